@@ -1,0 +1,181 @@
+"""What a tool is. A pack subclasses `Tool`; the console does the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import date
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+import pydantic
+from msgspec import Struct
+
+type Json = dict[str, Any]
+
+MAIL = "mail"  # the destination that EMAIL_URL configures
+
+
+class Refusal(Exception):
+    """Why a request is turned down, in words that tell its sender what to correct. Nothing has happened."""
+
+    status = 400
+
+    def __init__(self, code: str, detail: str, **extra: Any) -> None:
+        super().__init__(detail)
+        self.code, self.detail, self.extra = code, detail, extra
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class Invalid(Refusal):
+    status = 422
+
+
+class Risk(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Recovery(StrEnum):
+    """How a step is settled when nobody knows whether its call took effect."""
+
+    HUMAN = "human"
+    RESEND = "resend"
+    LOOKUP = "lookup"
+
+
+class Http(Struct, frozen=True, tag="http", omit_defaults=True):
+    """`path` and the strings in `body` may hold {key}, {arguments.NAME}, {result.NAME} and {steps.STEP.NAME}."""
+
+    path: str
+    method: str = "POST"
+    body: Any = "{arguments}"
+    key_header: str = "Idempotency-Key"
+
+
+class Mail(Struct, frozen=True, tag="mail", omit_defaults=True):
+    """Sent word for word. Mail to staff ends with the operation's result and a link to its page."""
+
+    to: tuple[str, ...]
+    subject: str
+    text: str
+    to_staff: bool = False
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One call to a destination."""
+
+    name: str
+    destination: str
+    request: Http | Mail
+    recovery: Recovery = Recovery.HUMAN
+    lookup_path: str = ""
+    dedupe_hours: float = 24
+    critical: bool = True
+    undo: "Step | None" = None
+    url: str = ""  # the destination's address, which the console fills in so that approval covers it
+
+
+class Fact(Struct, frozen=True, omit_defaults=True):
+    """A line of the decision page. `claimed` marks what the agent says and the console could not check."""
+
+    label: str
+    value: str
+    claimed: bool = False
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    """All that will happen, as the approver sees it. It must not depend on the clock: its digest is what is approved."""
+
+    title: str
+    arguments: Json  # validated, with defaults filled in
+    risk: Risk
+    group: str = ""  # its managers approve, and its staff can see the operation
+    approvals: int = 1
+    subject: str = ""  # what it is about, such as a contract's number
+    last_day: date | None = None
+    business_key: tuple[Any, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    effect: str = ""  # what `Tool.apply` will change, in a sentence
+    notifies: tuple[str, ...] = ()  # usernames told in the console once it has
+    steps: tuple[Step, ...] = ()
+    tool: str = ""  # the console fills in these two
+    version: str = ""
+
+
+class Call(Struct, frozen=True):
+    """A proposal whose arguments fit the schema."""
+
+    arguments: Json
+    requester: str  # a username
+    groups: frozenset[str]  # whose data both the agent and the requester may touch
+    proposed_on: date  # stays the same when the plan is made again at approval
+    today: date
+
+
+class Run(Struct, frozen=True):
+    """An operation that has passed the gate."""
+
+    operation: UUID
+    plan: Plan
+    requester: str
+    result: Json  # what `Tool.apply` returned
+
+
+class Tool(ABC):
+    name: str
+    description: str
+    version = "1"
+    Arguments: type[pydantic.BaseModel]
+    spellings: Mapping[str, Mapping[str, str]] = {}  # another name for the tool: its argument names, to ours
+    repeatable = False  # whether the same arguments twice are two intentions
+    transactional = True  # whether `plan` needs a transaction to lock rows in
+    reversible = False  # whether `undo` answers `apply`
+
+    def schema(self) -> Json:
+        return self.Arguments.model_json_schema()
+
+    def validate(self, arguments: Json) -> Json:
+        try:
+            return self.Arguments.model_validate(arguments).model_dump(mode="json")
+        except pydantic.ValidationError as error:
+            problems = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()]
+            raise invalid_arguments(problems) from None
+
+    @abstractmethod
+    def plan(self, call: Call) -> Plan:
+        """Check the call and say what it would do, or raise a `Refusal`. Lock what the plan relies on; write nothing."""
+
+    def apply(self, run: Run) -> Json:
+        """Make the change that `Plan.effect` describes, inside the operation's transaction, and return its result."""
+        raise NotImplementedError
+
+    def undo(self, run: Run) -> None:
+        """Answer `apply` without deleting anything, once every step has been undone."""
+        raise NotImplementedError
+
+    def objection(self, run: Run) -> str:
+        """Why the next step should not be sent after all, if the plan's preconditions no longer hold."""
+        return ""
+
+    def step_ended(self, run: Run, step: Step, applied: bool) -> None:  # noqa: B027
+        """Called in the transaction that records a step's success, or that it has failed for good."""
+
+
+def invalid_arguments(problems: list[tuple[str, str]]) -> Invalid:
+    """A refusal that names each wrong argument, from (argument, what is wrong) pairs."""
+    shown = [(name[:100], problem[:300]) for name, problem in problems[:20]]
+    detail = "; ".join(f"{name}: {problem}" if name else problem for name, problem in shown)
+    errors = [{"argument": name, "detail": problem} for name, problem in shown]
+    return Invalid("invalid_arguments", f"Correct the arguments. {detail}", errors=errors)
