@@ -1,0 +1,23 @@
+"""TCP ports to listen on."""
+
+import errno
+import socket
+
+from opsconsole.launcher import LaunchError
+
+LOOPBACK = "127.0.0.1"
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def reserve(host: str, port: int) -> socket.socket:
+    """Listen here until the web server does. It would not object itself: granian shares a port with other granians."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise LaunchError(f"Port {port} is in use. Choose another with --port.") from error
+        raise LaunchError(f"Cannot listen on {host}, port {port}: {error.strerror}") from error
