@@ -70,7 +70,6 @@ def download(channel: str, prefix: Path) -> None:
         asyncio.run(install())
     except Exception as error:  # rattler's errors have no parent in common
         reason = " ".join(str(error).split())
-        raise LaunchError(
-            f"Could not download PostgreSQL and Valkey ({reason}). Check the network, or set DATABASE_URL and REDIS_URL."
-        ) from None
+        advice = "Check the network, or set DATABASE_URL and REDIS_URL."
+        raise LaunchError(f"Could not download PostgreSQL and Valkey ({reason}). {advice}") from None
     shutil.rmtree(scratch)

@@ -24,43 +24,55 @@ def embedded(home: Home) -> list[Server]:
 
 @contextmanager
 def running(servers: Sequence[Server]) -> Iterator[dict[str, str]]:
-    """Use these servers. Yields their URLs, by the name of the environment variable."""
-    with ExitStack() as stack:
-        ports = [stack.enter_context(used(server)) for server in servers]
-        for server, port in zip(servers, ports, strict=True):
-            wait_for(server, port)
-        yield {server.variable: server.url(port) for server, port in zip(servers, ports, strict=True)}
+    with claimed(servers) as urls:
+        start(servers)
+        yield urls
 
 
 @contextmanager
-def used(server: Server) -> Iterator[int]:
-    users = run_file(server, "users")
-    try:
-        with ExitStack() as membership:
+def claimed(servers: Sequence[Server]) -> Iterator[dict[str, str]]:
+    """Count as a user of these servers, without starting them yet. Yields their URLs, by environment variable."""
+    with ExitStack() as stack:
+        for server in servers:
+            stack.callback(stop_if_unused, server)
             with locked(run_file(server, "lock")):
-                if not server.child.pid() and not is_held(users, against=fcntl.LOCK_EX):
-                    run_file(server, "port").write_text(str(free_port()))  # nobody relies on the old one
-                membership.enter_context(locked(users, fcntl.LOCK_SH))
-            yield revive(server)
-    finally:
-        with uninterrupted(), locked(run_file(server, "lock")):
-            if not is_held(users, against=fcntl.LOCK_EX):
-                stop([server.child])
+                if not server.child.pid() and not is_used(server):  # then nobody relies on the old port
+                    run_file(server, "port").write_text(str(free_port()))
+                stack.enter_context(locked(run_file(server, "users"), fcntl.LOCK_SH))
+        yield {server.variable: server.url(port_of(server)) for server in servers}
 
 
-def revive(server: Server) -> int:
-    """Start it unless it runs, on the port that its users know. Returns that port."""
+def start(servers: Sequence[Server]) -> None:
+    for server in servers:
+        revive(server)
+    for server in servers:
+        wait_for(server)
+
+
+def revive(server: Server) -> None:
     with locked(run_file(server, "lock")):
-        port = int(run_file(server, "port").read_text())
         if not server.child.pid():
-            server.start(port)
-        return port
+            server.start(port_of(server))
 
 
-def wait_for(server: Server, port: int) -> None:
-    settled = wait_until(lambda: server.is_ready(port) or not server.child.pid(), START_SECONDS)
+def wait_for(server: Server) -> None:
+    settled = wait_until(lambda: server.is_ready(port_of(server)) or not server.child.pid(), START_SECONDS)
     if not settled or not server.child.pid():
         raise server.child.failure()
+
+
+def stop_if_unused(server: Server) -> None:
+    with uninterrupted(), locked(run_file(server, "lock")):
+        if not is_used(server):
+            stop([server.child])
+
+
+def is_used(server: Server) -> bool:
+    return is_held(run_file(server, "users"), against=fcntl.LOCK_EX)
+
+
+def port_of(server: Server) -> int:
+    return int(run_file(server, "port").read_text())
 
 
 def run_file(server: Server, suffix: str) -> Path:

@@ -1,0 +1,55 @@
+"""The environment in which a home's processes find its database, its broker and each other."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from opsconsole.launcher import demo, servers
+from opsconsole.launcher.home import Home
+from opsconsole.launcher.locks import is_held
+
+# What `up` tells the commands that are run beside it, in a shell that may not have these variables.
+SHARED = ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "EMAIL_FROM", "OPSCONSOLE_PUBLIC_URL")
+
+
+def up_lock(home: Home) -> Path:
+    return home.run / "up.pid"
+
+
+def shared_file(home: Home) -> Path:
+    return home.run / "up.json"
+
+
+@contextmanager
+def shared(home: Home) -> Iterator[None]:
+    draft = shared_file(home).with_suffix(".draft")
+    draft.touch(mode=0o600)
+    draft.write_text(json.dumps({name: os.environ.get(name, "") for name in SHARED}))
+    draft.replace(shared_file(home))
+    try:
+        yield
+    finally:
+        shared_file(home).unlink(missing_ok=True)
+
+
+def follow_up(home: Home) -> None:
+    """Take over the settings of the `up` that runs here. The user's own win, except in a demo home."""
+    try:
+        settings = json.loads(shared_file(home).read_text()) if is_held(up_lock(home)) else {}
+    except FileNotFoundError:  # it is only just starting
+        return
+    os.environ.update({name: settings[name] for name in settings if demo.is_demo(home) or not os.environ.get(name)})
+
+
+@contextmanager
+def entered(home: Home) -> Iterator[list[servers.Server]]:
+    """Point this process and its children at the home. Yields the embedded servers that they need started."""
+    os.environ["OPSCONSOLE_HOME"] = str(home.path)
+    needed = [server for server in servers.embedded(home) if not os.environ.get(server.variable)]
+    if demo.is_demo(home):
+        os.environ.update(demo.kept_apart(home, os.environ))
+    with servers.claimed(needed) as urls:
+        os.environ.update(urls)
+        yield needed
