@@ -1,0 +1,1 @@
+"""The legal operations pack: contracts, their deadlines, and tasks."""

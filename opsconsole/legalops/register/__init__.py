@@ -1,0 +1,1 @@
+"""Reading a contract register, from bytes to stored contracts."""

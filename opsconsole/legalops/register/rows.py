@@ -1,0 +1,131 @@
+"""From a register's cells to what is certain about each contract, and why the rest is not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from opsconsole.legalops.calendars import read_calendar
+from opsconsole.legalops.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
+from opsconsole.legalops.register.dates import Order, readings
+from opsconsole.legalops.register.table import Row, bad_register
+from opsconsole.legalops.wording import Unreadable, fold, quoted, tidy
+
+ENDLESS = "perpetual"  # in place of an end date
+NOTHING = {"", "-", "–", "—", "na", "n/a", "null", "none", "nan", "yok"}
+TOTALS = {"total", "totals", "subtotal", "grand total", "toplam", "ara toplam", "genel toplam"}
+LENGTHS = {"number": 255, "group": 150, "title": 2000, "counterparty": 2000, "notice_email": 254}
+YEARS = {"start_date": range(1900, 2200), "end_date": range(1970, 2200)}  # spreadsheets turn the year 30 into 1930
+READERS: dict[str, Callable[[str], Any]] = {
+    "renewal_term": lambda text: str(read_renewal(text)),
+    "max_renewals": lambda text: None if fold(text) in ("unlimited", "sinirsiz") else read_count(text),
+    "notice_period": lambda text: str(read_period(text)),
+    "notice_opens": lambda text: str(read_period(text)),
+    "receipt_days": read_count,
+    "calendar": read_calendar,
+}
+
+
+@dataclass(slots=True)
+class Reading:
+    """One contract. A field that the register has no column for is in neither `values` nor `unread`."""
+
+    line: int
+    values: dict[str, Any] = field(default_factory=dict)  # None where the cell is empty or unread
+    unread: dict[str, str] = field(default_factory=dict)
+    rows: int = 1
+
+
+def read_contracts(rows: Iterable[Row], order: Order | None = None) -> dict[str, Reading]:
+    """Contracts by number. Goes through `rows` twice, since a later row can settle an earlier one's date order."""
+    orders = _date_orders(rows, order)
+    contracts: dict[str, Reading] = {}
+    for line, cells in rows:
+        reading = _read_row(line, cells, orders)
+        first = contracts.setdefault(reading.values["number"], reading)
+        if first is not reading:
+            _merge(first, reading)
+    return contracts
+
+
+def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Reading:
+    reading = Reading(line)
+    for name, cell in cells.items():
+        text = cell if name == "clause" else tidy(cell)
+        if name in LENGTHS and len(text) > LENGTHS[name]:
+            raise bad_register(f"Line {line}: {name} is longer than {LENGTHS[name]} characters.")
+        try:
+            reading.values[name] = _read_cell(name, text, orders)
+        except Unreadable as problem:
+            reading.values[name] = None
+            reading.unread[name] = f"{name} {quoted(text)} {problem}."
+    number = reading.values["number"] or ""
+    if not re.search(r"\w", number) or number.lower().rstrip(":") in TOTALS:
+        raise bad_register(f"Line {line} has no contract number. Give it one, or remove the line.")
+    return reading
+
+
+def _read_cell(name: str, text: str, orders: dict[str, Order]) -> Any:
+    if name not in READERS and name not in YEARS and name != "notice_email":
+        return text or None
+    if text.lower() in NOTHING and (name, text.lower()) != ("calendar", "na"):
+        return None
+    if name == "notice_email":
+        if not re.fullmatch(r"[^\s@,;<>]+@[^\s@,;<>.]+(\.[^\s@,;<>.]+)+", text):
+            raise Unreadable("is not one mail address")
+        return text
+    if len(text) > 200:
+        raise Unreadable("is too long to be one value")
+    refuse_redacted(text)
+    if name == "end_date" and not text[0].isdigit() and is_endless(text):
+        return ENDLESS
+    return _read_date(text, orders[name], YEARS[name]) if name in YEARS else READERS[name](text)
+
+
+def _read_date(text: str, order: Order, years: range) -> date:
+    day = readings(text).get(order)
+    if day is None:
+        raise Unreadable(f"is not a date in the order {order}")
+    if day.year not in years:
+        raise Unreadable(f"seems to be in the wrong century (not {years[0]} to {years[-1]})")
+    return day
+
+
+def _merge(first: Reading, repeat: Reading) -> None:
+    """Where two rows with one number disagree, neither is believed."""
+    first.rows += 1
+    for name, value in repeat.values.items():
+        if name in first.unread:
+            continue
+        if value != first.values[name] or name in repeat.unread:
+            first.values[name] = None
+            first.unread[name] = f"Lines {first.line} and {repeat.line} have this number but disagree on {name}."
+
+
+def _date_orders(rows: Iterable[Row], given: Order | None) -> dict[str, Order]:
+    examples: dict[str, dict[Order | None, str]] = defaultdict(dict)  # by the only order they fit; None: either
+    for line, cells in rows:
+        for name in cells.keys() & YEARS.keys():
+            with suppress(Unreadable):
+                days = readings(cells[name][:200])
+                if len(days) == 1 or days[Order.DMY] != days[Order.MDY]:
+                    fits = next(iter(days)) if len(days) == 1 else None
+                    examples[name].setdefault(fits, f"{quoted(cells[name])} on line {line}")
+    return {name: _date_order(name, examples[name], given) for name in YEARS}
+
+
+def _date_order(name: str, examples: dict[Order | None, str], given: Order | None) -> Order:
+    proven = [order for order in Order if order in examples]
+    ask = "Pass --date-order dmy or --date-order mdy."
+    if given and proven and given not in proven and None in examples:
+        raise bad_register(f"--date-order is {given}, but {name} {examples[proven[0]]} can only be {proven[0]}.")
+    if given:
+        return given
+    if len(proven) == 2:
+        raise bad_register(f"{name} has both {examples[Order.DMY]} and {examples[Order.MDY]}. {ask}")
+    if not proven and None in examples:
+        raise bad_register(f"{name} {examples[None]} could be day first or month first. {ask}")
+    return proven[0] if proven else Order.DMY  # with no example, both orders read every date alike

@@ -1,0 +1,26 @@
+"""Comparing text as people type it, and saying when it cannot be read."""
+
+import re
+import unicodedata
+
+INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+
+
+class Unreadable(ValueError):
+    """A value that cannot be read for certain. The message says why."""
+
+
+def tidy(text: str) -> str:
+    """One line, with single spaces and composed letters."""
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
+
+
+def fold(text: str) -> str:
+    """Without case or accents, so that İŞ GÜNÜ, iş günü and is gunu are equal."""
+    letters = unicodedata.normalize("NFKD", tidy(text).casefold().replace("ı", "i"))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def quoted(text: str) -> str:
+    """Short and printable, for a message."""
+    return repr(text if len(text) <= 80 else text[:80] + "…")

@@ -1,0 +1,151 @@
+from datetime import date
+
+import pytest
+
+from opsconsole.legalops.register import table
+from opsconsole.legalops.register.dates import Order
+from opsconsole.legalops.register.rows import read_contracts
+from opsconsole.tools import Invalid
+
+CLEAN = (
+    "number,title,group,end_date,notice_period,clause\n"
+    'K-1,Bakım ve destek sözleşmesi,Hukuk,2027-02-28,30 iş günü,"Süre bitiminden önce yazılı bildirim yapılır,\n'
+    'aksi hâlde sözleşme kendiliğinden uzar."\n'
+    "K-2,Ofis kirası,Satın Alma,2027-03-04,3 ay,\n"
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, order=None, **mapping):
+        path = tmp_path / "register.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_contracts(table.read_table(path, mapping), order)
+
+    return read
+
+
+def values(contracts):
+    return {number: (reading.values, reading.unread) for number, reading in contracts.items()}
+
+
+def test_a_clean_register_is_read(read):
+    assert read(CLEAN)["K-2"].values == {
+        "number": "K-2",
+        "title": "Ofis kirası",
+        "group": "Satın Alma",
+        "end_date": date(2027, 3, 4),
+        "notice_period": "3 months",
+        "clause": None,
+    }
+
+
+SAVED_OTHERWISE = {
+    "Turkish Windows": CLEAN.encode("cp1254"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace("yapılır;", "yapılır,"),
+    "tabs": CLEAN.replace(",", "\t").replace("yapılır\t", "yapılır,"),
+    "title rows": "Contracts, by number\n,,\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("K-2", "\n,,,,,\nK-2") + "\n\n",
+    "header case": CLEAN.replace("number,title", " NUMBER , TİTLE").replace("end_date", "End Date"),
+    "two files joined": CLEAN + CLEAN,
+    "day first": CLEAN.replace("2027-02-28", "28.02.2027").replace("2027-03-04", "04.03.2027"),
+    "month first": CLEAN.replace("2027-02-28", "2/28/2027").replace("2027-03-04", "3/4/2027"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED_OTHERWISE.values(), ids=SAVED_OTHERWISE)
+def test_a_register_saved_another_way_reads_the_same(read, content):
+    assert values(read(content)) == values(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2027/3/4",
+        "20270304",
+        "4 Mart 2027 Perşembe",
+        "04-MAR-2027",
+        "Thursday, March 4th, 2027",
+        "2027-03-04T00:00:00Z",
+    ],
+)
+def test_a_date_may_be_spelled_in_many_ways(read, written):
+    assert read(f"number;end_date\nK-1;{written}")["K-1"].values["end_date"] == date(2027, 3, 4)
+
+
+@pytest.mark.parametrize(
+    ("column", "written", "reason"),
+    [
+        ("end_date", "2027-02-30", "not a day in the calendar"),
+        ("end_date", "March 2027", "not one whole date"),
+        ("end_date", "2027-01-31 or 2028-01-31", "not one whole date"),
+        ("end_date", "31.12.27", "two-digit year"),
+        ("end_date", "46450", "spreadsheet"),
+        ("end_date", "12/31/1930", "wrong century"),
+        ("end_date", "[]/[]/2027", "redacted"),
+        ("end_date", "2027-03-03T21:00:00Z", "UTC"),
+        ("notice_period", "[***] days", "redacted"),
+        ("receipt_days", "2.5", "whole number"),
+        ("calendar", "Atlantis", "country code"),
+        ("calendar", "NA", "Namibia"),
+        ("notice_email", "a@example.com, b@example.com", "one mail address"),
+    ],
+)
+def test_an_uncertain_cell_gives_a_reason_and_no_value(read, column, written, reason):
+    reading = read(f"number;{column}\nK-1;{written}")["K-1"]
+    assert reading.values[column] is None
+    assert reason in reading.unread[column]
+    assert written in reading.unread[column]
+
+
+def test_the_date_order_is_asked_for_when_the_column_does_not_settle_it(read):
+    content = "number,start_date,end_date\nK-1,31/01/2020,03/04/2027\n"
+    with pytest.raises(Invalid, match=r"'03/04/2027' on line 2 .* --date-order"):
+        read(content)
+    assert read(content, Order.DMY)["K-1"].values["end_date"] == date(2027, 4, 3)
+
+
+def test_a_date_order_that_the_column_contradicts_is_refused(read):
+    with pytest.raises(Invalid, match="line 3 can only be mdy"):
+        read("number,end_date\nK-1,03/04/2027\nK-2,12/31/2027\n", Order.DMY)
+
+
+def test_rows_that_share_a_number_and_disagree_are_not_believed(read):
+    reading = read("number,title,end_date\nK-1,Lease,2027-01-31\nK-1,Lease,2028-01-31\n")["K-1"]
+    assert reading.values == {"number": "K-1", "title": "Lease", "end_date": None}
+    assert reading.unread == {"end_date": "Lines 2 and 3 have this number but disagree on end_date."}
+
+
+def test_a_mapped_column_is_read_as_that_field_only(read):
+    contracts = read("Sözleşme No,number,start_date\nK-1,7,2027-01-31\n", number="SÖZLEŞME NO", end_date="start_date")
+    assert contracts["K-1"].values == {"number": "K-1", "end_date": date(2027, 1, 31)}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no header"),
+        (b"PK\x03\x04\x14\x00\x06\x00\x08\x00\x00\x00!\x00" + bytes(200), "not text"),
+        ("Ref;Name;Ends\n1;x;y\n", "--map number=COLUMN. Found: 'Ref', 'Name', 'Ends'"),
+        ("number,title,Title\nK-1,a,b\n", "Several columns"),
+        ("number,title\nK-1,Acme, Inc.\n", "Line 2 has more cells"),
+        ('number,title\nK-1,"Lease\nK-2,Loan\n', "Line 2 is not valid CSV"),
+        ("number,title\nK-1,Lease\n,Loan\n", "Line 3 has no contract number"),
+        ("number,title\nK-1,Lease\nTotal,1\n", "Line 3 has no contract number"),
+        (f"number\n{'9' * 256}\n", "Line 2: number is longer"),
+        ("number,end_date\nK-1,31/12/2027\nK-2,12/31/2027\n", "has both"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(Invalid, match=cause):
+        read(content)
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MAX_ROWS", "more than 1 rows"), ("MAX_BYTES", "larger than")])
+def test_a_file_beyond_a_limit_is_refused(read, monkeypatch, limit, cause):
+    monkeypatch.setattr(table, limit, 1)
+    with pytest.raises(Invalid, match=cause):
+        read(CLEAN)
