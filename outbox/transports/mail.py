@@ -1,0 +1,187 @@
+"""The one way out over SMTP: hand a message over at most once, and say what became of it."""
+
+import asyncio
+import email.policy
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.header import Header
+from email.message import EmailMessage
+from email.utils import formataddr, formatdate, parseaddr
+from urllib.parse import quote, unquote, urlsplit
+
+import idna
+from aiosmtplib import (
+    SMTP,
+    SMTPException,
+    SMTPHeloError,
+    SMTPRecipientRefused,
+    SMTPResponseException,
+    SMTPServerDisconnected,
+)
+
+from outbox.outcomes import Outcome, Result
+from outbox.transports.replies import network_trouble, one_line, storable
+
+PORTS = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
+ABOUT_CREDENTIALS = (530, 534, 535, 538)  # an expired password must not fail a backlog
+QUIT_SECONDS = 1.0
+
+LOCAL_PART = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*", re.ASCII)
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+# Headers are encoded here and go out untouched: the email package would decode text that looks like an encoded word.
+POLICY = email.policy.SMTP.clone(refold_source="none")
+
+
+async def send_mail(
+    url: str, *, sender: str, to: Sequence[str], subject: str, text: str, message_id: str, timeout: float
+) -> Result:
+    """Send plain text through the server at `url`, within `timeout` seconds in all. Raises nothing but cancellation."""
+    deadline = asyncio.get_running_loop().time() + timeout
+    sender_name, sender_address = parseaddr(sender)
+    if not (origin := _mailbox(sender_address)):
+        return Result(Outcome.NOT_APPLIED, "not sent: EMAIL_FROM is not a mail address")
+    domain = origin.rpartition("@")[2]
+    try:
+        smtp, secrets = _client(url, domain)
+    except (KeyError, ValueError):
+        return Result(Outcome.NOT_APPLIED, "not sent: EMAIL_URL is not valid")
+
+    mailboxes = {address: _mailbox(address) for address in to}
+    recipients = list(dict.fromkeys(filter(None, mailboxes.values())))
+    refused = [f"{address} (not a mail address)" for address, mailbox in mailboxes.items() if not mailbox]
+    dialogue = _Dialogue(smtp, secrets, refused)
+    if not recipients:
+        return dialogue.result(Outcome.REFUSED, "no recipient")
+
+    try:
+        author = formataddr((_header_text(sender_name), origin))
+        message = _compose(author, recipients, subject, text, f"<{quote(message_id, safe='')}@{domain}>")
+        async with asyncio.timeout_at(deadline):
+            result = await dialogue.deliver(origin, recipients, message)
+    except Exception as error:
+        return dialogue.broken_off(error)
+    else:
+        with suppress(Exception):  # the outcome is settled, whatever becomes of the goodbye
+            async with asyncio.timeout_at(deadline):
+                await smtp.quit(timeout=QUIT_SECONDS)
+        return result
+    finally:
+        smtp.close()
+
+
+@dataclass(slots=True)
+class _Dialogue:
+    """One conversation with the server. How far it got decides what a failure means."""
+
+    smtp: SMTP
+    secrets: list[str] = field(repr=False)
+    refused: list[str]
+    admitted: bool = False
+    body_sent: bool = False
+
+    async def deliver(self, origin: str, recipients: list[str], message: bytes) -> Result:
+        await self.smtp.connect()
+        self.admitted = True
+        await self.smtp.mail(origin)
+        refusals = [refusal for recipient in recipients if (refusal := await self._offer(recipient))]
+        if len(refusals) == len(recipients):
+            return self._replied(Outcome.REFUSED, refusals[-1].code, refusals[-1].message)
+
+        # Not SMTP.data(), whose errors do not tell whether the body had left.
+        reply = await self.smtp.execute_command(b"DATA")
+        if reply.code != 354:
+            raise SMTPResponseException(reply.code, reply.message)
+        if not (protocol := self.smtp.protocol):
+            raise SMTPServerDisconnected("Connection lost")
+        self.body_sent = True
+        protocol.write(message.replace(b"\r\n.", b"\r\n..") + b".\r\n")
+        reply = await protocol.read_response()
+        if not 200 <= reply.code < 300:
+            raise SMTPResponseException(reply.code, reply.message)
+        return self._replied(Outcome.APPLIED, reply.code, reply.message)
+
+    async def _offer(self, recipient: str) -> SMTPRecipientRefused | None:
+        try:
+            await self.smtp.rcpt(recipient)
+        except SMTPRecipientRefused as refusal:
+            if not _is_final(refusal.code):
+                raise  # send to nobody now, or the next attempt would reach the others twice
+            self.refused.append(f"{recipient} ({refusal.code})")
+            return refusal
+        return None
+
+    def broken_off(self, error: Exception) -> Result:
+        if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
+            # A server that will not greet or admit us has said nothing about this message.
+            for_good = self.admitted and not isinstance(error, SMTPHeloError) and _is_final(error.code)
+            return self._replied(Outcome.REFUSED if for_good else Outcome.NOT_APPLIED, error.code, error.message)
+        trouble = network_trouble(error) or (str(error) if isinstance(error, SMTPException) else type(error).__name__)
+        if self.body_sent:
+            return self.result(Outcome.UNKNOWN, f"sent, but no answer: {trouble}")
+        return self.result(Outcome.NOT_APPLIED, f"not sent: {trouble}")
+
+    def _replied(self, outcome: Outcome, code: int, reply: str) -> Result:
+        return self.result(outcome, f"SMTP {code}", code, reply)
+
+    def result(self, outcome: Outcome, summary: str, code: int | None = None, reply: str = "") -> Result:
+        summary = storable(summary, self.secrets)
+        if self.refused:
+            summary += f"; refused: {', '.join(self.refused)}"
+        return Result(outcome, one_line(summary), code, storable(reply, self.secrets))
+
+
+def _is_final(code: int) -> bool:
+    return 500 <= code < 600 and code not in ABOUT_CREDENTIALS
+
+
+def _client(url: str, domain: str) -> tuple[SMTP, list[str]]:
+    """An unconnected client, and its password in each form in which the server will see it."""
+    parts = urlsplit(url)
+    default_port = PORTS[parts.scheme]
+    if not parts.hostname or parts.path.strip("/") or parts.query or parts.fragment:
+        raise ValueError("not just a server")  # such as a password with a bare slash, which would be read as the host
+    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    if_offered = None  # smtp:// is plain, but a password is not sent in the clear when there is a choice
+    smtp = SMTP(
+        hostname=parts.hostname,
+        port=parts.port or default_port,
+        username=user or None,
+        password=password or None,
+        use_tls=parts.scheme == "smtps",
+        start_tls=if_offered if parts.scheme == "smtp" and user else parts.scheme == "smtp+tls",
+        local_hostname=domain,  # the default asks DNS for this machine's name, which can take many seconds
+        timeout=None,
+    )
+    encoded = [b64encode(form.encode()).decode() for form in (password, f"\0{user}\0{password}")]
+    return smtp, [password, *encoded] if password else []
+
+
+def _mailbox(address: str) -> str | None:
+    """The address in ASCII, or None unless it is exactly one plain address."""
+    local, _, domain = address.strip().rpartition("@")
+    if len(address) > 254 or not LOCAL_PART.fullmatch(local):
+        return None
+    try:
+        return f"{local}@{idna.encode(domain, uts46=True).decode()}"
+    except ValueError:
+        return None
+
+
+def _compose(author: str, recipients: list[str], subject: str, text: str, message_id: str) -> bytes:
+    subject = _header_text(subject)
+    is_plain = subject.isascii() and "=?" not in subject and len(subject) <= 900  # a line may have 998 characters
+    message = EmailMessage(POLICY)
+    message.set_raw("From", author)
+    message.set_raw("To", ",\n ".join(recipients))
+    message.set_raw("Subject", subject if is_plain else Header(subject, "utf-8", header_name="Subject").encode())
+    message.set_raw("Date", formatdate(usegmt=True))
+    message.set_raw("Message-ID", message_id)
+    message.set_content(text.encode(errors="replace").decode(), cte="quoted-printable")
+    return message.as_bytes()
+
+
+def _header_text(text: str) -> str:
+    return CONTROLS.sub(" ", text).strip().encode(errors="replace").decode()

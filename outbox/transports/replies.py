@@ -1,0 +1,52 @@
+"""What the other side said, made fit to store and show."""
+
+import json
+import os
+import socket
+import ssl
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MAX_REPLY_BYTES = 64 * 1024
+MAX_SUMMARY_LENGTH = 500
+BLANK = "[hidden]"
+
+
+def storable(text: str, secrets: Iterable[str], *, cut_short: bool = False) -> str:
+    """Cap the text, and rid it of secrets and of what PostgreSQL cannot store."""
+    spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
+    for spelling in sorted(spellings, key=len, reverse=True):  # one secret may contain another
+        text = text.replace(spelling, BLANK)
+    if cut_short:  # perhaps in the middle of a secret
+        begun = [size for spelling in spellings for size in range(1, len(spelling)) if text.endswith(spelling[:size])]
+        text = text[: -max(begun)] + BLANK if begun else text
+    return text.replace("\0", "\ufffd").encode(errors="replace")[:MAX_REPLY_BYTES].decode(errors="ignore")
+
+
+def one_line(text: str, secrets: Iterable[str] = ()) -> str:
+    return " ".join(storable(text, secrets).split())[:MAX_SUMMARY_LENGTH]
+
+
+def network_trouble(error: BaseException | None) -> str | None:
+    """Name the network fault behind an error, if there is one. Libraries' own messages can quote the request."""
+    if error is None:
+        return None
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    if trouble := network_trouble(error.__cause__):
+        return trouble
+    match error:
+        case ssl.SSLCertVerificationError():
+            return f"TLS certificate not accepted ({error.verify_message})"
+        case ssl.SSLError():
+            return f"TLS failed ({error.reason})"
+        case socket.gaierror():
+            return "host name not found"
+        case OSError(errno=int(number)):
+            return os.strerror(number).lower()
+    return None
+
+
+def _spellings(secret: str) -> tuple[str, ...]:
+    in_json = json.dumps(secret)[1:-1]
+    return secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")
