@@ -39,8 +39,8 @@ def up(home: Home, host: str, port: int, with_demo: bool) -> None:
         stack.enter_context(environment.shared(home))
         check_redis()
         embedded = stack.enter_context(environment.entered(home))
-        say(f"Starting in {home.path}")
         servers.start(embedded)
+        print(f"Starting in {home.path}", file=sys.stderr)
         invitation = prepare(home)
 
         stack.callback(shut_down, [web, beat, worker], [story])  # the demo's mail server outlives the worker
@@ -132,7 +132,3 @@ def default_public_url(host: str, port: int) -> None:
 def local_url(host: str, port: int) -> str:
     host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def say(progress: str) -> None:
-    print(progress, file=sys.stderr, flush=True)

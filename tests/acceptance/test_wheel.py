@@ -1,0 +1,54 @@
+"""The product as it is installed from a wheel, far from the checkout."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from urllib.parse import urljoin
+
+import pytest
+import requests
+
+from tests.stack import CHECKOUT, Stack
+
+
+def uv(*arguments):
+    program = shutil.which("uv", path=Path(sys.executable).parent) or "uv"  # scripts/test puts one there
+    subprocess.run([program, "--quiet", *map(str, arguments)], check=True)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("wheel")
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", directory, CHECKOUT)
+    return next(directory.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    venv = tmp_path_factory.mktemp("venv")
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, "--constraints", CHECKOUT / "requirements.txt", wheel)
+    directory = tmp_path_factory.mktemp("elsewhere")
+    (directory / "audit.py").write_text("raise SystemExit('a stray file was imported')")
+    env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+    with Stack(directory, env=env, program=[venv / "bin/opsconsole"]) as stack:
+        yield stack
+
+
+def test_the_wheel_holds_every_template(wheel):
+    templates = {f"opsconsole/{path.relative_to(CHECKOUT)}" for path in CHECKOUT.glob("templates/**/*.*")}
+    assert templates
+    assert templates <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def test_it_serves_the_sign_in_page_with_its_static_files(installed):
+    page = requests.get(installed.url, timeout=30)
+    assert page.status_code == 200
+    assert 'type="password"' in page.text
+    files = set(re.findall(r'(?:href|src)="(/static/[^"]+)"', page.text))
+    assert any(".css" in file for file in files)
+    statuses = {file: requests.get(urljoin(page.url, file), timeout=30).status_code for file in files}
+    assert statuses == dict.fromkeys(files, 200)

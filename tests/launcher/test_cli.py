@@ -1,0 +1,45 @@
+import pytest
+
+from tests.stack import Stack
+
+
+@pytest.fixture
+def idle(tmp_path):
+    """A home in which nothing has been started."""
+    return Stack(tmp_path)
+
+
+def test_help_lists_our_commands_and_djangos_and_creates_no_home(idle):
+    listed = {line.split()[0] for line in idle.run("--help").splitlines() if line.startswith("    ")}
+    assert listed >= {"up", "web", "worker", "beat", "migrate", "prepare"}
+    assert not idle.home.exists()
+
+
+@pytest.mark.parametrize("command", ["check", "makemigrations --check --dry-run", "migrate --help", "help up"])
+def test_a_command_that_needs_no_database_creates_no_home(idle, command):
+    assert idle.run(*command.split())
+    assert not idle.home.exists()
+
+
+def test_a_mistyped_command_starts_no_server(idle):
+    done = idle.call("aply")
+    assert (done.returncode, done.stderr) == (1, "Unknown command 'aply'. See opsconsole --help.\n")
+    assert not (idle.home / "postgres/data").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "env", "named"),
+    [
+        ("up --port 70000", {}, "'70000' is not a port"),
+        ("up --prot 1", {}, "--prot"),
+        ("up", {"EMAIL_URL": "http://user:hush@example.com"}, "EMAIL_URL is not valid"),
+        ("check", {"OPSCONSOLE_SECRET": "hush"}, "OPSCONSOLE_SECRET is not valid"),
+        ("migrate", {"OPSCONSOLE_HOME": "/dev/null/home"}, "/dev/null/home"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_it(idle, command, env, named):
+    done = idle.call(*command.split(), env=env)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert named in line
+    assert "hush" not in line
