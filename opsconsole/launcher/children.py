@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from typing import Any
 
 import psutil
 
+import opsconsole
 from opsconsole.launcher import LaunchError
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held, locked, wait_until
@@ -89,6 +91,16 @@ def stop(children: Sequence[Child]) -> None:
     for child in children:
         wait_until(lambda: not child.pid(), child.stop_seconds)  # noqa: B023 (called at once)
         child.kill()
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-u", "-m", module, *arguments]
+
+
+def child_environment() -> dict[str, str]:
+    """Children run this very copy of the code, also from a checkout that is not installed."""
+    paths = [Path(opsconsole.__file__).parent.parent, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths)}
 
 
 def is_running(pid: int) -> bool:

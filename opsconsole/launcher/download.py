@@ -3,9 +3,9 @@
 import asyncio
 import os
 import shutil
+import signal
+import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings
 
 from opsconsole.config import Config
 from opsconsole.launcher import LaunchError
+from opsconsole.launcher.children import child_environment, last_line, python
 from opsconsole.launcher.locks import locked
 
 PACKAGES = ["postgresql 18.*", "valkey-server 9.*"]
@@ -36,40 +37,40 @@ def programs() -> Path:
     """The directory of the servers' programs, which are downloaded if they are not there yet."""
     source = Source()
     prefix = source.cache.expanduser().resolve() / FOLDER
-    complete = prefix / "complete"
-    if not complete.exists():
-        umask = os.umask(0o022)  # the servers' user has to read them
-        try:
-            prefix.parent.mkdir(parents=True, exist_ok=True)
-            with locked(prefix.parent / "download.lock"):
-                if not complete.exists():
-                    # In a process of its own, so that the launcher does not keep the solver's memory.
-                    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                        pool.submit(download, source.conda_channel, prefix).result()
-                    complete.touch()
-        finally:
-            os.umask(umask)
+    if not (prefix / "complete").exists():
+        # In a process of its own, so that the launcher does not keep the solver's memory. The umask lets the servers'
+        # user read the files.
+        command = python(__name__, source.conda_channel, str(prefix))
+        done = subprocess.run(command, env=child_environment(), stdout=subprocess.PIPE, umask=0o022)
+        if done.returncode:
+            advice = "Check the network, or set DATABASE_URL and REDIS_URL."
+            raise LaunchError(f"Could not download PostgreSQL and Valkey ({last_line(done.stdout)}). {advice}")
     return prefix / "bin"
 
 
-def download(channel: str, prefix: Path) -> None:
+async def download(channel: str, prefix: Path) -> None:
     import rattler
 
+    prefix.parent.mkdir(parents=True, exist_ok=True)
     scratch = prefix.parent / "downloads"
-
-    async def install() -> None:
+    with locked(prefix.parent / "download.lock"):
+        if (prefix / "complete").exists():  # another home was first
+            return
+        shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted download left
         gateway = rattler.Gateway(cache_dir=scratch / "index")
         platform = rattler.VirtualPackage.detect()
         records = await rattler.solve([channel], PACKAGES, gateway=gateway, virtual_packages=platform)
         megabytes = sum(record.size or 0 for record in records) // 10**6
-        print(f"Downloading PostgreSQL and Valkey ({megabytes} MB, once) to {prefix}", file=sys.stderr, flush=True)
+        print(f"Downloading PostgreSQL and Valkey ({megabytes} MB, once) to {prefix}", file=sys.stderr)
         await rattler.install(records, prefix, cache_dir=scratch / "packages", show_progress=True)
+        shutil.rmtree(scratch)
+        (prefix / "complete").touch()
 
-    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted download left
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
     try:
-        asyncio.run(install())
+        asyncio.run(download(sys.argv[1], Path(sys.argv[2])))
     except Exception as error:  # rattler's errors have no parent in common
-        reason = " ".join(str(error).split())
-        advice = "Check the network, or set DATABASE_URL and REDIS_URL."
-        raise LaunchError(f"Could not download PostgreSQL and Valkey ({reason}). {advice}") from None
-    shutil.rmtree(scratch)
+        print(*str(error).split())
+        sys.exit(1)

@@ -1,8 +1,12 @@
 """The three long-running roles. Each takes over this process, in an environment that is already complete."""
 
+import multiprocessing
 import os
+import pkgutil
 import sys
+import threading
 from collections.abc import Callable
+from typing import Any
 
 from opsconsole.config import Config
 
@@ -23,7 +27,20 @@ def web(host: str, port: str) -> None:
         workers=Config().web_processes,
         respawn_failed_workers=True,
         workers_kill_timeout=5,
-    ).serve()
+    ).serve(target_loader=load_application)
+
+
+def load_application(target: str) -> Any:
+    """Runs in each web process. Were their parent killed, they would go on sharing the port with its successor."""
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def follow_parent() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    return pkgutil.resolve_name(target)
 
 
 def worker() -> None:

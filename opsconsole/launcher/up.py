@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
-from pathlib import Path
 from urllib.parse import urlsplit
 
-import opsconsole
 from opsconsole.launcher import LaunchError, demo, environment, servers
-from opsconsole.launcher.children import Child, last_line, stop
+from opsconsole.launcher.children import Child, child_environment, last_line, python, stop
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held, locked, wait_until
 from opsconsole.launcher.ports import LOOPBACK, reserve
@@ -91,16 +89,6 @@ def prepare(home: Home) -> str:
 
 def role(child: Child, *arguments: str) -> Callable[[], None]:
     return partial(child.start, python("opsconsole.launcher.roles", child.name, *arguments), env=child_environment())
-
-
-def python(module: str, *arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-u", "-m", module, *arguments]
-
-
-def child_environment() -> dict[str, str]:
-    """Children run this very copy of the code, also from a checkout that is not installed."""
-    paths = [Path(opsconsole.__file__).parent.parent, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths)}
 
 
 def wait_until_ready(host: str, port: int, children: list[Child]) -> None:

@@ -108,8 +108,10 @@ def test_the_port_of_another_home_is_refused(shared, tmp_path, command):
 
 
 def test_every_role_is_restarted_after_sigkill_at_the_same_address(shared):
+    children_before = shared.processes() - {psutil.Process(shared.process.pid)}
     for role in ROLES:
         shared.kill(role)
+    assert wait_until(lambda: not survivors(children_before), PATIENCE)
     assert wait_until(lambda: is_ready(shared), PATIENCE), shared.logs()
     assert "django_migrations" in tables(shared.database_url)
     assert redis.Redis.from_url(shared.redis_url).ping()
