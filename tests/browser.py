@@ -56,9 +56,10 @@ def browser(chromium, monkeypatch):
     from playwright.sync_api import sync_playwright
 
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
+    connection = connections["default"]
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=OFFLINE) as browser:
+        connections["default"] = connection  # or Django would open another, outside the test's transaction
         yield browser
-        connections.close_all()  # under the loop Django opens connections of their own, out of reach afterwards
 
 
 @pytest.fixture

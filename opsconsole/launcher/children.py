@@ -99,8 +99,8 @@ def python(module: str, *arguments: str) -> list[str]:
 
 def child_environment() -> dict[str, str]:
     """Children run this very copy of the code, also from a checkout that is not installed."""
-    paths = [Path(opsconsole.__file__).parent.parent, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths)}
+    paths = [str(Path(opsconsole.__file__).parent.parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths if path)}
 
 
 def is_running(pid: int) -> bool:

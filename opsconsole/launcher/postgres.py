@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 from opsconsole.config import stored_secret
@@ -59,9 +60,9 @@ class Postgres:
     def _create(self) -> None:
         """Make the cluster under another name first, so that an interrupted start leaves no half of one."""
         sql = f"ALTER ROLE opsconsole PASSWORD '{self._password()}'\nCREATE DATABASE opsconsole\n"
-        draft = self.data.with_name("draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(mode=0o700)
+        for abandoned in self.data.parent.glob("draft-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.data.parent))  # a killed launcher's initdb may run on
         hand_over(draft)
         run("initdb", draft, INITDB)
         (draft / "pg_hba.conf").write_text(f"host all all {LOOPBACK}/32 scram-sha-256\n")
