@@ -56,7 +56,7 @@ class Recovery(StrEnum):
 
 
 class Http(Struct, frozen=True, tag="http", omit_defaults=True):
-    """`path` and the strings in `body` may hold {key}, {arguments.NAME}, {result.NAME} and {steps.STEP.NAME}."""
+    """`path` and the strings in `body` may hold {key}, {arguments.NAME} and {result.STEP.NAME}."""
 
     path: str
     method: str = "POST"
@@ -96,13 +96,14 @@ class Fact(Struct, frozen=True, omit_defaults=True):
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
-    """All that will happen, as the approver sees it. It must not depend on the clock: its digest is what is approved."""
+    """All that will happen, as the approver sees it. Its digest is approved, so it must not depend on the clock."""
 
     title: str
     arguments: Json  # validated, with defaults filled in
     risk: Risk
     group: str = ""  # its managers approve, and its staff can see the operation
     approvals: int = 1
+    touches: tuple[str, ...] = ()  # the groups whose data it uses: they must stay in scope until its steps are sent
     subject: str = ""  # what it is about, such as a contract's number
     last_day: date | None = None
     business_key: tuple[Any, ...] = ()
@@ -155,7 +156,7 @@ class Tool(ABC):
 
     @abstractmethod
     def plan(self, call: Call) -> Plan:
-        """Check the call and say what it would do, or raise a `Refusal`. Lock what the plan relies on; write nothing."""
+        """Check the call and say what it would do, or raise a `Refusal`. Lock what it relies on; write nothing."""
 
     def apply(self, run: Run) -> Json:
         """Make the change that `Plan.effect` describes, inside the operation's transaction, and return its result."""

@@ -1,0 +1,70 @@
+"""Configuration remembered in each process, and never staler than the start of the action that reads it."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+from uuid import UUID
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db.migrations import RunSQL
+
+from opsconsole import config
+
+from .rows import execute
+
+MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
+
+_newest: tuple[UUID | None, dict[Hashable, Any]] = (None, {})
+_thread = threading.local()
+
+
+def refresh() -> None:
+    """Forget what has changed. Every action starts with this."""
+    global _newest
+    found = execute("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
+    stamp, memory = _newest
+    if not found or found[0][0] != stamp or len(memory) > MOST_REMEMBERED:
+        _check_secret()
+        _newest = stamp, memory = found[0][0] if found else None, {}
+    # A slow thread must not file what it read under an old stamp in the new stamp's memory.
+    _thread.memory = memory
+
+
+def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:
+    """For functions that read only watched tables. Callers share the answer and must not change it."""
+
+    @functools.wraps(load)
+    def recall(*arguments: Any) -> T:
+        if not hasattr(_thread, "memory"):
+            refresh()
+        memory, question = _thread.memory, (load, arguments)
+        if question not in memory:
+            memory[question] = load(*arguments)  # type: ignore[call-arg]
+        return memory[question]
+
+    return recall  # type: ignore[return-value]
+
+
+def watch(*tables: str) -> RunSQL:
+    """A migration step that lets `remembered` functions read these tables."""
+    # BEFORE, so that writers queue for the stamp before they hold any row and cannot deadlock on it.
+    create = "CREATE TRIGGER restamp BEFORE INSERT OR UPDATE OR DELETE ON {} EXECUTE FUNCTION store_restamp()"
+    return RunSQL([create.format(table) for table in tables], [f"DROP TRIGGER restamp ON {table}" for table in tables])
+
+
+def _check_secret() -> None:
+    """Under another secret no idempotency key would be recognised, and every retry would take effect again."""
+    ours = config.key("check").hex()
+    read = "SELECT secret_check FROM store_revision WHERE secret_check <> ''"
+    if not (found := execute(read)):
+        execute(
+            """INSERT INTO store_revision VALUES (true, gen_random_uuid(), %s) ON CONFLICT (id)
+               DO UPDATE SET secret_check = excluded.secret_check WHERE store_revision.secret_check = ''""",
+            [ours],
+        )
+        found = execute(read)
+    if found[0][0] != ours:
+        raise ImproperlyConfigured(
+            "This database was set up with another secret. Use its OPSCONSOLE_HOME, or its OPSCONSOLE_SECRET."
+        )

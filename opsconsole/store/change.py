@@ -1,0 +1,93 @@
+"""The unit of work: what an action writes, with its audit entries and messages, commits together or not at all."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import ExitStack
+from typing import Any, Self
+
+from django.db import transaction
+from django.db.models import Model
+from django.utils import timezone
+
+from . import cache, rows
+from .fields import new_id
+
+
+class Change:
+    """Collects rows, and stores them when its `with` block ends. ORM writes inside the block commit with them.
+
+    `Change(begin=False)` is for an action that has refreshed the cache and may lock nothing. It opens no transaction
+    until it does, which saves three round trips.
+    """
+
+    def __init__(self, *, begin: bool = True) -> None:
+        self.id = new_id()
+        self.now = timezone.now()
+        self._begins = begin
+        self._transaction: ExitStack | None = None
+        self._locked: dict[type[Model], dict[Any, Any]] = defaultdict(dict)
+        self._added: dict[type[Model], dict[Any, Model]] = defaultdict(dict)
+        self._saved: dict[type[Model], dict[Any, Model]] = defaultdict(dict)
+        self._saved_fields: dict[type[Model], set[str]] = defaultdict(set)
+        self._removed: dict[type[Model], dict[Any, Model]] = defaultdict(dict)
+        self._duties: set[Hashable] = set()
+        self._after: set[Callable[[], None]] = set()
+
+    def __enter__(self) -> Self:
+        if self._begins:
+            cache.refresh()
+            self.begin()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        stack = self._transaction or ExitStack()
+        if error[0]:
+            stack.__exit__(*error)
+            return
+        with stack:
+            rows.write(self._added, self._saved, self._saved_fields, self._removed)
+        for callback in self._after:
+            transaction.on_commit(callback)
+
+    def begin(self) -> None:
+        if self._transaction is None:
+            stack = ExitStack()
+            stack.enter_context(transaction.atomic())
+            self._transaction = stack
+
+    def lock_all[M: Model](self, model: type[M], ids: Iterable[Any]) -> dict[Any, M]:
+        """Those of the rows that exist, locked in the order of their ids. A row is one instance throughout."""
+        wanted, held = list(ids), self._locked[model]
+        if missing := [id for id in wanted if id not in held]:
+            self.begin()
+            held |= dict.fromkeys(missing) | rows.by_id(model, missing, lock=True)
+        return {id: held[id] for id in wanted if held[id] is not None}
+
+    def lock[M: Model](self, model: type[M], id: Any) -> M:
+        return self.lock_all(model, [id])[id]
+
+    def add[M: Model](self, row: M) -> M:
+        """Insert a row that has its primary key, as it stands at the end of the block."""
+        self._added[type(row)][row.pk] = self._locked[type(row)][row.pk] = row
+        return row
+
+    def save(self, row: Model, *columns: str) -> None:
+        """Update a row that this change has locked."""
+        if row.pk not in self._added.get(type(row), ()):
+            self._saved[type(row)][row.pk] = row
+            self._saved_fields[type(row)].update(columns)
+
+    def remove(self, row: Model) -> None:
+        self._locked[type(row)][row.pk] = None
+        self._saved.get(type(row), {}).pop(row.pk, None)
+        if self._added.get(type(row), {}).pop(row.pk, None) is None:
+            self._removed[type(row)][row.pk] = row
+
+    def first_time(self, duty: Hashable) -> bool:
+        """For what needs doing once in a batch, not once a row."""
+        new = duty not in self._duties
+        self._duties.add(duty)
+        return new
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        self._after.add(callback)

@@ -1,0 +1,98 @@
+"""Prepared statements that read and write model rows, at a fraction of the ORM's cost per statement."""
+
+import functools
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import psycopg
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Field, Model
+
+type Rows = Mapping[type[Model], Mapping[Any, Model]]  # by model, then by primary key
+
+_encode = msgspec.json.Encoder(enc_hook=str).encode  # lazy translations are stored as text
+
+
+def execute(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
+    """Run a statement on Django's connection, in its transaction if there is one."""
+    database = connections[DEFAULT_DB_ALIAS]
+    database.ensure_connection()
+    with database.wrap_database_errors:
+        cursor = psycopg.Cursor(database.connection).execute(sql, parameters or None, prepare=True)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def fetch[M: Model](model: type[M], sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[M]:
+    """The instances that a statement returns. It names their columns as {columns}."""
+    fields = _fields(model)
+    converters = [(index, field.from_db_value) for index, field in enumerate(fields) if hasattr(field, "from_db_value")]
+    names = [field.attname for field in fields]
+    instances = []
+    for row in map(list, execute(sql.replace("{columns}", _columns(model)), parameters)):
+        for index, convert in converters:
+            row[index] = convert(row[index], None, None)
+        instances.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
+    return instances
+
+
+def by_id[M: Model](model: type[M], ids: Iterable[Any], *, lock: bool = False) -> dict[Any, M]:
+    suffix = " ORDER BY 1 FOR NO KEY UPDATE" if lock else ""
+    sql = f"SELECT {{columns}} FROM {model._meta.db_table} WHERE {_has_id(model)}{suffix}"
+    return {row.pk: row for row in fetch(model, sql, [list(ids)])}
+
+
+def write(added: Rows, saved: Rows, saved_fields: Mapping[type[Model], Collection[str]], removed: Rows) -> None:
+    """Insert, update and delete in one statement, which is atomic even outside a transaction."""
+    parts: list[str] = []
+    parameters: list[Any] = []
+    for model, rows in removed.items():
+        parts.append(f"DELETE FROM {model._meta.db_table} WHERE {_has_id(model)}")
+        parameters.append(list(rows))
+    for model, rows in saved.items():
+        names = (model._meta.pk.attname, *sorted(saved_fields[model]))
+        parts.append(_update(model, names))
+        parameters += [_as_json(rows.values(), names), list(rows)]
+    for model, rows in added.items():
+        parts.append(_insert(model))
+        parameters.append(_as_json(rows.values(), [field.attname for field in _fields(model)]))
+    if parts:
+        *others, last = parts
+        named = ", ".join(f"part{number} AS ({part})" for number, part in enumerate(others))
+        execute(f"WITH {named} {last}" if others else last, parameters)
+
+
+def _as_json(rows: Iterable[Model], names: Sequence[str]) -> str:
+    return _encode([{name: row.__dict__[name] for name in names} for row in rows]).decode()
+
+
+@functools.cache
+def _fields(model: type[Model]) -> tuple[Field, ...]:
+    return model._meta.concrete_fields
+
+
+@functools.cache
+def _columns(model: type[Model]) -> str:
+    return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in _fields(model))
+
+
+@functools.cache
+def _has_id(model: type[Model]) -> str:
+    key, table = model._meta.pk, model._meta.db_table
+    return f"{table}.{key.column} = ANY(%s::{key.cast_db_type(connections[DEFAULT_DB_ALIAS])}[])"
+
+
+@functools.cache
+def _insert(model: type[Model]) -> str:
+    table, columns = model._meta.db_table, ", ".join(f'"{field.column}"' for field in _fields(model))
+    return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json)"
+
+
+@functools.cache
+def _update(model: type[Model], names: tuple[str, ...]) -> str:
+    table, (key, *columns) = model._meta.db_table, names
+    assignments = ", ".join(f'"{column}" = new."{column}"' for column in columns)
+    return (
+        f"UPDATE {table} SET {assignments} FROM json_populate_recordset(NULL::{table}, %s::json) new "
+        f"WHERE {table}.{key} = new.{key} AND {_has_id(model)}"
+    )
