@@ -1,0 +1,8 @@
+from django.db import migrations
+
+from opsconsole.store.cache import watch
+
+
+class Migration(migrations.Migration):
+    dependencies = [("approvals", "0001_initial"), ("store", "0001_initial")]
+    operations = [watch("approvals_manager")]

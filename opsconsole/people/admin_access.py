@@ -1,0 +1,37 @@
+"""Who may do what on a table's admin pages."""
+
+from typing import Any, cast
+
+from django.http import HttpRequest
+from unfold.admin import ModelAdmin
+
+from .models import User
+
+
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+class ReadOnlyAdmin(ModelAdmin):
+    """Admins and auditors read; nobody writes. Override `may_read`, and scope `get_queryset`, to let staff in."""
+
+    def may_read(self, user: User) -> bool:
+        return user.reads_everything
+
+    def may_write(self, user: User) -> bool:
+        return False
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_authenticated and self.may_read(user_of(request))
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_authenticated and self.may_write(user_of(request))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_change_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False

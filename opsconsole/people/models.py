@@ -1,0 +1,116 @@
+from functools import cached_property
+from typing import Any
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.models import Group
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from audit.entries import Actor
+from opsconsole.store.fields import new_id
+
+
+class Role(models.TextChoices):
+    OPERATOR = "operator", _("Operator")
+    AUDITOR = "auditor", _("Auditor")
+    ADMIN = "admin", _("Admin")
+
+
+class Users(BaseUserManager["User"]):
+    def create_superuser(self, username: str, password: str | None = None, **fields: Any) -> "User":
+        user = self.model(username=username, roles=[Role.ADMIN], **fields)
+        user.set_password(password)
+        user.save()
+        return user
+
+
+class User(AbstractBaseUser):
+    """What a user may do follows from roles and groups. Django's permissions are not used."""
+
+    username = models.CharField(_("username"), max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    email = models.EmailField(_("email address"), blank=True)
+    is_active = models.BooleanField(_("active"), default=True)
+    roles = ArrayField(models.CharField(max_length=20, choices=Role), default=list, blank=True, verbose_name=_("roles"))
+    groups = models.ManyToManyField(Group, related_name="members", blank=True, verbose_name=_("member of"))
+
+    objects = Users()
+
+    USERNAME_FIELD = "username"
+    EMAIL_FIELD = "email"
+    is_staff = True  # everybody signs in to the admin
+
+    class Meta:
+        verbose_name = _("user")
+        verbose_name_plural = _("users")
+
+    def has_perm(self, permission: str, obj: Any = None) -> bool:
+        return False
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return False
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("user", self.pk, self.username)
+
+    @property
+    def is_admin(self) -> bool:
+        return Role.ADMIN in self.roles
+
+    @property
+    def is_operator(self) -> bool:
+        return Role.OPERATOR in self.roles
+
+    @property
+    def reads_everything(self) -> bool:
+        return self.is_admin or Role.AUDITOR in self.roles
+
+    @property
+    def only_reads(self) -> bool:
+        return self.roles == [Role.AUDITOR]
+
+    @cached_property
+    def member_of(self) -> frozenset[str]:
+        return frozenset(self.groups.values_list("name", flat=True))
+
+    @cached_property
+    def sees(self) -> frozenset[str]:
+        """The groups whose data this user may read as staff."""
+        return self.member_of.union(self.manages.values_list("group__name", flat=True))
+
+
+class Notification(models.Model):
+    """Points a user at an operation. It holds nothing confidential, so it can be mailed."""
+
+    class Kind(models.TextChoices):
+        APPROVAL = "approval", _("An operation needs your approval")
+        NO_APPROVER = "no_approver", _("An operation has nobody who can approve it")
+        EFFECT = "effect", _("There is something new for you")
+        WAITING = "waiting", _("An operation that you asked for has to wait")
+        TAKEOVER = "takeover", _("An operation needs a person")
+        REJECTED = "rejected", _("An operation that you asked for was rejected")
+        EXPIRED = "expired", _("An operation expired without a decision")
+        FAILED = "failed", _("An operation that you asked for could not be carried out")
+        DEAD_LETTER = "dead_letter", _("A message could not be delivered")
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    user = models.ForeignKey(User, models.CASCADE, related_name="notifications", db_index=False)
+    kind = models.TextField(choices=Kind)
+    operation = models.UUIDField(null=True)
+    created_at = models.DateTimeField()
+    read_at = models.DateTimeField(null=True)
+    to_mail = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = _("notification")
+        verbose_name_plural = _("notifications")
+        indexes = [
+            models.Index(name="notification_newest", fields=["user", "-id"]),
+            models.Index(name="notification_to_mail", fields=["id"], condition=Q(to_mail=True)),
+        ]
+
+    def __str__(self) -> str:
+        return self.get_kind_display()
