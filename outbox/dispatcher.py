@@ -1,0 +1,181 @@
+"""A worker's loop. One thread claims and settles in batches; another makes the calls, so none waits for another."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from datetime import datetime, timedelta
+
+import uvloop
+from django.db import connection
+from django.utils import timezone
+
+from opsconsole.store import cache
+
+from . import breaker, messages, pulse, settling
+from .destinations import configured, destinations
+from .models import Breaker, Destination, Message
+from .network import Network
+from .outcomes import Outcome, Result
+from .settling import Report
+from .topics import Send, topics
+
+POLL_SECONDS = 0.5  # how late work can start when nobody wakes the worker
+GATHER_SECONDS = 0.01  # the shortest round: calls that end this close together are settled together
+
+NOT_STARTED = Result(Outcome.HELD, "")
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self) -> None:
+        self._loop = uvloop.new_event_loop()
+        self._caller = threading.Thread(target=self._loop.run_forever, name="calls", daemon=True)
+        self._caller.start()
+        self._network = Network()
+        self._calls: set[asyncio.Task[None]] = set()  # the loop itself keeps only weak references
+        self._stirred = threading.Event()
+        self._stopping = False
+        self._in_flight: Counter[str] = Counter()  # by destination, until settled
+        self._ended: deque[Report] = deque()
+        self._unsettled: list[Report] = []
+
+    def wake(self) -> None:
+        self._stirred.set()
+
+    def stop(self) -> None:
+        """Start nothing new. `run` returns once the calls in flight are settled."""
+        self._stopping = True
+        self.wake()
+
+    def run(self) -> None:
+        while not self._stopping or self._in_flight.total():
+            started = time.monotonic()
+            try:
+                pulse.beat(pulse.WORKER)
+                self.turn()
+            except Exception:
+                log.exception("The outbox will try again in a moment")
+                connection.close()
+                if self._stopping and not self._calls:
+                    break  # their leases end, and another worker takes them as unknown
+                time.sleep(1)
+            self._stirred.wait(POLL_SECONDS)
+            time.sleep(max(0, started + GATHER_SECONDS - time.monotonic()))
+        self.close()
+
+    def drain(self) -> None:
+        """Work in this thread until nothing is due or in flight."""
+        while self.turn() or self._in_flight.total():
+            self._stirred.wait(GATHER_SECONDS)
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._network.close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._caller.join()
+        self._loop.close()
+
+    def turn(self) -> bool:
+        """Settle what has ended and start what is due. Returns whether there was any of either."""
+        self._stirred.clear()
+        cache.refresh()
+        settled = self._settle()
+        return (not self._stopping and self._start()) or settled
+
+    def _settle(self) -> bool:
+        ended = [self._ended.popleft() for _ in range(len(self._ended))]
+        self._unsettled += ended
+        if not self._unsettled:
+            return False
+        self._count_for_breakers(ended)
+        settling.settle([report for report in self._unsettled if report.message.topic])
+        self._in_flight.subtract(report.message.destination for report in self._unsettled)
+        self._unsettled = []
+        return True
+
+    def _count_for_breakers(self, ended: list[Report]) -> None:
+        calls, failing = defaultdict(list), breaker.failing()
+        for report in ended:
+            calls[report.message.destination].append((report.result, report.message.probe))
+        for name, results in calls.items():
+            if name in failing or any(result.outcome in breaker.FAILED for result, _ in results):
+                breaker.count(destinations()[name], results)
+
+    def _start(self) -> bool:
+        now, failing, room, busy = timezone.now(), breaker.failing(), {}, False
+        for name, destination in destinations().items():
+            if not configured(destination):
+                busy |= self._hold(name, messages.NOT_CONFIGURED)
+            elif name in failing and failing[name].opened_at:
+                busy |= self._probe(destination, failing[name], now) | self._hold(name, messages.BREAKER_OPEN)
+            elif (free := destination.concurrency - self._in_flight[name]) > 0:
+                room[name] = free
+        return self._launch(messages.claim(room, timezone.now())) or busy
+
+    def _hold(self, destination: str, reason: str) -> bool:
+        held = settling.hold_all(destination, reason)
+        if held == settling.BATCH:
+            self.wake()
+        return held > 0
+
+    def _probe(self, destination: Destination, state: Breaker, now: datetime) -> bool:
+        """Try the destination's health path or, without one, its oldest due message."""
+        if not state.probe_at or state.probe_at > now or not breaker.take_probe(destination, now):
+            return False
+        if destination.health_path:
+            check = Send("", lambda network: network.http(destination, "GET", destination.health_path))
+            self._call([(Message(destination=destination.name, probe=True), check)])  # no topic: nothing to settle
+            return True
+        if self._launch(messages.claim({destination.name: 1}, now, probe=True)):
+            return True
+        breaker.return_probe(destination, now)
+        return False
+
+    def _launch(self, claimed: list[Message]) -> bool:
+        by_topic = defaultdict(list)
+        for message in claimed:
+            by_topic[message.topic].append(message)
+        for batch in by_topic.values():
+            self._call(list(zip(batch, _prepare(batch), strict=True)))
+        return bool(claimed)
+
+    def _call(self, prepared: list[tuple[Message, Send | Result]]) -> None:
+        self._in_flight.update(message.destination for message, _ in prepared)
+        known = destinations()
+
+        def begin() -> None:
+            for message, send in prepared:
+                call = self._loop.create_task(self._perform(message, send, known[message.destination]))
+                self._calls.add(call)
+                call.add_done_callback(self._calls.discard)
+
+        self._loop.call_soon_threadsafe(begin)
+
+    async def _perform(self, message: Message, send: Send | Result, destination: Destination) -> None:
+        ends = timezone.now() + timedelta(seconds=destination.timeout_seconds)
+        if isinstance(send, Result):
+            report = Report(message, send)
+        elif message.lease_until and ends > message.lease_until:
+            report = Report(message, NOT_STARTED)  # it could outlive the lease, and run beside its own repeat
+        else:
+            try:
+                report = Report(message, await send.perform(self._network), send.request)
+            except Exception as error:
+                log.exception("The call for message %s broke", message.id)
+                report = Report(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
+        self._ended.append(report)
+        self.wake()
+
+
+def _prepare(batch: list[Message]) -> list[Send | Result]:
+    try:
+        return topics[batch[0].topic].prepare(batch)
+    except settling.PASSING:
+        return [NOT_STARTED] * len(batch)
+    except Exception as error:
+        if len(batch) > 1:
+            return [_prepare([message])[0] for message in batch]
+        log.exception("Could not prepare message %s", batch[0].id)
+        return [Result(Outcome.WITHHELD, f"it could not be prepared ({type(error).__name__})")]

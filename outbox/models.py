@@ -1,0 +1,169 @@
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.store.fields import new_id
+from opsconsole.tools import MAIL
+
+from .outcomes import Outcome
+
+DAY = 86_400
+
+name_validator = RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_-]*\Z", _("Use letters, digits, hyphens and underscores."))
+header_validator = RegexValidator(r"\A[A-Za-z][A-Za-z0-9_-]*\Z", _("This is not the name of an HTTP header."))
+
+
+def between(least: float, most: float) -> list:
+    return [MinValueValidator(least), MaxValueValidator(most)]
+
+
+class Destination(models.Model):
+    """A service that messages go to. The one named "mail" takes its address from EMAIL_URL."""
+
+    name = models.CharField(_("name"), primary_key=True, max_length=64, validators=[name_validator])
+    url = models.CharField(_("address"), max_length=2000, blank=True)
+    allow_private = models.BooleanField(_("allow private addresses"), default=False)
+    health_path = models.CharField(
+        _("health path"), max_length=500, blank=True, validators=[RegexValidator(r"\A/[!-~]*\Z")]
+    )
+    credential_header = models.CharField(
+        _("credential header"), max_length=100, default="Authorization", validators=[header_validator]
+    )
+    credential_env = models.CharField(_("environment variable with the credential"), max_length=100, blank=True)
+    encrypted_credential = models.TextField(blank=True, editable=False)
+    timeout_seconds = models.FloatField(_("timeout in seconds"), default=10, validators=between(0.01, 600))
+    settle_seconds = models.FloatField(_("settle window in seconds"), default=120, validators=between(0, 7 * DAY))
+    max_attempts = models.IntegerField(_("most attempts"), default=10, validators=between(1, 1000))
+    backoff_seconds = models.FloatField(_("first backoff in seconds"), default=5, validators=between(0, 3600))
+    breaker_failures = models.IntegerField(_("failures that open the breaker"), default=5, validators=between(1, 10**6))
+    breaker_reset_seconds = models.FloatField(_("seconds before a probe"), default=30, validators=between(0, DAY))
+    concurrency = models.IntegerField(_("calls at once, per worker"), default=32, validators=between(1, 256))
+
+    class Meta:
+        verbose_name = _("destination")
+        verbose_name_plural = _("destinations")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if self.name == MAIL:
+            if self.url or self.health_path:
+                raise ValidationError({"url": _("The mail server's address comes from EMAIL_URL.")})
+            return
+        self.url = self.url.rstrip("/")
+        try:
+            parts = urlsplit(self.url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not all("!" <= character <= "~" and character not in "?#" for character in self.url):
+            raise ValidationError({"url": _("Give an http:// or https:// address in ASCII, with no query.")})
+        if "@" in parts.netloc:
+            raise ValidationError({"url": _("Approvers see this address. Give the password as the credential.")})
+
+
+class Message(models.Model):
+    """Work that has to be done. It is due, leased or dead; once it is settled, only its attempts remain."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    topic = models.TextField(_("topic"))
+    destination = models.TextField(_("destination"))
+    subject = models.UUIDField(null=True)  # what it is for, if that may have only one message at a time
+    payload = models.JSONField(default=dict)
+    created_at = models.DateTimeField(_("created"))
+    due_at = models.DateTimeField(_("due"), null=True)
+    held = models.TextField(_("waiting for"), blank=True)
+    started_at = models.DateTimeField(null=True)
+    lease_until = models.DateTimeField(null=True)  # also tells which attempt holds the message
+    probe = models.BooleanField(default=False)
+    tries = models.IntegerField(_("tries"), default=0)
+    spent = models.IntegerField(default=0)  # the tries that count towards max_attempts
+    dead_at = models.DateTimeField(_("given up"), null=True)
+    error = models.TextField(_("error"), blank=True)
+    flagged = models.BooleanField(default=False)  # people have been told that it is dead
+
+    class Meta:
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
+        indexes = [
+            models.Index(name="message_due", fields=["destination", "due_at"], condition=Q(due_at__isnull=False)),
+            models.Index(name="message_not_held", fields=["destination"], condition=Q(due_at__isnull=False, held="")),
+            models.Index(name="message_leased", fields=["lease_until"], condition=Q(lease_until__isnull=False)),
+            models.Index(name="message_dead", fields=["dead_at"], condition=Q(dead_at__isnull=False)),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                name="message_per_subject", fields=["subject"], deferrable=models.Deferrable.IMMEDIATE
+            ),
+            models.CheckConstraint(
+                name="message_due_leased_or_dead",
+                condition=Q(due_at__isnull=False, lease_until=None, dead_at=None)
+                | Q(due_at=None) & (Q(lease_until__isnull=False) | Q(dead_at__isnull=False)),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.topic} to {self.destination}"
+
+
+class Attempt(models.Model):
+    """Evidence of one call: what was sent and what came back."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    message = models.UUIDField()
+    subject = models.UUIDField(null=True, db_index=True)
+    topic = models.TextField(_("topic"))
+    destination = models.TextField(_("destination"))
+    payload = models.JSONField(default=dict)
+    number = models.IntegerField(_("number"))
+    started_at = models.DateTimeField(_("started"))
+    ended_at = models.DateTimeField(_("ended"))
+    request = models.TextField(_("sent"), blank=True)
+    outcome = models.TextField(_("outcome"), choices=[(each.value, each.value) for each in Outcome])
+    summary = models.TextField(_("summary"))
+    reply = models.TextField(_("reply"), blank=True)
+    late = models.BooleanField(_("late"), default=False)  # it came after the lease had ended
+
+    class Meta:
+        verbose_name = _("attempt")
+        verbose_name_plural = _("attempts")
+
+    def __str__(self) -> str:
+        return f"{self.topic} {self.number}"
+
+
+class Breaker(models.Model):
+    """A destination that has been failing. One that answers has no row."""
+
+    destination = models.TextField(_("destination"), primary_key=True)
+    failures = models.IntegerField(_("failures in a row"), default=0)
+    last_failure = models.TextField(_("last failure"), blank=True)
+    opened_at = models.DateTimeField(_("open since"), null=True)
+    probe_at = models.DateTimeField(_("next probe"), null=True)  # during a probe, the end of its lease
+    probing = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = _("breaker")
+        verbose_name_plural = _("breakers")
+
+    def __str__(self) -> str:
+        return self.destination
+
+    @property
+    def state(self) -> str:
+        return "half_open" if self.probing else "open" if self.opened_at else "closed"
+
+
+class Pulse(models.Model):
+    """When a background duty last ran."""
+
+    duty = models.TextField(primary_key=True)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.duty

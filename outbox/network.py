@@ -1,0 +1,51 @@
+"""The one way out to the network."""
+
+from collections.abc import Mapping
+
+from django.conf import settings
+
+from opsconsole.tools import Mail
+
+from .destinations import credential
+from .models import Destination
+from .outcomes import Result
+from .transports.http import HttpClient
+from .transports.mail import send_mail
+
+
+class Network:
+    def __init__(self) -> None:
+        self._http = HttpClient()
+
+    async def http(
+        self,
+        destination: Destination,
+        method: str,
+        path: str,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> Result:
+        secret = credential(destination)
+        return await self._http.send(
+            method,
+            destination.url + path,
+            headers={**(headers or {}), **({destination.credential_header: secret} if secret else {})},
+            body=body,
+            timeout=destination.timeout_seconds,
+            allow_private=destination.allow_private,
+            secrets=[secret, secret.split()[-1]] if secret else [],  # with and without a scheme such as "Bearer"
+        )
+
+    async def mail(self, destination: Destination, mail: Mail, message_id: str) -> Result:
+        return await send_mail(
+            settings.EMAIL_URL,
+            sender=settings.EMAIL_FROM,
+            to=mail.to,
+            subject=mail.subject,
+            text=mail.text,
+            message_id=message_id,
+            timeout=destination.timeout_seconds,
+        )
+
+    async def close(self) -> None:
+        await self._http.close()

@@ -1,0 +1,127 @@
+"""Recording what became of calls, many in one transaction."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.db import InterfaceError, OperationalError
+from django.utils import timezone
+
+from opsconsole.store.change import Change
+
+from . import messages
+from .models import Attempt, Message
+from .outcomes import Outcome, Result
+from .topics import topics
+
+BATCH = 200
+PASSING = (OperationalError, InterfaceError)  # the database is away, or chose us to end a deadlock
+UNSENT = (Outcome.HELD, Outcome.WITHHELD)
+CREDENTIALS_REFUSED = (401, 403, 530, 534, 535)  # in HTTP and SMTP
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    message: Message  # as the reporter read it
+    result: Result
+    request: str = ""
+    witnessed: bool = True  # False if nobody saw the call end
+
+
+def settle(reports: list[Report]) -> None:
+    """Safe to repeat after a passing error: a report counts only while its message is as it was."""
+    by_topic = defaultdict(list)
+    for report in reports:
+        by_topic[report.message.topic].append(report)
+    for batch in by_topic.values():
+        _settle_or_split(batch)
+
+
+def reap() -> int:
+    """Settle the calls of workers that died holding them. Nobody knows whether those took effect."""
+    overdue = Message.objects.filter(lease_until__lt=timezone.now(), dead_at=None)[:BATCH]
+    lost = Result(Outcome.UNKNOWN, "the worker stopped before it reported an answer")
+    settle([Report(message, lost, witnessed=False) for message in overdue])
+    return len(overdue)
+
+
+def hold_all(destination: str, reason: str) -> int:
+    """Let the messages for a destination that takes none say why they wait."""
+    untold = Message.objects.filter(destination=destination, held="", due_at__isnull=False)[:BATCH]
+    settle([Report(message, Result(Outcome.HELD, reason), witnessed=False) for message in untold])
+    return len(untold)
+
+
+def _settle_or_split(batch: list[Report]) -> None:
+    try:
+        _settle(batch)
+    except PASSING:
+        raise
+    except Exception as error:
+        if len(batch) > 1:
+            for report in batch:
+                _settle_or_split([report])
+            return
+        log.exception("Could not settle message %s", batch[0].message.id)
+        with Change() as change:
+            message = change.lock_all(Message, [batch[0].message.id]).get(batch[0].message.id)
+            if message and _unchanged(message, batch[0].message):
+                messages.bury(change, message, f"could not be settled ({type(error).__name__})", unsettled=True)
+
+
+def _settle(batch: list[Report]) -> None:
+    topic = topics[batch[0].message.topic]
+    with Change() as change:
+        topic.lock(change, [report.message for report in batch])
+        change.lock_all(Message, [report.message.id for report in batch])
+        for report in batch:
+            message = change.lock_all(Message, [report.message.id]).get(report.message.id)
+            if message and _unchanged(message, report.message):
+                if report.result.outcome not in UNSENT:
+                    _keep_evidence(change, report)
+                    message.tries += 1
+                    message.spent += _spends_an_attempt(message, report.result)
+                topic.settle(change, message, report.result)
+            elif report.witnessed and report.result.outcome not in UNSENT and not _on_record(report):
+                _keep_evidence(change, report, late=True)
+                topic.settle_late(change, report.message, report.result)
+
+
+def _unchanged(message: Message, read: Message) -> bool:
+    return (message.lease_until, message.due_at, message.dead_at) == (read.lease_until, read.due_at, None)
+
+
+def _spends_an_attempt(message: Message, result: Result) -> bool:
+    """An outage or an expired credential is not the message's fault, and must not fail a backlog."""
+    blameless = message.probe or result.status in CREDENTIALS_REFUSED
+    return not (blameless and result.outcome is Outcome.NOT_APPLIED)
+
+
+def _on_record(report: Report) -> bool:
+    """Whether an earlier try to settle this did commit, although its connection broke."""
+    message = report.message
+    same_call = Attempt.objects.filter(subject=message.subject, message=message.id, started_at=message.started_at)
+    return same_call.filter(summary=report.result.summary).exists()
+
+
+def _keep_evidence(change: Change, report: Report, *, late: bool = False) -> None:
+    message, result = report.message, report.result
+    change.add(
+        Attempt(
+            message=message.id,
+            subject=message.subject,
+            topic=message.topic,
+            destination=message.destination,
+            payload=message.payload,
+            number=message.tries + 1,
+            started_at=message.started_at or change.now,
+            ended_at=change.now,
+            request=report.request,
+            outcome=result.outcome,
+            summary=result.summary,
+            reply=result.reply,
+            late=late,
+        )
+    )

@@ -1,0 +1,52 @@
+"""What a kind of message has to say for itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from opsconsole.store.change import Change
+
+from . import messages
+from .models import Message
+from .network import Network
+from .outcomes import Outcome, Result
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    """A call that is ready to be made. `perform` runs outside any transaction and must not touch the database."""
+
+    request: str  # kept as evidence
+    perform: Callable[[Network], Awaitable[Result]]
+
+
+class Topic(ABC):
+    name: str
+
+    @abstractmethod
+    def prepare(self, batch: list[Message]) -> list[Send | Result]:
+        """For each leased message, its call, or the result that says why there is none. Writes nothing."""
+
+    def lock(self, change: Change, batch: list[Message]) -> None:  # noqa: B027
+        """Lock what `settle` will write, which comes before the messages in the order of locks."""
+
+    def settle(self, change: Change, message: Message, result: Result) -> None:
+        """Finish, retry or bury the message. The default suits calls that are harmless to repeat."""
+        if result.outcome is Outcome.APPLIED:
+            messages.finish(change, message)
+        elif result.outcome is Outcome.HELD:
+            messages.hold(change, message, result)
+        elif result.outcome in (Outcome.REFUSED, Outcome.WITHHELD) or messages.exhausted(message):
+            messages.bury(change, message, result.summary)
+        else:
+            messages.retry(change, message, result)
+
+    def settle_late(self, change: Change, message: Message, result: Result) -> None:  # noqa: B027
+        """Hear of a call that ended after its lease. The message is as it was then, and may be gone."""
+
+
+topics: dict[str, Topic] = {}
+
+
+def register(*kinds: Topic) -> None:
+    topics.update((topic.name, topic) for topic in kinds)
