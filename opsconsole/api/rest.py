@@ -1,0 +1,158 @@
+"""The REST API. Each view reads a request, calls one function and writes its answer."""
+
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import NinjaAPI, Query, Router
+from ninja.errors import HttpError, ValidationError
+from ninja.security import HttpBearer
+
+from opsconsole.operations import agents, cancelling, proposals, proposing, rates, reading, registry
+from opsconsole.operations.advice import for_agent
+from opsconsole.operations.agents import Caller
+from opsconsole.tools import Refusal
+
+from . import problems, schemas
+from .waiting import LONGEST_WAIT, WORTH_WAITING, Unfinished
+
+PAGE = 100
+
+router = Router()
+
+
+class AgentRequest(HttpRequest):
+    auth: Caller
+
+
+class AgentToken(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Caller | None:
+        return agents.authenticate(token)
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+def build(pack_routers: Iterable[Router]) -> NinjaAPI:
+    description = "Propose a tool call. It takes effect once, after a person's approval where its risk calls for it."
+    api = NinjaAPI(title="opsconsole", version="1", description=description, auth=AgentToken(), urls_namespace="api")
+    for each in (router, *pack_routers):
+        api.add_router("", each)
+    for kind in (Exception, Http404, HttpError, ValidationError):
+        api.add_exception_handler(kind, problems.from_error)
+    return api
+
+
+@router.post(
+    "/operations",
+    response={200: schemas.Operation, 201: schemas.Operation},
+    openapi_extra={
+        "parameters": [
+            {
+                "name": "Idempotency-Key",
+                "in": "header",
+                "required": True,
+                "description": "Names the intention. Send the same one with every retry.",
+                "schema": {"type": "string", "minLength": 1, "maxLength": proposals.LONGEST_KEY},
+            }
+        ],
+        "requestBody": {"required": True, "content": {"application/json": {"schema": schemas.Proposal.json_schema()}}},
+        "responses": schemas.problems(
+            {
+                400: "There is no key, or the body is not JSON.",
+                403: "The tool, the data or the requester is not allowed.",
+                409: "An operation with this business key has other arguments.",
+                413: "The body is over 1 MiB.",
+                422: "The key was used for other content, the tool is unknown, or the arguments are invalid.",
+                429: "The agent is over its rate. See Retry-After.",
+            }
+        ),
+    },
+)
+def propose(request: AgentRequest) -> HttpResponse:
+    """201 for a new operation. 200 and `Idempotent-Replayed: true` for one that already exists, as it is now."""
+    key = _idempotency_key(request)
+    try:
+        rates.admit(request.auth)
+        if len(body := request.read(proposals.LARGEST_BODY + 1)) > proposals.LARGEST_BODY:
+            raise TooLarge("too_large", "A proposal may be 1 MiB at most.")
+        proposal = proposals.read_proposal(key, proposals.read_json(body))
+    except Refusal as refusal:
+        if not isinstance(refusal, rates.OverRate) or rates.first_refusal_of_the_minute(request.auth):
+            proposing.record_refusal(request.auth, refusal, key=key[: proposals.LONGEST_KEY])
+        raise
+    answer = proposing.propose(request.auth, proposal)
+    response = _json(for_agent(answer.operation), 200 if answer.replayed else 201)
+    if answer.replayed:
+        response["Idempotent-Replayed"] = "true"
+    return response
+
+
+@router.get(
+    "/operations", response=schemas.Operations, openapi_extra={"responses": schemas.problems({422: "Invalid."})}
+)
+def list_operations(request: AgentRequest, key: str | None = None, before: UUID | None = None) -> HttpResponse:
+    """The operation under an idempotency key, if there is one. Without `key`, the agent's operations, newest first."""
+    if key is not None:
+        found = reading.by_key(request.auth, _unquoted(key))
+        return _json({"items": [for_agent(found)] if found else [], "next": None})
+    operations = reading.proposed_by(request.auth).order_by("-id")
+    page = list((operations.filter(id__lt=before) if before else operations)[: PAGE + 1])
+    following = f"{settings.PUBLIC_URL}{request.path}?before={page[PAGE - 1].id}" if len(page) > PAGE else None
+    return _json({"items": [for_agent(each) for each in page[:PAGE]], "next": following})
+
+
+@router.get(
+    "/operations/{uuid:id}",
+    response=schemas.Operation,
+    openapi_extra={"responses": schemas.problems({404: "Not this agent's operation.", 422: "Invalid."})},
+)
+def get_operation(request: AgentRequest, id: UUID, wait: float = Query(0, ge=0)) -> HttpResponse:  # type: ignore[type-arg]
+    """With `wait`, answers once it has ended or needs a person, or after that many seconds (300 at most)."""
+    operation = reading.read(request.auth, id)
+    if not wait or operation.state not in WORTH_WAITING:
+        return _json(for_agent(operation))
+    response = Unfinished(msgspec.json.encode(for_agent(operation)), content_type="application/json")
+    response.operation, response.seconds = id, min(wait, LONGEST_WAIT)
+    return response
+
+
+@router.post(
+    "/operations/{uuid:id}/cancel",
+    response=schemas.Operation,
+    openapi_extra={"responses": schemas.problems({404: "Not this agent's operation.", 409: "It is too late."})},
+)
+def cancel_operation(request: AgentRequest, id: UUID) -> HttpResponse:
+    """What has already taken effect is compensated, or left to a person."""
+    return _json(for_agent(cancelling.cancel(reading.read(request.auth, id).id, request.auth.actor)))
+
+
+@router.get("/tools", response=schemas.Tools, openapi_extra={"responses": schemas.problems({422: "Invalid."})})
+def list_tools(request: AgentRequest, format: schemas.ToolFormat = "anthropic") -> HttpResponse:
+    """The agent's tools, ready to hand to a model."""
+    items: list[dict[str, Any]] = []
+    for tool in filter(None, map(registry.find, sorted(request.auth.tools))):
+        named = {"name": tool.name, "description": tool.description}
+        if format == "openai":
+            items.append({"type": "function", "function": named | {"parameters": tool.schema()}})
+        else:
+            items.append(named | {"input_schema": tool.schema()})
+    return _json({"items": items, "next": None})
+
+
+def _idempotency_key(request: HttpRequest) -> str:
+    header = request.META.get("HTTP_IDEMPOTENCY_KEY") or request.META.get("HTTP_X_IDEMPOTENCY_KEY", "")
+    return _unquoted(header.encode("latin-1").decode(errors="backslashreplace"))  # as `?key=` would spell it
+
+
+def _unquoted(key: str) -> str:
+    key = key.strip()
+    return key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key
+
+
+def _json(body: Any, status: int = 200) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(body), status=status, content_type="application/json")

@@ -1,0 +1,58 @@
+"""The shapes that the OpenAPI document describes."""
+
+from typing import Any, Literal
+from uuid import UUID
+
+from ninja import Field, Schema
+
+from opsconsole.operations.states import State
+from opsconsole.tools import Risk
+
+from .problems import CONTENT_TYPE
+
+
+class Proposal(Schema, extra="forbid"):
+    tool: str
+    arguments: dict[str, Any] | str = Field(description="An object, or a string of JSON that holds one.")
+    rationale: str | None = Field(None, description="Why the agent proposes this. Approvers read it.")
+    on_behalf_of: str | None = Field(None, description="A username. By default, the agent's sponsor.")
+    context: dict[str, Any] | None = Field(None, description="Kept in the audit: model, prompt_version, run_id.")
+
+
+class Operation(Schema):
+    id: UUID
+    tool: str
+    state: State
+    risk: Risk
+    arguments: dict[str, Any]
+    digest: str
+    result: dict[str, Any] | None
+    message: str = Field(description="What has happened, and what to do next.")
+    url: str = Field(description="Its page in the console.")
+
+
+class Operations(Schema):
+    items: list[Operation]
+    next: str | None = Field(description="The address of the next page.")
+
+
+class Tools(Schema):
+    items: list[dict[str, Any]]
+    next: None
+
+
+class Problem(Schema):
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str = Field(description="What to correct.")
+
+
+type ToolFormat = Literal["openai", "anthropic"]
+
+
+def problems(meanings: dict[int, str]) -> dict[int, Any]:
+    content = {CONTENT_TYPE: {"schema": Problem.model_json_schema()}}
+    meanings = {401: "The token is missing, unknown or revoked.", 503: "The database is unavailable."} | meanings
+    return {status: {"description": meaning, "content": content} for status, meaning in meanings.items()}

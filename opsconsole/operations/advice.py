@@ -1,0 +1,57 @@
+"""An operation as an agent sees it, with what to do next in plain words."""
+
+from django.utils import translation
+
+from opsconsole.people.notifications import operation_url
+from opsconsole.tools import Json
+
+from .models import Operation
+from .states import State
+
+NOT_AGAIN = "Do not propose it again; ask for this operation later."
+
+# What has happened, then the operation's own reason, then what to do.
+ADVICE: dict[str, tuple[str, str]] = {
+    State.AWAITING_APPROVAL: ("Nothing has happened yet: a person has to approve this.", NOT_AGAIN),
+    State.PROCESSING: ("This is accepted and under way.", NOT_AGAIN),
+    State.WAITING: ("This is accepted, and will go on by itself.", NOT_AGAIN),
+    State.UNCERTAIN: ("This has not failed.", NOT_AGAIN),
+    State.NEEDS_HUMAN: ("A person has been asked to take this over.", NOT_AGAIN),
+    State.COMPENSATING: ("What was done is being undone.", NOT_AGAIN),
+    State.COMPLETED: ("Done.", "Do not propose it again."),
+    State.COMPENSATED: (
+        "All that was done has been undone.",
+        "Tell the user. A repeat would need a person's approval.",
+    ),
+    State.ABANDONED: (
+        "A person ended this. Part of it stands, or may stand.",
+        "Tell the user; do not propose it again.",
+    ),
+    State.REJECTED: ("A person rejected this, and nothing happened.", "Tell the user; do not propose the same again."),
+    State.EXPIRED: ("This expired, and nothing happened.", "If it is still wanted, propose it under a new key."),
+    State.CANCELLED: ("This was cancelled, and nothing happened.", "If it is wanted, propose it under a new key."),
+    State.FAILED: ("This failed, and nothing happened.", "Once the cause is mended, propose it under a new key."),
+}
+
+
+def for_agent(operation: Operation) -> Json:
+    happened, next_step = ADVICE[operation.state]
+    explanation = ""
+    if operation.reason:
+        with translation.override(None):
+            explanation = operation.explanation
+    cancelling = "It will be cancelled once the call under way is settled." if operation.progress.cancelled_by else ""
+    sentences = [
+        each if each.endswith(".") else f"{each}." for each in (happened, explanation, cancelling, next_step) if each
+    ]
+    return {
+        "id": operation.id,
+        "tool": operation.tool,
+        "state": operation.state,
+        "risk": operation.risk,
+        "arguments": operation.plan.arguments,
+        "digest": operation.digest,
+        "result": operation.result,
+        "message": " ".join(sentences),
+        "url": operation_url(operation.id),
+    }

@@ -1,0 +1,102 @@
+"""Who is calling, and what they may do."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+
+from audit.entries import Actor, record
+from opsconsole.people.directory import user_by_id, user_named
+from opsconsole.people.models import User
+from opsconsole.store import cache
+from opsconsole.store.change import Change
+from opsconsole.tools import Forbidden
+
+from . import registry
+from .models import Agent, Token
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """An agent. It may do only what both it and the user it acts for may."""
+
+    id: int
+    name: str
+    is_active: bool
+    sponsor: User
+    acts_for: frozenset[int]
+    tools: frozenset[str]
+    groups: frozenset[str]
+    rate_per_minute: int
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("agent", self.id, self.name)
+
+    def requester(self, on_behalf_of: str | None) -> User:
+        user = user_named(on_behalf_of) if on_behalf_of else self.sponsor
+        if user is None or not self._may_name(user):
+            raise Forbidden("requester_not_allowed", f"This agent may not act for {on_behalf_of!r}.")
+        return user
+
+    def scope(self, requester: User | None = None) -> frozenset[str]:
+        """The groups whose data it may touch for this user, by default its sponsor."""
+        user = requester or self.sponsor
+        return self.groups & user.member_of if user.is_active else frozenset()
+
+    def authorise(self, tool: str, requester: User) -> None:
+        if not (self.is_active and self.sponsor.is_active):
+            raise Forbidden("agent_inactive", "This agent, or its sponsor, is no longer active.")
+        if tool not in self.tools:
+            allowed = ", ".join(sorted(self.tools)) or "none"
+            raise Forbidden("tool_not_allowed", f"This agent may not use {tool}. Its tools: {allowed}.")
+        if not self._may_name(requester) or not requester.is_active or requester.only_reads:
+            raise Forbidden("requester_not_allowed", f"This agent may not propose anything for {requester.username}.")
+
+    def _may_name(self, user: User) -> bool:
+        return user.pk == self.sponsor.pk or user.pk in self.acts_for
+
+
+@cache.remembered
+def caller(agent_id: int) -> Caller:
+    agent = Agent.objects.get(pk=agent_id)
+    return Caller(
+        id=agent.pk,
+        name=agent.name,
+        is_active=agent.is_active,
+        sponsor=user_by_id(agent.sponsor_id),
+        acts_for=frozenset(agent.acts_for.values_list("pk", flat=True)),
+        tools=frozenset(tool.name for name in agent.tools if (tool := registry.find(name))),
+        groups=frozenset(agent.groups.values_list("name", flat=True)),
+        rate_per_minute=agent.rate_per_minute,
+    )
+
+
+def authenticate(token: str) -> Caller | None:
+    cache.refresh()
+    agent_id = _live_tokens().get(_digest(token))
+    return None if agent_id is None else caller(agent_id)
+
+
+def issue_token(agent: Agent, actor: Actor) -> str:
+    token = f"ops_{secrets.token_urlsafe(32)}"
+    with Change() as change:
+        row = agent.tokens.create(digest=_digest(token), hint=token[-4:], created_at=change.now)
+        record(change, actor, "token.issued", details={"agent": agent.name, "token": row.pk}, agent=agent.pk)
+    return token
+
+
+def revoke_token(token: Token, actor: Actor) -> None:
+    with Change() as change:
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=change.now):
+            details = {"agent": token.agent.name, "token": token.pk}
+            record(change, actor, "token.revoked", details=details, agent=token.agent_id)
+
+
+@cache.remembered
+def _live_tokens() -> dict[str, int]:
+    live = Token.objects.filter(revoked_at=None, agent__is_active=True, agent__sponsor__is_active=True)
+    return dict(live.values_list("digest", "agent"))
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

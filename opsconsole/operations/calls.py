@@ -1,0 +1,62 @@
+"""The call that a leg makes, built from the approved plan alone."""
+
+import hashlib
+
+import msgspec
+
+from opsconsole.people.notifications import operation_url
+from opsconsole.tools import Http, Json, Mail, Refusal
+from outbox.destinations import destinations
+from outbox.topics import Send
+
+from .models import Operation
+from .placeholders import fill_body, fill_path
+from .proposals import read_json
+
+
+def key_of(operation: Operation, leg: str) -> str:
+    """The same through all attempts, and for the same intention even after a restore."""
+    return hashlib.sha256(f"{operation.seed}:{leg}".encode()).hexdigest()[:32]
+
+
+def values_for(operation: Operation, key: str) -> Json:
+    return {"key": key, "arguments": operation.plan.arguments, "result": operation.result or {}}
+
+
+def build(operation: Operation, leg: str) -> Send:
+    step, key = operation.step_of(leg), key_of(operation, leg)
+    destination, request = destinations()[step.destination], step.request
+    if isinstance(request, Mail):
+        mail = _with_reference(request, operation) if request.to_staff else request
+        return Send(
+            f"mail to {', '.join(mail.to)}: {mail.subject}", lambda network: network.mail(destination, mail, key)
+        )
+    path, body = filled(operation, leg, request)
+    headers = {request.key_header: key} | ({} if body is None else {"Content-Type": "application/json"})
+    return Send(
+        f"{request.method} {step.url}{path}",
+        lambda network: network.http(destination, request.method, path, headers, body),
+    )
+
+
+def filled(operation: Operation, leg: str, request: Http) -> tuple[str, bytes | None]:
+    """A request's path and body. In an undo's, {key} is the key of the step that it undoes."""
+    values = values_for(operation, key_of(operation, leg.partition(":")[0]))
+    body = None if request.body is None else msgspec.json.encode(fill_body(request.body, values))
+    return fill_path(request.path, values), body
+
+
+def keep_reply(operation: Operation, reply: str) -> None:
+    """A step's reply is part of the result, for the agent and for later steps."""
+    leg = operation.progress.current
+    if not operation.progress.undoing and isinstance(operation.step_of(leg).request, Http):
+        try:
+            value = read_json(reply)
+        except Refusal:
+            value = reply
+        operation.result = {**(operation.result or {}), leg: value}
+
+
+def _with_reference(mail: Mail, operation: Operation) -> Mail:
+    result = [f"{name.capitalize()}: {value}" for name, value in (operation.result or {}).items() if type(value) is int]
+    return msgspec.structs.replace(mail, text="\n".join([mail.text.rstrip(), "", *result, operation_url(operation.id)]))

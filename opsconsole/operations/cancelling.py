@@ -1,0 +1,38 @@
+"""Taking a proposal back."""
+
+from uuid import UUID
+
+from audit.entries import Actor
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict
+
+from . import execution, gate, history
+from .models import Operation
+from .states import WITHOUT_EFFECT, State
+
+
+def cancel(operation_id: UUID, actor: Actor) -> Operation:
+    """For an actor who may read the operation. Asking twice is as good as asking once."""
+    with Change() as change:
+        operation = change.lock(Operation, operation_id)
+        progress = operation.progress
+        if operation.state in WITHOUT_EFFECT or progress.undoing or progress.cancelled_by:
+            return operation
+        too_late = operation.ended_at or (operation.undoes_id and progress.started)
+        if not too_late and (operation.state != State.NEEDS_HUMAN or not operation.may_have_effect()):
+            _cancel(change, operation, actor)
+            return operation
+        history.record(change, operation, actor, "cancellation.refused", "refused")
+    advice = "Only an approved undo can reverse it." if operation.ended_at else "A person will settle it."
+    raise Conflict("too_late", f"This operation is {operation.state} and cannot be cancelled. {advice}")
+
+
+def _cancel(change: Change, operation: Operation, actor: Actor) -> None:
+    operation.progress.cancelled_by = actor.name
+    gate.withdraw(change, operation)
+    message = execution.message_of(change, operation)
+    if message and (message.lease_until or message.topic == execution.LOOKUP):
+        history.record(change, operation, actor, "cancellation.requested")  # carried out once the outcome is known
+    else:
+        execution.drop_message(change, operation)
+        execution.wind_down(change, operation, actor)

@@ -1,0 +1,131 @@
+"""A person decides at the gate, or time does."""
+
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals import deciding
+from approvals.models import Approval
+from audit.entries import WORKER
+from opsconsole.people.models import Notification, User
+from opsconsole.people.notifications import notify
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal
+
+from . import execution, gate, history, keys, planning, takeover
+from .keys import Kind
+from .models import Key, Operation
+from .proposals import check_json
+from .states import Reason, State
+
+LONGEST_REASON = 4000
+EXPIRING_AT_ONCE = 200
+
+
+def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason: str = "") -> Operation:
+    """Approve or reject what `digest` describes. A refusal is audited, then raised."""
+    try:
+        with Change() as change:
+            decided = _decide(change, operation_id, user, digest, approve, reason.strip())
+        if isinstance(decided, Refusal):  # the operation changed, and that had to be committed
+            raise decided
+        return decided
+    except Refusal as refusal:
+        with Change() as change:
+            for operation in change.lock_all(Operation, [operation_id]).values():
+                why = {"code": refusal.code, "detail": refusal.detail}
+                history.record(change, operation, user.actor, "decision.refused", "refused", **why)
+        raise
+
+
+def _decide(
+    change: Change, operation_id: UUID, user: User, digest: str, approve: bool, reason: str
+) -> Operation | Refusal:
+    check_json(reason)
+    if len(reason) > LONGEST_REASON:
+        raise Invalid("reason_too_long", _("A reason can have 4,000 characters at most."))
+    seen = rows.by_id(Operation, [operation_id]).get(operation_id)
+    if seen is None or seen.approval_id is None:
+        raise NotFound("nothing_to_decide", _("This is not waiting for a decision."))
+    at_the_gate = seen.state == State.AWAITING_APPROVAL
+    plan = planning.replan(change, seen) if approve and at_the_gate else None
+    operation = change.lock(Operation, operation_id)
+    approval = change.lock(Approval, operation.approval_id)
+    deciding.check(change, approval, user.pk, digest)
+    if operation.approval_id != seen.approval_id:
+        raise deciding.stale()
+    if plan and planning.digest_of(planning.canonical(plan)) != approval.digest:
+        show_again(change, operation, plan)
+        return deciding.stale()
+    if not approve and not reason:
+        raise Invalid("reason_needed", _("Give a reason. The agent will read it."))
+
+    approvers = deciding.decide(change, approval, user.pk, approve, reason)
+    verdict = "approved" if approve else "rejected"
+    history.record(change, operation, user.actor, f"approval.{verdict}", verdict, digest=digest, note=reason)
+    if approval.state == Approval.State.GRANTED:
+        (execution.admit if at_the_gate else takeover.resend_approved)(change, operation, user.actor, approvers)
+    elif not approve and at_the_gate:
+        _reject(change, operation, user, reason)
+    elif not approve:
+        execution.hand_over(change, operation, user.actor, Reason.RESEND_NOT_APPROVED, reason)
+    return operation
+
+
+def show_again(change: Change, operation: Operation, plan: Plan) -> None:
+    """Put a locked operation back to its approvers with a new plan. Under another business key it is another thing."""
+    if keys.business_key(plan) != keys.business_key(operation.plan):
+        gate.withdraw(change, operation)
+        history.move(change, operation, operation.expire, WORKER, Reason.OUTDATED)
+        notify(change, operation.interested, Notification.Kind.EXPIRED, operation.id, mail=True)
+        return
+    suspected = operation.reason in (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
+    rule, detail = (Reason(operation.reason), operation.detail) if suspected else (Reason.CHANGED, "")
+    planning.show(operation, plan)
+    change.save(operation, *planning.SHOWN)
+    gate.ask(change, operation, WORKER, rule, detail)
+
+
+def _reject(change: Change, operation: Operation, user: User, reason: str) -> None:
+    history.move(change, operation, operation.reject, user.actor, Reason.REJECTED, reason)
+    digest = keys.rejection_key(operation.fingerprint, keys.business_key(operation.plan))
+    slot = keys.look_up({Kind.REJECTION: digest})[Kind.REJECTION]
+    keys.take(change, slot, operation, operation.fingerprint, operation.agent_id, operation.requester_id)
+    notify(change, {operation.requester_id} - {user.pk}, Notification.Kind.REJECTED, operation.id)
+
+
+def lift_rejection(operation_id: UUID, user: User) -> None:
+    """Let what was rejected be proposed again, under a new key."""
+    with Change() as change:
+        operation = change.lock(Operation, operation_id)
+        if operation.state != State.REJECTED:
+            raise Conflict("not_rejected", _("This was not rejected."))
+        if user.pk not in deciding.entitled(change.lock(Approval, operation.approval_id)):
+            raise Forbidden("not_an_approver", _("You are not among the people who can decide this."))
+        if Key.objects.filter(operation=operation, kind=Kind.REJECTION, lifted_at=None).update(lifted_at=change.now):
+            history.record(change, operation, user.actor, "rejection.lifted")
+
+
+def expire_overdue() -> int:
+    overdue = Approval.objects.filter(state=Approval.State.OPEN, expires_at__lte=timezone.now())
+    subjects = dict(overdue.values_list("id", "subject")[:EXPIRING_AT_ONCE])
+    if not subjects:
+        return 0
+    with Change() as change:
+        operations = change.lock_all(Operation, subjects.values())
+        for approval in change.lock_all(Approval, subjects).values():
+            if approval.state == Approval.State.OPEN:
+                _expire(change, operations[approval.subject], approval)
+    return len(subjects)
+
+
+def _expire(change: Change, operation: Operation, approval: Approval) -> None:
+    deciding.close(change, approval, Approval.State.EXPIRED)
+    if operation.state == State.AWAITING_APPROVAL:
+        history.move(change, operation, operation.expire, WORKER, Reason.UNDECIDED)
+        concerned = {*operation.interested, *deciding.entitled(approval)}
+        notify(change, concerned, Notification.Kind.EXPIRED, operation.id, mail=True)
+    else:
+        execution.hand_over(change, operation, WORKER, Reason.RESEND_NOT_APPROVED, "nobody decided in time")

@@ -1,0 +1,213 @@
+"""Moving an operation on: its local effect, then its steps in order, or their undos last first.
+
+Every function here takes a locked operation. One that sends or ends expects it to have no message in the outbox.
+"""
+
+from datetime import datetime
+
+from audit.entries import Actor
+from opsconsole.people.directory import user_named, with_role
+from opsconsole.people.models import Notification, Role
+from opsconsole.people.notifications import notify
+from opsconsole.store.change import Change
+from opsconsole.tools import Step
+from outbox import messages
+from outbox.models import Message
+
+from . import history, pausing, planning, registry
+from .models import Operation
+from .progress import Fate, Leg, undo_leg
+from .states import Reason, State
+
+STEP, LOOKUP = "step", "lookup"  # topics
+LOCAL = "its own effect"
+
+
+def admit(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
+    """The operation has passed the gate."""
+    operation.progress.approved, operation.progress.approvers = operation.digest, approvers
+    operation.advanced_at = change.now
+    if pause := pausing.covering(operation):
+        stall(change, operation, actor, Reason.PAUSED, str(pause))
+    else:
+        start(change, operation, actor)
+
+
+def start(change: Change, operation: Operation, actor: Actor) -> None:
+    operation.progress.started = True
+    if operation.plan.effect:
+        operation.progress.local = Fate.APPLIED
+    if operation.plan.effect and not operation.undoes_id:
+        change.begin()
+        operation.result = planning.tool_of(operation).apply(planning.run_of(operation))
+    policy = "approved" if operation.approval_id else "automatic"
+    history.move(change, operation, operation.process, actor, policy=policy, result=operation.result)
+    told = [user.pk for name in operation.plan.notifies if (user := user_named(name))]
+    notify(change, told, Notification.Kind.EFFECT, operation.id)
+    if operation.undoes_id:
+        original = change.lock(Operation, operation.undoes_id)
+        original.progress.undone_by = operation.id
+        compensate(change, original, actor, Reason.UNDO, str(operation.id))
+    else:
+        advance(change, operation, actor)
+
+
+def advance(change: Change, operation: Operation, actor: Actor) -> None:
+    """Send the next leg, or end."""
+    progress = operation.progress
+    operation.advanced_at, operation.flagged_at = change.now, None
+    if progress.undoing:
+        legs = [undo_leg(step.name) for step in reversed(_done(operation)) if step.undo]
+    else:
+        legs = [step.name for step in operation.plan.steps]
+    leg = next((name for name in legs if operation.fate_of(name) is not Fate.APPLIED), None)
+
+    if progress.cancelled_by:
+        wind_down(change, operation, actor)
+    elif leg:
+        progress.current = leg
+        progress.legs.setdefault(leg, Leg())
+        send(change, operation, actor)
+    elif progress.undoing:
+        _finish_compensating(change, operation, actor)
+    else:
+        history.move(change, operation, operation.complete, actor, result=operation.result)
+
+
+def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | None = None) -> None:
+    """Put the current leg in the outbox."""
+    message = enqueue(change, operation, STEP, due_at)
+    message.tries, message.spent = operation.leg.tries, operation.leg.spent
+    if not operation.progress.undoing:
+        history.move(change, operation, operation.process, actor)
+    elif operation.state != State.COMPENSATING:
+        history.move(change, operation, operation.compensate, actor)
+
+
+def enqueue(change: Change, operation: Operation, topic: str, due_at: datetime | None = None) -> Message:
+    leg = operation.progress.current
+    destination = operation.step_of(leg).destination
+    message = messages.enqueue(change, topic, destination, {"leg": leg}, subject=operation.id, due_at=due_at)
+    operation.progress.message = message.id
+    history.save(change, operation)
+    return message
+
+
+def message_of(change: Change, operation: Operation) -> Message | None:
+    return change.lock(Message, operation.progress.message) if operation.progress.message else None
+
+
+def drop_message(change: Change, operation: Operation) -> None:
+    if message := message_of(change, operation):
+        messages.finish(change, message)
+        operation.progress.message = None
+
+
+def applied(change: Change, operation: Operation, actor: Actor) -> None:
+    """The current leg has taken effect."""
+    operation.leg.fate = Fate.APPLIED
+    _tell_tool(operation, applied=True)
+    advance(change, operation, actor)
+
+
+def failed(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str) -> None:
+    """The current leg has certainly not taken effect, and will not be tried again."""
+    _tell_tool(operation, applied=False)
+    if operation.progress.cancelled_by:
+        wind_down(change, operation, actor)
+    elif not operation.may_have_effect():
+        history.move(change, operation, operation.fail, actor, reason, detail)
+        notify(change, [operation.requester_id], Notification.Kind.FAILED, operation.id, mail=True)
+    elif operation.progress.undoing or not operation.step_of(operation.progress.current).critical:
+        hand_over(change, operation, actor, reason, detail)
+    else:
+        (hand_over if irreversible(operation) else compensate)(change, operation, actor, reason, detail)
+
+
+def stall(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str) -> None:
+    """Say why the current leg is not done yet."""
+    if operation.progress.undoing:
+        transition = operation.compensate
+    elif operation.fate_of(operation.progress.current) is Fate.UNKNOWN:
+        transition = operation.doubt
+    else:
+        transition = operation.wait
+    held = reason in (Reason.BREAKER_OPEN, Reason.NOT_CONFIGURED, Reason.PAUSED)
+    if history.move(change, operation, transition, actor, reason, detail) and held:
+        notify(change, [operation.requester_id], Notification.Kind.WAITING, operation.id)
+
+
+def hand_over(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str = "") -> None:
+    operation.advanced_at, operation.progress.cancelled_by = change.now, ""
+    history.move(change, operation, operation.hand_over, actor, reason, detail)
+    call_operators(change, operation)
+
+
+def call_operators(change: Change, operation: Operation) -> None:
+    operation.flagged_at = change.now
+    history.save(change, operation)
+    notify(
+        change, with_role(Role.OPERATOR) or with_role(Role.ADMIN), Notification.Kind.TAKEOVER, operation.id, mail=True
+    )
+
+
+def wind_down(change: Change, operation: Operation, actor: Actor) -> None:
+    """Carry out a cancellation. What was or may have been applied is compensated, or left to a person."""
+    by, operation.progress.cancelled_by = operation.progress.cancelled_by, ""
+    if not operation.may_have_effect():
+        history.move(change, operation, operation.cancel, actor, Reason.CANCELLED, by)
+    elif irreversible(operation) or operation.fate_of(operation.progress.current) is Fate.UNKNOWN:
+        hand_over(change, operation, actor, Reason.CANCELLED, by)
+    else:
+        compensate(change, operation, actor, Reason.CANCELLED, by)
+
+
+def compensate(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str) -> None:
+    progress = operation.progress
+    progress.undoing, progress.undone_because, progress.cancelled_by = True, (reason, detail), ""
+    history.move(change, operation, operation.compensate, actor, reason, detail)
+    advance(change, operation, actor)
+
+
+def abandon(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str) -> None:
+    history.move(change, operation, operation.abandon, actor, reason, detail)
+    if undo := _undo_of(change, operation):
+        history.move(change, undo, undo.abandon, actor, reason, detail)
+
+
+def irreversible(operation: Operation) -> list[str]:
+    """What was or may have been applied, and has no undo."""
+    tool = registry.find(operation.tool)
+    stays = operation.progress.local is Fate.APPLIED and not (tool and tool.reversible)
+    return [LOCAL] * stays + [step.name for step in _done(operation) if not step.undo]
+
+
+def _done(operation: Operation) -> list[Step]:
+    return [step for step in operation.plan.steps if operation.fate_of(step.name) is not Fate.PENDING]
+
+
+def _finish_compensating(change: Change, operation: Operation, actor: Actor) -> None:
+    standing = irreversible(operation)
+    if operation.progress.local is Fate.APPLIED and LOCAL not in standing:
+        planning.tool_of(operation).undo(planning.run_of(operation))
+    if standing:  # only a person starts a compensation that cannot be whole
+        abandon(change, operation, actor, Reason.IRREVERSIBLE, ", ".join(standing))
+        return
+    reason, detail = operation.progress.undone_because
+    history.move(change, operation, operation.finish_compensating, actor, Reason(reason), detail)
+    if undo := _undo_of(change, operation):
+        undo.result = {"compensated": str(operation.id)}
+        history.move(change, undo, undo.complete, actor, result=undo.result)
+    else:
+        notify(change, [operation.requester_id], Notification.Kind.FAILED, operation.id, mail=True)
+
+
+def _undo_of(change: Change, operation: Operation) -> Operation | None:
+    """The approved undo that is waiting for this operation's compensation."""
+    undo_id = operation.progress.undone_by
+    return change.lock(Operation, undo_id) if undo_id else None
+
+
+def _tell_tool(operation: Operation, *, applied: bool) -> None:
+    if not operation.progress.undoing and (tool := registry.find(operation.tool)):
+        tool.step_ended(planning.run_of(operation), operation.step_of(operation.progress.current), applied)

@@ -1,0 +1,67 @@
+"""Asking people. Who is asked follows from the plan's risk and group."""
+
+from datetime import datetime, time, timedelta
+
+from django.utils import timezone
+
+from approvals import deciding
+from approvals.models import Approval
+from audit.entries import Actor
+from opsconsole.people.directory import with_role
+from opsconsole.people.models import Notification, Role
+from opsconsole.people.notifications import notify
+from opsconsole.store.change import Change
+from opsconsole.tools import Risk
+
+from . import history
+from .models import Operation
+from .states import Reason
+
+TIME_TO_DECIDE = timedelta(days=14)
+
+
+def ask(
+    change: Change, operation: Operation, actor: Actor, rule: Reason, detail: str = "", *, quorum: int | None = None
+) -> None:
+    """Put the operation, as it is shown now, to those who may approve it. Earlier approvals no longer count."""
+    withdraw(change, operation)
+    approval = change.add(
+        Approval(
+            subject=operation.id,
+            digest=operation.digest,
+            rule=rule,
+            group=operation.group,
+            named=[] if operation.group else sorted({*operation.interested, *with_role(Role.OPERATOR)}),
+            excluded=operation.interested if operation.risk == Risk.HIGH else [],
+            quorum=quorum or operation.plan.approvals,
+            opened_at=change.now,
+            expires_at=_expiry(operation, change.now),
+        )
+    )
+    operation.approval_id, operation.reason, operation.detail = approval.id, rule, detail
+    asked = {"group": approval.group, "quorum": approval.quorum, "digest": approval.digest}
+    history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
+    approvers = deciding.entitled(approval)
+    notify(change, approvers, Notification.Kind.APPROVAL, operation.id)
+    if len(approvers) < approval.quorum:
+        notify(change, with_role(Role.ADMIN), Notification.Kind.NO_APPROVER, operation.id, mail=True)
+
+
+def withdraw(change: Change, operation: Operation) -> None:
+    if operation.approval_id:
+        deciding.close(change, change.lock(Approval, operation.approval_id), Approval.State.VOID)
+
+
+def approvers_remain(operation: Operation) -> bool:
+    """Whether those who approved it would still be entitled to."""
+    approvers = operation.progress.approvers
+    if operation.group:
+        return deciding.managers_of(operation.group).issuperset(approvers)
+    return len(deciding.active(tuple(approvers))) == len(approvers)
+
+
+def _expiry(operation: Operation, now: datetime) -> datetime:
+    latest = now + TIME_TO_DECIDE
+    if operation.last_day is None or not timezone.localdate(now) <= operation.last_day < latest.date():
+        return latest
+    return datetime.combine(operation.last_day + timedelta(days=1), time.min, timezone.get_default_timezone())

@@ -1,0 +1,60 @@
+"""Every change to an operation is saved here, together with its audit entry."""
+
+from collections.abc import Callable
+from typing import Any
+
+from audit import entries
+from audit.entries import Actor
+from opsconsole.store.change import Change
+
+from .models import Operation
+from .states import OPEN, Reason
+
+CHANGING = (
+    *("state", "reason", "detail", "alert", "interested", "approval_id", "owner_id", "progress", "affected"),
+    *("result", "entries", "advanced_at", "flagged_at", "ended_at"),
+)
+
+
+def record(change: Change, operation: Operation, actor: Actor, action: str, outcome: str = "", **details: Any) -> None:
+    """Add an entry to a locked operation's sequence. Its outcome is the operation's state, unless one is given."""
+    operation.entries += 1
+    entries.record(
+        change,
+        actor,
+        action,
+        outcome or operation.state,
+        details,
+        operation=operation.id,
+        position=operation.entries,
+        agent=operation.agent_id,
+    )
+    save(change, operation)
+
+
+def save(change: Change, operation: Operation) -> None:
+    operation.affected = operation.may_have_effect()
+    change.save(operation, *CHANGING)
+
+
+def move(
+    change: Change,
+    operation: Operation,
+    transition: Callable[[], None],
+    actor: Actor,
+    reason: Reason = Reason.NONE,
+    detail: str = "",
+    **details: Any,
+) -> bool:
+    """Run one of a locked operation's transitions. Returns whether its state or reason is now another."""
+    before = operation.state, operation.reason
+    transition()
+    operation.reason, operation.detail = reason, detail
+    operation.ended_at = None if operation.state in OPEN else change.now
+    moved = before != (operation.state, operation.reason)
+    if moved:
+        why = {"reason": reason, "detail": detail} if reason else {}
+        record(change, operation, actor, f"operation.{operation.state}", **why, **details)
+    else:
+        save(change, operation)
+    return moved

@@ -1,0 +1,108 @@
+"""How a repeat is known: idempotency keys, business keys and fingerprints, and how long each lasts."""
+
+import hmac
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import rfc8785
+
+from opsconsole import config
+from opsconsole.store.change import Change
+from opsconsole.store.rows import execute
+from opsconsole.tools import Json, Plan, Risk
+
+from .models import Key, Operation
+from .states import WITHOUT_EFFECT
+
+Kind = Key.Kind
+
+REQUEST_LASTS: dict[str, timedelta] = {Risk.LOW: timedelta(days=30), Risk.MEDIUM: timedelta(days=400)}  # high: for good
+CONTENT_LASTS = timedelta(hours=24)
+REJECTION_LASTS = timedelta(days=7)
+
+GENERATIONS = "SELECT digest, max(generation) + 1 FROM operations_key WHERE digest = ANY(%s::text[]) GROUP BY digest"
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A key as it was looked up."""
+
+    kind: Kind
+    digest: str
+    generation: int  # the one to take next
+    holder: Key | None  # the latest record that can still matter
+
+
+def fingerprint(tool: str, arguments: Json) -> str:
+    return _hmac(rfc8785.dumps([tool, arguments]))
+
+
+def request_key(asker: object, key: str) -> str:
+    return _hmac(f"request {asker} {key}".encode())
+
+
+def business_key(plan: Plan) -> str:
+    return _hmac(b"business " + rfc8785.dumps([plan.tool, list[Any](plan.business_key)])) if plan.business_key else ""
+
+
+def content_key(fingerprint: str, requester_id: int) -> str:
+    return _hmac(f"content {fingerprint} {requester_id}".encode())
+
+
+def rejection_key(fingerprint: str, business: str) -> str:
+    return _hmac(f"rejection {fingerprint} {business}".encode())
+
+
+def look_up(digests: dict[Kind, str]) -> dict[Kind, Slot]:
+    generations = dict(execute(GENERATIONS, [list(digests.values())]))
+    return {
+        kind: Slot(kind, digest, generations.get(digest, 0), _holder(kind, digest) if digest in generations else None)
+        for kind, digest in digests.items()
+    }
+
+
+def take(
+    change: Change, slot: Slot, operation: Operation, fingerprint: str, agent_id: int | None, user_id: int
+) -> None:
+    change.add(
+        Key(
+            kind=slot.kind,
+            digest=slot.digest,
+            generation=slot.generation,
+            fingerprint=fingerprint,
+            operation_id=operation.id,
+            agent_id=agent_id,
+            user_id=user_id,
+            created_at=change.now,
+        )
+    )
+
+
+def expires_at(key: Key) -> datetime | None:
+    """None while nothing says when."""
+    operation = key.operation
+    if key.kind == Kind.REJECTION:
+        return key.lifted_at or key.created_at + REJECTION_LASTS
+    if operation.ended_at is None:
+        return None
+    if key.kind == Kind.REQUEST:
+        return operation.ended_at + REQUEST_LASTS[operation.risk] if operation.risk in REQUEST_LASTS else None
+    if operation.state in WITHOUT_EFFECT:
+        return operation.ended_at
+    return operation.ended_at + CONTENT_LASTS if key.kind == Kind.CONTENT else None
+
+
+def live(key: Key | None, now: datetime) -> Key | None:
+    return key if key and ((end := expires_at(key)) is None or now < end) else None
+
+
+def _holder(kind: Kind, digest: str) -> Key | None:
+    records = Key.objects.filter(digest=digest).select_related("operation").order_by("-generation")
+    if kind in (Kind.BUSINESS, Kind.CONTENT):  # a repeat that came to nothing must not hide the one before it
+        records = records.exclude(operation__state__in=WITHOUT_EFFECT)
+    return records.first()
+
+
+def _hmac(text: bytes) -> str:
+    return hmac.digest(config.key("keys"), text, "sha256").hex()[:40]

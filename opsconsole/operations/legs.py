@@ -1,0 +1,86 @@
+"""What the messages of an operation's current leg have in common, whether they send it or ask about it."""
+
+from abc import abstractmethod
+
+from audit.entries import WORKER
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from outbox import messages
+from outbox.destinations import destinations
+from outbox.models import Message
+from outbox.outcomes import Outcome, Result
+from outbox.topics import Send, Topic
+
+from . import execution, history, pausing
+from .models import Operation
+from .placeholders import Unfillable
+from .states import Reason
+
+RECHECK_PAUSE_SECONDS = 300  # resuming releases them at once; this catches one that was being settled just then
+
+
+def withheld(why: str) -> Result:
+    return Result(Outcome.WITHHELD, why)
+
+
+class LegTopic(Topic):
+    @abstractmethod
+    def call(self, operation: Operation) -> Send | Result: ...
+
+    @abstractmethod
+    def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
+        """Act on a call that was made."""
+
+    def prepare(self, batch: list[Message]) -> list[Send | Result]:
+        operations = rows.by_id(Operation, [message.subject for message in batch])
+        return [self._prepare(operations[message.subject]) for message in batch]
+
+    def _prepare(self, operation: Operation) -> Send | Result:
+        step = operation.step_of(operation.progress.current)
+        if pausing.covering(operation, step.destination):
+            return Result(Outcome.HELD, Reason.PAUSED, retry_after=RECHECK_PAUSE_SECONDS)
+        if destinations()[step.destination].url != step.url:
+            return withheld(f"the address of {step.destination} has changed since it was approved")
+        try:
+            return self.call(operation)
+        except Unfillable as error:
+            return withheld(str(error))
+
+    def lock(self, change: Change, batch: list[Message]) -> None:
+        change.lock_all(Operation, [message.subject for message in batch])
+
+    def settle(self, change: Change, message: Message, result: Result) -> None:
+        operation = change.lock(Operation, message.subject)
+        if result.outcome is Outcome.HELD:
+            _hold(change, operation, message, result)
+        elif result.outcome is Outcome.WITHHELD:
+            execution.drop_message(change, operation)
+            if operation.progress.cancelled_by:
+                execution.wind_down(change, operation, WORKER)
+            elif result.summary in Reason.values:
+                execution.hand_over(change, operation, WORKER, Reason(result.summary))
+            else:
+                execution.hand_over(change, operation, WORKER, Reason.WITHHELD, result.summary)
+        else:
+            attempt = {"step": operation.progress.current, "destination": message.destination, "attempt": message.tries}
+            breaker = "half_open" if message.probe else "closed"
+            action = f"{self.name}.attempted"
+            history.record(
+                change, operation, WORKER, action, result.outcome, **attempt, breaker=breaker, saw=result.summary
+            )
+            self.conclude(change, operation, message, result)
+
+
+def _hold(change: Change, operation: Operation, message: Message, result: Result) -> None:
+    pause = pausing.covering(operation, message.destination)
+    if not result.summary or (result.summary == Reason.PAUSED and not pause):
+        messages.postpone(change, message, change.now)
+    elif operation.progress.cancelled_by and message.topic == execution.STEP:
+        execution.drop_message(change, operation)
+        execution.wind_down(change, operation, WORKER)
+    else:
+        messages.hold(change, message, result)
+        reason = Reason(result.summary)
+        execution.stall(
+            change, operation, WORKER, reason, str(pause) if reason is Reason.PAUSED else message.destination
+        )

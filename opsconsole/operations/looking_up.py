@@ -1,0 +1,112 @@
+"""Asking a receiver whether a call took effect, and deciding whether its answer counts."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from audit.entries import WORKER
+from opsconsole.store.change import Change
+from outbox import messages
+from outbox.destinations import backoff, destinations
+from outbox.models import Destination, Message
+from outbox.network import Network
+from outbox.outcomes import Result
+from outbox.topics import Send
+
+from . import calls, execution, proofs
+from .legs import LegTopic
+from .models import Operation
+from .progress import Fate
+from .proofs import FOUND, NOT_FOUND
+from .states import Reason
+
+SOONEST = timedelta(seconds=1)  # within the settle window, each look-up waits as long again as all before it
+
+
+@dataclass(frozen=True, slots=True)
+class Finding(Result):
+    """A look-up's answer, with the status of the control question that shows whether to believe it."""
+
+    control: int | None = None
+
+
+class LookingUp(LegTopic):
+    name = execution.LOOKUP
+
+    def call(self, operation: Operation) -> Send | Result:
+        step, path = operation.step_of(operation.progress.current), proofs.lookup_path(operation)
+        proof = proofs.proof_for(operation)
+        made_up = proofs.lookup_path(operation, secrets.token_hex(16))
+        witness = proof.witness if proof else ""
+        return Send(f"GET {step.url}{path}", partial(_ask, destinations()[step.destination], path, made_up, witness))
+
+    def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
+        control = result.control if isinstance(result, Finding) else None
+        if result.status == FOUND and control == NOT_FOUND:
+            execution.drop_message(change, operation)
+            if change.first_time(("proven", name := proofs.signature(operation))):
+                proofs.mark_proven(name)
+            calls.keep_reply(operation, result.reply)
+            execution.applied(change, operation, WORKER)
+        elif result.status == FOUND and control == FOUND:
+            _give_up(change, operation, Reason.LOOKUP_FINDS_ALL)
+        elif result.status == NOT_FOUND:
+            _not_found(change, operation, message, result, control)
+        else:
+            _ask_again(change, operation, message, result)
+
+
+async def _ask(destination: Destination, path: str, made_up: str, witness: str, network: Network) -> Result:
+    """The questions go side by side, so that together they keep to one call's timeout."""
+    asked = [network.http(destination, "GET", each) for each in (path, made_up, witness) if each]
+    answer, about_made_up, *about_witness = await asyncio.gather(*asked)
+    if answer.status == FOUND:
+        control, summary = about_made_up.status, f"found; for a made-up key, {about_made_up.summary}"
+    elif answer.status == NOT_FOUND and about_witness:
+        control, summary = about_witness[0].status, f"not found; for a known effect, {about_witness[0].summary}"
+    else:
+        control, summary = None, "not found" if answer.status == NOT_FOUND else answer.summary
+    return Finding(answer.outcome, summary, answer.status, answer.reply, answer.retry_after, control)
+
+
+def _not_found(change: Change, operation: Operation, message: Message, result: Result, control: int | None) -> None:
+    destination, leg = destinations()[message.destination], operation.leg
+    assert leg.given_up_at and message.started_at
+    settled_at = leg.given_up_at + timedelta(seconds=destination.settle_seconds)
+    if message.started_at < settled_at:  # the call may still be running
+        message.spent -= 1
+        messages.postpone(change, message, min(settled_at, change.now + max(change.now - leg.given_up_at, SOONEST)))
+        return
+    if control == FOUND:
+        proofs.mark_proven(proofs.signature(operation))
+    proof = proofs.proof_for(operation)
+    if proof and proof.proven:
+        _did_not_happen(change, operation, destination)
+    elif proof and control != NOT_FOUND:  # the question about the known effect got no answer
+        _ask_again(change, operation, message, result)
+    else:
+        _give_up(change, operation, Reason.LOOKUP_UNPROVEN)
+
+
+def _did_not_happen(change: Change, operation: Operation, destination: Destination) -> None:
+    leg = operation.leg
+    leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
+    execution.drop_message(change, operation)
+    if leg.spent >= destination.max_attempts or operation.progress.cancelled_by:
+        execution.failed(change, operation, WORKER, Reason.OUT_OF_ATTEMPTS, f"{destination.name}: not found")
+    else:
+        execution.send(change, operation, WORKER, change.now + backoff(destination, leg.tries))
+
+
+def _ask_again(change: Change, operation: Operation, message: Message, result: Result) -> None:
+    if messages.exhausted(message):
+        _give_up(change, operation, Reason.LOOKUP_FAILED, f"{message.destination}: {result.summary}")
+    else:
+        messages.retry(change, message, result)
+
+
+def _give_up(change: Change, operation: Operation, reason: Reason, detail: str = "") -> None:
+    execution.drop_message(change, operation)
+    execution.hand_over(change, operation, WORKER, reason, detail)

@@ -1,0 +1,41 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.people.models import User
+from opsconsole.store.fields import new_id
+
+from .agent import Agent
+from .operation import Operation
+
+
+class Key(models.Model):
+    """An idempotency record: something by which a repeat of an operation is known.
+
+    A proposal that finds a key free takes its next generation. Of two that race for one, only one can commit.
+    """
+
+    class Kind(models.TextChoices):
+        REQUEST = "request", _("Idempotency key")
+        BUSINESS = "business", _("Business key")
+        CONTENT = "content", _("Content")
+        REJECTION = "rejection", _("Rejection")
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    kind = models.TextField(_("kind"), choices=Kind)
+    digest = models.TextField(_("key"))  # an HMAC, so that it can outlive erasure
+    generation = models.IntegerField(_("generation"))
+    fingerprint = models.TextField(_("fingerprint"))  # an HMAC of the tool's name and arguments as proposed
+    operation = models.ForeignKey(Operation, models.PROTECT, related_name="keys", verbose_name=_("operation"))
+    # Agents and users are never deleted, and a constraint would have every proposal share-lock their rows.
+    agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False, db_constraint=False)
+    user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
+    created_at = models.DateTimeField(_("created"))
+    lifted_at = models.DateTimeField(_("lifted"), null=True)
+
+    class Meta:
+        verbose_name = _("idempotency record")
+        verbose_name_plural = _("idempotency records")
+        constraints = [models.UniqueConstraint(name="key_taken_once", fields=["digest", "generation"])]
+
+    def __str__(self) -> str:
+        return self.digest[:12]

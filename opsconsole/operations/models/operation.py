@@ -1,0 +1,163 @@
+from functools import cached_property
+
+import msgspec
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+from django_fsm import FSMField, transition
+
+from approvals.models import Approval
+from opsconsole.people.models import User
+from opsconsole.store.fields import StructField, new_id
+from opsconsole.tools import Plan, Step
+
+from ..progress import Fate, Leg, Progress, undo_leg
+from ..states import OPEN, UNDER_WAY, WITHOUT_EFFECT, Reason, State
+from .agent import Agent
+
+FORWARD = [State.PROCESSING, State.WAITING, State.UNCERTAIN, State.NEEDS_HUMAN]
+RISKS = [("low", _("Low")), ("medium", _("Medium")), ("high", _("High"))]
+
+_decode_plan = msgspec.json.Decoder(Plan).decode
+
+
+def untouched(operation: models.Model) -> bool:
+    return isinstance(operation, Operation) and not operation.may_have_effect()
+
+
+class Operation(models.Model):
+    """One intention, from proposal to outcome. Only the functions of this app change it."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    tool = models.TextField(_("tool"))
+    state = FSMField(_("state"), choices=State, default=State.AWAITING_APPROVAL)
+    reason = models.TextField(_("reason"), choices=Reason, blank=True)
+    detail = models.TextField(blank=True)
+    alert = models.TextField(_("alert"), blank=True)  # a step whose late success a person has to look at
+
+    # Agents and users are never deleted, and a constraint would have every proposal share-lock their rows.
+    agent = models.ForeignKey(Agent, models.PROTECT, null=True, db_constraint=False, verbose_name=_("agent"))
+    requester = models.ForeignKey(User, models.PROTECT, "requested", db_constraint=False, verbose_name=_("requester"))
+    interested = ArrayField(models.BigIntegerField(), default=list)  # every requester and sponsor who asked for it
+    rationale = models.TextField(_("rationale"), blank=True)
+    context = models.JSONField(default=dict)
+
+    shown = models.TextField()  # the plan in RFC 8785 form: the exact text that the digest is of
+    digest = models.TextField(_("digest"))
+    # The plan's parts that lists search and sort by.
+    title = models.TextField(_("title"))
+    risk = models.TextField(_("risk"), choices=RISKS)
+    group = models.TextField(_("group"), blank=True)
+    subject = models.TextField(_("subject"), blank=True)
+    last_day = models.DateField(_("last day to act"), null=True)
+
+    fingerprint = models.TextField()
+    seed = models.TextField()  # what its steps' keys are derived from
+    approval = models.ForeignKey(Approval, models.PROTECT, null=True, related_name="+", db_index=False)  # the latest
+    undoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="undos", db_index=False)
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)  # in a takeover
+    progress = StructField(default=Progress)
+    affected = models.BooleanField(default=False)  # `may_have_effect`, where the constraint can see it
+    result = models.JSONField(_("result"), null=True)
+    entries = models.IntegerField(default=0)  # how many audit entries it has
+
+    created_at = models.DateTimeField(_("proposed"))
+    advanced_at = models.DateTimeField(_("last progress"))
+    flagged_at = models.DateTimeField(null=True)  # when operators were told that it is stuck
+    ended_at = models.DateTimeField(_("ended"), null=True)
+
+    class Meta:
+        verbose_name = _("operation")
+        verbose_name_plural = _("operations")
+        indexes = [
+            models.Index(name="operation_open", fields=["state", "advanced_at"], condition=Q(ended_at=None)),
+            models.Index(name="operation_alert", fields=["id"], condition=~Q(alert="")),
+            models.Index(name="operation_subject", fields=["subject"], condition=~Q(subject="")),
+            models.Index(name="operation_undoes", fields=["undoes"], condition=Q(undoes__isnull=False)),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                name="operation_open_until_ended",
+                condition=Q(state__in=OPEN, ended_at=None) | (~Q(state__in=OPEN) & Q(ended_at__isnull=False)),
+            ),
+            models.CheckConstraint(
+                name="operation_owns_up_to_effects",
+                condition=Q(affected=False) | ~Q(state__in=[State.AWAITING_APPROVAL, *WITHOUT_EFFECT]),
+            ),
+            models.CheckConstraint(
+                name="operation_passes_the_gate",
+                condition=Q(approval__isnull=False) | (Q(risk="low") & ~Q(state=State.AWAITING_APPROVAL)),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return f"/operations/{self.id}/"
+
+    @cached_property
+    def plan(self) -> Plan:
+        return _decode_plan(self.shown)
+
+    @property
+    def explanation(self) -> str:
+        return str(Reason(self.reason).label).format(self.detail)
+
+    @property
+    def leg(self) -> Leg:
+        return self.progress.legs[self.progress.current]
+
+    def step_of(self, leg: str) -> Step:
+        """The step, or the step's undo, that a leg is for."""
+        steps = self.plan.steps
+        return ({undo_leg(step.name): step.undo for step in steps if step.undo} | {step.name: step for step in steps})[
+            leg
+        ]
+
+    def fate_of(self, leg: str) -> Fate:
+        return self.progress.legs[leg].fate if leg in self.progress.legs else Fate.PENDING
+
+    def may_have_effect(self) -> bool:
+        fates = [self.progress.local, *(leg.fate for leg in self.progress.legs.values())]
+        return any(fate is not Fate.PENDING for fate in fates)
+
+    @transition(state, [State.AWAITING_APPROVAL, *FORWARD], State.PROCESSING)
+    def process(self) -> None: ...
+
+    @transition(state, [State.AWAITING_APPROVAL, *FORWARD], State.WAITING)
+    def wait(self) -> None: ...
+
+    @transition(state, State.WAITING, State.AWAITING_APPROVAL, conditions=[untouched])
+    def return_to_gate(self) -> None: ...
+
+    @transition(state, FORWARD, State.UNCERTAIN)
+    def doubt(self) -> None: ...
+
+    @transition(state, UNDER_WAY, State.NEEDS_HUMAN)
+    def hand_over(self) -> None: ...
+
+    @transition(state, [*UNDER_WAY, State.COMPLETED], State.COMPENSATING)
+    def compensate(self) -> None: ...
+
+    @transition(state, FORWARD, State.COMPLETED)
+    def complete(self) -> None: ...
+
+    @transition(state, [State.COMPENSATING, State.NEEDS_HUMAN], State.COMPENSATED)
+    def finish_compensating(self) -> None: ...
+
+    @transition(state, UNDER_WAY, State.ABANDONED)
+    def abandon(self) -> None: ...
+
+    @transition(state, State.AWAITING_APPROVAL, State.REJECTED)
+    def reject(self) -> None: ...
+
+    @transition(state, State.AWAITING_APPROVAL, State.EXPIRED)
+    def expire(self) -> None: ...
+
+    @transition(state, [State.AWAITING_APPROVAL, *FORWARD], State.CANCELLED, conditions=[untouched])
+    def cancel(self) -> None: ...
+
+    @transition(state, FORWARD, State.FAILED, conditions=[untouched])
+    def fail(self) -> None: ...

@@ -1,0 +1,26 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.people.models import User
+
+
+class Pause(models.Model):
+    class Scope(models.TextChoices):
+        EVERYTHING = "everything", _("Everything")
+        AGENT = "agent", _("Agent")
+        TOOL = "tool", _("Tool")
+        DESTINATION = "destination", _("Destination")
+
+    scope = models.TextField(_("scope"), choices=Scope)
+    name = models.TextField(_("name"), blank=True)
+    reason = models.TextField(_("reason"))
+    paused_by = models.ForeignKey(User, models.PROTECT, related_name="+", verbose_name=_("paused by"))
+    paused_at = models.DateTimeField(_("paused at"))
+
+    class Meta:
+        verbose_name = _("pause")
+        verbose_name_plural = _("pauses")
+        constraints = [models.UniqueConstraint(name="pause_once", fields=["scope", "name"])]
+
+    def __str__(self) -> str:
+        return f"the {self.scope} {self.name}" if self.name else self.scope

@@ -1,0 +1,82 @@
+"""Operators can stop effects at once. Proposals and decisions still come in, and wait."""
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from audit.entries import record
+from opsconsole.people.models import User
+from opsconsole.store.cache import remembered
+from opsconsole.store.change import Change
+from opsconsole.tools import Forbidden, Invalid
+from outbox import messages
+from outbox.destinations import destinations
+
+from . import agents, registry
+from .models import Agent, Operation, Pause
+from .proposals import check_json
+from .states import Reason
+
+Scope = Pause.Scope
+
+
+def pause(user: User, scope: str, name: str, reason: str) -> None:
+    with Change() as change:
+        _authorise(user)
+        check_json([name, reason])
+        name = _known(scope, name)
+        if not reason.strip():
+            raise Invalid("reason_needed", _("Give a reason."))
+        by = {"reason": reason, "paused_by": user, "paused_at": change.now}
+        if Pause.objects.get_or_create(scope=scope, name=name, defaults=by)[1]:
+            record(change, user.actor, "pause.started", details={"scope": scope, "name": name, "note": reason})
+
+
+def resume(user: User, scope: str, name: str) -> None:
+    with Change() as change:
+        _authorise(user)
+        if Pause.objects.filter(scope=scope, name=name).delete()[0]:
+            record(change, user.actor, "pause.ended", details={"scope": scope, "name": name})
+            messages.release(change, held=Reason.PAUSED)
+
+
+def covering(operation: Operation, destination: str = "") -> Pause | None:
+    if not (pauses := _pauses()):
+        return None
+    agent = agents.caller(operation.agent_id).name if operation.agent_id else ""
+    scopes = [
+        (Scope.EVERYTHING, ""),
+        (Scope.AGENT, agent),
+        (Scope.TOOL, operation.tool),
+        (Scope.DESTINATION, destination),
+    ]
+    return next((pauses[scope] for scope in scopes if scope in pauses), None)
+
+
+def paused() -> Q:
+    """The operations that a pause of everything, of their agent or of their tool covers."""
+    if (Scope.EVERYTHING, "") in _pauses():
+        return Q(pk__isnull=False)
+    names = {scope: [name for each, name in _pauses() if each == scope] for scope in (Scope.AGENT, Scope.TOOL)}
+    return Q(agent__name__in=names[Scope.AGENT]) | Q(tool__in=names[Scope.TOOL])
+
+
+@remembered
+def _pauses() -> dict[tuple[str, str], Pause]:
+    return {(each.scope, each.name): each for each in Pause.objects.all()}
+
+
+def _authorise(user: User) -> None:
+    if not (user.is_operator or user.is_admin):
+        raise Forbidden("not_an_operator", _("Only operators and admins can pause and resume."))
+
+
+def _known(scope: str, name: str) -> str:
+    if scope == Scope.EVERYTHING:
+        return ""
+    if scope == Scope.TOOL and (tool := registry.find(name)):
+        return tool.name
+    if scope == Scope.AGENT and Agent.objects.filter(name=name).exists():
+        return name
+    if scope == Scope.DESTINATION and name in destinations():
+        return name
+    raise Invalid("unknown_target", _("There is no such agent, tool or destination."))

@@ -1,0 +1,71 @@
+"""Putting values into a step's path and body. Templates are read once, and values are never read as templates."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from opsconsole.tools import Json
+
+PLACEHOLDER = re.compile(r"\{(key|(?:arguments|result)(?:\.[^.{}]+)*)\}")
+
+
+class Unfillable(ValueError):
+    """A placeholder has no value, or none that is safe where it stands."""
+
+
+def fill_path(template: str, values: Json) -> str:
+    def escaped(match: re.Match[str]) -> str:
+        value = _value(match[1], values)
+        if value is None or isinstance(value, dict | list) or value in ("", ".", ".."):
+            raise Unfillable(f"{match[0]} cannot stand in a path")
+        return quote(_text(value), safe="")
+
+    return PLACEHOLDER.sub(escaped, template)
+
+
+def fill_body(template: Any, values: Json) -> Any:
+    """A string that is one placeholder becomes its value, type and all. A member with no argument is left out."""
+    if isinstance(template, dict):
+        return {name: fill_body(each, values) for name, each in template.items() if not _absent(each, values)}
+    if isinstance(template, list | tuple):
+        return [fill_body(each, values) for each in template]
+    if not isinstance(template, str):
+        return template
+    if whole := PLACEHOLDER.fullmatch(template):
+        return _value(whole[1], values)
+    return PLACEHOLDER.sub(lambda match: _text(_value(match[1], values)), template)
+
+
+def names_in(template: Any) -> Iterator[str]:
+    """The dotted name of each placeholder."""
+    if isinstance(template, str):
+        yield from PLACEHOLDER.findall(template)
+    elif isinstance(template, dict | list | tuple):
+        for each in template.values() if isinstance(template, dict) else template:
+            yield from names_in(each)
+
+
+def _absent(template: Any, values: Json) -> bool:
+    whole = isinstance(template, str) and PLACEHOLDER.fullmatch(template)
+    if not whole or not whole[1].startswith("arguments."):
+        return False
+    try:
+        _value(whole[1], values)
+    except Unfillable:
+        return True
+    return False
+
+
+def _value(name: str, values: Any) -> Any:
+    for part in name.split("."):
+        try:
+            values = values[int(part)] if isinstance(values, list) else values[part]
+        except (LookupError, TypeError, ValueError):
+            raise Unfillable(f"there is no value for {{{name}}}") from None
+    return values
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,88 @@
+"""From a call to the plan that is shown, hashed and approved."""
+
+import hashlib
+from datetime import date
+
+import msgspec
+import rfc8785
+from django.contrib.auth.models import Group
+from django.utils import timezone
+from msgspec.structs import replace
+
+from opsconsole.people.directory import user_by_id
+from opsconsole.people.models import User
+from opsconsole.store.cache import remembered
+from opsconsole.store.change import Change
+from opsconsole.tools import Call, Conflict, Forbidden, Json, Plan, Run, Step, Tool
+from outbox.destinations import destinations
+
+from . import agents, registry
+from .agents import Caller
+from .models import Operation
+
+SHOWN = ("shown", "digest", "title", "risk", "group", "subject", "last_day")
+
+
+def authorised_scope(caller: Caller | None, tool: str, requester: User) -> frozenset[str]:
+    """The groups whose data a call may touch. Without a caller, the requester asks in person."""
+    if caller:
+        caller.authorise(tool, requester)
+        return caller.scope(requester)
+    if not requester.is_active or requester.only_reads:
+        raise Forbidden("requester_not_allowed", f"{requester.username} may not propose anything.")
+    return _every_group() if requester.is_operator else requester.sees
+
+
+def make_plan(change: Change, tool: Tool, arguments: Json, caller: Caller | None, requester: User, on: date) -> Plan:
+    groups = authorised_scope(caller, tool.name, requester)
+    call = Call(tool.validate(arguments), requester.username, groups, on, timezone.localdate(change.now))
+    if tool.transactional:
+        change.begin()
+    return addressed(replace(tool.plan(call), tool=tool.name, version=tool.version))
+
+
+def replan(change: Change, operation: Operation) -> Plan:
+    """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
+    caller = agents.caller(operation.agent_id) if operation.agent_id else None
+    requester, proposed_on = user_by_id(operation.requester_id), timezone.localdate(operation.created_at)
+    return make_plan(change, tool_of(operation), operation.plan.arguments, caller, requester, proposed_on)
+
+
+def addressed(plan: Plan) -> Plan:
+    """With the address that each of its destinations has now."""
+    return replace(plan, steps=tuple(map(_addressed, plan.steps)))
+
+
+def _addressed(step: Step) -> Step:
+    return replace(step, url=destinations()[step.destination].url, undo=step.undo and _addressed(step.undo))
+
+
+def canonical(plan: Plan) -> str:
+    return rfc8785.dumps(msgspec.to_builtins(plan)).decode()
+
+
+def digest_of(shown: str) -> str:
+    return hashlib.sha256(shown.encode()).hexdigest()
+
+
+def show(operation: Operation, plan: Plan) -> None:
+    operation.shown = canonical(plan)
+    operation.digest = digest_of(operation.shown)
+    operation.title, operation.risk, operation.group = plan.title, plan.risk, plan.group
+    operation.subject, operation.last_day = plan.subject, plan.last_day
+    vars(operation).pop("plan", None)  # what runs is read back from what was hashed
+
+
+def tool_of(operation: Operation) -> Tool:
+    if tool := registry.find(operation.tool):
+        return tool
+    raise Conflict("tool_gone", f"The tool {operation.tool} is no longer offered.")
+
+
+def run_of(operation: Operation) -> Run:
+    return Run(operation.id, operation.plan, user_by_id(operation.requester_id).username, operation.result or {})
+
+
+@remembered
+def _every_group() -> frozenset[str]:
+    return frozenset(["", *Group.objects.values_list("name", flat=True)])

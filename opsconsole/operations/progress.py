@@ -1,0 +1,42 @@
+"""How far an operation has come."""
+
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from msgspec import Struct
+
+
+class Fate(StrEnum):
+    PENDING = "pending"  # certainly not applied so far
+    UNKNOWN = "unknown"
+    APPLIED = "applied"
+
+
+class Leg(Struct, omit_defaults=True):
+    """The calls made for one step, or for its undo."""
+
+    fate: Fate = Fate.PENDING
+    tries: int = 0
+    spent: int = 0
+    doubted_at: datetime | None = None  # the start of the first call whose outcome is unknown
+    given_up_at: datetime | None = None  # the end of the last one
+    ordered: bool = False  # a person has said to send it
+
+
+class Progress(Struct, omit_defaults=True):
+    started: bool = False
+    local: Fate = Fate.PENDING  # the tool's own effect
+    legs: dict[str, Leg] = {}
+    current: str = ""  # the leg under way
+    message: UUID | None = None  # its message in the outbox
+    approved: str = ""  # the digest that passed the gate
+    approvers: list[int] = []
+    cancelled_by: str = ""  # set while a cancellation waits for the current leg
+    undoing: bool = False
+    undone_because: tuple[str, str] = ("", "")  # a reason and its detail
+    undone_by: UUID | None = None  # the approved undo, if one started the compensation
+
+
+def undo_leg(step: str) -> str:
+    return f"{step}:undo"

@@ -1,0 +1,85 @@
+"""Proving that a look-up can find things. A mistyped path finds nothing, and would have every lost call sent again."""
+
+import hashlib
+
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Recovery
+from outbox import messages
+from outbox.destinations import destinations
+from outbox.models import Message
+from outbox.outcomes import Outcome, Result
+from outbox.topics import Send, Topic
+
+from . import calls
+from .models import LookupProof, Operation
+from .placeholders import Unfillable, fill_path
+
+FOUND, NOT_FOUND = 200, 404
+
+
+def signature(operation: Operation) -> str:
+    """Changes whenever the current leg's step or destination does."""
+    leg = operation.progress.current
+    step = operation.step_of(leg)
+    return hashlib.sha256(repr((operation.tool, leg, step.url, step.request, step.lookup_path)).encode()).hexdigest()
+
+
+def lookup_path(operation: Operation, key: str | None = None) -> str:
+    """Where to ask about the current leg, or about another key."""
+    leg = operation.progress.current
+    return fill_path(
+        operation.step_of(leg).lookup_path, calls.values_for(operation, key or calls.key_of(operation, leg))
+    )
+
+
+def offer_witness(change: Change, operation: Operation) -> None:
+    """The current leg has just succeeded. If it is its step's first success, try the look-up on it."""
+    step = operation.step_of(operation.progress.current)
+    if step.recovery is not Recovery.LOOKUP or not change.first_time(name := signature(operation)):
+        return
+    try:
+        witness = lookup_path(operation)
+    except Unfillable:
+        return
+    insert = """INSERT INTO operations_lookupproof (signature, witness, proven) VALUES (%s, %s, false)
+                ON CONFLICT DO NOTHING RETURNING true"""
+    if rows.execute(insert, [name, witness]):
+        messages.enqueue(change, Proving.name, step.destination, {"signature": name, "path": witness, "url": step.url})
+
+
+def mark_proven(name: str) -> None:
+    rows.execute(
+        """INSERT INTO operations_lookupproof (signature, witness, proven) VALUES (%s, '', true)
+           ON CONFLICT (signature) DO UPDATE SET proven = true, witness = '' WHERE NOT operations_lookupproof.proven""",
+        [name],
+    )
+
+
+def proof_for(operation: Operation) -> LookupProof | None:
+    name = signature(operation)
+    return rows.by_id(LookupProof, [name]).get(name)
+
+
+class Proving(Topic):
+    name = "lookup_proof"
+
+    def prepare(self, batch: list[Message]) -> list[Send | Result]:
+        return [self._call(message) for message in batch]
+
+    def _call(self, message: Message) -> Send | Result:
+        destination, path = destinations()[message.destination], message.payload["path"]
+        if destination.url != message.payload["url"]:
+            return Result(Outcome.WITHHELD, "the address has changed")
+        return Send(f"GET {destination.url}{path}", lambda network: network.http(destination, "GET", path))
+
+    def settle(self, change: Change, message: Message, result: Result) -> None:
+        if result.outcome is Outcome.HELD:
+            messages.hold(change, message, result)
+        elif result.status == FOUND:
+            mark_proven(message.payload["signature"])
+            messages.finish(change, message)
+        elif result.outcome is Outcome.WITHHELD or messages.exhausted(message):
+            messages.finish(change, message)  # look-ups keep trying the witness, and go to a person while it fails
+        else:
+            messages.retry(change, message, result)  # the receiver may be slow to show its effects

@@ -1,0 +1,105 @@
+"""A proposal as it arrives, and the limits that it has to keep. What cannot be read for certain is refused."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from opsconsole.tools import Invalid, Json, Refusal
+
+LARGEST_BODY = 1024 * 1024
+DEEPEST = 32
+LONGEST_KEY = 255
+LONGEST_RATIONALE = 20_000
+LARGEST_CONTEXT = 20_000
+LARGEST_NUMBER = 2**53  # beyond this JSON numbers lose digits, and RFC 8785 has no form for them
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    key: str
+    tool: str
+    arguments: Json
+    rationale: str = ""
+    on_behalf_of: str | None = None
+    context: Json = field(default_factory=dict)
+
+
+def read_proposal(key: str, body: Any) -> Proposal:
+    """From an idempotency key and a decoded body, which `read_json` or `check_json` has passed."""
+    if not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key):
+        detail = f"Send an Idempotency-Key header of 1 to {LONGEST_KEY} characters, and the same one with every retry."
+        raise Refusal("bad_key", detail)
+    if not isinstance(body, dict):
+        raise Invalid("invalid_body", 'The body must be an object with "tool" and "arguments".')
+    if unknown := body.keys() - {"tool", "arguments", "rationale", "on_behalf_of", "context"}:
+        detail = f"Unknown field {min(unknown)[:100]!r}. Send tool, arguments, rationale, on_behalf_of and context."
+        raise Invalid("invalid_body", detail)
+    arguments, context = body.get("arguments"), body.get("context")
+    if isinstance(arguments, str):
+        arguments = _read_arguments(arguments)
+    if not isinstance(arguments, dict):
+        raise Invalid("invalid_arguments", '"arguments" must be a JSON object, or a string that holds one.')
+    if context is not None and (not isinstance(context, dict) or len(json.dumps(context)) > LARGEST_CONTEXT):
+        raise Invalid("invalid_body", f'"context" must be an object of at most {LARGEST_CONTEXT:,} characters.')
+    if not (tool := _text(body, "tool", 200)):
+        raise Invalid("invalid_body", '"tool" must name a tool. GET /api/v1/tools lists them.')
+    rationale, on_behalf_of = _text(body, "rationale", LONGEST_RATIONALE), _text(body, "on_behalf_of", 150)
+    return Proposal(key, tool, arguments, rationale, on_behalf_of or None, context or {})
+
+
+def read_json(text: bytes | str) -> Any:
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_not_a_number)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise Refusal("not_json", f"This is not JSON: {error}.") from None
+    check_json(value)
+    return value
+
+
+def check_json(value: Any, depth: int = 0) -> None:
+    """Refuse what could not be stored, hashed or shown as it was sent. `depth` counts the containers round it."""
+    if isinstance(value, str):
+        if UNSTORABLE.search(value):
+            raise Invalid("unstorable_text", "Text must hold no NUL character and no lone surrogate.")
+    elif isinstance(value, dict | list):
+        if depth > DEEPEST:
+            raise _too_deep()
+        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+            check_json(each, depth + 1)
+    elif isinstance(value, int | float) and not abs(value) < LARGEST_NUMBER:
+        raise Invalid("number_too_large", "A number must be smaller than 2^53. Send a larger one as a string.")
+
+
+def _read_arguments(text: str) -> Any:
+    try:
+        arguments = read_json(text)
+    except Refusal as refusal:
+        raise Invalid("invalid_arguments", f'Correct the string in "arguments". {refusal.detail}') from None
+    check_json(arguments, depth=1)
+    return arguments
+
+
+def _text(body: Json, name: str, longest: int) -> str:
+    value = body.get(name)
+    if value is not None and (not isinstance(value, str) or len(value) > longest):
+        raise Invalid("invalid_body", f'"{name}" must be a string of at most {longest:,} characters.')
+    return value or ""
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    if len(value := dict(pairs)) < len(pairs):
+        raise ValueError("an object holds one key twice")
+    return value
+
+
+def _not_a_number(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON number")
+
+
+def _too_deep() -> Invalid:
+    return Invalid("too_deep", f"Arguments may be nested {DEEPEST} levels deep at most.")

@@ -1,0 +1,181 @@
+"""An agent proposes. The same intention, however it is repeated, leads to the same operation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from approvals import deciding
+from approvals.models import Approval
+from audit import entries
+from audit.entries import Actor
+from opsconsole.people.directory import user_by_id
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
+
+from . import execution, gate, history, keys, planning, registry, undoing
+from .agents import Caller
+from .keys import Kind, Slot
+from .models import Operation
+from .proposals import Proposal
+from .states import Reason, State
+
+RACES = 100  # each lost race was won by another proposal, so this many need as many at once
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    operation: Operation
+    replayed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A proposal in its tool's own spelling, with who makes it."""
+
+    proposal: Proposal
+    caller: Caller | None
+    actor: Actor
+    fingerprint: str
+    slot: Slot  # its idempotency key
+
+    @property
+    def agent_id(self) -> int | None:
+        return self.caller.id if self.caller else None
+
+
+def propose(asker: Caller | User, proposal: Proposal) -> Answer:
+    """For an asker that was authenticated just now, which refreshed the cache. A refusal is audited, then raised."""
+    for _ in range(RACES):
+        try:
+            with Change(begin=False) as change:
+                return _propose(change, asker, proposal)
+        except IntegrityError as error:
+            if "key_taken_once" not in str(error):
+                raise
+        except Refusal as refusal:
+            record_refusal(asker, refusal, key=proposal.key, tool=proposal.tool, context=proposal.context)
+            raise
+    raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
+
+
+def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> None:
+    with Change(begin=False) as change:
+        details |= {"code": refusal.code, "detail": refusal.detail}
+        agent = asker.id if isinstance(asker, Caller) else None
+        entries.record(change, asker.actor, "proposal.refused", "refused", details, agent=agent)
+
+
+def _propose(change: Change, asker: Caller | User, proposal: Proposal) -> Answer:
+    name, arguments = registry.respelled(proposal.tool, proposal.arguments)
+    caller = asker if isinstance(asker, Caller) else None
+    # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
+    slot = keys.look_up({Kind.REQUEST: keys.request_key(asker.actor, proposal.key)})[Kind.REQUEST]
+    request = Request(proposal, caller, asker.actor, keys.fingerprint(name, arguments), slot)
+    if keys.live(slot.holder, change.now):
+        return _replay(change, request)
+
+    tool = registry.find(name)
+    if tool is None:
+        raise Invalid("unknown_tool", f"There is no tool {name!r}. GET /api/v1/tools lists the ones you may use.")
+    requester = asker.requester(proposal.on_behalf_of) if isinstance(asker, Caller) else asker
+    plan = planning.make_plan(change, tool, arguments, caller, requester, timezone.localdate(change.now))
+
+    business = keys.business_key(plan)
+    digests = {Kind.REJECTION: keys.rejection_key(request.fingerprint, business)}
+    if business:
+        digests[Kind.BUSINESS] = business
+    elif not tool.repeatable:
+        digests[Kind.CONTENT] = keys.content_key(request.fingerprint, requester.pk)
+    slots = keys.look_up(digests)
+    rejection, twin = slots[Kind.REJECTION], slots.get(Kind.BUSINESS) or slots.get(Kind.CONTENT)
+    earlier = twin.holder.operation if twin and twin.holder else None
+
+    if business and earlier and earlier.state != State.COMPENSATED:
+        if request.fingerprint != earlier.fingerprint and plan.arguments != earlier.plan.arguments:
+            detail = f"Operation {earlier.id} already does this, with other arguments. Do not propose it again."
+            raise Conflict("business_key_taken", detail, operation=str(earlier.id))
+        return _join(change, request, requester, earlier)
+    if rejected := keys.live(rejection.holder, change.now):
+        return _join(change, request, requester, rejected.operation)
+
+    operation = _create(change, request, requester, plan, twin)
+    if earlier and earlier.state == State.COMPENSATED:
+        gate.ask(change, operation, request.actor, Reason.REPEATS_COMPENSATED, str(earlier.id))
+    elif earlier and twin and keys.live(twin.holder, change.now):
+        gate.ask(change, operation, request.actor, Reason.SUSPECTED_DUPLICATE, str(earlier.id))
+    elif plan.risk is not Risk.LOW:
+        gate.ask(change, operation, request.actor, Reason.RISK)
+    else:
+        execution.admit(change, operation, request.actor, approvers=[])
+    return Answer(operation, replayed=False)
+
+
+def _replay(change: Change, request: Request) -> Answer:
+    key, named = request.slot.holder, request.proposal.on_behalf_of
+    assert key
+    if key.fingerprint != request.fingerprint or (named and named != user_by_id(key.user_id).username):
+        detail = f"This key belongs to operation {key.operation_id}, which has other content. Use a new key."
+        raise Invalid("key_reused", detail, operation=str(key.operation_id))
+    operation = change.lock(Operation, key.operation_id)
+    history.record(change, operation, request.actor, "proposal.replayed", key=request.proposal.key)
+    return Answer(operation, replayed=True)
+
+
+def _join(change: Change, request: Request, requester: User, earlier: Operation) -> Answer:
+    """Answer with another proposal's operation. From now on this asker has an interest in it too."""
+    operation = change.lock(Operation, earlier.id)
+    keys.take(change, request.slot, operation, request.fingerprint, request.agent_id, requester.pk)
+    operation.interested = sorted({*operation.interested, *_interested(request, requester)})
+    if operation.risk == Risk.HIGH and operation.approval_id:
+        approval = change.lock(Approval, operation.approval_id)
+        if approval.state == Approval.State.OPEN:
+            deciding.exclude(change, approval, set(operation.interested))
+    details = {"key": request.proposal.key, "requester": requester.username, "context": request.proposal.context}
+    history.record(change, operation, request.actor, "proposal.duplicate", **details)
+    return Answer(operation, replayed=True)
+
+
+def _create(change: Change, request: Request, requester: User, plan: Plan, twin: Slot | None) -> Operation:
+    proposal = request.proposal
+    origin = twin if twin and twin.kind == Kind.BUSINESS else request.slot
+    operation = Operation(
+        tool=plan.tool,
+        agent_id=request.agent_id,
+        requester_id=requester.pk,
+        interested=sorted(_interested(request, requester)),
+        rationale=proposal.rationale,
+        context=proposal.context,
+        fingerprint=request.fingerprint,
+        seed=f"{origin.digest}:{origin.generation}",
+        undoes_id=undoing.target(plan),
+        created_at=change.now,
+        advanced_at=change.now,
+    )
+    planning.show(operation, plan)
+    change.add(operation)
+    for slot in filter(None, (request.slot, twin)):
+        keys.take(change, slot, operation, request.fingerprint, request.agent_id, requester.pk)
+    history.record(
+        change,
+        operation,
+        request.actor,
+        "proposal.accepted",
+        "accepted",
+        key=proposal.key,
+        requester=requester.username,
+        tool=plan.tool,
+        tool_version=plan.version,
+        arguments=plan.arguments,
+        rationale=proposal.rationale,
+        context=proposal.context,
+        risk=plan.risk,
+        digest=operation.digest,
+    )
+    return operation
+
+
+def _interested(request: Request, requester: User) -> set[int]:
+    return {requester.pk, request.caller.sponsor.pk} if request.caller else {requester.pk}

@@ -1,0 +1,45 @@
+"""The tools that the console offers."""
+
+from collections.abc import Callable, Mapping
+
+from opsconsole.store.cache import remembered
+from opsconsole.tools import Json, Tool
+
+_coded: dict[str, Tool] = {}
+_sources: list[Callable[[], Mapping[str, Tool]]] = []
+
+
+def register(*tools: Tool) -> None:
+    _coded.update((tool.name, tool) for tool in tools)
+
+
+def add_source(source: Callable[[], Mapping[str, Tool]]) -> None:
+    """Offer tools that are kept in watched tables."""
+    _sources.append(source)
+
+
+def coded_names() -> set[str]:
+    """The names that tools written in Python have taken, in every spelling."""
+    return {name for tool in _coded.values() for name in (tool.name, *tool.spellings)}
+
+
+@remembered
+def _declared() -> dict[str, Tool]:
+    return {name: tool for source in _sources for name, tool in source().items()}
+
+
+def find(name: str) -> Tool | None:
+    """The tool with this name, in any of its spellings."""
+    return _coded.get(name) or _declared().get(name) or next((t for t in _coded.values() if name in t.spellings), None)
+
+
+def respelled(name: str, arguments: Json) -> tuple[str, Json]:
+    """A call in its tool's own spelling, so that all spellings have one fingerprint and one digest."""
+    tool = find(name)
+    if tool is None or name == tool.name:
+        return name, arguments
+    ours = tool.spellings[name]
+    # An argument given in both spellings keeps its foreign one, which the schema then refuses.
+    return tool.name, {
+        ours[key] if key in ours and ours[key] not in arguments else key: value for key, value in arguments.items()
+    }

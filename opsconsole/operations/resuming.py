@@ -1,0 +1,60 @@
+"""Starting what passed the gate during a pause. If anything has changed meanwhile, people are asked again."""
+
+import logging
+from uuid import UUID
+
+from audit.entries import WORKER
+from opsconsole.people.models import Notification
+from opsconsole.people.notifications import notify
+from opsconsole.store.change import Change
+from opsconsole.tools import Refusal
+from outbox.settling import PASSING
+
+from . import decisions, execution, gate, history, pausing, planning
+from .models import Operation
+from .states import Reason, State
+
+BATCH = 200
+
+log = logging.getLogger(__name__)
+
+
+def start_resumed() -> int:
+    unstarted = Operation.objects.filter(ended_at=None, state=State.WAITING, progress__started__isnull=True)
+    resumed = list(unstarted.exclude(pausing.paused()).order_by("id")[:BATCH])
+    for operation in resumed:
+        try:
+            _start(operation)
+        except PASSING:
+            raise
+        except Exception as error:
+            log.exception("Operation %s could not be started", operation.id)
+            _fail(operation.id, f"it could not be started ({type(error).__name__})")
+    return len(resumed)
+
+
+def _start(seen: Operation) -> None:
+    with Change() as change:
+        try:
+            plan = planning.replan(change, seen)
+        except Refusal:
+            plan = None
+        operation = change.lock(Operation, seen.id)
+        if not _unstarted(operation) or pausing.covering(operation):
+            return
+        if plan and planning.canonical(plan) == operation.shown and gate.approvers_remain(operation):
+            execution.start(change, operation, WORKER)
+        else:
+            history.move(change, operation, operation.return_to_gate, WORKER, Reason.CHANGED)
+            decisions.show_again(change, operation, plan or operation.plan)
+
+
+def _fail(operation_id: UUID, why: str) -> None:
+    with Change() as change:
+        if _unstarted(operation := change.lock(Operation, operation_id)):
+            history.move(change, operation, operation.fail, WORKER, Reason.WITHHELD, why)
+            notify(change, operation.interested, Notification.Kind.FAILED, operation.id, mail=True)
+
+
+def _unstarted(operation: Operation) -> bool:
+    return operation.state == State.WAITING and not operation.progress.started

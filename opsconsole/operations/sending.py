@@ -1,0 +1,135 @@
+"""Sending a step or its undo, and acting on what became of the call."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from audit.entries import WORKER
+from opsconsole.people.directory import user_by_id
+from opsconsole.store.change import Change
+from opsconsole.tools import Recovery, Refusal
+from outbox import messages
+from outbox.destinations import backoff, destinations
+from outbox.models import Message
+from outbox.outcomes import Outcome, Result
+from outbox.topics import Send
+
+from . import agents, calls, execution, gate, history, planning, proofs
+from .legs import LegTopic, withheld
+from .models import Operation
+from .progress import Fate
+from .states import UNDER_WAY, Reason
+
+
+class Sending(LegTopic):
+    name = execution.STEP
+
+    def call(self, operation: Operation) -> Send | Result:
+        if objection := _objection(operation):
+            return withheld(objection)
+        return calls.build(operation, operation.progress.current)
+
+    def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
+        leg = operation.leg
+        leg.tries, leg.spent = message.tries, message.spent
+        if result.outcome is Outcome.APPLIED:
+            _succeed(change, operation, result)
+            return
+        if result.outcome is Outcome.UNKNOWN:
+            leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
+        if leg.fate is Fate.UNKNOWN:
+            _reconcile(change, operation, message, result)
+        elif result.outcome is Outcome.REFUSED or messages.exhausted(message) or operation.progress.cancelled_by:
+            execution.drop_message(change, operation)
+            reason = Reason.REFUSED if result.outcome is Outcome.REFUSED else Reason.OUT_OF_ATTEMPTS
+            execution.failed(change, operation, WORKER, reason, _seen(message, result))
+        else:
+            messages.retry(change, message, result)
+            execution.stall(change, operation, WORKER, Reason.RETRYING, _seen(message, result))
+
+    def settle_late(self, change: Change, message: Message, result: Result) -> None:
+        """A late success settles a leg that is still open. If anything else was done about it, a person looks."""
+        operation, name = change.lock(Operation, message.subject), message.payload["leg"]
+        history.record(change, operation, WORKER, "step.answered_late", result.outcome, step=name, saw=result.summary)
+        if result.outcome is not Outcome.APPLIED:
+            return
+        leg, successor = operation.progress.legs[name], execution.message_of(change, operation)
+        resending = successor and successor.topic == self.name and successor.lease_until
+        sent_again = leg.tries > message.tries + 1 or (resending and operation.progress.current == name)
+        still_open = (
+            operation.state in UNDER_WAY and operation.progress.current == name and leg.fate is not Fate.APPLIED
+        )
+        if still_open and not sent_again:
+            gate.withdraw(change, operation)
+            _succeed(change, operation, result)
+        elif sent_again or leg.fate is not Fate.APPLIED:
+            if operation.state in UNDER_WAY and leg.fate is Fate.PENDING:
+                leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, message.started_at, change.now
+            operation.alert = name
+            execution.call_operators(change, operation)
+
+
+def _objection(operation: Operation) -> str:
+    """Why the current leg may not be sent, if anything has changed since the gate."""
+    progress, leg = operation.progress, operation.leg
+    if planning.digest_of(operation.shown) != progress.approved:
+        return "it is not what was approved"
+    if progress.cancelled_by:
+        return "it was cancelled"
+    if _dedupe_over(operation):
+        return Reason.DEDUPE_OVER
+    if leg.ordered or progress.undoing:
+        return ""
+    if operation.last_day and timezone.localdate() > operation.last_day:
+        return Reason.LAST_DAY_PASSED
+    if leg.fate is Fate.UNKNOWN:
+        return ""  # finding out what happened needs no authority
+    if not gate.approvers_remain(operation):
+        return "somebody who approved it is no longer entitled to"
+    try:
+        caller = agents.caller(operation.agent_id) if operation.agent_id else None
+        scope = planning.authorised_scope(caller, operation.tool, user_by_id(operation.requester_id))
+        if not scope.issuperset(operation.plan.touches):
+            return "its agent or requester may no longer touch this data"
+        return planning.tool_of(operation).objection(planning.run_of(operation))
+    except Refusal as refusal:
+        return refusal.detail.rstrip(".")
+
+
+def _dedupe_over(operation: Operation) -> bool:
+    """Whether a repeat sent now could arrive after the receiver has forgotten the first call."""
+    step, doubted_at = operation.step_of(operation.progress.current), operation.leg.doubted_at
+    if not doubted_at or step.recovery is not Recovery.RESEND:
+        return False
+    arrives = timezone.now() + timedelta(seconds=destinations()[step.destination].timeout_seconds)
+    return arrives > doubted_at + timedelta(hours=step.dedupe_hours)
+
+
+def _succeed(change: Change, operation: Operation, result: Result) -> None:
+    execution.drop_message(change, operation)
+    proofs.offer_witness(change, operation)
+    calls.keep_reply(operation, result.reply)
+    execution.applied(change, operation, WORKER)
+
+
+def _reconcile(change: Change, operation: Operation, message: Message, result: Result) -> None:
+    """The leg may have taken effect, in this call or an earlier one."""
+    recovery, seen = operation.step_of(operation.progress.current).recovery, _seen(message, result)
+    hopeless = result.outcome is Outcome.REFUSED or messages.exhausted(message) or operation.progress.cancelled_by
+    if recovery is Recovery.RESEND and not hopeless:
+        messages.retry(change, message, result)
+        execution.stall(change, operation, WORKER, Reason.RESENDING, seen)
+        return
+    execution.drop_message(change, operation)
+    if recovery is Recovery.LOOKUP:
+        destination = destinations()[message.destination]
+        pause = min(backoff(destination, 1), timedelta(seconds=destination.settle_seconds))
+        execution.enqueue(change, operation, execution.LOOKUP, change.now + pause)
+        execution.stall(change, operation, WORKER, Reason.LOOKING_UP, seen)
+    else:
+        reason = Reason.REFUSED_AFTER_UNKNOWN if result.outcome is Outcome.REFUSED else Reason.UNKNOWN
+        execution.hand_over(change, operation, WORKER, reason, seen)
+
+
+def _seen(message: Message, result: Result) -> str:
+    return f"{message.destination}: {result.summary}"

@@ -1,0 +1,73 @@
+"""An operation's states, and the reasons that go with them."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class State(models.TextChoices):
+    AWAITING_APPROVAL = "awaiting_approval", _("Awaiting approval")
+    PROCESSING = "processing", _("Processing")
+    WAITING = "waiting", _("Waiting")
+    UNCERTAIN = "uncertain", _("Uncertain")
+    NEEDS_HUMAN = "needs_human", _("Needs a person")
+    COMPENSATING = "compensating", _("Compensating")
+    COMPLETED = "completed", _("Completed")
+    COMPENSATED = "compensated", _("Compensated")
+    ABANDONED = "abandoned", _("Abandoned")
+    REJECTED = "rejected", _("Rejected")
+    EXPIRED = "expired", _("Expired")
+    CANCELLED = "cancelled", _("Cancelled")
+    FAILED = "failed", _("Failed")
+
+
+UNDER_WAY = [State.PROCESSING, State.WAITING, State.UNCERTAIN, State.NEEDS_HUMAN, State.COMPENSATING]
+OPEN = [State.AWAITING_APPROVAL, *UNDER_WAY]
+WITHOUT_EFFECT = [State.REJECTED, State.EXPIRED, State.CANCELLED, State.FAILED]
+
+
+class Reason(models.TextChoices):
+    """Why an operation is in its state. {} stands for `Operation.detail`."""
+
+    NONE = "", ""
+    # at the gate
+    RISK = "risk", _("Its risk calls for approval.")
+    SUSPECTED_DUPLICATE = "suspected_duplicate", _("It looks like a repeat of operation {}.")
+    REPEATS_COMPENSATED = "repeats_compensated", _("It repeats operation {}, which was undone.")
+    CHANGED = "changed", _("What it would do has changed since it was proposed.")
+    REJECTED = "rejected", _("The reason given: {}")
+    UNDECIDED = "undecided", _("Nobody decided in time.")
+    OUTDATED = "outdated", _("What it was about has changed too much for it to go ahead.")
+    # waiting
+    BREAKER_OPEN = "breaker_open", _("The destination {} keeps failing, so calls to it are held until it answers.")
+    NOT_CONFIGURED = "not_configured", _("The destination {} is not configured yet.")
+    PAUSED = "paused", _("An operator has paused {}.")
+    RETRYING = "retrying", _("The call did not go through ({}) and will be tried again.")
+    # uncertain
+    RESENDING = "resending", _("A call's outcome is unknown ({}). It will be sent again under the same key.")
+    LOOKING_UP = "looking_up", _("A call's outcome is unknown ({}). The receiver is being asked about it.")
+    # stopped
+    UNKNOWN = "unknown", _("Nobody knows whether a call took effect ({}).")
+    REFUSED_AFTER_UNKNOWN = (
+        "refused_after_unknown",
+        _("A repeat was refused ({}), but the first call may have taken effect."),
+    )
+    DEDUPE_OVER = "dedupe_over", _("A call's outcome is unknown, and the receiver no longer drops repeats of it.")
+    LOOKUP_FAILED = "lookup_failed", _("A call's outcome is unknown, and the look-up gave no answer ({}).")
+    LOOKUP_FINDS_ALL = (
+        "lookup_finds_all",
+        _("A call's outcome is unknown. The look-up found it, but also finds keys that were never sent."),
+    )
+    LOOKUP_UNPROVEN = (
+        "lookup_unproven",
+        _("A call's outcome is unknown. The look-up did not find it, but has never found anything."),
+    )
+    REFUSED = "refused", _("The receiver refused the call ({}).")
+    OUT_OF_ATTEMPTS = "out_of_attempts", _("The call did not go through in any of its attempts ({}).")
+    WITHHELD = "withheld", _("A call was not sent: {}.")
+    LAST_DAY_PASSED = "last_day_passed", _("The last day to act has passed, so nothing more is sent without a person.")
+    CANCELLED = "cancelled", _("It was cancelled by {}.")
+    UNDO = "undo", _("It is undone by operation {}.")
+    BY_OPERATOR = "by_operator", _("An operator decided: {}")
+    RESEND_NEEDS_APPROVAL = "resend_needs_approval", _("Sending it again needs an approver. The operator's reason: {}")
+    RESEND_NOT_APPROVED = "resend_not_approved", _("Sending it again was not approved: {}")
+    IRREVERSIBLE = "irreversible", _("All that could be undone has been. This could not: {}.")

@@ -1,0 +1,158 @@
+"""What needs a person, and what an operator can say about it."""
+
+from datetime import timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from audit import entries
+from audit.entries import Actor
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Forbidden, Invalid, Risk
+from outbox import messages
+from outbox.models import Message
+
+from . import calls, execution, gate, history, planning
+from .models import Operation
+from .progress import Fate
+from .proposals import check_json
+from .states import UNDER_WAY, Reason, State
+
+PATIENCE = timedelta(hours=1)
+LONGEST_REASON = 4000
+
+
+class Verdict(StrEnum):
+    HAPPENED = "happened"
+    SEND_AGAIN = "send_again"  # it did not happen
+    COMPENSATE = "compensate"
+    ABANDON = "abandon"
+    SEEN = "seen"  # answers an alert, and changes nothing else
+
+
+def queue() -> QuerySet[Operation]:
+    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=timezone.now() - PATIENCE, undoes=None)
+    needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=timezone.localdate())
+    return Operation.objects.filter((Q(ended_at=None) & needed) | ~Q(alert=""))
+
+
+def dead_letters() -> QuerySet[Message]:
+    return Message.objects.filter(dead_at__isnull=False)
+
+
+def verdicts_for(operation: Operation) -> list[Verdict]:
+    verdicts = [Verdict.SEEN] if operation.alert else []
+    progress = operation.progress
+    if operation.state not in UNDER_WAY or (operation.undoes_id and progress.started):
+        return verdicts
+    if progress.current:
+        verdicts += (
+            [Verdict.HAPPENED, Verdict.SEND_AGAIN] if operation.leg.fate is not Fate.APPLIED else [Verdict.HAPPENED]
+        )
+    if operation.may_have_effect() and not progress.undoing:
+        verdicts.append(Verdict.COMPENSATE)
+    return [*verdicts, Verdict.ABANDON]
+
+
+def situation(operation: Operation) -> str:
+    """Names what an operator was looking at, so that a stale page cannot answer for a later call."""
+    leg = operation.progress.legs.get(operation.progress.current)
+    parts = (operation.state, operation.progress.current, leg and leg.fate, leg and leg.tries, operation.alert)
+    return planning.digest_of(repr([*map(str, parts), operation.approval_id]))[:16]
+
+
+def resolve(operation_id: UUID, user: User, verdict: Verdict, reason: str, *, seen: str, reply: str = "") -> Operation:
+    """Record an operator's word. `reply` is what the receiver would have answered, for later steps that need it."""
+    _authorise(user, reason)
+    check_json(reply)
+    with Change() as change:
+        operation = change.lock(Operation, operation_id)
+        if seen != situation(operation) or verdict not in verdicts_for(operation):
+            raise Conflict("changed", _("This has changed since you opened it. Nothing was decided: read it again."))
+        step = operation.progress.current
+        operation.owner_id = user.pk
+        history.record(change, operation, user.actor, f"takeover.{verdict}", verdict, step=step, note=reason)
+        if verdict is Verdict.SEEN:
+            operation.alert = ""
+            return operation
+        gate.withdraw(change, operation)
+        message = execution.message_of(change, operation)
+        if message and message.lease_until and not message.dead_at:
+            raise Conflict("in_flight", _("A call is under way. Wait a moment for its answer."))
+        if message and message.lease_until and message.topic == execution.STEP:  # its answer could not be settled
+            leg = operation.leg
+            leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
+        execution.drop_message(change, operation)
+        operation.progress.cancelled_by = ""
+        _carry_out(change, operation, user.actor, verdict, reason, reply)
+        return operation
+
+
+def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verdict, reason: str, reply: str) -> None:
+    if verdict is Verdict.HAPPENED:
+        if reply:
+            calls.keep_reply(operation, reply)
+        execution.applied(change, operation, actor)
+    elif verdict is Verdict.SEND_AGAIN:
+        _order_resend(change, operation, actor, reason)
+    elif verdict is Verdict.COMPENSATE:
+        execution.compensate(change, operation, actor, Reason.BY_OPERATOR, reason)
+    elif operation.may_have_effect():
+        execution.abandon(change, operation, actor, Reason.BY_OPERATOR, reason)
+    else:
+        history.move(change, operation, operation.cancel, actor, Reason.BY_OPERATOR, reason)
+
+
+def _order_resend(change: Change, operation: Operation, actor: Actor, reason: str) -> None:
+    planning.show(operation, planning.addressed(operation.plan))
+    change.save(operation, *planning.SHOWN)
+    stands = operation.digest == operation.progress.approved and gate.approvers_remain(operation)
+    if operation.risk == Risk.HIGH or (operation.progress.approvers and not stands):
+        history.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
+        gate.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, quorum=1 if stands else None)
+    else:
+        resend_approved(change, operation, actor, operation.progress.approvers)
+
+
+def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
+    operation.progress.approved, operation.progress.approvers = operation.digest, approvers
+    operation.advanced_at, operation.flagged_at = change.now, None
+    leg = operation.leg
+    leg.fate, leg.doubted_at, leg.given_up_at, leg.spent, leg.ordered = Fate.PENDING, None, None, 0, True
+    execution.send(change, operation, actor)
+
+
+def take(operation_id: UUID, user: User) -> None:
+    """Become its owner, so that other operators know who is looking into it."""
+    _authorise(user)
+    with Change() as change:
+        operation = change.lock(Operation, operation_id)
+        if operation.owner_id != user.pk:
+            operation.owner_id = user.pk
+            history.record(change, operation, user.actor, "takeover.taken")
+
+
+def resolve_dead_letter(message_id: UUID, user: User, reason: str, *, retry: bool) -> None:
+    _authorise(user, reason)
+    with Change() as change:
+        message = change.lock_all(Message, [message_id]).get(message_id)
+        if not message or not message.dead_at:
+            raise Conflict("changed", _("Somebody has dealt with this message already."))
+        if message.subject and not retry:
+            raise Conflict("has_operation", _("This message belongs to an operation. Decide on the operation's page."))
+        (messages.revive if retry else messages.finish)(change, message)
+        details = {"message": message.id, "topic": message.topic, "note": reason}
+        entries.record(change, user.actor, "dead_letter.retried" if retry else "dead_letter.dropped", details=details)
+
+
+def _authorise(user: User, reason: str | None = None) -> None:
+    if not user.is_operator:
+        raise Forbidden("not_an_operator", _("Only operators can take over."))
+    if reason is not None:
+        check_json(reason)
+        if not reason.strip() or len(reason) > LONGEST_REASON:
+            raise Invalid("reason_needed", _("Give a reason, of 4,000 characters at most."))

@@ -1,0 +1,69 @@
+"""Undoing a completed operation is an operation of its own, and passes the gate like any other."""
+
+from uuid import UUID
+
+import pydantic
+from django.utils.translation import gettext_noop
+
+from opsconsole.people.directory import user_by_id
+from opsconsole.store import rows
+from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
+
+from . import calls, execution
+from .models import Operation
+from .placeholders import Unfillable
+from .progress import undo_leg
+from .states import State
+
+
+class Undo(Tool):
+    name = "undo_operation"
+    description = (
+        "Undo a completed operation: each of its steps is answered by its undo, last first. A person approves."
+    )
+
+    class Arguments(pydantic.BaseModel, extra="forbid"):
+        operation: UUID = pydantic.Field(description="The id of the completed operation.")
+        reason: str = pydantic.Field(min_length=1, max_length=4000, description="Why it should be undone.")
+
+    def plan(self, call: Call) -> Plan:
+        id = UUID(call.arguments["operation"])
+        original = rows.by_id(Operation, [id], lock=True).get(id)
+        own = original and user_by_id(original.requester_id).username == call.requester
+        if not original or not (own or original.group in call.groups) or not call.groups >= set(original.plan.touches):
+            raise Invalid("unknown_operation", f"There is no operation {id} that you may undo.")
+        if original.state != State.COMPLETED:
+            raise Conflict("not_completed", f"Only a completed operation can be undone. This one is {original.state}.")
+        if standing := execution.irreversible(original):
+            raise Conflict("irreversible", f"This operation cannot be undone: {', '.join(standing)} has no undo.")
+        return Plan(
+            title=f"Undo: {original.title}",
+            arguments=call.arguments,
+            risk=Risk.HIGH if original.risk == Risk.HIGH else Risk.MEDIUM,
+            group=original.group,
+            approvals=original.plan.approvals,
+            subject=original.subject,
+            business_key=(str(id),),
+            facts=(
+                Fact(gettext_noop("Undoes"), original.title),
+                Fact(gettext_noop("Reason"), call.arguments["reason"], claimed=True),
+                *(Fact(gettext_noop("Sends"), _describe(original, step)) for step in reversed(original.plan.steps)),
+            ),
+            effect=gettext_noop("Each effect of the operation is answered by its undo. Nothing is deleted."),
+        )
+
+
+def target(plan: Plan) -> UUID | None:
+    return UUID(plan.arguments["operation"]) if plan.tool == Undo.name else None
+
+
+def _describe(original: Operation, step: Step) -> str:
+    assert step.undo
+    request = step.undo.request
+    if isinstance(request, Mail):
+        return f"{', '.join(request.to)}\n{request.subject}\n\n{request.text}"
+    try:
+        path, body = calls.filled(original, undo_leg(step.name), request)
+    except Unfillable as error:
+        raise Conflict("irreversible", f"This operation cannot be undone: {error}.") from None
+    return f"{request.method} {step.undo.url}{path}\n{(body or b'').decode()}"

@@ -1,0 +1,125 @@
+"""Django's settings. What an installation may choose is in `config`."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dj_database_url
+from django.utils.csp import CSP
+
+from opsconsole.config import Config, key
+
+config = Config()
+package = Path(__file__).parent
+
+DEBUG = False
+SECRET_KEY = key("django").hex()
+PUBLIC_URL = config.public_url.rstrip("/")
+EMAIL_URL = config.email_url
+EMAIL_FROM = config.email_from
+PACKS = [name.strip() for name in config.packs.split(",") if name.strip()]
+
+INSTALLED_APPS = [
+    "opsconsole.console",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "ninja",
+    "opsconsole.store",
+    "audit",
+    "approvals",
+    "outbox",
+    "opsconsole.people",
+    "opsconsole.operations",
+    "opsconsole.gateway",
+    "opsconsole.maintenance",
+    *PACKS,
+    "opsconsole.wiring.Wiring",
+]
+MIDDLEWARE = [  # for pages; the API runs without any
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "opsconsole.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [package / "templates" if (package / "templates").is_dir() else package.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+database = dj_database_url.parse(config.database_url, conn_max_age=None) if config.database_url else {}
+database["CONN_HEALTH_CHECKS"] = True
+database["OPTIONS"] = {
+    "connect_timeout": 5,
+    "prepare_threshold": 5,  # Django turns prepared statements off, and `store.rows` needs them
+    # A plan is prepared once, often while its table is still tiny, and must keep using the index as the table grows.
+    "options": "-c enable_seqscan=off -c jit=off",
+    **database.get("OPTIONS", {}),
+}
+DATABASES = {"default": database}
+SILENCED_SYSTEM_CHECKS = ["models.W038"]  # commands that start no database cannot tell that it is PostgreSQL
+
+CELERY_BROKER_URL = config.redis_url
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2}
+CELERY_DB_REUSE_MAX = 10_000  # or Celery closes the connection after every task
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+AUTH_USER_MODEL = "people.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "/"
+
+ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SECURE_CSP = {
+    "default-src": [CSP.SELF],
+    "script-src": [CSP.SELF, CSP.UNSAFE_EVAL],  # unfold's Alpine.js evaluates attributes
+    "style-src": [CSP.SELF, CSP.UNSAFE_INLINE],
+    "img-src": [CSP.SELF, "data:"],
+    "base-uri": [CSP.NONE],
+    "form-action": [CSP.SELF],
+    "frame-ancestors": [CSP.NONE],
+}
+
+LANGUAGE_CODE = "en"
+TIME_ZONE = config.time_zone
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # so that nothing has to be collected first
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

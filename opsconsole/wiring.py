@@ -1,0 +1,30 @@
+"""Where the parts meet: the console's own topics and tools, and those of each pack."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from django.apps import AppConfig
+from django.conf import settings
+
+
+class Wiring(AppConfig):
+    name = "opsconsole"
+
+    def ready(self) -> None:
+        from opsconsole import celery  # noqa: F401 - or wake-ups would go to Celery's default broker
+        from opsconsole.operations import looking_up, proofs, registry, sending, undoing
+        from opsconsole.people import notifications
+        from outbox import topics
+
+        topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), notifications.NotificationMail())
+        registry.register(undoing.Undo(), *from_packs("tools"))
+
+
+def packs() -> list[ModuleType]:
+    """A pack is a Django app whose `pack` module may have `tools`, `sections` and a `router`."""
+    return [import_module(f"{name}.pack") for name in settings.PACKS]
+
+
+def from_packs(kind: str) -> list[Any]:
+    return [each for pack in packs() for each in getattr(pack, kind, ())]
