@@ -46,7 +46,7 @@ class Deadline:
     send_by: date | None = None
     task_due: date | None = None  # set exactly when notice can still be given
     reason: str = ""
-    notice_opens: date | None = None
+    notice_from: date | None = None
     missed_deadline: date | None = None
     renewals: int = 0  # how many lie between the first term and `term_end`
 
@@ -84,8 +84,8 @@ def arithmetic(terms: Terms, dates: Deadline) -> str:
     lines = [dates.reason] if dates.missed_deadline else []
     if dates.renewals and terms.renewal:
         lines.append(f"Term ends: {terms.end} + {dates.renewals} × {terms.renewal.term} = {dates.term_end}.")
-    if dates.notice_opens:
-        lines.append(f"Notice may be given from: {dates.term_end} − {terms.notice_opens} = {dates.notice_opens}.")
+    if dates.notice_from:
+        lines.append(f"Notice may be given from: {dates.term_end} − {terms.notice_opens} = {dates.notice_from}.")
     lines.append(f"Last day for notice: {dates.term_end} − {terms.notice} = {dates.notice_deadline}.")
     closed = f"calendar {terms.calendar}" if terms.calendar else "weekends closed"
     receipt = f" − {Period(terms.receipt_days, Unit.BUSINESS_DAY)} for receipt" if terms.receipt_days else ""
@@ -137,7 +137,7 @@ def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline
     task_day = min(on_or_before(last_day - timedelta(lead_days), terms.calendar), send_by)
     status, reason = (Status.URGENT, f"The task's day was {task_day}.") if task_day < today else (Status.OPEN, "")
     task_due = max(task_day, today) if today <= last_day else None
-    return Deadline(status, end, last_day, send_by, task_due, reason, notice_opens=opens, renewals=renewals)
+    return Deadline(status, end, last_day, send_by, task_due, reason, notice_from=opens, renewals=renewals)
 
 
 def _renewals_to_reach(terms: Terms, day: date) -> int:

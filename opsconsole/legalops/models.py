@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.legalops.deadlines import LEAD_DAYS, Terms
 from opsconsole.legalops.periods import read_period, read_renewal
+from opsconsole.store.cache import remembered
 
 
 class Contract(models.Model):
@@ -90,6 +91,8 @@ class Task(models.Model):
     kind = models.CharField(_("kind"), max_length=20, choices=Kind)
     title = models.CharField(_("title"), max_length=200)
     term_end = models.DateField(_("term end"), null=True, blank=True)
+    notice_deadline = models.DateField(_("last day for notice"), null=True, blank=True)
+    send_by = models.DateField(_("send by"), null=True, blank=True)
     due_date = models.DateField(_("due date"), null=True, blank=True)
     source = models.CharField(_("source"), max_length=200, blank=True)
     excerpt = models.TextField(_("excerpt"), blank=True)
@@ -109,6 +112,10 @@ class Task(models.Model):
 
     def __str__(self) -> str:
         return f"{self.number}: {self.title}"
+
+    @property
+    def assignment(self) -> "Assignment | None":
+        return next((each for each in self.assignments.all() if each.withdrawn_at is None), None)
 
 
 class Assignment(models.Model):
@@ -160,6 +167,7 @@ class Settings(models.Model):
     def __str__(self) -> str:
         return str(_("Legal operations settings"))
 
-    @classmethod
-    def current(cls) -> "Settings":
-        return cls.objects.first() or cls()
+
+@remembered
+def current_settings() -> Settings:
+    return Settings.objects.first() or Settings()

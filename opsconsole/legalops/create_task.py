@@ -1,0 +1,215 @@
+"""The `create_task` tool: a task on a contract, for a group or as the requester's draft."""
+
+from datetime import date
+
+from django.conf import settings
+from django.db.models.functions import Now
+from django.utils.translation import gettext_noop
+
+from opsconsole.legalops.deadlines import Deadline, arithmetic, deadline
+from opsconsole.legalops.groups import group_id, group_name, staff_of
+from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
+from opsconsole.legalops.periods import Period, Unit
+from opsconsole.legalops.task_arguments import TaskArguments
+from opsconsole.legalops.wording import tidy
+from opsconsole.people.directory import user_named
+from opsconsole.tools import MAIL, Call, Fact, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
+
+NOTIFY = "notify"
+IF_NOT_NOTIFIED = gettext_noop("If the mail cannot be delivered")
+ON_FAILURE = {
+    "ask": Fact(IF_NOT_NOTIFIED, "The task stays, and a person is asked."),
+    "withdraw": Fact(IF_NOT_NOTIFIED, "The assignment is withdrawn for manual review."),
+    "cancel": Fact(IF_NOT_NOTIFIED, "The task is marked cancelled."),
+}
+
+
+class CreateTask(Tool):
+    name = "create_task"
+    description = (
+        "Propose a task on a contract, by default the decision on its renewal. With a group, it is created once a "
+        "manager of that group approves. Without one, it is a draft on the requester's own list at once."
+    )
+    Arguments = TaskArguments
+    spellings = {
+        "gorev_olustur": {
+            "sozlesme_id": "contract",
+            "baslik": "title",
+            "grup": "group",
+            "son_tarih": "due_date",
+            "kaynak": "source",
+            "alinti": "excerpt",
+            "tur": "kind",
+        }
+    }
+    reversible = True
+
+    def plan(self, call: Call) -> Plan:
+        contract = _lock_contract(call)
+        title, group, kind = call.arguments["title"], call.arguments["group"], call.arguments["kind"]
+        assert contract.group_id
+        if group:
+            _check_group(group, call)
+        dates = deadline(contract.terms, call.proposed_on, current_settings().task_lead_days)
+        due = _due_date(call, dates)
+        staff = staff_of(group) if group else {}
+        steps = _notification(contract, title, group, due, sorted(set(staff.values()) - {""}))
+        holder = ("group", group) if group else ("owner", call.requester)
+        renewal = kind == Task.Kind.RENEWAL
+        return Plan(
+            title=title,
+            arguments=call.arguments | {"due_date": due and due.isoformat()},
+            risk=Risk.MEDIUM if group else Risk.LOW,
+            group=group or "",
+            touches=tuple(sorted({group_name(contract.group_id), group} - {None})),
+            subject=contract.number,
+            last_day=_last_day(dates, call.proposed_on) if renewal else None,
+            business_key=(contract.number, kind, str(dates.term_end), *holder) if renewal else (),
+            facts=_facts(call, contract, dates, due, mailed=bool(steps)),
+            effect=f"Create a task and assign it to {group}." if group else f"Create a draft for {call.requester}.",
+            notifies=tuple(sorted(staff)),
+            steps=steps,
+        )
+
+    def apply(self, run: Run) -> Json:
+        arguments = run.plan.arguments
+        contract = Contract.objects.get(number=arguments["contract"])
+        task = Task(
+            operation=run.operation,
+            contract=contract,
+            kind=arguments["kind"],
+            title=arguments["title"],
+            due_date=arguments["due_date"] and date.fromisoformat(arguments["due_date"]),
+            source=arguments["source"] or "",
+            excerpt=arguments["excerpt"] or "",
+            state=Task.State.OPEN if arguments["group"] else Task.State.DRAFT,
+        )
+        task.term_end, task.notice_deadline, task.send_by = _dates_relied_on(task)
+        task.save()
+        if arguments["group"]:
+            Assignment.objects.create(task=task, group_id=group_id(arguments["group"]))
+        else:
+            Assignment.objects.create(task=task, user=user_named(run.requester))
+        return {"task": task.number}
+
+    def undo(self, run: Run) -> None:
+        task = Task.objects.get(operation=run.operation)
+        if task.notification_pending and ON_FAILURE["withdraw"] in run.plan.facts:  # the setting as it was approved
+            task.assignments.filter(withdrawn_at=None).update(withdrawn_at=Now())
+            task.state = Task.State.MANUAL_REVIEW
+        else:
+            task.state = Task.State.CANCELLED
+        task.notification_pending = False
+        task.save(update_fields=["state", "notification_pending"])
+
+    def objection(self, run: Run) -> str:
+        task = Task.objects.select_related("contract").get(operation=run.operation)
+        if task.state == Task.State.CANCELLED:
+            return f"task {task.number} has been cancelled"
+        if _dates_relied_on(task) != (task.term_end, task.notice_deadline, task.send_by):
+            return f"the term or the deadline of {task.contract} has changed since task {task.number} was approved"
+        return ""
+
+    def step_ended(self, run: Run, step: Step, applied: bool) -> None:
+        if step.name == NOTIFY:
+            Task.objects.filter(operation=run.operation).update(notification_pending=not applied)
+
+
+def _lock_contract(call: Call) -> Contract:
+    number = call.arguments["contract"]
+    contract = Contract.objects.select_for_update(no_key=True).filter(number=number).first()
+    if contract is None:
+        raise Invalid("unknown_contract", f"There is no contract {number}. Give its number as the register has it.")
+    if contract.group_id is None or group_name(contract.group_id) not in call.groups:
+        raise Forbidden("out_of_scope", f"Contract {number} is outside the groups whose data you may touch.")
+    return contract
+
+
+def _check_group(group: str, call: Call) -> None:
+    if group not in call.groups:
+        choices = f"You may assign tasks to: {', '.join(sorted(call.groups))}."
+        if group_id(group) is None:
+            raise Invalid("unknown_group", f"There is no group {group}. {choices}")
+        raise Forbidden("out_of_scope", f"The group {group} is outside your scope. {choices}")
+
+
+def _due_date(call: Call, dates: Deadline) -> date | None:
+    """Judged on the day of the proposal, so that approving it later approves the same task."""
+    renewal = call.arguments["kind"] == Task.Kind.RENEWAL
+    if renewal and dates.task_due is None:
+        raise Invalid(
+            "no_deadline",
+            f"The contract has no notice deadline ahead (status {dates.status}). {dates.reason} "
+            "To have somebody look at it, propose a task of kind 'other'.",
+        )
+    if call.arguments["due_date"] is None:
+        return dates.task_due
+    due = date.fromisoformat(call.arguments["due_date"])
+    if due < call.proposed_on:
+        problem = "is in the past"
+    elif renewal and dates.send_by and due > max(dates.send_by, call.proposed_on):
+        problem = f"is after {dates.send_by}, the day by which notice must be sent"
+    else:
+        return due
+    right = dates.task_due or call.proposed_on
+    raise Invalid("wrong_due_date", f"The due date {due} {problem}. Use {right}, or leave it out.", due_date=str(right))
+
+
+def _last_day(dates: Deadline, proposed_on: date) -> date | None:
+    """Once send-by has passed, notice can still be handed over until the deadline itself."""
+    return dates.send_by if dates.send_by and dates.send_by >= proposed_on else dates.notice_deadline
+
+
+def _dates_relied_on(task: Task) -> tuple[date | None, date | None, date | None]:
+    """A renewal task is about the first deadline on or after its due date."""
+    if task.kind != Task.Kind.RENEWAL or task.due_date is None:
+        return None, None, None
+    dates = deadline(task.contract.terms, task.due_date)
+    return dates.term_end, dates.notice_deadline, dates.send_by
+
+
+def _facts(call: Call, contract: Contract, dates: Deadline, due: date | None, *, mailed: bool) -> tuple[Fact, ...]:
+    group, lead = call.arguments["group"], ""
+    if call.arguments["kind"] == Task.Kind.RENEWAL and due and dates.notice_deadline:
+        lead = f" ({Period((dates.notice_deadline - due).days, Unit.DAY)} before the last day for notice)"
+    facts = [
+        Fact(gettext_noop("Title"), call.arguments["title"]),
+        Fact(gettext_noop("Contract"), _described(contract)),
+        Fact(gettext_noop("Group"), group) if group else Fact(gettext_noop("Draft for"), call.requester),
+        Fact(gettext_noop("Due date"), f"{due}{lead}" if due else ""),
+        Fact(gettext_noop("Deadline"), arithmetic(contract.terms, dates)),
+        Fact(gettext_noop("Source"), call.arguments["source"] or "", claimed=True),
+        _quotation(contract, call.arguments["excerpt"]),
+    ]
+    if mailed:
+        facts.append(ON_FAILURE[current_settings().failed_notification])
+    return tuple(fact for fact in facts if fact.value)
+
+
+def _quotation(contract: Contract, excerpt: str | None) -> Fact:
+    clauses = list(contract.clauses.values_list("text", flat=True))
+    if excerpt is None:
+        return Fact(gettext_noop("Clause"), "\n\n".join(clauses))
+    if any(_comparable(excerpt) in _comparable(clause) for clause in clauses):
+        return Fact(gettext_noop("Excerpt"), excerpt)
+    advice = "Quote one passage word for word, or leave it out." if clauses else "None is stored, so leave it out."
+    raise Invalid("excerpt_not_found", f"The excerpt is not in the clause of contract {contract.number}. {advice}")
+
+
+def _comparable(text: str) -> str:
+    return tidy(text).translate(str.maketrans("‘’“”", "''\"\""))
+
+
+def _described(contract: Contract) -> str:
+    return " · ".join(filter(None, (contract.number, contract.title, contract.counterparty)))
+
+
+def _notification(contract: Contract, title: str, group: str, due: date | None, to: list[str]) -> tuple[Step, ...]:
+    if not (settings.EMAIL_URL and to):
+        return ()
+    task = f"{title}\nContract: {_described(contract)}\n" + (f"Due: {due}\n" if due else "")
+    news = Mail(tuple(to), f"New task: {title}", f"{group} has a new task.\n\n{task}", to_staff=True)
+    correction = Mail(tuple(to), f"Withdrawn: {title}", f"{group} no longer has this task.\n\n{task}", to_staff=True)
+    critical = current_settings().failed_notification != Settings.FailedNotification.ASK
+    undo = Step("correct", MAIL, correction, recovery=Recovery.RESEND)
+    return (Step(NOTIFY, MAIL, news, recovery=Recovery.RESEND, critical=critical, undo=undo),)

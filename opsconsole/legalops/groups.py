@@ -1,0 +1,24 @@
+"""Groups, as remembered between changes."""
+
+from django.contrib.auth.models import Group
+from django.db.models import Q
+
+from opsconsole.people.models import User
+from opsconsole.store.cache import remembered
+
+
+@remembered
+def group_id(name: str) -> int | None:
+    return Group.objects.filter(name=name).values_list("pk", flat=True).first()
+
+
+@remembered
+def group_name(pk: int) -> str:
+    return Group.objects.get(pk=pk).name
+
+
+@remembered
+def staff_of(name: str) -> dict[str, str]:
+    """The mail address, or "", of each active member and manager, by username."""
+    staff = User.objects.filter(Q(groups__name=name) | Q(manages__group__name=name), is_active=True)
+    return dict(staff.values_list("username", "email"))

@@ -1,0 +1,82 @@
+import hashlib
+from argparse import ArgumentTypeError
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from audit.entries import COMMAND_LINE
+from opsconsole.legalops.register.dates import Order
+from opsconsole.legalops.register.importing import Report, import_contracts
+from opsconsole.legalops.register.rows import LENGTHS, Reading, read_contracts
+from opsconsole.legalops.register.table import FIELDS, Table, read_table
+from opsconsole.legalops.wording import tidy
+from opsconsole.tools import Refusal
+
+
+class Command(BaseCommand):
+    help = "Import a contract register from a CSV file: all of it or none. Importing it again changes nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--date-order", type=Order, choices=list(Order), help="how to read 03/04/2027")
+        parser.add_argument(
+            "--map",
+            type=field_and_column,
+            action="append",
+            default=[],
+            metavar="FIELD=COLUMN",
+            help=f"the column that holds one of: {', '.join(FIELDS)}",
+        )
+        parser.add_argument("--group", type=group_name, default="", help="the group of the rows that name none")
+        parser.add_argument("--dry-run", action="store_true", help="report what would happen, and store nothing")
+
+    def handle(self, *, file: Path, date_order: Order | None, group: str, dry_run: bool, **options: Any) -> None:
+        mapping = dict(options["map"])
+        if len(mapping) < len(options["map"]):
+            raise CommandError("--map names one field twice.")
+        try:
+            table = read_table(file, mapping)
+            readings = read_contracts(table, date_order)
+        except Refusal as refusal:
+            raise CommandError(refusal.detail) from None
+        if not readings:
+            raise CommandError("The file has a header but no contracts.")
+        source = {"file": file.name, "sha256": hashlib.sha256(table.data).hexdigest(), "map": mapping}
+        report = import_contracts(COMMAND_LINE, readings, source, group=group, dry_run=dry_run)
+        for line in describe(table, readings, report):
+            self.stdout.write(line)
+        if dry_run:
+            self.stdout.write("This was a dry run: nothing was stored.")
+
+
+def describe(table: Table, readings: dict[str, Reading], report: Report) -> Iterator[str]:
+    for number, reason in report.needs_review.items():
+        yield f"Line {readings[number].line}, {number!r} needs review: {reason}"
+    yield f"Read as {table.encoding}, with the fields {', '.join(table.columns)}."
+    if table.unused_columns:
+        yield f"Columns left out (see --map): {', '.join(map(repr, table.unused_columns))}."
+    if repeats := sum(reading.rows - 1 for reading in readings.values()):
+        yield f"Rows that repeat an earlier row's number: {repeats}."
+    if report.new_groups:
+        yield f"New groups, with no members yet: {', '.join(map(repr, report.new_groups))}."
+    if report.without_group:
+        yield f"Contracts with no group, which only admins and auditors see (see --group): {report.without_group}."
+    yield (
+        f"Contracts: {report.created} created, {report.updated} updated, {report.unchanged} unchanged; "
+        f"{len(report.needs_review)} of them need review."
+    )
+
+
+def field_and_column(text: str) -> tuple[str, str]:
+    field, _, column = text.partition("=")
+    if not column.strip():
+        raise ArgumentTypeError(f"{text!r} is not FIELD=COLUMN")
+    return field.strip(), column
+
+
+def group_name(text: str) -> str:
+    if len(text) > LENGTHS["group"]:
+        raise ArgumentTypeError(f"a group's name has at most {LENGTHS['group']} characters")
+    return tidy(text)

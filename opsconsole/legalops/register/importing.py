@@ -1,0 +1,119 @@
+"""Storing what was read: all of it or none, and the same however often it is repeated."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import batched
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.utils import timezone
+
+from audit.entries import Actor, record
+from opsconsole.legalops.deadlines import Status, deadline
+from opsconsole.legalops.models import Clause, Contract
+from opsconsole.legalops.register.rows import ENDLESS, Reading
+from opsconsole.legalops.wording import fold
+from opsconsole.store.change import Change
+from opsconsole.store.rows import execute
+from opsconsole.tools import Json
+
+BATCH = 2000
+COLUMNS = [each.name for each in Contract._meta.concrete_fields if not each.primary_key]
+
+
+@dataclass
+class Report:
+    created: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    without_group: int = 0
+    new_groups: list[str] = field(default_factory=list)
+    needs_review: dict[str, str] = field(default_factory=dict)  # number, to the reason
+
+
+@transaction.atomic
+def import_contracts(
+    actor: Actor, readings: Mapping[str, Reading], source: Json, *, group: str = "", dry_run: bool = False
+) -> Report:
+    """`group` is for rows that name none. `source` says in the audit log where the rows came from."""
+    report = Report()
+    with Change() as change:
+        execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")  # a new number has no row to lock
+        for reading in readings.values():
+            if group and not reading.values.get("group") and "group" not in reading.unread:
+                reading.values["group"] = group
+        groups = _groups((reading.values.get("group") for reading in readings.values()), report)
+        for batch in batched(readings.values(), BATCH, strict=False):
+            if changes := _store(batch, groups, report):
+                record(change, actor, "contracts.changed", details=changes)
+        counts = {**vars(report), "needs_review": len(report.needs_review)}
+        record(change, actor, "contracts.imported", details=source | counts)
+    transaction.set_rollback(dry_run)
+    return report
+
+
+def _groups(names: Iterable[str | None], report: Report) -> dict[str, int]:
+    """Ids by name. A new group has no members, so creating it gives nobody access."""
+    ids = dict(Group.objects.order_by("-pk").values_list("name", "pk"))
+    alike = {fold(name): pk for name, pk in ids.items()}
+    for name in dict.fromkeys(names):
+        if name and name not in ids:
+            if fold(name) not in alike:
+                alike[fold(name)] = Group.objects.create(name=name).pk
+                report.new_groups.append(name)
+            ids[name] = alike[fold(name)]
+    return ids
+
+
+def _store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -> Json:
+    """Write what differs, and return it for the audit log."""
+    numbers = [reading.values["number"] for reading in batch]
+    locked = Contract.objects.filter(number__in=numbers).order_by("pk").select_for_update(no_key=True)
+    stored = {contract.number: contract for contract in locked}
+    clauses = Clause.objects.filter(position=Clause.FROM_REGISTER)
+    texts = dict(clauses.filter(contract__in=stored.values()).values_list("contract", "text"))
+    created: list[Contract] = []
+    updated, new_texts, today = {}, [], timezone.localdate()
+    for number, reading in zip(numbers, batch, strict=True):
+        contract = stored.get(number) or Contract(number=number)
+        differences = _update(contract, reading, groups)
+        if "clause" in reading.values and (text := reading.values["clause"]) != texts.get(contract.pk):
+            differences["clause"] = [texts.get(contract.pk), text]
+            new_texts.append((contract, text))
+        if contract.pk is None:
+            created.append(contract)
+        elif differences:
+            updated[number] = differences
+        if (dates := deadline(contract.terms, today)).status is Status.NEEDS_REVIEW:
+            report.needs_review[number] = dates.reason
+        report.without_group += contract.group_id is None
+
+    clauses.filter(contract__in=[contract.pk for contract, _ in new_texts if contract.pk in texts]).delete()
+    Contract.objects.bulk_create(created)
+    changed = [stored[number] for number in updated]
+    Contract.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=COLUMNS)
+    Clause.objects.bulk_create(Clause(contract_id=contract.pk, text=text) for contract, text in new_texts if text)
+    report.created += len(created)
+    report.updated += len(updated)
+    report.unchanged += len(stored) - len(updated)
+    return {"created": [contract.number for contract in created], "updated": updated} if created or updated else {}
+
+
+def _update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict[str, list[Any]]:
+    """Set the fields that the register has a column for, and return [before, after] for those that changed."""
+    values = {name: value for name, value in reading.values.items() if name not in ("group", "clause")}
+    for name in values:
+        if values[name] is None:
+            values[name] = Contract._meta.get_field(name).get_default()  # type: ignore[union-attr]
+    if "group" in reading.values:
+        values["group_id"] = groups.get(reading.values["group"])
+    if "end_date" in values:
+        values["open_ended"] = values["end_date"] == ENDLESS
+        values["end_date"] = None if values["open_ended"] else values["end_date"]
+    values["unread"] = {name: why for name, why in contract.unread.items() if name not in reading.values}
+    values["unread"] |= reading.unread
+    differences = {name: [old, new] for name, new in values.items() if (old := getattr(contract, name)) != new}
+    for name, (_, new) in differences.items():
+        setattr(contract, name, new)
+    return differences
