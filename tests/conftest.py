@@ -1,5 +1,6 @@
 import pytest
 from django.db import connection
+from django.test import TransactionTestCase
 
 from opsconsole.operations import registry
 from opsconsole.store import cache
@@ -9,11 +10,18 @@ from tests.office import Office
 from tests.receiver import Receiver
 
 
-@pytest.fixture(scope="session")
-def django_db_setup(django_db_setup, django_db_blocker):
-    """Tests commit for real, so the tables are emptied between them, the audit log too."""
-    with django_db_blocker.unblock(), connection.cursor() as cursor:
-        cursor.execute("ALTER TABLE audit_entry DISABLE TRIGGER never_truncated")
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Tests commit for real. Deleting their rows with triggers off is far quicker than Django's TRUNCATE."""
+
+    def delete_everything(test_case):
+        deletions = "; ".join(f"DELETE FROM {table}" for table in connection.introspection.django_table_names())
+        with connection.cursor() as cursor:
+            cursor.execute(f"SET session_replication_role = replica; {deletions}; RESET session_replication_role")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", delete_everything)
+        yield
 
 
 @pytest.fixture
@@ -38,3 +46,9 @@ def office(transactional_db, monkeypatch, settings):
     dispatcher = Dispatcher()
     yield Office(dispatcher)
     dispatcher.close()
+
+
+@pytest.fixture
+def billing(office, receiver):
+    """The receiver as the destination "billing", with a breaker that stays out of the way."""
+    return office.destination(receiver.url, breaker_failures=100)

@@ -13,7 +13,7 @@ from opsconsole.people.directory import user_by_id
 from opsconsole.people.models import User
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
-from opsconsole.tools import Call, Conflict, Forbidden, Json, Plan, Run, Step, Tool
+from opsconsole.tools import Call, Conflict, Forbidden, Json, Mail, Plan, Recovery, Run, Step, Tool
 from outbox.destinations import destinations
 
 from . import agents, registry
@@ -54,6 +54,8 @@ def addressed(plan: Plan) -> Plan:
 
 
 def _addressed(step: Step) -> Step:
+    if isinstance(step.request, Mail) and not step.request.to_staff:  # no mail server drops repeats or can be asked
+        step = replace(step, recovery=Recovery.HUMAN)
     return replace(step, url=destinations()[step.destination].url, undo=step.undo and _addressed(step.undo))
 
 

@@ -11,12 +11,9 @@ from opsconsole.operations.models import Agent, Operation
 from opsconsole.tools import Http
 from outbox.models import Attempt, Message
 from tests.office import actions, later, step
-from tests.receiver import answer, drop, hang
+from tests.receiver import answer, drop, hang, raw
 
-
-@pytest.fixture(autouse=True)
-def billing(office, receiver):
-    office.destination(receiver.url, breaker_failures=100)
+pytestmark = pytest.mark.usefixtures("billing")
 
 
 def test_a_step_is_sent_once_with_the_approved_arguments(office, receiver):
@@ -116,8 +113,6 @@ def test_a_timeout_is_unknown_and_leaves_evidence(office, receiver):
 
 @pytest.mark.parametrize("reply", [b'{"a": "\\u0000"}', b"\xff\x00", b"[" * 5000, b'{"a": 1e999}'])
 def test_a_reply_of_any_bytes_settles_the_step(office, receiver, reply):
-    from tests.receiver import raw
-
     office.offer(step())
     receiver.script("/charge", raw(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(reply), reply)))
     assert office.work(office.propose()).state == "completed"

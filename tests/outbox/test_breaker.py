@@ -1,0 +1,108 @@
+import threading
+
+import pytest
+from django.utils import timezone
+
+from opsconsole.launcher.locks import wait_until
+from opsconsole.operations.advice import for_agent
+from opsconsole.operations.models import Operation
+from outbox import breaker
+from outbox.models import Attempt, Breaker, Message
+from tests.office import at_once, fresh, later, step
+from tests.receiver import Receiver, answer, hang
+
+
+@pytest.fixture
+def opened(office, receiver):
+    """The receiver is down, and two failures have opened its breaker."""
+    destination = office.destination(receiver.url, breaker_failures=2, max_attempts=3, backoff_seconds=0, concurrency=1)
+    office.offer(step())
+    receiver.stop()
+    office.work(office.propose())
+    assert Breaker.objects.get().state == "open"
+    return destination
+
+
+def test_while_it_is_open_operations_wait_say_why_and_are_not_sent(office, opened):
+    operation = office.work(office.propose())
+    assert operation.state == "waiting" and "billing keeps failing" in for_agent(operation)["message"]
+    assert office.clerk.notifications.filter(operation=operation.id, kind="waiting").count() == 1
+    assert Attempt.objects.count() == 2
+
+
+def test_a_long_outage_spends_no_attempts_and_the_backlog_completes_by_itself(office, receiver, opened):
+    for _ in range(4):
+        office.propose()
+    office.work_for(hours=2, rounds=20)
+    assert Attempt.objects.count() == 2 + 20  # one probe each time
+    receiver.start()
+    with later(hours=3):
+        office.work()
+    assert set(Operation.objects.values_list("state", flat=True)) == {"completed"}
+    assert (len(receiver.effects), Breaker.objects.count()) == (5, 0)
+
+
+def test_of_eight_workers_one_probes_and_another_if_that_one_dies(opened):
+    def probe():
+        return breaker.take_probe(opened, timezone.now())
+
+    assert not probe()
+    with later(seconds=31):
+        assert sorted(at_once(*[probe] * 8)) == [False] * 7 + [True]
+        assert Breaker.objects.get().state == "half_open"
+    with later(seconds=45):
+        assert not probe()
+    with later(seconds=55):
+        assert sorted(at_once(*[probe] * 8)) == [False] * 7 + [True]
+
+
+def test_a_health_path_is_probed_in_place_of_real_work(office, receiver, opened):
+    office.destination(receiver.url, health_path="/health")
+    receiver.start()
+    receiver.health_status = 500
+    office.work_for(minutes=2, rounds=3)
+    assert {request.path for request in receiver.requests} == {"/health"}
+    receiver.health_status = 200
+    with later(minutes=3):
+        office.work()
+    assert Operation.objects.get().state == "completed"
+
+
+def test_only_failures_in_a_row_open_it(office, receiver):
+    office.destination(receiver.url, breaker_failures=2, backoff_seconds=0, concurrency=1)
+    office.offer(step())
+    receiver.script("/charge", answer(429), answer(422), answer(429), answer(200))
+    office.propose()
+    office.work(office.propose())
+    assert not Breaker.objects.exists() and not Message.objects.exists()
+
+
+def test_it_stays_open_for_as_long_as_the_destination_asks(office, receiver):
+    office.destination(receiver.url, breaker_failures=1)
+    office.offer(step())
+    receiver.script("/charge", answer(503, headers={"Retry-After": "600"}))
+    office.work(office.propose())
+    assert office.work_for(office.propose(), seconds=590, rounds=3).state == "waiting"
+
+
+def test_a_hanging_destination_delays_no_other(office, receiver):
+    with Receiver() as slow:
+        office.destination(slow.url, "slow", concurrency=2, timeout_seconds=60)
+        office.destination(receiver.url)
+        released = threading.Event()
+        slow.script("/charge", *[hang(released, apply=True)] * 5)
+        office.offer(step(destination="slow"))
+        for _ in range(5):
+            office.propose()
+        office.offer(step())
+        quick = office.propose()
+
+        def done():
+            office.dispatcher.turn()
+            return fresh(quick).state == "completed"
+
+        assert wait_until(done, 20)
+        assert wait_until(lambda: len(slow.requests) == 2, 20)
+        released.set()
+        office.work()
+        assert len(slow.effects) == 5
