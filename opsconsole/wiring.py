@@ -13,12 +13,20 @@ class Wiring(AppConfig):
 
     def ready(self) -> None:
         from opsconsole import celery  # noqa: F401 - or wake-ups would go to Celery's default broker
+        from opsconsole.gateway import declared
+        from opsconsole.gateway.agent_form import AgentForm
+        from opsconsole.gateway.destination_form import DestinationForm
+        from opsconsole.gateway.tool_form import ToolForm
+        from opsconsole.maintenance import applying
         from opsconsole.operations import looking_up, proofs, registry, sending, undoing
         from opsconsole.people import notifications
+        from opsconsole.people.forms import GroupForm, UserForm
         from outbox import topics
 
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), notifications.NotificationMail())
         registry.register(undoing.Undo(), *from_packs("tools"))
+        registry.add_source(declared.offered)
+        applying.register(GroupForm, UserForm, DestinationForm, ToolForm, AgentForm, *from_packs("sections"))
 
 
 def packs() -> list[ModuleType]:

@@ -1,0 +1,98 @@
+"""Tools that are declared, not written."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+from opsconsole.operations.placeholders import Unfillable, fill_body, fill_path, names_in
+from opsconsole.tools import Call, Json, Plan, Risk, Step, Tool, invalid_arguments
+
+from .models import Declaration
+from .schemas import Schema, as_label, in_words
+from .steps import calls_of, read_steps
+
+LONGEST_PATH = 8000  # what common servers take
+LONGEST_TITLE = 200
+KNOWN_LATER = re.compile(r"\{(key|result(\.[^.{}]+)+)\}")
+
+
+def offered() -> dict[str, Tool]:
+    active = Declaration.objects.filter(is_active=True).select_related("approver_group")
+    return {row.name: DeclaredTool(row) for row in active}
+
+
+class DeclaredTool(Tool):
+    """Lives until configuration changes, so what it compiles is compiled once."""
+
+    transactional = False
+
+    def __init__(self, row: Declaration) -> None:
+        self._row = row
+        self.name, self.description = row.name, row.description
+        self.version, self.repeatable = str(row.version), row.repeatable
+
+    def schema(self) -> Json:
+        return json.loads(self._row.schema)
+
+    def validate(self, arguments: Json) -> Json:
+        arguments = self._schema.validate(arguments)
+        paths, bodies = self._templates
+        try:
+            fill_body(bodies, values := {"arguments": arguments})
+            for path in paths:
+                if len(fill_path(path, values)) > LONGEST_PATH:
+                    raise Unfillable(f"{', '.join(names_in(path))} is too long to stand in a path")
+        except Unfillable as error:
+            raise invalid_arguments([("", str(error))]) from None
+        return arguments
+
+    def plan(self, call: Call) -> Plan:
+        row, arguments = self._row, call.arguments
+        about = row.subject or next(iter(row.business_key), None)
+        subject = _short(in_words(arguments[about])) if about in arguments else ""
+        if row.title:
+            title = in_words(fill_body(row.title, {"arguments": arguments}))
+        else:
+            title = f"{as_label(row.name)}: {subject}" if subject else as_label(row.name)
+        return Plan(
+            _short(title),
+            arguments,
+            Risk(row.risk),
+            group=row.approver_group.name if row.approver_group else "",
+            approvals=row.approvals,
+            subject=subject,
+            business_key=tuple(arguments[name] for name in row.business_key),
+            facts=self._schema.facts(arguments),
+            steps=self._steps,
+        )
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return Schema(self.schema())
+
+    @cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        return read_steps(json.loads(self._row.steps))
+
+    @cached_property
+    def _templates(self) -> tuple[list[str], list[Any]]:
+        """The paths and bodies that arguments go into. A proposal that cannot fill them must not reach an approver."""
+        calls = list(calls_of(self._steps))
+        paths = [_early(path) for step, request in calls for path in (request.path, step.lookup_path)]
+        bodies = [self._row.title, *(_early(request.body) for _step, request in calls)]
+        return [path for path in paths if any(names_in(path))], bodies
+
+
+def _early(template: Any) -> Any:
+    """With a stand-in for each value that is known only once the operation runs."""
+    if isinstance(template, dict):
+        return {name: _early(each) for name, each in template.items()}
+    if isinstance(template, list):
+        return [_early(each) for each in template]
+    return KNOWN_LATER.sub(" ", template) if isinstance(template, str) else template
+
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= LONGEST_TITLE else f"{line[: LONGEST_TITLE - 1]}…"

@@ -1,0 +1,138 @@
+"""A declared tool's JSON Schema: checking arguments, filling in defaults, and putting both into words."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema_rs
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from opsconsole.operations.proposals import DEEPEST
+from opsconsole.tools import Fact, Invalid, Json, invalid_arguments
+
+MOST_VALUES = 5000  # each is a line for an approver to read
+LONGEST_LABEL = 500
+RESERVED = ("idempotency_key", "rationale")  # they travel beside the arguments, and over MCP among them
+
+
+class Schema:
+    def __init__(self, document: Json) -> None:
+        self.document = document
+        # Patterns match in linear time, so that no argument can stall the server.
+        self._validator = jsonschema_rs.validator_for(
+            document, offline=True, validate_formats=True, pattern_options=jsonschema_rs.RegexOptions()
+        )
+        self.properties: Json = document.get("properties", {})
+        self.required = {name for name in document.get("required", ()) if name in self.properties}
+
+    def validate(self, arguments: Json) -> Json:
+        complete = self.completed(arguments, self.document)
+        if sum(1 for _value in islice(_leaves(complete), MOST_VALUES + 1)) > MOST_VALUES:
+            raise invalid_arguments([("", f"Send at most {MOST_VALUES:,} values in one call")])
+        if not self._validator.is_valid(complete):
+            raise invalid_arguments(self.problems(complete))
+        return complete
+
+    def problems(self, arguments: Json) -> list[tuple[str, str]]:
+        return [(_place(error), error.message) for error in islice(self._validator.iter_errors(arguments), 20)]
+
+    def completed(self, value: Any, schema: Any, depth: int = 0) -> Any:
+        """With defaults, and in the form that it has after hashing, so that planning it again gives the same plan."""
+        if not isinstance(value, dict | list):
+            return int(value) if isinstance(value, float) and value.is_integer() else value
+        if depth > DEEPEST:
+            raise invalid_arguments([("", f"With their defaults they are nested deeper than {DEEPEST} levels")])
+        schema = self._resolved(schema)
+        if isinstance(value, list):
+            return [self.completed(each, _item(schema, index), depth + 1) for index, each in enumerate(value)]
+        known = {name: self._resolved(each) for name, each in schema.get("properties", {}).items()}
+        given = {name: each["default"] for name, each in known.items() if "default" in each} | value
+        return {name: self.completed(given[name], known.get(name), depth + 1) for name in sorted(given)}
+
+    def facts(self, arguments: Json) -> tuple[Fact, ...]:
+        return tuple(self._facts(arguments, self.document, "")) if arguments else ()
+
+    def _facts(self, value: Any, schema: Any, label: str) -> Iterator[Fact]:
+        if len(label) > LONGEST_LABEL:
+            raise invalid_arguments([(label, "Use shorter names")])
+        if not value or not isinstance(value, dict | list):
+            yield Fact(label, in_words(value))
+            return
+        schema = self._resolved(schema)
+        if isinstance(value, list):
+            for index, each in enumerate(value):
+                yield from self._facts(each, _item(schema, index), f"{label} {index + 1}")
+            return
+        known = schema.get("properties", {})
+        for name in (*(name for name in known if name in value), *(name for name in value if name not in known)):
+            # Quoted, so that a name which the agent made up cannot pass for one of the schema's.
+            own = self._resolved(known[name]).get("title") or as_label(name) if name in known else f"“{name}”"
+            yield from self._facts(value[name], known.get(name), f"{label} › {own}" if label else own)
+
+    def _resolved(self, schema: Any) -> Json:
+        """A subschema, together with what its `$ref` points at in the same document."""
+        if not isinstance(schema, dict):
+            return {}
+        followed = set()
+        while (reference := schema.get("$ref", "")).partition("/")[0] == "#" and reference not in followed:
+            followed.add(reference)
+            target: Any = self.document
+            for part in unquote(reference).split("/")[1:]:
+                target = target.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
+            if isinstance(target, dict):
+                schema = target | {name: each for name, each in schema.items() if name != "$ref"}
+        return schema
+
+
+def read_schema(document: Any) -> Schema:
+    """A schema that is being saved, or a ValidationError."""
+    if not isinstance(document, dict) or document.get("type") != "object":
+        raise ValidationError(_('Give a JSON Schema whose type is "object".'))
+    try:
+        schema = Schema(document)
+        defaults = schema.problems(schema.completed({}, document))
+    except jsonschema_rs.ValidationError as error:
+        hint = _(" Patterns cannot look around or refer back.") if '"regex"' in error.message else ""
+        raise ValidationError(f"{_place(error)}: {error.message}.{hint}".removeprefix(": ")) from None
+    except Invalid:
+        raise ValidationError(_("Its defaults are nested without end.")) from None
+    for place, problem in defaults:
+        if place:
+            raise ValidationError(_("The default of %(place)s: %(problem)s.") % {"place": place, "problem": problem})
+    for name in RESERVED:
+        if name in schema.properties:
+            raise ValidationError(_("The argument name “%s” is reserved.") % name)
+    return schema
+
+
+def as_label(name: str) -> str:
+    words = name.replace("_", " ").replace("-", " ")
+    return words[:1].upper() + words[1:]
+
+
+def in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if value in (None, "", [], {}):
+        return "(none)" if value is None else "(empty)"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _item(schema: Json, index: int) -> Any:
+    leading = schema.get("prefixItems", ())
+    return leading[index] if index < len(leading) else schema.get("items")
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if value and isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    else:
+        yield value
+
+
+def _place(error: jsonschema_rs.ValidationError) -> str:
+    return ".".join(map(str, error.instance_path))

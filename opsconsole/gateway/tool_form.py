@@ -1,0 +1,151 @@
+import json
+import tomllib
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+from django.contrib.postgres.forms import SimpleArrayField
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.operations import registry
+from opsconsole.operations.placeholders import names_in
+from opsconsole.operations.proposals import check_json, read_json
+from opsconsole.people.configuring import ConfigurationForm, one_of
+from opsconsole.tools import Json, Refusal, Risk
+
+from .models import Declaration
+from .schemas import Schema, read_schema
+from .steps import check_steps, misspelt_placeholders, read_steps
+
+LONGEST_DOCUMENT = 100_000
+RESERVED_NAMES = {"get_operation"}  # MCP's own
+
+
+class DocumentField(forms.Field):
+    """Nested data: typed as JSON or TOML, or given by the file, and cleaned to JSON text."""
+
+    widget = forms.Textarea
+
+    def prepare_value(self, value: Any) -> Any:
+        return json.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict | list) else value
+
+    def to_python(self, value: Any) -> str:
+        if value is None or value == "":
+            return ""
+        try:
+            document = _parsed(value) if isinstance(value, str) else value
+            check_json(document)
+            text = json.dumps(document, ensure_ascii=False)
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.detail) from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise forms.ValidationError(_("This is not TOML: %s.") % error) from None
+        except TypeError:
+            raise forms.ValidationError(_("JSON has no dates or times. Put them in quotes.")) from None
+        if len(text) > LONGEST_DOCUMENT:
+            raise forms.ValidationError(_("Use at most 100,000 characters."))
+        return text
+
+
+def _parsed(text: str) -> Any:
+    if "".join(text.split()).startswith(("{", "[{", "[]")):
+        return read_json(text)
+    document = tomllib.loads(text)
+    return document["steps"] if document.keys() == {"steps"} else document
+
+
+class ToolForm(ConfigurationForm):
+    section, noun = "tools", "tool"
+
+    approver_group = one_of(
+        Group.objects.all(),
+        "name",
+        required=False,
+        label=_("Approver group"),
+        help_text=_("Its managers approve. Medium and high risk need one."),
+    )
+    business_key = SimpleArrayField(
+        forms.CharField(),
+        required=False,
+        label=_("Business key"),
+        help_text=_("Required arguments, separated by commas. Calls that agree in all of them are one operation."),
+    )
+    schema = DocumentField(label=_("Schema"), help_text=_("The arguments' JSON Schema, written as JSON or TOML."))
+    steps = DocumentField(
+        label=_("Steps"),
+        help_text=_("A JSON list, or TOML [[steps]] tables. Each has at least a name, a destination and a path."),
+    )
+
+    class Meta:
+        model = Declaration
+        fields = [
+            *("name", "description", "is_active", "risk", "approver_group", "approvals"),
+            *("business_key", "repeatable", "title", "subject", "schema", "steps"),
+        ]
+        widgets = {"description": forms.Textarea({"rows": 2})}
+        help_texts = {
+            "description": _("The model reads this to decide when to call the tool."),
+            "approvals": _("How many different people."),
+            "repeatable": _("The same arguments twice are two intentions, not a suspected duplicate."),
+            "title": _("How lists show an operation, such as: Pay {arguments.invoice}"),
+            "subject": _("The argument that says what an operation is about. By default, the business key's first."),
+        }
+
+    def state(self) -> Json:
+        return super().state() | {"version": self.instance.version}
+
+    def read(self, name: str) -> Any:
+        value = super().read(name)
+        if name in ("schema", "steps"):
+            return json.loads(value) if value else None
+        return (value.name if value else "") if name == "approver_group" else value
+
+    def clean_name(self) -> str:
+        if self.is_new and self.cleaned_data["name"] in registry.coded_names() | RESERVED_NAMES:
+            raise forms.ValidationError(_("A built-in tool has this name."))
+        return self.cleaned_data["name"]
+
+    def clean_description(self) -> str:
+        return self.cleaned_data["description"].replace("\r\n", "\n")  # as a browser sends it
+
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if data.get("risk") in (Risk.MEDIUM, Risk.HIGH) and "approver_group" in data and not data["approver_group"]:
+            self.add_error("approver_group", _("A tool of %s risk needs a group to approve it.") % data["risk"])
+        if data.get("repeatable") and data.get("business_key"):
+            self.add_error("repeatable", _("A tool with a business key cannot be repeatable."))
+        if "schema" not in data:
+            return
+        try:
+            schema = read_schema(json.loads(data["schema"]))
+        except forms.ValidationError as error:
+            self.add_error("schema", error)
+            return
+        self._check_argument_names(schema)
+        if "steps" in data:
+            try:
+                check_steps(read_steps(json.loads(data["steps"])), schema.properties)
+            except forms.ValidationError as error:
+                self.add_error("steps", error)
+
+    def _check_argument_names(self, schema: Schema) -> None:
+        data = self.cleaned_data
+        for name in data.get("business_key", ()):
+            if name not in schema.required:
+                self.add_error("business_key", _("“%s” is not a required property of the schema.") % name)
+        if data.get("subject") and data["subject"] not in schema.properties:
+            self.add_error("subject", _("“%s” is not a property of the schema.") % data["subject"])
+        title, usable = data.get("title", ""), tuple(f"arguments.{name}." for name in schema.required)
+        unusable = [f"{{{name}}}" for name in names_in(title) if not f"{name}.".startswith(usable)]
+        for written in (*misspelt_placeholders(title), *unusable):
+            self.add_error("title", _("%s is not a required argument, written as {arguments.NAME}.") % written)
+
+    def write(self) -> None:
+        if not self.is_new and _definition(self.state()) != _definition(self.before):
+            self.instance.version += 1
+        super().write()
+
+
+def _definition(state: Json) -> str:
+    return json.dumps(state | {"is_active": None})

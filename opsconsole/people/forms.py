@@ -1,0 +1,106 @@
+import os
+from typing import Any
+
+from django import forms
+from django.contrib.auth.hashers import check_password
+from django.contrib.auth.models import Group
+from django.contrib.auth.password_validation import validate_password
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Manager
+from opsconsole.tools import Json
+
+from .configuring import ConfigurationForm, any_of, names
+from .models import Role, User
+
+
+class GroupForm(ConfigurationForm):
+    section, noun = "groups", "group"
+
+    class Meta:
+        model = Group
+        fields = ["name"]
+
+
+class UserForm(ConfigurationForm):
+    section, noun, identity = "users", "user", "username"
+    admin_only = ("new_password",)
+
+    roles = forms.MultipleChoiceField(
+        label=_("Roles"),
+        choices=Role.choices,
+        required=False,
+        help_text=_("Operators take over stuck operations, auditors read everything, and admins configure."),
+        error_messages={"invalid_choice": _("“%(value)s” is not a role. Use operator, auditor or admin.")},
+    )
+    member_of = any_of(Group.objects.all(), "name", label=_("Member of"))
+    manages = any_of(Group.objects.all(), "name", label=_("Manages"), help_text=_("Managers approve for a group."))
+    new_password = forms.CharField(
+        label=_("New password"),
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput,
+        help_text=_("Leave it empty to change nothing. A user with no password cannot sign in."),
+    )
+
+    class Meta:
+        model = User
+        fields = ["username", "email", "is_active", "roles"]
+
+    @classmethod
+    def keys(cls) -> dict[str, forms.Field]:
+        return super().keys() | {"password_env": forms.CharField()}
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        if (variable := entry.get("password_env")) is None:
+            return entry
+        if not (password := os.environ.get(variable)):
+            raise forms.ValidationError({"password_env": _("The environment variable %s is not set.") % variable})
+        try:
+            validate_password(password)
+        except forms.ValidationError as error:
+            raise forms.ValidationError({"password_env": error.messages}) from None
+        return entry | {"new_password": password}
+
+    def read(self, name: str) -> Any:
+        if name == "member_of":
+            return names(self.instance, "groups", "name")
+        if name == "manages":
+            return names(self.instance, "manages", "group__name")
+        return sorted(self.instance.roles) if name == "roles" else super().read(name)
+
+    def clean_roles(self) -> list[str]:
+        return sorted(set(self.cleaned_data["roles"]))
+
+    def clean_new_password(self) -> str:
+        """Empty if it is the password that the user has, since setting it again would end their sessions."""
+        password = self.cleaned_data["new_password"]
+        if not password or (not self.is_new and check_password(password, self.instance.password)):
+            return ""
+        validate_password(password)
+        return password
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("roles") == [Role.AUDITOR] and self.cleaned_data.get("manages"):
+            self.add_error("manages", _("A user whose only role is auditor cannot manage a group."))
+
+    def check_with_others(self) -> None:
+        user, was_admin = self.instance, self.before["is_active"] and Role.ADMIN in self.before["roles"]
+        others = User.objects.filter(is_active=True, roles__contains=[Role.ADMIN]).exclude(pk=user.pk)
+        if was_admin and not (user.is_active and user.is_admin) and not others.exists():
+            field = "is_active" if user.is_admin else "roles"
+            raise forms.ValidationError({field: _("This is the last active admin. Make somebody else one first.")})
+
+    def write(self) -> None:
+        user, managed = self.instance, self.cleaned_data["manages"]
+        if self.is_new or self.cleaned_data["new_password"]:
+            user.set_password(self.cleaned_data["new_password"] or None)
+        user.save()
+        user.groups.set(self.cleaned_data["member_of"])
+        user.manages.exclude(group__in=managed).delete()
+        Manager.objects.bulk_create([Manager(user=user, group=group) for group in managed], ignore_conflicts=True)
+
+    def secrets_changed(self) -> list[str]:
+        return ["password"] if self.cleaned_data["new_password"] else []

@@ -1,0 +1,199 @@
+import json
+
+import pytest
+
+from audit.entries import COMMAND_LINE
+from audit.models import Entry
+from opsconsole.operations import agents, registry
+from opsconsole.operations.models import Agent
+from opsconsole.people.models import User
+from opsconsole.tools import Conflict, Invalid
+from tests.finance import applied, finance_file
+from tests.office import fresh
+from tests.receiver import answer, drop
+
+INVOICE = {"invoice": "F-1", "amount": "12.50"}
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{json.dumps(key)} = {toml(each)}' for key, each in value.items())}}}"
+    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
+
+
+def declare(**keys):
+    return applied(f"tools = [{toml({'name': 'pay_invoice', **keys})}]")
+
+
+def step(**keys):
+    return {"name": "charge", "destination": "billing", "path": "/charges", **keys}
+
+
+def schema(**properties):
+    return {"type": "object", "required": ["invoice"], "properties": {"invoice": {"type": "string"}, **properties}}
+
+
+@pytest.fixture
+def pay(office, receiver):
+    applied(finance_file(receiver.url))
+    token = agents.issue_token(Agent.objects.get(name="billing-agent"), COMMAND_LINE)
+    return lambda **arguments: office.propose("pay_invoice", INVOICE | arguments, token=token)
+
+
+@pytest.fixture
+def approve(office):
+    return lambda operation: office.approve(operation, User.objects.get(username="finance-manager"))
+
+
+def test_a_declared_tool_pays_once_though_the_answer_is_lost(office, receiver, pay, approve):
+    operation = pay()
+    assert (operation.state, operation.title, operation.subject) == ("awaiting_approval", "Pay invoice: F-1", "F-1")
+    assert pay().id == operation.id
+    receiver.script("/charges", drop(apply=True))
+    approve(operation)
+    assert office.work_for(operation, minutes=10).state == "completed"
+    assert [effect.json for effect in receiver.effects] == [INVOICE]
+
+
+def test_steps_use_arguments_and_results_and_are_undone(office, receiver, pay):
+    undo = {"method": "DELETE", "path": "/holds/{result.hold.id}"}
+    body = {"hold": "{result.hold.id}", "text": "Pay {arguments.amount}", "note": "{arguments.note}"}
+    steps = [
+        step(name="hold", method="PUT", path="/holds/{arguments.invoice}", key_header="X-Request-Id", undo=undo),
+        step(body=body),
+    ]
+    declare(risk="low", steps=steps, schema=schema(amount={}, note={}))
+    receiver.script("/charges", answer(422))
+    assert office.work(pay(invoice="a/b {key}")).state == "compensated"
+    hold, charge, release = receiver.requests
+    assert (hold.method, hold.path, len(hold.headers["X-Request-Id"])) == ("PUT", "/holds/a%2Fb%20%7Bkey%7D", 32)
+    assert charge.json == {"hold": 1, "text": "Pay 12.50"}
+    assert (release.method, release.path, release.body) == ("DELETE", "/holds/1", b"")
+
+
+def test_the_approver_reads_every_argument_with_its_defaults(pay, approve):
+    line = {"type": "object", "properties": {"qty": {"title": "Quantity"}, "unit": {"default": "kg"}}}
+    document = schema(amount={"title": "Sum"}, is_urgent={"default": False}, lines={"items": {"$ref": "#/$defs/line"}})
+    declare(schema=document | {"$defs": {"line": line}}, title="Settle {arguments.invoice}")
+    operation = pay(lines=[{"qty": 2.0}], z=None, Sum="1.00")
+    assert operation.title == "Settle F-1"
+    assert [(fact.label, fact.value) for fact in operation.plan.facts] == [
+        ("Invoice", "F-1"),
+        ("Sum", "12.50"),
+        ("Is urgent", "No"),
+        ("Lines 1 › Quantity", "2"),
+        ("Lines 1 › Unit", "kg"),
+        ("“Sum”", "1.00"),
+        ("“z”", "(none)"),
+    ]
+    assert approve(operation).state == "processing"  # planning it again gave the same digest
+
+
+def test_arguments_that_could_not_be_sent_or_read_are_refused_at_once(pay):
+    steps = [step(path="/charges/{arguments.invoice}", body="Note: {arguments.note}")]
+    declare(steps=steps, schema=schema(note={}, day={"format": "date"}, code={"pattern": "^(a+)+$"}))
+    for arguments, expected in [
+        ({"invoice": 7}, 'invoice: 7 is not of type "string"'),
+        ({"day": "2027-02-30"}, 'is not a "date"'),
+        ({"code": "a" * 5000 + "b"}, "code: "),
+        ({"invoice": "..", "note": ""}, "cannot stand in a path"),
+        ({"invoice": "x" * 9000, "note": ""}, "too long"),
+        ({}, "no value for {arguments.note}"),
+        ({"note": [0] * 5001}, "at most 5,000 values"),
+        ({"note": {"k" * 600: 1}}, "shorter names"),
+    ]:
+        with pytest.raises(Invalid) as refusal:
+            pay(**arguments)
+        assert expected in refusal.value.detail
+
+
+def test_a_changed_definition_is_a_new_version_and_is_shown_again(office, receiver, pay, approve):
+    approved, waiting = approve(pay()), pay(invoice="F-2")
+    assert declare(steps=[step(path="/v2")]) == [("pay_invoice", ["steps", "version"])]
+    with pytest.raises(Conflict):
+        approve(waiting)
+    assert fresh(waiting).plan.version == "2"
+    assert office.work(approved).state == "completed"
+    assert [effect.path for effect in receiver.effects] == ["/charges"]
+    assert Entry.objects.get(action="tool.changed").facts["after"]["steps"] == [step(path="/v2")]
+
+
+def test_a_tool_is_switched_off_and_on_under_the_same_version(pay):
+    assert declare(is_active=False) == [("pay_invoice", ["is_active"])]
+    with pytest.raises(Invalid, match="no tool"):
+        pay()
+    declare(is_active=True)
+    assert pay().plan.version == "1"
+
+
+def test_risk_is_high_unless_it_is_said(pay):
+    declare(name="refund", approver_group="Finance", schema=schema(), steps=[step()])
+    assert Entry.objects.filter(action="tool.created").latest("id").facts["after"]["risk"] == "high"
+
+
+def test_a_schema_fetches_nothing(pay, receiver):
+    for document in (schema(amount={"$ref": f"{receiver.url}/s"}), schema() | {"$schema": f"{receiver.url}/s"}):
+        with pytest.raises(Invalid, match="schema: "):
+            declare(schema=document)
+    assert receiver.requests == []
+
+
+def test_a_credential_cannot_move_into_a_key_header(pay):
+    with pytest.raises(Invalid, match="pay_invoice sends its key in this header"):
+        applied('destinations = [{ name = "billing", credential_header = "idempotency-key" }]')
+
+
+MISTAKES = [
+    ({"name": "gorev_olustur"}, "name: A built-in tool"),
+    ({"name": "new", "schema": schema(), "steps": [step()]}, "approver_group: A tool of high risk"),
+    ({"risk": "none"}, "risk: Select a valid choice"),
+    ({"repeatable": True}, "cannot be repeatable"),
+    ({"business_key": ["note"], "schema": schema(note={})}, "business_key: “note” is not a required property"),
+    ({"subject": "nothing"}, "subject: “nothing”"),
+    ({"title": "Pay {invoice}"}, "title: {invoice}"),
+    ({"title": "Pay {key}"}, "title: {key}"),
+    ({"schema": {"type": "array"}}, 'type is "object"'),
+    ({"schema": "{oops"}, "schema: This is not JSON"),
+    ({"schema": schema(a={"type": "text"})}, "schema: properties.a.type"),
+    ({"schema": schema(a={"pattern": "(?=a)"})}, "cannot look around"),
+    ({"schema": schema(a={"$ref": "#/nowhere"})}, "does not exist"),
+    ({"schema": schema(a={"type": "integer", "default": "x"})}, "The default of a"),
+    ({"schema": schema(a={"$ref": "#", "default": {}})}, "without end"),
+    ({"schema": schema(rationale={})}, "reserved"),
+    ({"steps": []}, "1 to 20 steps"),
+    ({"steps": ["charge"]}, "step “1”: Give a table"),
+    ({"steps": [step(), step()]}, "Two steps"),
+    *[
+        ({"steps": [step(**keys)]}, expected)
+        for keys, expected in [
+            ({"pth": "/"}, "tool 'pay_invoice': steps: step “charge”: pth: Unknown key."),
+            ({"name": "a:undo"}, "name: Use letters"),
+            ({"name": "a.b"}, "name: Use letters"),
+            ({"critical": "no"}, "critical: Input should be a valid boolean"),
+            ({"method": "TRACE"}, "method: "),
+            ({"method": "GET", "body": {}}, "A GET has no body"),
+            ({"destination": "bank"}, "destination: “bank” does not exist"),
+            ({"destination": "mail"}, "mail server"),
+            *[({"path": path}, "path: Start with /") for path in ("charges", "/ödeme", "/a b", "/a#b", "/{key", "/\n")],
+            ({"path": "/{invoice}"}, "{invoice} is not a placeholder"),
+            ({"path": "/{arguments}"}, "single arguments"),
+            ({"body": {"a": ["{arguments.iban}"]}}, "body: {arguments.iban} is not among"),
+            ({"path": "/{result.charge.id}"}, "not the result of an earlier step"),
+            ({"recovery": "lookup"}, "needs a lookup_path"),
+            ({"recovery": "lookup", "lookup_path": "/all"}, "with {key} in it"),
+            ({"key_header": "a b"}, "not the name of an HTTP header"),
+            ({"key_header": "content-length"}, "itself"),
+            ({"key_header": "AUTHORIZATION"}, "credential"),
+            ({"undo": {"path": "refund"}}, "undo.path: Start with /"),
+            ({"undo": {"path": "/refund", "undo": {}}}, "undo.undo: Unknown key"),
+        ]
+    ],
+]
+
+
+def test_each_mistake_in_a_definition_is_named_when_it_is_saved(pay):
+    for keys, expected in MISTAKES:
+        with pytest.raises(Invalid) as refusal:
+            declare(**keys)
+        assert expected in refusal.value.detail
+    assert registry.find("pay_invoice").version == "1"
