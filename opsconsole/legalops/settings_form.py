@@ -1,8 +1,5 @@
-from audit.entries import Actor
-from opsconsole.legalops.configuring import CHOSEN, save_settings
 from opsconsole.legalops.models import Settings
-from opsconsole.people.configuring import ConfigurationForm, Edit
-from opsconsole.store.change import Change
+from opsconsole.people.configuring import ConfigurationForm
 
 
 class SettingsForm(ConfigurationForm):
@@ -10,8 +7,4 @@ class SettingsForm(ConfigurationForm):
 
     class Meta:
         model = Settings
-        fields = CHOSEN
-
-    def commit(self, change: Change, actor: Actor) -> Edit | None:
-        save_settings(actor, **self.cleaned_data)
-        return self.edit()
+        fields = ["task_lead_days", "failed_notification"]
