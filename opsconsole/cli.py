@@ -79,17 +79,17 @@ def launch(command: str, home: Home, options: argparse.Namespace) -> None:
     if command == "up":
         up.up(home, options.host, options.port, options.demo)
         return
-    address = []
+    arguments = []
     if command == "web":
         reserve(options.host, options.port).close()
         up.default_public_url(options.host, options.port)
-        address = [options.host, str(options.port)]
+        arguments = up.web_arguments(options.host, options.port)
     environment.follow_up(home)
     with environment.entered(home) as embedded:
         servers.start(embedded)
         print(up.prepare(home), end="", flush=True)
         os.chdir(home.run)  # granian and Celery import from the working directory
-        ROLES[command](*address)
+        ROLES[command](*arguments)
 
 
 def needs_database(arguments: list[str]) -> bool:

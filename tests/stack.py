@@ -111,6 +111,7 @@ class Stack:
     def kill(self, role):
         """SIGKILL the role's main process, and wait until another has taken its place."""
         pid = self.pid(role)
+        assert pid, f"{role} is not running:\n{self.logs()}"
         os.kill(pid, signal.SIGKILL)
         assert wait_until(lambda: self.pid(role) not in (None, pid), PATIENCE), self.stderr
 

@@ -11,7 +11,8 @@ from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held
 
 # What `up` tells the commands that are run beside it, in a shell that may not have these variables.
-SHARED = ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "EMAIL_FROM", "OPSCONSOLE_PUBLIC_URL")
+SHARED = ["DATABASE_URL", "REDIS_URL", "EMAIL_URL", "EMAIL_FROM"]
+SHARED += ["OPSCONSOLE_PACKS", "OPSCONSOLE_PUBLIC_URL", "OPSCONSOLE_TIME_ZONE"]
 
 
 def up_lock(home: Home) -> Path:

@@ -8,12 +8,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from opsconsole.config import Config
-
-CELERY = ["--app=opsconsole.celery:app", "--quiet"]
+CELERY_APP = "opsconsole.celery:app"
 
 
-def web(host: str, port: str) -> None:
+def web(host: str, port: str, processes: str) -> None:
     from granian import Granian
     from granian.constants import Interfaces, Loops
 
@@ -24,7 +22,7 @@ def web(host: str, port: str) -> None:
         interface=Interfaces.ASGI,
         loop=Loops.uvloop,
         websockets=False,
-        workers=Config().web_processes,
+        workers=int(processes),
         respawn_failed_workers=True,
         workers_kill_timeout=5,
     ).serve(target_loader=load_application)
@@ -44,18 +42,15 @@ def load_application(target: str) -> Any:
 
 
 def worker() -> None:
-    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    celery("worker", "--pool=threads", "--concurrency=4", f"--hostname=worker-{os.getpid()}@%h", *alone)
+    options = ["--pool=threads", "--concurrency=4", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    pkgutil.resolve_name(CELERY_APP).start(["--quiet", "worker", *options])
 
 
 def beat() -> None:
-    celery("beat", "--scheduler=celery.beat:Scheduler")  # the schedule is static: no file to corrupt
+    """Beat's own loop. `celery beat` would load the whole of Django first, to send one task by its name."""
+    from celery.beat import Scheduler, Service
 
-
-def celery(*arguments: str) -> None:
-    from celery.bin.celery import celery as program
-
-    program.main([*CELERY, *arguments], prog_name="celery")
+    Service(pkgutil.resolve_name(CELERY_APP), scheduler_cls=Scheduler).start()  # in memory: no file to corrupt
 
 
 ROLES: dict[str, Callable[..., None]] = {"web": web, "worker": worker, "beat": beat}

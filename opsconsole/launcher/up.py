@@ -9,6 +9,7 @@ from functools import partial
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
+from opsconsole.config import Config
 from opsconsole.launcher import LaunchError, demo, environment, servers
 from opsconsole.launcher.children import Child, child_environment, last_line, python, stop
 from opsconsole.launcher.home import Home
@@ -43,7 +44,7 @@ def up(home: Home, host: str, port: int, with_demo: bool) -> None:
 
         stack.callback(shut_down, [web, beat, worker], [story])  # the demo's mail server outlives the worker
         listener.close()
-        roles = {web: role(web, host, str(port)), worker: role(worker), beat: role(beat)}
+        roles = {web: role(web, *web_arguments(host, port)), worker: role(worker), beat: role(beat)}
         for start in roles.values():
             start()
         wait_until_ready(host, port, list(roles))
@@ -89,6 +90,10 @@ def prepare(home: Home) -> str:
 
 def role(child: Child, *arguments: str) -> Callable[[], None]:
     return partial(child.start, python("opsconsole.launcher.roles", child.name, *arguments), env=child_environment())
+
+
+def web_arguments(host: str, port: int) -> list[str]:
+    return [host, str(port), str(Config().web_processes)]
 
 
 def wait_until_ready(host: str, port: int, children: list[Child]) -> None:

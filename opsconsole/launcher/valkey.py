@@ -23,6 +23,7 @@ class Valkey:
     def start(self, port: int) -> None:
         # In a file, since every user can read a command line.
         settings = f'bind {LOOPBACK}\nport {port}\nrequirepass "{self._password()}"\nsave ""\n'
+        settings += "hz 2\n"  # its housekeeping, at ten times a second, is a tenth of what the idle stack uses
         file = self.directory / "valkey.conf"
         file.unlink(missing_ok=True)
         file.touch(mode=0o600)

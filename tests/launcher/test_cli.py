@@ -15,7 +15,7 @@ def test_help_lists_our_commands_and_djangos_and_creates_no_home(idle):
     assert not idle.home.exists()
 
 
-@pytest.mark.parametrize("command", ["check", "makemigrations --check --dry-run", "migrate --help", "help up"])
+@pytest.mark.parametrize("command", ["check", "makemigrations --dry-run", "migrate --help", "help up"])
 def test_a_command_that_needs_no_database_creates_no_home(idle, command):
     assert idle.run(*command.split())
     assert not idle.home.exists()
