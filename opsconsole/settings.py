@@ -109,6 +109,32 @@ SECURE_CSP = {
     "frame-ancestors": [CSP.NONE],
 }
 
+UNFOLD = {
+    "SITE_TITLE": "opsconsole",
+    "SITE_HEADER": "opsconsole",
+    "SITE_URL": None,
+    "SITE_ICON": "/static/console/icon.svg",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
+    "STYLES": ["/static/console/console.css"],
+    "SHOW_HISTORY": False,  # the audit log is the history
+    "SIDEBAR": {"navigation": "opsconsole.console.navigation.sidebar"},
+    "COLORS": {
+        "primary": {
+            "50": "oklch(97% .014 266)",
+            "100": "oklch(93.5% .03 266)",
+            "200": "oklch(88% .058 266)",
+            "300": "oklch(81% .095 266)",
+            "400": "oklch(73% .135 266)",
+            "500": "oklch(67% .165 266)",
+            "600": "oklch(49% .19 266)",
+            "700": "oklch(44% .175 266)",
+            "800": "oklch(38% .15 266)",
+            "900": "oklch(33% .12 266)",
+            "950": "oklch(25% .09 266)",
+        }
+    },
+}
+
 LANGUAGE_CODE = "en"
 TIME_ZONE = config.time_zone
 

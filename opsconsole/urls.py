@@ -1,5 +1,5 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 
 from opsconsole import wiring
 from opsconsole.api import health, problems, rest
@@ -11,5 +11,6 @@ urlpatterns = [
     path("api/<path:rest>", problems.no_such_path),
     path("healthz", health.alive),
     path("readyz", health.ready),
+    path("", include("opsconsole.console.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -18,6 +18,7 @@ class Wiring(AppConfig):
         from opsconsole.gateway.destination_form import DestinationForm
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying
+        from opsconsole.console import navigation
         from opsconsole.operations import looking_up, proofs, registry, sending, undoing
         from opsconsole.people import notifications
         from opsconsole.people.forms import GroupForm, UserForm
@@ -25,12 +26,13 @@ class Wiring(AppConfig):
 
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), notifications.NotificationMail())
         registry.register(undoing.Undo(), *from_packs("tools"))
+        navigation.register(*from_packs("sidebar"))
         registry.add_source(declared.offered)
         applying.register(GroupForm, UserForm, DestinationForm, ToolForm, AgentForm, *from_packs("sections"))
 
 
 def packs() -> list[ModuleType]:
-    """A pack is a Django app whose `pack` module may have `tools`, `sections` and a `router`."""
+    """A pack is a Django app whose `pack` module may have `tools`, `sections`, `sidebar` and a `router`."""
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 
 

@@ -102,6 +102,7 @@ def _spends_an_attempt(message: Message, result: Result) -> bool:
 def _on_record(report: Report) -> bool:
     """Whether an earlier try to settle this did commit, although its connection broke."""
     message = report.message
+    assert message.started_at
     same_call = Attempt.objects.filter(subject=message.subject, message=message.id, started_at=message.started_at)
     return same_call.filter(summary=report.result.summary).exists()
 

@@ -24,7 +24,7 @@ RESERVED_NAMES = {"get_operation"}  # MCP's own
 class DocumentField(forms.Field):
     """Nested data: typed as JSON or TOML, or given by the file, and cleaned to JSON text."""
 
-    widget = forms.Textarea
+    widget = forms.Textarea({"rows": 16, "class": "font-mono", "spellcheck": "false"})
 
     def prepare_value(self, value: Any) -> Any:
         return json.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict | list) else value

@@ -10,13 +10,14 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
-from opsconsole.legalops.configuring import CHOSEN, save_settings
 from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, deadline
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
+from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.people.admin_access import ReadOnlyAdmin, user_of
 from opsconsole.people.models import User
 from opsconsole.people.notifications import operation_url
 from opsconsole.store import cache
+from opsconsole.store.change import Change
 
 STATUSES = {
     Status.OPEN: (_("Open"), "success"),
@@ -115,7 +116,7 @@ class TaskAdmin(ReadOnlyAdmin):
 
 @admin.register(Settings)
 class SettingsAdmin(ReadOnlyAdmin):
-    fields = CHOSEN
+    form = SettingsForm
 
     def may_write(self, user: User) -> bool:
         return user.is_admin
@@ -130,4 +131,5 @@ class SettingsAdmin(ReadOnlyAdmin):
         return redirect("admin:legalops_settings_change", Settings().pk)
 
     def save_model(self, request: HttpRequest, obj: Settings, form: Any, change: bool) -> None:
-        save_settings(user_of(request).actor, **form.cleaned_data)
+        with Change() as unit:
+            form.commit(unit, user_of(request).actor)

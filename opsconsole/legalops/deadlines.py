@@ -1,5 +1,6 @@
 """From a contract's terms to the day by which notice must be given. Nothing here reads the clock or the database."""
 
+import functools
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import StrEnum
@@ -162,6 +163,7 @@ def _before(day: date, period: Period, calendar: str) -> date:
     return day - _span(period)
 
 
+@functools.lru_cache(maxsize=4096)
 def _span(period: Period, times: int = 1) -> timedelta | relativedelta:
     count = period.count * times
     if period.unit in (Unit.MONTH, Unit.YEAR):

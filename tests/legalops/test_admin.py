@@ -50,9 +50,10 @@ def test_only_an_admin_changes_the_settings_and_it_is_audited(office, client, re
     for user in (office.manager, office.user("auditor", roles=["auditor"])):
         client.force_login(user)
         assert client.post(SETTINGS, form).status_code == 403
+    assert "Keep the task and ask a person" in client.get(SETTINGS).text
     client.force_login(office.user("admin", roles=["admin"]))
     assert client.get("/admin/legalops/settings/", follow=True).context["original"].task_lead_days == 10
     assert client.post(SETTINGS, form).status_code == 302
     assert Settings.objects.get().failed_notification == "cancel"
-    assert Entry.objects.get(action="legalops.configured").facts["task_lead_days"] == [10, 20]
+    assert Entry.objects.get(action="legalops.changed").facts["after"] == form
     assert office.propose("create_task", TASK).plan.arguments["due_date"] == "2026-11-10"

@@ -4,8 +4,8 @@ import pytest
 from django.db import IntegrityError
 
 from audit.entries import COMMAND_LINE
-from opsconsole.legalops.configuring import save_settings
 from opsconsole.legalops.models import Assignment, Task
+from opsconsole.maintenance.applying import apply
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.legalops.conftest import CLAUSE
 from tests.office import GROUP, at_once, fresh
@@ -17,6 +17,10 @@ TASK = {"contract": NUMBER, "title": "Yenileme kararını değerlendir", "group"
 @pytest.fixture
 def propose(office, register):
     return lambda **arguments: office.propose("create_task", TASK | arguments)
+
+
+def on_failed_notification(choice):
+    apply(f'legalops.failed_notification = "{choice}"'.encode(), COMMAND_LINE)
 
 
 def facts(operation):
@@ -186,11 +190,11 @@ def test_a_task_cancelled_meanwhile_is_not_announced(office, propose, mail):
     ],
 )
 def test_a_mail_refused_for_good_follows_the_setting_that_was_approved(office, propose, mail, setting, outcome):
-    save_settings(COMMAND_LINE, failed_notification=setting)
+    on_failed_notification(setting)
     operation = propose()
     office.work()
     office.approve(operation)
-    save_settings(COMMAND_LINE, failed_notification="ask")
+    on_failed_notification("ask")
     mail.script("DATA", "550 Refused")
     operation = office.work(operation)
     task = Task.objects.get()
@@ -208,7 +212,7 @@ def test_a_mail_that_goes_out_after_all_clears_notification_pending(office, prop
 
 
 def test_an_undo_cancels_the_task_and_mails_a_correction(office, propose, mail):
-    save_settings(COMMAND_LINE, failed_notification="withdraw")
+    on_failed_notification("withdraw")
     operation = office.work(office.approve(propose()))
     office.work(office.approve(office.propose("undo_operation", {"operation": str(operation.id), "reason": "Sold"})))
     assert (fresh(operation).state, Task.objects.get().state) == ("compensated", "cancelled")

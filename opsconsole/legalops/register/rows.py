@@ -1,5 +1,6 @@
 """From a register's cells to what is certain about each contract, and why the rest is not."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -79,10 +80,15 @@ def _read_cell(name: str, text: str, orders: dict[str, Order]) -> Any:
         return text
     if len(text) > 200:
         raise Unreadable("is too long to be one value")
+    return _read_term(name, text, orders.get(name, Order.DMY))
+
+
+@functools.lru_cache(maxsize=65_536)  # a register repeats a few spellings
+def _read_term(name: str, text: str, order: Order) -> Any:
     refuse_redacted(text)
     if name == "end_date" and not text[0].isdigit() and is_endless(text):
         return ENDLESS
-    return _read_date(text, orders[name], YEARS[name]) if name in YEARS else READERS[name](text)
+    return _read_date(text, order, YEARS[name]) if name in YEARS else READERS[name](text)
 
 
 def _read_date(text: str, order: Order, years: range) -> date:

@@ -75,7 +75,7 @@ class Table:
             raise bad_register(
                 f"Line {line} has more cells than the header. Put quotes round a cell that holds {self.separator!r}."
             )
-        if any("\0" in cell for cell in cells):
+        if "\0" in "".join(cells):
             raise bad_register(f"Line {line} holds a NUL character, which is not text.")
         return {field: cells[place] if place < len(cells) else "" for field, place in self.columns.items()}
 

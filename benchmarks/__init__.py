@@ -1,0 +1,1 @@
+"""Measurements of a real `up`, on loopback. Run each as `python -m benchmarks.NAME`."""

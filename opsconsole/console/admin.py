@@ -1,0 +1,126 @@
+"""The records, to read only. They grow without bound, so nothing here counts them or sorts without an index."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.paginator import InfinitePaginator
+
+from audit.models import Entry
+from opsconsole.operations import keys
+from opsconsole.operations.models import Key
+from opsconsole.people.admin_access import ReadOnlyAdmin
+from outbox.models import Attempt, Message
+
+from . import legible, timeline
+from .templatetags.console import instant
+
+
+class RecordAdmin(ReadOnlyAdmin):
+    operation_column: str
+    ordering = ("-id",)
+    sortable_by = ()
+    paginator = InfinitePaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    list_per_page = 50
+    search_fields = ("id",)
+    search_help_text = _("An operation's id")
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
+        try:
+            return queryset.filter(**{self.operation_column: UUID(term.strip())}) if term else queryset, False
+        except ValueError:
+            return queryset.none(), False
+
+    @admin.display(description=_("operation"))
+    def operation_link(self, row: Any) -> str:
+        id = getattr(row, self.operation_column)
+        return (
+            format_html('<a class="oc-link" href="{}">…{}</a>', reverse("operation", args=[id]), id.hex[-8:])
+            if id
+            else "-"
+        )
+
+    @admin.display(description=_("content"))
+    def content(self, row: Message | Attempt) -> str:
+        return legible.outline(row.payload)
+
+
+@admin.register(Entry)
+class EntryAdmin(RecordAdmin):
+    operation_column = "operation"
+    list_display = ("time", "event", "by", "outcome", "operation_link")
+    fields = ("time", "event", "action", "outcome", "actor", "operation_link", "position", "transaction", "facts")
+
+    @admin.display(description=_("time"))
+    def time(self, entry: Entry) -> str:
+        return instant(entry.at)
+
+    @admin.display(description=_("event"))
+    def event(self, entry: Entry) -> str:
+        return legible.visible(timeline.event_of(entry).sign.label)
+
+    @admin.display(description=_("by"))
+    def by(self, entry: Entry) -> str:
+        return legible.visible(entry.facts.get("by", entry.actor))
+
+    @admin.display(description=_("details"))
+    def facts(self, entry: Entry) -> str:
+        return legible.outline(entry.facts) if entry.details else str(_("(erased)"))
+
+
+@admin.register(Key)
+class KeyAdmin(RecordAdmin):
+    operation_column = "operation_id"
+    list_display = ("__str__", "kind", "operation_link", "state", "agent", "user", "created_at", "expires")
+    list_select_related = ("operation", "agent", "user")
+    list_filter = ("kind",)
+    fields = (
+        *("kind", "digest", "generation", "fingerprint", "operation_link", "state", "result", "agent", "user"),
+        *("created_at", "expires"),
+    )
+
+    @admin.display(description=_("state"))
+    def state(self, key: Key) -> str:
+        return key.operation.get_state_display()
+
+    @admin.display(description=_("result"))
+    def result(self, key: Key) -> str:
+        return legible.outline(key.operation.result)
+
+    @admin.display(description=_("expires"))
+    def expires(self, key: Key) -> str:
+        return instant(end) if (end := keys.expires_at(key)) else str(_("No end set"))
+
+
+@admin.register(Message)
+class MessageAdmin(RecordAdmin):
+    operation_column = "subject"
+    list_display = ("created_at", "topic", "destination", "operation_link", "due_at", "held", "tries", "dead_at")
+    fields = (*list_display, "error", "content")
+
+
+@admin.register(Attempt)
+class AttemptAdmin(RecordAdmin):
+    operation_column = "subject"
+    list_display = ("started_at", "topic", "destination", "operation_link", "number", "outcome", "saw", "late")
+    list_filter = ("outcome",)
+    fields = (*list_display, "ended_at", "sent", "content", "answer")
+
+    @admin.display(description=_("summary"))
+    def saw(self, attempt: Attempt) -> str:
+        return legible.visible(attempt.summary)
+
+    @admin.display(description=_("sent"))
+    def sent(self, attempt: Attempt) -> str:
+        return legible.visible(attempt.request)
+
+    @admin.display(description=_("reply"))
+    def answer(self, attempt: Attempt) -> str:
+        return legible.reply(attempt.reply)

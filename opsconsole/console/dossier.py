@@ -1,0 +1,125 @@
+"""Everything that an operation's page shows, in a fixed number of queries."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.translation import gettext
+
+from approvals import deciding
+from approvals.models import Approval, Decision
+from audit.models import Entry
+from opsconsole.operations import execution, keys, registry, takeover, undoing
+from opsconsole.operations.models import Key, Operation
+from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, Reason, State
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.models import User
+from opsconsole.tools import Http
+from outbox.models import Attempt
+
+from . import queues, rights, timeline
+from .pages import PAGE_SIZE, page_of
+from .preview import previews
+from .wording import STATES, VERDICTS
+
+ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    approval: Approval
+    is_open: bool
+    decisions: list[Decision]
+    waiting_for: list[User]  # who still can decide
+    missing: int  # how many more approvals it needs
+
+
+def dossier(request: HttpRequest, operation: Operation) -> dict[str, Any]:
+    user = user_of(request)
+    gate = _gate(operation.approval) if operation.approval else None
+    records = list(operation.keys.order_by("-id")[:PAGE_SIZE])
+    undos = list(operation.undos.only("title", "state", "undoes").order_by("-id")[:PAGE_SIZE])
+    return {
+        "operation": operation,
+        "sign": STATES[operation.state],
+        "earlier": operation.detail if operation.reason in ABOUT_ANOTHER else "",
+        "gate": gate,
+        "undos": undos,
+        "keys": [(key, keys.expires_at(key)) for key in records],
+        **_plan(operation),
+        **_history(request, operation),
+        **_offers(user, operation, gate, records, undos),
+        **_takeover(user, operation),
+    }
+
+
+def _plan(operation: Operation) -> dict[str, Any]:
+    plan, tool = operation.plan, registry.find(operation.tool)
+    return {
+        "plan": plan,
+        "facts": [(gettext(fact.label), fact) for fact in plan.facts],
+        "effect": gettext(plan.effect),
+        "effect_is_final": not (tool and tool.reversible),
+        "is_undo": operation.tool == undoing.Undo.name,
+        "previews": previews(operation),
+    }
+
+
+def _gate(approval: Approval) -> Gate:
+    is_open = approval.state == Approval.State.OPEN and timezone.now() < approval.expires_at
+    decisions = list(approval.decisions.select_related("user").order_by("at"))
+    entitled, decided = deciding.entitled(approval), {each.user_id for each in decisions}
+    waiting_for = list(User.objects.filter(pk__in=entitled - decided).order_by("username")) if is_open else []
+    return Gate(approval, is_open, decisions, waiting_for, approval.quorum - len(decided & entitled))
+
+
+def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
+    """Each list's first page holds the newest rows, and reads from old to new."""
+    entries = page_of(request, Entry.objects.filter(operation=operation.id).order_by("-position"), "entries")
+    attempts = page_of(request, Attempt.objects.filter(subject=operation.id).order_by("-id"), "attempts")
+    return {
+        "entries": entries,
+        "events": [timeline.event_of(entry) for entry in reversed(entries.rows)],
+        "attempts": attempts,
+    }
+
+
+def _offers(
+    user: User, operation: Operation, gate: Gate | None, records: list[Key], undos: list[Operation]
+) -> dict[str, Any]:
+    now, progress = timezone.now(), operation.progress
+    may_decide = bool(gate and user in gate.waiting_for)
+    has_decided = bool(gate and any(each.user_id == user.pk for each in gate.decisions))
+    blocks_repeats = any(key.kind == Key.Kind.REJECTION and keys.live(key, now) for key in records)
+    past_cancelling = (
+        operation.state not in OPEN
+        or progress.undoing
+        or progress.cancelled_by
+        or (operation.undoes_id and progress.started)
+        or (operation.state == State.NEEDS_HUMAN and operation.affected)
+    )
+    return {
+        "may_decide": may_decide,
+        "next_up": queues.approvals(user).only("title").first() if has_decided else None,
+        "may_lift": blocks_repeats and gate and user.pk in deciding.entitled(gate.approval),
+        "may_cancel": not past_cancelling and not may_decide and rights.may_cancel(user, operation),
+        "may_undo": rights.may_ask_to_undo(user, operation) and all(each.state in WITHOUT_EFFECT for each in undos),
+        "undo_key": uuid4().hex,
+    }
+
+
+def _takeover(user: User, operation: Operation) -> dict[str, Any]:
+    if not user.is_operator:
+        return {}
+    queued, leg = takeover.queue().filter(pk=operation.pk).exists(), operation.progress.current
+    verdicts = takeover.verdicts_for(operation) if queued or operation.state != State.PROCESSING else []
+    takes_reply = leg and not operation.progress.undoing and isinstance(operation.step_of(leg).request, Http)
+    return {
+        "queued": queued,
+        "verdicts": [(verdict.value, VERDICTS[verdict]) for verdict in verdicts],
+        "situation": takeover.situation(operation),
+        "takes_reply": takes_reply and takeover.Verdict.HAPPENED in verdicts,
+        "irreversible": execution.irreversible(operation),
+    }

@@ -1,0 +1,55 @@
+"""Text and values from agents and receivers, as a person can read them: nothing hidden, and no JSON."""
+
+import json
+import re
+import unicodedata
+from typing import Any
+
+from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+
+UNUSUAL = re.compile(r"(?!\r\n)[^ -~\n\t]")
+UNSEEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp", "Zs"}
+# Letters, marks and symbols that draw nothing: fillers, joiners, variation selectors and the empty braille cell.
+BLANKS = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U000e0100-\U000e01ef]"
+)
+
+
+def revealed(text: object, form: str = "[{}]") -> str:
+    """With the code of each invisible or direction-changing character in its place."""
+
+    def reveal(match: re.Match[str]) -> str:
+        unseen = unicodedata.category(match[0]) in UNSEEN_CATEGORIES or BLANKS.match(match[0])
+        return form.format(f"U+{ord(match[0]):04X}") if unseen else match[0]
+
+    return UNUSUAL.sub(reveal, str(text))
+
+
+def visible(text: object) -> SafeString:
+    """As HTML, kept apart so that right-to-left text cannot reorder what stands beside it."""
+    return mark_safe(f"<bdi>{revealed(escape(text), '<mark>{}</mark>')}</bdi>")
+
+
+def outline(value: Any) -> SafeString:
+    """A JSON value as nested lists."""
+    if value is None or value in ("", [], {}):
+        return format_html('<span class="oc-quiet">{}</span>', _("none") if value is None else _("empty"))
+    if isinstance(value, dict):
+        members = ((visible(name.replace("_", " ")), outline(each)) for name, each in value.items())
+        return format_html('<dl class="oc-values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", members))
+    if isinstance(value, list | tuple):
+        items = ((outline(each),) for each in value)
+        return format_html('<ol class="oc-items">{}</ol>', format_html_join("", "<li>{}</li>", items))
+    if isinstance(value, bool):
+        return escape(_("yes") if value else _("no"))
+    return visible(value)
+
+
+def reply(text: str) -> SafeString:
+    """What a receiver answered: an outline if it is JSON, and else its text."""
+    try:
+        return outline(json.loads(text))
+    except (ValueError, RecursionError):
+        return visible(text)

@@ -1,0 +1,100 @@
+"""The sidebar: each user's own queues with their counts, then the tables that they may read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.functional import Promise
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.operations import takeover
+from opsconsole.operations.models import Pause
+from opsconsole.people.admin_access import user_of
+
+from . import queues, rights
+from .pages import tally
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str | Promise
+    tables: dict[str, str]  # a model's label in lower case, to the name of a Material Symbol
+
+
+SETUP = Section(
+    _("Setup"),
+    {
+        "people.user": "person",
+        "auth.group": "group",
+        "operations.agent": "smart_toy",
+        "operations.token": "key",
+        "outbox.destination": "lan",
+    },
+)
+RECORDS = Section(
+    _("Records"),
+    {
+        "audit.entry": "history",
+        "operations.key": "fingerprint",
+        "outbox.message": "outbox",
+        "outbox.attempt": "sync_alt",
+    },
+)
+
+_of_packs: list[Section] = []
+
+
+def register(*sections: Section) -> None:
+    _of_packs.extend(sections)
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    """A table that no section names is listed under Setup, so that none is out of reach."""
+    readable = {
+        table["model"]._meta.label_lower: table
+        for app in admin.site.get_app_list(request)
+        for table in app["models"]
+        if table["admin_url"]
+    }
+    placed = {label for section in (*_of_packs, SETUP, RECORDS) for label in section.tables}
+    setup = Section(SETUP.title, SETUP.tables | {label: "build" for label in readable if label not in placed})
+    groups: list[dict[str, Any]] = [{"items": _desk(request)}]
+    for section in (*_of_packs, setup, RECORDS):
+        items = [
+            {"title": capfirst(readable[label]["name"]), "icon": icon, "link": readable[label]["admin_url"]}
+            for label, icon in section.tables.items()
+            if label in readable
+        ]
+        if items:
+            groups.append({"title": section.title, "separator": True, "items": items})
+    return groups
+
+
+def _desk(request: HttpRequest) -> list[dict[str, Any]]:
+    user = user_of(request)
+    pages = [
+        ("home", _("Home"), "home", ""),
+        ("approvals", _("Approvals"), "approval", tally(queues.approvals(user))),
+        ("operations", _("Operations"), "list_alt", ""),
+        ("notifications", _("Notifications"), "notifications", tally(queues.unread(user))),
+    ]
+    if rights.oversees(user):
+        pages += [
+            ("takeover", _("Takeover"), "front_hand", tally(takeover.queue(), takeover.dead_letters())),
+            ("pauses", _("Pauses"), "pause_circle", tally(Pause.objects.all())),
+        ]
+    here = request.path.split("/")[1]
+    return [
+        {
+            "title": title,
+            "icon": icon,
+            "link": reverse(name),
+            "active": reverse(name).strip("/") == here,
+            "badge": count,
+            "badge_variant": "primary",
+        }
+        for name, title, icon, count in pages
+    ]

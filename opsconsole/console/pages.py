@@ -1,0 +1,49 @@
+"""What the console's pages share: the admin's frame, and lists that never count a whole table."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from opsconsole.tools import Refusal
+
+PAGE_SIZE = 50
+LAST_PAGE = 10_000
+MOST_COUNTED = 99
+
+
+def show(request: HttpRequest, name: str, title: str, refusal: Refusal | None = None, **context: Any) -> HttpResponse:
+    """Render a page. One that answers a refused form says why, under the refusal's status."""
+    context = {**admin.site.each_context(request), "title": title, "refusal": refusal, **context}
+    return render(request, f"console/{name}.html", context, status=refusal.status if refusal else 200)
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    rows: list[Any]
+    previous: str  # a query string, if there is such a page
+    next: str
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any], parameter: str = "page") -> Page:
+    try:
+        number = min(max(int(request.GET.get(parameter, 1)), 1), LAST_PAGE)
+    except ValueError:
+        number = 1
+    found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE + 1])
+
+    def link(to: int) -> str:
+        return "?" + urlencode({**request.GET.dict(), parameter: to})
+
+    more = len(found) > PAGE_SIZE and number < LAST_PAGE
+    return Page(found[:PAGE_SIZE], link(number - 1) if number > 1 else "", link(number + 1) if more else "")
+
+
+def tally(*lists: QuerySet[Any]) -> str:
+    """How many rows there are, as a badge says it: nothing, a number, or "99+"."""
+    count = sum(rows.order_by().values("pk")[: MOST_COUNTED + 1].count() for rows in lists)
+    return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")

@@ -1,0 +1,63 @@
+"""An operation's steps as its approver reads them, filled in by the code that will send them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from opsconsole.operations import calls
+from opsconsole.operations.models import Operation
+from opsconsole.operations.placeholders import PLACEHOLDER, Unfillable, fill_body, fill_path
+from opsconsole.operations.progress import Fate, undo_leg
+from opsconsole.tools import Json, Mail, Step
+
+from .wording import RECOVERIES
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    step: Step
+    key: str  # by which the receiver knows the step, also in its undo
+    fate: Fate
+    recovery: str
+    undo: "Preview | None"
+    mail: Mail | None = None
+    address: str = ""
+    body: Any = None
+    problem: str = ""  # why it cannot be sent as it stands
+
+
+def previews(operation: Operation) -> list[Preview]:
+    return [_preview(operation, step, step.name, calls.key_of(operation, step.name)) for step in operation.plan.steps]
+
+
+def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
+    undo = step.undo and _preview(operation, step.undo, undo_leg(step.name), key)
+    known = step, key, operation.fate_of(leg), str(RECOVERIES[step.recovery]), undo
+    if isinstance(step.request, Mail):
+        return Preview(*known, mail=step.request)
+    values = calls.values_for(operation, key)
+    try:
+        path = fill_path(_foreseen(step.request.path, values), values)
+        return Preview(*known, address=step.url + path, body=fill_body(_foreseen(step.request.body, values), values))
+    except Unfillable as error:
+        return Preview(*known, address=step.url, problem=str(error))
+
+
+def _foreseen(template: Any, values: Json) -> Any:
+    """With a description in place of each answer that an earlier step has yet to give."""
+
+    def describe(match: re.Match[str]) -> str:
+        source, *path = match[1].split(".")
+        if source != "result" or not path or path[0] in values["result"]:
+            return match[0]
+        if len(path) == 1:
+            return _("‹the answer to %(step)s›") % {"step": path[0]}
+        return _("‹%(value)s from the answer to %(step)s›") % {"value": " ".join(path[1:]), "step": path[0]}
+
+    if isinstance(template, dict):
+        return {name: _foreseen(each, values) for name, each in template.items()}
+    if isinstance(template, list | tuple):
+        return [_foreseen(each, values) for each in template]
+    return PLACEHOLDER.sub(describe, template) if isinstance(template, str) else template

@@ -1,0 +1,27 @@
+"""What a user is offered. The functions in `operations` have the last word, wherever they check for themselves."""
+
+from approvals import deciding
+from opsconsole.operations import execution
+from opsconsole.operations.models import Operation
+from opsconsole.operations.states import State
+from opsconsole.people.models import User
+
+
+def oversees(user: User) -> bool:
+    """Whether the user may read the takeover queue, the pauses and the health of the installation."""
+    return user.is_operator or user.reads_everything
+
+
+def may_pause(user: User) -> bool:
+    return user.is_operator or user.is_admin
+
+
+def may_cancel(user: User, operation: Operation) -> bool:
+    concerned = user.pk in operation.interested or user.pk in deciding.managers_of(operation.group)
+    return (concerned or user.is_operator) and not user.only_reads
+
+
+def may_ask_to_undo(user: User, operation: Operation) -> bool:
+    if operation.state != State.COMPLETED or user.only_reads or execution.irreversible(operation):
+        return False
+    return user.is_operator or user.pk == operation.requester_id or operation.group in user.sees

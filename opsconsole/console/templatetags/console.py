@@ -1,0 +1,70 @@
+from datetime import date, datetime
+
+from django import template
+from django.utils import formats, timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from opsconsole.console import legible, timeline
+from opsconsole.console.wording import SIGNS, Sign
+
+SOON = 7  # days
+
+register = template.Library()
+register.filter("visible", legible.visible)
+register.filter("revealed", legible.revealed)
+register.filter("outline", legible.outline)
+register.filter("reply", legible.reply)
+register.filter("leg_name", timeline.leg_name)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<span class="material-symbols-outlined" aria-hidden="true">{}</span>', name)
+
+
+@register.simple_tag
+def badge(kind: str, value: str) -> SafeString:
+    return _badge(SIGNS[kind][value])
+
+
+@register.simple_tag
+def days_left(last_day: date) -> SafeString:
+    days = (last_day - timezone.localdate()).days
+    if days <= 0:
+        return _badge(Sign(_("Last day has passed") if days else _("Last day is today"), "alarm", "bad"))
+    label = ngettext("%(days)d day left", "%(days)d days left", days) % {"days": days}
+    return _badge(Sign(label, "alarm", "warn") if days <= SOON else Sign(label, "event"))
+
+
+@register.filter
+def moment(at: datetime) -> SafeString:
+    return _time(at, formats.date_format(timezone.localtime(at), _("j M Y, H:i")))
+
+
+@register.filter
+def instant(at: datetime) -> SafeString:
+    return _time(at, formats.date_format(timezone.localtime(at), _("j M Y, H:i:s")))
+
+
+@register.filter
+def day(on: date) -> str:
+    return formats.date_format(on, _("j M Y"))
+
+
+@register.filter
+def ago(at: datetime) -> SafeString:
+    recent = (timezone.now() - at).total_seconds() < 60
+    return _time(at, _("just now") if recent else _("%(time)s ago") % {"time": timesince(at, depth=1)})
+
+
+def _time(at: datetime, text: str) -> SafeString:
+    local = timezone.localtime(at)
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%F %T %Z}", text)
+
+
+def _badge(sign: Sign) -> SafeString:
+    return format_html('<span class="oc-badge oc-{}">{}{}</span>', sign.tone, icon(sign.icon), sign.label)

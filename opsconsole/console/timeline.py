@@ -1,0 +1,68 @@
+"""Audit entries in plain words."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from audit.models import Entry
+from opsconsole.operations.states import Reason
+from opsconsole.tools import Json
+
+from .wording import OUTCOMES, STATES, Sign
+
+ACTIONS = {
+    "proposal.accepted": Sign(_("%(by)s proposed it"), "lightbulb", "info"),
+    "proposal.replayed": Sign(_("%(by)s asked again with the same key, and got this same operation"), "repeat"),
+    "proposal.duplicate": Sign(_("%(by)s proposed the same again, and got this same operation"), "repeat"),
+    "proposal.refused": Sign(_("A proposal by %(by)s was refused"), "block", "bad"),
+    "approval.requested": Sign(_("Approval was asked for"), "hourglass_top", "info"),
+    "approval.approved": Sign(_("%(by)s approved it"), "thumb_up", "good"),
+    "approval.rejected": Sign(_("%(by)s rejected it"), "thumb_down", "bad"),
+    "decision.refused": Sign(_("A decision by %(by)s was not accepted"), "block", "warn"),
+    "rejection.lifted": Sign(_("%(by)s allowed it to be proposed again"), "lock_open"),
+    "cancellation.requested": Sign(_("%(by)s asked to cancel it"), "cancel"),
+    "cancellation.refused": Sign(_("%(by)s asked to cancel it, but too late"), "block", "warn"),
+    "step.attempted": Sign(_("“%(step)s” was sent to %(destination)s, attempt %(attempt)s"), "send"),
+    "step.answered_late": Sign(_("A late answer to “%(step)s” arrived"), "alarm", "warn"),
+    "lookup.attempted": Sign(_("The console asked %(destination)s whether “%(step)s” had arrived"), "search"),
+    "takeover.taken": Sign(_("%(by)s took it over"), "front_hand"),
+    "takeover.happened": Sign(_("%(by)s recorded that “%(step)s” happened"), "front_hand"),
+    "takeover.send_again": Sign(_("%(by)s recorded that “%(step)s” did not happen, and should be sent"), "front_hand"),
+    "takeover.compensate": Sign(_("%(by)s decided to undo what was done"), "front_hand"),
+    "takeover.abandon": Sign(_("%(by)s decided to end it"), "front_hand"),
+    "takeover.seen": Sign(_("%(by)s dealt with the late answer"), "front_hand"),
+    **{f"operation.{state}": sign for state, sign in STATES.items()},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    entry: Entry
+    sign: Sign
+    remark: str
+    facts: Json
+
+
+def event_of(entry: Entry) -> Event:
+    facts = entry.facts
+    words = defaultdict(lambda: gettext("(erased)"), facts)
+    if facts.get("step"):
+        words["step"] = leg_name(facts["step"])
+    known = ACTIONS.get(entry.action)
+    sign = Sign(str(known.label) % words, known.icon, known.tone) if known else Sign(entry.action, "circle")
+    return Event(entry, sign, _remark(entry, facts), facts)
+
+
+def leg_name(leg: str) -> str:
+    step, undo, _rest = leg.partition(":")
+    return gettext("undo of %(step)s") % {"step": step} if undo else step
+
+
+def _remark(entry: Entry, facts: Json) -> str:
+    if facts.get("reason") in Reason.values:
+        return str(Reason(facts["reason"]).label).format(facts.get("detail", ""))
+    if entry.action.startswith("step.") and entry.outcome in OUTCOMES:
+        return f"{OUTCOMES[entry.outcome].label}: {facts.get('saw', '')}"
+    return str(facts.get("note") or facts.get("saw") or facts.get("detail") or "")

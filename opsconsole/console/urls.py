@@ -1,0 +1,28 @@
+from django.contrib.auth.decorators import login_required
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.generic import RedirectView
+
+from .views import home, lists, notifications, operation, pauses, setup, takeover
+
+SIGNED_IN = [
+    ("", home.page, "home"),
+    ("operations/<uuid:id>/", operation.page, "operation"),
+    ("operations/<uuid:id>/lift/", operation.lift, "lift"),
+    ("operations/<uuid:id>/cancel/", operation.cancel, "cancel"),
+    ("operations/<uuid:id>/undo/", operation.undo, "undo"),
+    ("operations/<uuid:id>/take/", operation.take, "take"),
+    ("operations/<uuid:id>/resolve/", operation.resolve, "resolve"),
+    ("operations/", lists.operations, "operations"),
+    ("approvals/", lists.approvals, "approvals"),
+    ("notifications/", notifications.page, "notifications"),
+    ("takeover/", takeover.page, "takeover"),
+    ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
+    ("pauses/", pauses.page, "pauses"),
+]
+
+urlpatterns = [
+    *(path(route, never_cache(login_required(view)), name=name) for route, view, name in SIGNED_IN),
+    path("setup/<str:token>/", setup.page, name="setup"),
+    path("admin/", RedirectView.as_view(pattern_name="home")),  # in place of the admin's list of tables
+]

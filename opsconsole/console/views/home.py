@@ -1,0 +1,59 @@
+"""What needs this user now."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from approvals.models import Manager
+from opsconsole.operations import reading, takeover
+from opsconsole.operations.models import Agent, Operation, Pause, Token
+from opsconsole.operations.states import State
+from opsconsole.people.admin_access import user_of
+from outbox import pulse
+from outbox.models import Breaker
+
+from .. import queues, rights
+from ..pages import show, tally
+from .notifications import with_operations
+
+FEW = 5
+
+
+@require_safe
+def page(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    approvals, visible = queues.approvals(user), reading.visible_to(user)
+    unended = visible.filter(ended_at=None)
+    return show(
+        request,
+        "home",
+        _("Home"),
+        approvals=queues.listed(approvals, "approval")[:FEW],
+        to_approve=tally(approvals),
+        waiting=tally(unended.filter(state=State.WAITING)),
+        uncertain=tally(unended.filter(state=State.UNCERTAIN)),
+        recent=queues.listed(visible).order_by("-id")[:FEW],
+        notices=with_operations(user, list(queues.unread(user)[:FEW])),
+        first_steps=_first_steps() if user.is_admin and not Operation.objects.exists() else None,
+        **(_health() if rights.oversees(user) else {}),
+    )
+
+
+def _health() -> dict[str, Any]:
+    return {
+        "oversees": True,
+        "to_take_over": tally(takeover.queue(), takeover.dead_letters()),
+        "breakers": Breaker.objects.exclude(opened_at=None).order_by("destination"),
+        "pauses": Pause.objects.select_related("paused_by").order_by("paused_at"),
+        "stalled": pulse.stalled(),
+    }
+
+
+def _first_steps() -> dict[str, bool]:
+    return {
+        "manager": Manager.objects.exists(),
+        "agent": Agent.objects.exists(),
+        "token": Token.objects.filter(revoked_at=None).exists(),
+    }

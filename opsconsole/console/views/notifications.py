@@ -1,0 +1,38 @@
+from uuid import UUID
+
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+
+from opsconsole.operations import reading
+from opsconsole.operations.models import Operation
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.models import Notification, User
+
+from .. import queues
+from ..pages import page_of, show
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    if request.method == "POST":
+        # "All" stops at the newest one that was on the page, so that none is marked before it could be seen.
+        which = "id" if "one" in request.POST else "id__lte"
+        try:
+            id = UUID(request.POST.get("one") or request.POST.get("through", ""))
+        except ValueError:
+            raise BadRequest from None
+        queues.unread(user).filter(**{which: id}).update(read_at=timezone.now())
+        return redirect(request.get_full_path())
+    found = page_of(request, queues.notifications(user))
+    return show(request, "notifications", _("Notifications"), page=found, notices=with_operations(user, found.rows))
+
+
+def with_operations(user: User, notifications: list[Notification]) -> list[tuple[Notification, Operation | None]]:
+    """Each with its operation, if the user can still see that."""
+    operations = reading.visible_to(user).only("title", "state").in_bulk([each.operation for each in notifications])
+    return [(each, operations.get(each.operation)) for each in notifications]

@@ -1,0 +1,98 @@
+"""An operation's page, and what people can do on it."""
+
+from collections.abc import Callable
+from functools import wraps
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_POST
+
+from opsconsole.operations import cancelling, decisions, proposing, reading, takeover, undoing
+from opsconsole.operations.models import Operation
+from opsconsole.operations.proposals import check_json, read_proposal
+from opsconsole.people.admin_access import user_of
+from opsconsole.store import cache
+from opsconsole.tools import Forbidden, Invalid, Refusal
+
+from .. import rights
+from ..dossier import dossier
+from ..pages import show
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: HttpRequest, id: UUID) -> HttpResponse:
+    if request.method != "POST":
+        return _show(request, id)
+    # A hot path. Whoever may decide may also read, so only a refusal has to look at who can see the operation.
+    form = request.POST
+    try:
+        if form.get("decision") not in ("approve", "reject"):
+            raise Invalid("no_decision", _("Choose Approve or Reject."))
+        approve = form["decision"] == "approve"
+        decisions.decide(id, user_of(request), form.get("digest", ""), approve=approve, reason=form.get("reason", ""))
+    except Refusal as refusal:
+        return _show(request, id, refusal)
+    return HttpResponseRedirect(request.path)
+
+
+def _show(request: HttpRequest, id: UUID, refusal: Refusal | None = None) -> HttpResponse:
+    cache.refresh()
+    visible = reading.visible_to(user_of(request)).select_related("agent", "requester", "approval", "owner", "undoes")
+    return show(request, "operation", _("Operation"), refusal, **dossier(request, get_object_or_404(visible, pk=id)))
+
+
+def _action(act: Callable[[HttpRequest, Operation], Operation | None]) -> Callable[..., HttpResponse]:
+    """A form on the page of an operation that the user can see. It leads back there, or to the one it returns."""
+
+    @require_POST
+    @wraps(act)
+    def view(request: HttpRequest, id: UUID) -> HttpResponse:
+        cache.refresh()
+        operation = get_object_or_404(reading.visible_to(user_of(request)), pk=id)
+        try:
+            return redirect(act(request, operation) or operation)
+        except Refusal as refusal:
+            return _show(request, id, refusal)
+
+    return view
+
+
+@_action
+def lift(request: HttpRequest, operation: Operation) -> None:
+    decisions.lift_rejection(operation.id, user_of(request))
+    messages.success(request, _("It can be proposed again."))
+
+
+@_action
+def cancel(request: HttpRequest, operation: Operation) -> None:
+    if not rights.may_cancel(user_of(request), operation):
+        raise Forbidden("may_not_cancel", _("Only its requester, a manager of its group or an operator can cancel it."))
+    cancelling.cancel(operation.id, user_of(request).actor)
+
+
+@_action
+def undo(request: HttpRequest, operation: Operation) -> Operation:
+    arguments = {"operation": str(operation.id), "reason": request.POST.get("reason", "").strip()}
+    check_json(arguments)
+    if not arguments["reason"]:
+        raise Invalid("reason_needed", _("Give a reason."))
+    proposal = read_proposal(request.POST.get("key", ""), {"tool": undoing.Undo.name, "arguments": arguments})
+    return proposing.propose(user_of(request), proposal).operation
+
+
+@_action
+def take(request: HttpRequest, operation: Operation) -> None:
+    takeover.take(operation.id, user_of(request))
+
+
+@_action
+def resolve(request: HttpRequest, operation: Operation) -> None:
+    form = request.POST
+    if form.get("verdict") not in takeover.Verdict:
+        raise Invalid("no_verdict", _("Choose what should be done."))
+    verdict, reason, reply = takeover.Verdict(form.get("verdict", "")), form.get("reason", ""), form.get("reply", "")
+    takeover.resolve(operation.id, user_of(request), verdict, reason, seen=form.get("seen", ""), reply=reply.strip())
+    messages.success(request, _("Your decision is recorded."))

@@ -1,0 +1,83 @@
+"""Pausing and resuming, beside how each destination is doing."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, Min
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+
+from opsconsole.operations import pausing, registry
+from opsconsole.operations.models import Agent, Pause
+from opsconsole.operations.proposals import check_json
+from opsconsole.people.admin_access import user_of
+from opsconsole.store import cache
+from opsconsole.tools import Refusal
+from outbox import breaker
+from outbox.destinations import configured, destinations
+from outbox.models import Breaker, Message
+
+from .. import rights
+from ..pages import show
+
+Scope = Pause.Scope
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    if not rights.oversees(user_of(request)):
+        raise PermissionDenied
+    if request.method != "POST":
+        return _show(request)
+    try:
+        _change(request)
+    except Refusal as refusal:
+        return _show(request, refusal)
+    return redirect("pauses")
+
+
+def _change(request: HttpRequest) -> None:
+    """A target is written SCOPE:NAME."""
+    target = request.POST.get("resume") or request.POST.get("target", "")
+    check_json(target)
+    scope, _colon, name = target.partition(":")
+    if "resume" in request.POST:
+        pausing.resume(user_of(request), scope, name)
+        messages.success(request, _("Resumed. What only this pause held back goes on now."))
+    else:
+        pausing.pause(user_of(request), scope, name, request.POST.get("reason", ""))
+        messages.success(request, _("Paused. Calls that are already under way will finish."))
+
+
+def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
+    cache.refresh()
+    pauses = list(Pause.objects.select_related("paused_by").order_by("paused_at"))
+    context = {"pauses": pauses, "targets": _targets(), "destinations": _destinations(pauses)}
+    return show(request, "pauses", _("Pauses"), refusal, may_pause=rights.may_pause(user_of(request)), **context)
+
+
+def _targets() -> list[tuple[Scope, list[str]]]:
+    agents = dict(Agent.objects.values_list("name", "tools"))
+    tools = {tool.name for name in registry.coded_names().union(*agents.values()) if (tool := registry.find(name))}
+    return [(Scope.AGENT, sorted(agents)), (Scope.TOOL, sorted(tools)), (Scope.DESTINATION, sorted(destinations()))]
+
+
+def _destinations(pauses: list[Pause]) -> list[dict[str, Any]]:
+    failing = breaker.failing()
+    due = Message.objects.filter(due_at__isnull=False).values("destination")
+    backlogs = {each["destination"]: each for each in due.annotate(size=Count("*"), oldest=Min("due_at"))}
+    paused = {(each.scope, each.name) for each in pauses}
+    return [
+        {
+            "name": name,
+            "url": destination.url,
+            "configured": configured(destination),
+            "paused": bool(paused & {(Scope.DESTINATION, name), (Scope.EVERYTHING, "")}),
+            "breaker": failing.get(name) or Breaker(name),
+            "backlog": backlogs.get(name),
+        }
+        for name, destination in sorted(destinations().items())
+    ]

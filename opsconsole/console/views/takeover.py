@@ -1,0 +1,43 @@
+"""The queue of all that needs a person."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from opsconsole.operations import takeover
+from opsconsole.people.admin_access import user_of
+from opsconsole.tools import Invalid, Refusal
+
+from .. import queues, rights
+from ..pages import page_of, show
+
+
+@require_safe
+def page(request: HttpRequest) -> HttpResponse:
+    return _show(request)
+
+
+@require_POST
+def dead_letter(request: HttpRequest, id: UUID) -> HttpResponse:
+    try:
+        if request.POST.get("action") not in ("retry", "drop"):
+            raise Invalid("no_action", _("Choose whether to try again or to drop it."))
+        retry = request.POST["action"] == "retry"
+        takeover.resolve_dead_letter(id, user_of(request), request.POST.get("reason", ""), retry=retry)
+    except Refusal as refusal:
+        return _show(request, refusal)
+    messages.success(request, _("The message will be tried again.") if retry else _("The message was dropped."))
+    return redirect("takeover")
+
+
+def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
+    if not rights.oversees(user_of(request)):
+        raise PermissionDenied
+    operations = page_of(request, queues.listed(takeover.queue(), "owner").order_by("advanced_at", "id"))
+    letters = page_of(request, takeover.dead_letters().order_by("dead_at", "id"), "letters")
+    return show(request, "takeover", _("Takeover"), refusal, page=operations, letters=letters)

@@ -1,0 +1,81 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+from unfold.decorators import display
+
+from .configuring_admin import ConfigurationAdmin
+from .forms import GroupForm, UserForm
+from .models import Role, User
+
+admin.site.unregister(Group)
+
+
+@admin.register(Group)
+class GroupAdmin(ConfigurationAdmin):
+    form = GroupForm
+    list_display = ["name", "its_managers", "its_members"]
+    search_fields = ["name"]
+    ordering = ["name"]
+    readonly_fields = ["its_managers", "its_members"]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["name", *readonly_fields],
+                "description": _("Members and managers are chosen on each user's page."),
+            },
+        )
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
+        return super().get_queryset(request).prefetch_related("members", "managers__user")
+
+    @display(description=_("managers"))
+    def its_managers(self, group: Group) -> str:
+        return _listed([each.user.username for each in group.managers.all()] if group.pk else [])
+
+    @display(description=_("members"))
+    def its_members(self, group: Group) -> str:
+        return _listed([each.username for each in group.members.all()] if group.pk else [])
+
+
+@admin.register(User)
+class UserAdmin(ConfigurationAdmin):
+    form = UserForm
+    list_display = ["username", "email", "its_roles", "its_groups", "managed_groups", "is_active"]
+    list_filter = ["is_active", "groups"]
+    search_fields = ["username", "email"]
+    ordering = ["username"]
+    fieldsets = [
+        (None, {"fields": ["username", "email", "is_active", "new_password"]}),
+        (_("Authority"), {"fields": ["roles", "member_of", "manages"]}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups", "manages__group")
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if obj == request.user and form.secrets_changed():
+            update_session_auth_hash(request, obj)  # a new password ends the user's other sessions only
+
+    @display(description=_("roles"))
+    def its_roles(self, user: User) -> str:
+        return _listed([str(Role(role).label) for role in user.roles])
+
+    @display(description=_("member of"))
+    def its_groups(self, user: User) -> str:
+        return _listed([group.name for group in user.groups.all()])
+
+    @display(description=_("manages"))
+    def managed_groups(self, user: User) -> str:
+        return _listed([each.group.name for each in user.manages.all()])
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(sorted(names)) or "-"

@@ -1,0 +1,17 @@
+from opsconsole.operations import sweeping
+from outbox import pulse
+from tests.office import later, step
+
+
+def test_readiness_shows_a_silent_stall_and_the_backlogs_age(client, office, billing, monkeypatch):
+    monkeypatch.setattr(pulse, "_written", {})
+    pulse.beat(pulse.WORKER)
+    sweeping.sweep()
+    assert client.get("/readyz").status_code == 200
+    office.offer(step())
+    office.propose()
+    with later(seconds=90):
+        answer = client.get("/readyz")
+    assert (answer.status_code, answer.json()["stalled"]) == (503, ["worker", "sweep"])
+    assert answer.json()["backlog_seconds"] >= 90
+    assert client.get("/healthz").status_code == 200

@@ -1,0 +1,12 @@
+from opsconsole.operations.models import Operation
+from tests.stack import CHECKOUT
+
+
+def diagram():
+    transitions = Operation._meta.get_field("state").get_all_transitions(Operation)
+    arrows = sorted({f"    {each.source} --> {each.target}" for each in transitions if each.source != each.target})
+    return "\n".join(["stateDiagram-v2", "    [*] --> awaiting_approval", *arrows])
+
+
+def test_the_manuals_state_diagram_is_the_state_machine():
+    assert f"```mermaid\n{diagram()}\n```" in (CHECKOUT / "docs/operations.md").read_text(), diagram()
