@@ -13,12 +13,12 @@ class Wiring(AppConfig):
 
     def ready(self) -> None:
         from opsconsole import celery  # noqa: F401 - or wake-ups would go to Celery's default broker
+        from opsconsole.console import navigation
         from opsconsole.gateway import declared
         from opsconsole.gateway.agent_form import AgentForm
         from opsconsole.gateway.destination_form import DestinationForm
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying
-        from opsconsole.console import navigation
         from opsconsole.operations import looking_up, proofs, registry, sending, undoing
         from opsconsole.people import notifications
         from opsconsole.people.forms import GroupForm, UserForm

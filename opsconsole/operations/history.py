@@ -16,7 +16,9 @@ CHANGING = (
 )
 
 
-def record(change: Change, operation: Operation, actor: Actor, action: str, outcome: str = "", /, **details: Any) -> None:
+def record(
+    change: Change, operation: Operation, actor: Actor, action: str, outcome: str = "", /, **details: Any
+) -> None:
     """Add an entry to a locked operation's sequence. Its outcome is the operation's state, unless one is given."""
     operation.entries += 1
     entries.record(

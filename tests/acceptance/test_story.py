@@ -78,7 +78,9 @@ def test_an_approval_is_carried_out_while_redis_is_frozen_and_after_it_is_emptie
 def test_a_huge_body_is_413(team, chunked):
     body = [b" " * 2**20] * 5
     headers = team.headers | {"Idempotency-Key": "k"}
-    answer = requests.post(f"{team.stack.url}/api/v1/operations", iter(body) if chunked else b"".join(body), headers=headers)
+    answer = requests.post(
+        f"{team.stack.url}/api/v1/operations", iter(body) if chunked else b"".join(body), headers=headers
+    )
     assert (answer.status_code, answer.json()["code"]) == (413, "too_large")
 
 
