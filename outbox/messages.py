@@ -100,7 +100,7 @@ def revive(change: Change, message: Message) -> None:
 
 
 def release(change: Change, *, held: str) -> None:
-    """Make all that is held for this reason due now."""
+    """Make all that is held for this reason due now. Whatever holds it next will say so."""
     waiting = Message.objects.filter(held=held, due_at__gt=change.now).select_for_update(skip_locked=True)
-    Message.objects.filter(pk__in=waiting.values("pk")).update(due_at=change.now)
+    Message.objects.filter(pk__in=waiting.values("pk")).update(due_at=change.now, held="")
     change.after_commit(wake)

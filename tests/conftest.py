@@ -10,17 +10,18 @@ from tests.office import Office
 from tests.receiver import Receiver
 
 
+def delete_everything():
+    """Deleting rows with triggers off is far quicker than Django's TRUNCATE."""
+    deletions = "; ".join(f"DELETE FROM {table}" for table in connection.introspection.django_table_names())
+    with connection.cursor() as cursor:
+        cursor.execute(f"SET session_replication_role = replica; {deletions}; RESET session_replication_role")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def quick_flush():
-    """Tests commit for real. Deleting their rows with triggers off is far quicker than Django's TRUNCATE."""
-
-    def delete_everything(test_case):
-        deletions = "; ".join(f"DELETE FROM {table}" for table in connection.introspection.django_table_names())
-        with connection.cursor() as cursor:
-            cursor.execute(f"SET session_replication_role = replica; {deletions}; RESET session_replication_role")
-
+    """Tests commit for real."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TransactionTestCase, "_fixture_teardown", delete_everything)
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda test_case: delete_everything())
         yield
 
 

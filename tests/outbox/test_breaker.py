@@ -4,10 +4,12 @@ import pytest
 from django.utils import timezone
 
 from opsconsole.launcher.locks import wait_until
+from opsconsole.operations import pausing
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Operation
 from outbox import breaker
-from outbox.models import Attempt, Breaker, Message
+from outbox.models import Attempt, Breaker, Destination, Message
+from outbox.outcomes import Outcome, Result
 from tests.office import at_once, fresh, later, step
 from tests.receiver import Receiver, answer, hang
 
@@ -106,3 +108,14 @@ def test_a_hanging_destination_delays_no_other(office, receiver):
         released.set()
         office.work()
         assert len(slow.effects) == 5
+
+
+def test_what_is_resumed_behind_an_open_breaker_no_longer_says_that_it_is_paused(office, receiver):
+    office.destination(receiver.url, breaker_failures=1, breaker_reset_seconds=3600)
+    office.offer(step())
+    pausing.pause(office.operator, "destination", "billing", "Month end")
+    operation = office.work(office.propose())
+    breaker.count(Destination.objects.get(), [(Result(Outcome.NOT_APPLIED, "no connection"), False)])
+    assert office.work(operation).reason == "paused"
+    pausing.resume(office.operator, "destination", "billing")
+    assert office.work(operation).reason == "breaker_open"
