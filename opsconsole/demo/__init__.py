@@ -1,0 +1,1 @@
+"""What `up --demo` plays: a small company, stand-ins for its outside services, and a day of its work."""
