@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "opsconsole.gateway",
     "opsconsole.maintenance",
     *PACKS,
+    "opsconsole.demo",
     "opsconsole.wiring.Wiring",
 ]
 MIDDLEWARE = [  # for pages; the API runs without any

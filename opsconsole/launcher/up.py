@@ -48,8 +48,8 @@ def up(home: Home, host: str, port: int, with_demo: bool) -> None:
         for start in roles.values():
             start()
         wait_until_ready(host, port, list(roles))
-        print(f"Ready at {local_url(host, port)}\n{invitation}", end="", flush=True)
-        if with_demo:
+        print(f"Ready at {local_url(host, port)}\n{'' if with_demo else invitation}", end="", flush=True)
+        if with_demo:  # it makes an admin of its own
             story.start(python("opsconsole", "demo"), env=child_environment(), stdout=None, stderr=None)
         supervise({server.child: partial(servers.revive, server) for server in embedded} | roles)
 
