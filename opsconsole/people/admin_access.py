@@ -35,3 +35,8 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        """The audit log is the history. Django's own would keep names where no erasure reaches them."""
+
+    log_change = log_addition

@@ -15,7 +15,7 @@ class StructField(models.JSONField):
     """A msgspec struct, kept as jsonb. The field's default is the struct's class."""
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
-        return msgspec.json.decode(value, type=self.default)
+        return None if value is None else msgspec.json.decode(value, type=self.default)  # None in an outer join
 
     def get_prep_value(self, value: Any) -> Any:
         return msgspec.to_builtins(value)
