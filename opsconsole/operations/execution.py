@@ -3,7 +3,7 @@
 Every function here takes a locked operation. One that sends or ends expects it to have no message in the outbox.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from audit.entries import Actor
 from opsconsole.people.directory import user_named, with_role
@@ -12,6 +12,7 @@ from opsconsole.people.notifications import notify
 from opsconsole.store.change import Change
 from opsconsole.tools import Step
 from outbox import messages
+from outbox.destinations import destinations
 from outbox.models import Message
 
 from . import history, pausing, planning, registry
@@ -76,6 +77,8 @@ def advance(change: Change, operation: Operation, actor: Actor) -> None:
 
 def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | None = None) -> None:
     """Put the current leg in the outbox."""
+    if operation.progress.undoing:
+        due_at = max(due_at or change.now, _settled_at(operation) or change.now)
     message = enqueue(change, operation, STEP, due_at)
     message.tries, message.spent = operation.leg.tries, operation.leg.spent
     if not operation.progress.undoing:
@@ -184,6 +187,15 @@ def irreversible(operation: Operation) -> list[str]:
 
 def _done(operation: Operation) -> list[Step]:
     return [step for step in operation.plan.steps if operation.fate_of(step.name) is not Fate.PENDING]
+
+
+def _settled_at(operation: Operation) -> datetime | None:
+    """When the step being undone can no longer be running at its receiver. An undo sent sooner could overtake it."""
+    name = operation.progress.current.partition(":")[0]
+    leg = operation.progress.legs[name]
+    if leg.fate is not Fate.UNKNOWN or not leg.given_up_at:
+        return None
+    return leg.given_up_at + timedelta(seconds=destinations()[operation.step_of(name).destination].settle_seconds)
 
 
 def _finish_compensating(change: Change, operation: Operation, actor: Actor) -> None:

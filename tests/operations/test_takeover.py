@@ -56,8 +56,15 @@ def test_sending_to_a_new_address_needs_approval_of_that_address(office, receive
 
 def test_compensate_also_undoes_what_may_have_been_applied(office, receiver):
     operation = stuck(office, receiver, step("hold", undo="resend"), step(undo="resend"), applied=True)
-    assert office.work(office.resolve(operation, "compensate")).state == "compensated"
+    assert office.work_for(office.resolve(operation, "compensate"), minutes=3, rounds=2).state == "compensated"
     assert [effect.path for effect in receiver.effects] == ["/hold", "/charge", "/undo-charge", "/undo-hold"]
+
+
+def test_an_undo_does_not_overtake_a_call_that_may_still_be_running(office, receiver):
+    operation = office.resolve(stuck(office, receiver, step(undo="human")), "compensate")
+    assert (office.work_for(operation, seconds=60, rounds=1).state, len(receiver.requests)) == ("compensating", 1)
+    with later(seconds=121):
+        assert office.work(operation).state == "compensated"
 
 
 def test_a_compensation_that_cannot_be_whole_is_not_called_compensated(office, receiver):
