@@ -114,6 +114,13 @@ def test_a_changed_step_has_to_prove_its_look_up_again(office, receiver, proven)
     assert office.work_for(office.propose(), minutes=5).reason == "lookup_unproven"
 
 
+def test_a_new_address_has_to_prove_its_look_up_again(office, receiver, proven):
+    office.destination(f"{receiver.url}/v2")
+    receiver.script("/v2/charge", drop(apply=False))
+    assert office.work_for(office.propose(), minutes=5).reason == "lookup_unproven"
+    assert len(posts(receiver)) == 1
+
+
 def test_a_look_up_that_never_answers_goes_to_a_person(office, receiver, proven):
     office.destination(receiver.url, max_attempts=3)
     receiver.lookup_status = 500

@@ -2,6 +2,7 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from approvals.models import Manager
@@ -155,3 +156,25 @@ def test_after_the_last_day_nothing_is_sent_without_a_person(office, receiver):
         assert office.work(operation).reason == "last_day_passed"
         assert not receiver.requests
         assert office.work(office.resolve(operation, "send_again")).state == "completed"
+
+
+@pytest.mark.parametrize("business_key", [(), ("invoice",)])
+def test_an_intention_has_the_same_step_key_in_a_database_that_has_forgotten_it(office, receiver, business_key):
+    office.offer(step(), business_key=business_key)
+    office.work(office.propose(arguments={"invoice": "A-1"}, key="first"))
+    with connection.cursor() as cursor:
+        tables = "operations_key", "operations_operation", "audit_entry", "outbox_attempt"
+        deletions = "; ".join(f"DELETE FROM {table}" for table in tables)
+        cursor.execute(f"SET session_replication_role = replica; {deletions}; RESET session_replication_role")
+    office.work(office.propose(arguments={"invoice": "A-1"}, key="second" if business_key else "first"))
+    first, again = receiver.requests
+    assert first.key == again.key
+
+
+def test_a_step_waits_for_a_missing_credential_and_spends_nothing(office, receiver, monkeypatch):
+    office.destination(receiver.url, credential_env="BILLING_TEST_TOKEN", max_attempts=1)
+    office.offer(step())
+    operation = office.work_for(office.propose(), minutes=30, rounds=2)
+    assert (operation.state, operation.reason, receiver.requests) == ("waiting", "not_configured", [])
+    monkeypatch.setenv("BILLING_TEST_TOKEN", "Bearer new")
+    assert office.work(operation).state == "completed"

@@ -119,3 +119,15 @@ def test_what_is_resumed_behind_an_open_breaker_no_longer_says_that_it_is_paused
     assert office.work(operation).reason == "paused"
     pausing.resume(office.operator, "destination", "billing")
     assert office.work(operation).reason == "breaker_open"
+
+
+def test_an_expired_credential_opens_it_and_fails_no_backlog(office, receiver):
+    office.destination(receiver.url, breaker_failures=2, max_attempts=1, backoff_seconds=0, concurrency=1)
+    office.offer(step())
+    receiver.script("/charge", *[answer(401)] * 4)
+    for _ in range(3):
+        office.propose()
+    office.work()
+    assert (Breaker.objects.get().state, len(receiver.requests)) == ("open", 2)
+    office.work_for(minutes=4, rounds=4)
+    assert (Operation.objects.filter(state="completed").count(), len(receiver.effects)) == (3, 3)

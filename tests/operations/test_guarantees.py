@@ -1,0 +1,346 @@
+"""Agents, people, workers and a receiver that does not deduplicate, doing what they can in any order.
+
+GUARANTEE_EXAMPLES=500 searches further.
+"""
+
+import os
+import socket
+import sys
+from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+import time_machine
+from django.db import IntegrityError, connection
+from django.utils import timezone
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from approvals.models import Approval
+from audit.models import Entry
+from opsconsole.launcher.locks import wait_until
+from opsconsole.operations import calls, cancelling, pausing, takeover
+from opsconsole.operations.models import Operation, Pause
+from opsconsole.operations.progress import undo_leg
+from opsconsole.operations.states import UNDER_WAY, WITHOUT_EFFECT, State
+from opsconsole.store import cache
+from opsconsole.tools import Conflict, Http, NotFound, Recovery, Step
+from outbox import messages
+from outbox.dispatcher import Dispatcher
+from outbox.models import Attempt, Message
+from tests.conftest import delete_everything
+from tests.office import GROUP, Office, fresh
+from tests.receiver import Receiver, answer, drop
+
+STEPS = ("reserve", "charge")
+TOOLS = {f"{risk}_{recovery}": (risk, recovery) for recovery in ("lookup", "human") for risk in ("low", "high")}
+SETTLE = timedelta(seconds=120)
+FAULTS = {
+    "none": answer(200),
+    "applies and drops": drop(apply=True),
+    "drops": drop(apply=False),
+    "applies and answers 500": answer(500, apply=True),
+    "asks for patience": answer(503, headers={"Retry-After": "5"}),
+    "refuses": answer(422),
+}
+
+tools = st.sampled_from(list(TOOLS))
+faults = st.lists(st.sampled_from([*FAULTS, "applies late"]), min_size=3, max_size=5)
+# Rules pick by number and have no preconditions, so that what is drawn never depends on how threads were scheduled.
+picks = st.integers(0, 5)
+
+
+def leg(name, recovery, undo=None):
+    request = Http(f"/{{arguments.invoice}}/{name}")
+    lookup_path = f"/{name}/{{key}}" if recovery == "lookup" else ""
+    return Step(name, "billing", request, Recovery(recovery), lookup_path=lookup_path, undo=undo)
+
+
+def pick(number, among):
+    """A list of one of them, or of none."""
+    among = list(among)
+    return among and [among[number % len(among)]]
+
+
+def operations(**conditions):
+    return Operation.objects.filter(**conditions).order_by("title", "created_at")
+
+
+@contextmanager
+def refusing_writes(table):
+    with connection.cursor() as cursor:
+        cursor.execute(f"ALTER TABLE {table} ADD CONSTRAINT broken CHECK (false) NOT VALID")
+        try:
+            with suppress(IntegrityError):
+                yield
+        finally:
+            cursor.execute(f"ALTER TABLE {table} DROP CONSTRAINT broken")
+
+
+class World(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        delete_everything()
+        cache.refresh()
+        self.cleanup = ExitStack()
+        self.clock = self.cleanup.enter_context(time_machine.travel(datetime(2030, 3, 4, tzinfo=UTC), tick=False))
+        self.receiver = self.cleanup.enter_context(Receiver())
+        self.office = office = Office(self.worker())
+        self.approver = office.user("finance-manager", manages=[GROUP])
+        _, office.token = office.add_agent("payer", tools=[*TOOLS, "undo_operation"])
+        office.destination(self.receiver.url, settle_seconds=SETTLE.seconds, max_attempts=3, breaker_failures=4)
+        for name, (risk, recovery) in TOOLS.items():
+            steps = [leg(step, recovery, undo=leg(f"undo-{step}", recovery)) for step in STEPS]
+            office.offer(*steps, name=name, risk=risk, business_key=("invoice",))
+        self.proposals = []  # tool, arguments, key and the operation that answered
+        self.running = []  # calls that the receiver has yet to apply: when each arrived, its key, and how to apply it
+        self.stalled = []
+        self.history = set()
+
+    def worker(self):
+        worker = Dispatcher()
+        self.cleanup.callback(worker.close)
+        return worker
+
+    def ask(self, tool, arguments):
+        key = f"key-{len(self.proposals)}"
+        operation = self.office.propose(tool, arguments, key)
+        self.proposals.append((tool, arguments, key, operation.id))
+        return operation
+
+    def applies_late(self, call):
+        self.running.append((timezone.now(), call.seen.key, call.apply))
+        call.close_connection = True
+
+    def applied(self, operation, leg):
+        return calls.key_of(operation, leg) in {effect.key for effect in self.receiver.effects}
+
+    def standing(self, operation):
+        """Its steps that have taken effect, or are about to, and have not been undone."""
+        order = [effect.key for effect in self.receiver.effects] + [key for _, key, _ in self.running]
+        keys = {step: (calls.key_of(operation, step), calls.key_of(operation, undo_leg(step))) for step in STEPS}
+        return [step for step, (do, undo) in keys.items() if do in order and undo not in order[order.index(do) :]]
+
+    @initialize(proven=st.booleans(), tool=tools, faults=faults)
+    def begin(self, proven, tool, faults):
+        if proven:
+            self.propose("low_lookup", [], then_work=True)
+        self.propose(tool, faults, then_work=False)
+
+    # Agents
+
+    @rule(tool=tools, faults=faults, then_work=st.booleans())
+    def propose(self, tool, faults, then_work):
+        invoice = f"invoice-{len(self.proposals):02}"
+        self.receiver.script(f"/{invoice}/", *(FAULTS.get(name, self.applies_late) for name in faults))
+        self.ask(tool, {"invoice": invoice})
+        if then_work:
+            self.decide(0, approve=True)
+            self.office.work()
+
+    @rule(number=picks, same_key=st.booleans())
+    def repeat(self, number, same_key):
+        for tool, arguments, key, id in pick(number, self.proposals):
+            if same_key:
+                assert self.office.propose(tool, arguments, key).id == id
+            else:
+                self.ask(tool, arguments)
+
+    @rule(number=picks)
+    def cancel(self, number):
+        for operation in pick(number, operations(ended_at=None)):
+            with suppress(Conflict):
+                cancelling.cancel(operation.id, self.office.clerk.actor)
+
+    @rule(number=picks)
+    def ask_to_undo(self, number):
+        for operation in pick(number, operations(state=State.COMPLETED, undoes=None)):
+            self.office.propose("undo_operation", {"operation": str(operation.id), "reason": "Paid in error"})
+
+    # People
+
+    @rule(number=picks, approve=st.sampled_from([True, True, True, False]))
+    def decide(self, number, approve):
+        asked = Approval.objects.filter(state=Approval.State.OPEN).values("subject")
+        for operation in pick(number, operations(id__in=asked)):
+            with suppress(Conflict, NotFound):
+                (self.office.approve if approve else self.office.reject)(operation, user=self.approver)
+
+    @rule(number=picks, choice=st.sampled_from(["truth", "truth", "compensate", "abandon"]))
+    def take_over(self, number, choice):
+        for operation in pick(number, takeover.queue().order_by("title") or operations(state__in=UNDER_WAY)):
+            self.answer_for(operation, choice)
+
+    def answer_for(self, operation, choice):
+        """To say what happened, the operator waits for the receiver to finish what it has, and tells the truth."""
+        if operation.alert:
+            choice = "seen"
+        elif choice == "truth":
+            self.receiver_catches_up()
+            choice = "happened" if self.applied(operation, operation.progress.current) else "send_again"
+        if choice in takeover.verdicts_for(operation):
+            with suppress(Conflict):  # a call is under way
+                self.office.resolve(operation, choice)
+
+    @rule(scope=st.sampled_from([("everything", ""), ("destination", "billing"), ("tool", "low_lookup")]))
+    def pause_or_resume(self, scope):
+        if not self.resume():
+            pausing.pause(self.office.operator, *scope, "Month end")
+
+    def resume(self):
+        return [pausing.resume(self.office.operator, each.scope, each.name) for each in Pause.objects.all()]
+
+    # Workers and the database
+
+    @rule()
+    def worker_dies_before_sending(self):
+        messages.claim({"billing": 10}, timezone.now())
+
+    @rule()
+    def worker_stalls_after_sending(self):
+        """It is as good as dead unless it wakes."""
+        self.stalled.append(worker := self.worker())
+        worker.turn()
+        assert wait_until(lambda: len(worker._ended) == worker._in_flight.total(), 30)
+        worker.stop()
+
+    @rule()
+    def stalled_worker_wakes(self):
+        if self.stalled:
+            self.stalled.pop().drain()
+
+    @rule(table=st.sampled_from([Entry, Message]), action=st.sampled_from(["propose", "decide", "cancel", "work"]))
+    def a_write_fails(self, table, action):
+        with refusing_writes((Entry if action == "work" else table)._meta.db_table):
+            match action:
+                case "propose":
+                    self.propose("low_human", [], then_work=False)
+                case "decide":
+                    self.decide(0, approve=True)
+                case "cancel":
+                    self.cancel(0)
+                case "work":
+                    self.office.work()
+        if action == "work":
+            self.office.work()  # the calls that were under way
+
+    @rule(seconds=st.sampled_from([0, 6, 25]))
+    def moments_pass(self, seconds):
+        self.pass_time(seconds)
+
+    @rule(seconds=st.sampled_from([25, 70, 130, 4000]))
+    def time_passes(self, seconds):
+        self.pass_time(seconds)
+        self.pass_time(25)
+
+    def pass_time(self, seconds):
+        self.clock.shift(seconds)
+        self.receiver_catches_up(with_calls_before=timezone.now() - SETTLE)  # the promise behind settle_seconds
+        self.office.work()
+
+    # The receiver
+
+    def receiver_catches_up(self, with_calls_before=None):
+        for call in list(self.running):
+            arrived, _, apply = call
+            if not with_calls_before or arrived <= with_calls_before:
+                self.running.remove(call)
+                apply()
+
+    @rule(seconds=st.sampled_from([6, 130]))
+    def receiver_is_down_for(self, seconds):
+        self.receiver.stop()
+        with socket.socket() as placeholder:  # refuses connections, and keeps the port ours
+            placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            placeholder.bind(("127.0.0.1", self.receiver.port))
+            self.pass_time(0)
+            self.pass_time(seconds)
+        self.receiver.start()
+
+    # What must hold after every rule
+
+    @invariant()
+    def guarantees_hold(self):
+        everything = list(operations())
+        self.one_intention_has_at_most_one_effect(everything)
+        self.an_outcome_is_never_guessed(everything)
+        self.changes_commit_with_their_entries_and_messages(everything)
+        self.nothing_accepted_is_lost(everything)
+        self.history_only_grows()
+
+    def one_intention_has_at_most_one_effect(self, everything):
+        keys = Counter([effect.key for effect in self.receiver.effects] + [key for _, key, _ in self.running])
+        assert set(keys.values()) <= {1}, "G1: a step took effect twice"
+        standing = Counter((each.title, step) for each in everything for step in self.standing(each))
+        assert set(standing.values()) <= {1}, "G1: two operations carry out one intention"
+
+    def an_outcome_is_never_guessed(self, everything):
+        for operation in everything:
+            if operation.state == State.COMPLETED and operation.undoes_id:
+                assert fresh(operation.undoes).state == State.COMPENSATED, "G5: an undo completed too soon"
+            elif operation.state == State.COMPLETED:
+                assert all(self.applied(operation, step) for step in STEPS), "G5: completed, but not applied"
+            elif operation.state in (*WITHOUT_EFFECT, State.COMPENSATED):
+                assert not self.standing(operation), f"G5: {operation.state}, but an effect stands"
+
+    def changes_commit_with_their_entries_and_messages(self, everything):
+        entries = list(Entry.objects.exclude(operation=None).order_by("position").values_list("operation", "action"))
+        assert Counter(id for id, _ in entries) == {each.id: each.entries for each in everything}, "G3: entries"
+        audited = {id: action.partition(".")[2] for id, action in entries if action.startswith("operation.")}
+        for operation in everything:
+            assert audited.get(operation.id, State.AWAITING_APPROVAL) == operation.state, "G3: a move has no entry"
+        expected = {each.id: each.progress.message for each in everything if each.progress.message}
+        assert dict(Message.objects.exclude(subject=None).values_list("subject", "id")) == expected, "G3: messages"
+
+    def nothing_accepted_is_lost(self, everything):
+        assert {id for *_, id in self.proposals} <= {each.id for each in everything}, "G4: an operation is gone"
+        for operation in everything:
+            if operation.ended_at or operation.state == State.NEEDS_HUMAN:
+                assert not operation.progress.message, "G1: a call is pending for what has stopped"
+            elif operation.progress.started and not operation.undoes_id:
+                assert operation.progress.message, "G4: nothing will move it on"
+
+    def history_only_grows(self):
+        history = {
+            *Entry.objects.values_list("id", "leaf", "details"),
+            *Attempt.objects.values_list("id", "outcome", "summary"),
+            *Operation.objects.values_list("id"),
+        }
+        assert history >= self.history, "G6: history was changed"
+        self.history = history
+
+    def teardown(self):
+        with self.cleanup:
+            if not sys.exception():
+                self.everything_ends_once_the_faults_stop()
+
+    def everything_ends_once_the_faults_stop(self):
+        self.resume()
+        for _ in range(20):
+            if not operations(ended_at=None):
+                return
+            for seconds in (70, 70):
+                self.pass_time(seconds)
+            for letter in takeover.dead_letters():
+                takeover.resolve_dead_letter(letter.id, self.office.operator, "The database is mended", retry=True)
+            for operation in takeover.queue().filter(state=State.NEEDS_HUMAN):
+                assert operation.reason, "G4: it does not say why it needs a person"
+                self.answer_for(operation, "truth")
+            for _ in Approval.objects.filter(state=Approval.State.OPEN):
+                self.decide(0, approve=True)
+            self.guarantees_hold()
+        assert not list(operations(ended_at=None).values_list("state", "reason")), "G4: these never end"
+
+
+def test_the_guarantees_hold_whatever_happens_in_whatever_order(office):
+    search = settings(
+        max_examples=int(os.environ.get("GUARANTEE_EXAMPLES", 15)),
+        stateful_step_count=25,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],  # shrinking would take minutes, and a run is short enough to read
+        suppress_health_check=list(HealthCheck),
+        report_multiple_bugs=False,
+    )
+    run_state_machine_as_test(World, settings=search)
