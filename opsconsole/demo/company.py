@@ -73,5 +73,5 @@ def _packaged(name: str) -> str:
 
 
 def _run(command: str, argument: str | Path) -> str:
-    call_command(command, str(argument), stdout=(output := io.StringIO()), skip_checks=True)
+    call_command(command, str(argument), stdout=(output := io.StringIO()))
     return output.getvalue().strip()

@@ -129,7 +129,7 @@ async def _failures(stage: Stage) -> None:
 @sync_to_async
 def _deciding_transaction(operation: str) -> tuple[str, list[str]]:
     entries = Entry.objects.filter(operation=operation).order_by("position")
-    decision = entries.filter(actor__startswith="user:", action__endswith="approved").latest("position")
+    decision = entries.filter(actor__startswith="user:").latest("position")
     actions = [entry.action for entry in entries.filter(transaction=decision.transaction)]
     connection.close()
     return f"…{decision.transaction.hex[-8:]}", actions
