@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from aiohttp import ClientSession, ClientTimeout, web
+from aiohttp import ClientError, ClientSession, ClientTimeout, web
 
 from opsconsole.launcher.ports import LOOPBACK
 from opsconsole.tools import Json
@@ -40,6 +40,13 @@ class Agent:
     async def get(self, path: str) -> Json:
         async with self.session.get(self.api + path, headers=self.headers) as response:
             return Answer(response.status, await response.json()).expect(200)
+
+    async def wait_for_console(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(ClientError, TimeoutError):
+                async with self.session.get(f"{self.api}/tools", headers=self.headers):
+                    return
 
     async def find(self, key: str) -> Json | None:
         return next(iter((await self.get(f"/operations?key={key}"))["items"]), None)

@@ -29,8 +29,10 @@ class Scene:
 
     async def play(self, stage: Stage) -> Json:
         agent = self.agent(stage)
-        operation = (await agent.propose(self.key, self.proposal)).expect(200, 201)
-        if self.ends == State.AWAITING_APPROVAL:
+        answer = await agent.propose(self.key, self.proposal)
+        operation = answer.expect(200, 201)
+        played_before = answer.status == 200 and operation["state"] != State.AWAITING_APPROVAL
+        if played_before or self.ends == State.AWAITING_APPROVAL:
             return operation
         if operation["state"] == State.AWAITING_APPROVAL:
             for person in (stage.manager, stage.approver) if self.is_payment else (stage.manager,):

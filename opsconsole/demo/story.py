@@ -56,7 +56,8 @@ async def _read(stage: Stage) -> Json:
 async def _propose(stage: Stage, proposal: Json) -> Json:
     agent, arguments = stage.contract_agent, proposal["arguments"]
     await step(2, "It proposes a task. Nothing has happened yet")
-    say(f"“{TITLE}” (decide on renewal), for {scenes.GROUP}, due {arguments['son_tarih']}, key {KEY}")
+    say(f"“{TITLE}” (decide on renewal), for {scenes.GROUP}, due {arguments['son_tarih']}.")
+    say(f"Its idempotency key is {KEY}.")
     await agent.propose_unanswered(KEY, proposal)
     trouble("The call times out: the answer is lost on its way back.")
 
@@ -87,7 +88,7 @@ async def _approve(stage: Stage, operation: Json) -> None:
 
     await step(6, "One transaction writes the task, its result, the audit entries and the mail to send")
     transaction, actions = await _deciding_transaction(operation["id"])
-    good(f"Transaction {transaction}: {', '.join(actions)}")
+    good(f"Transaction {transaction} is in the audit log with {' and '.join(actions)}.")
 
 
 async def _retry(stage: Stage, proposal: Json) -> None:
@@ -116,7 +117,7 @@ async def _outage(stage: Stage, operation: Json) -> None:
 
 async def _failures(stage: Stage) -> None:
     await step(10, "What cannot be finished is undone, or goes to a person")
-    say("Two managers approve a payment. It is paid, but its cost centre is closed and booking is refused.")
+    say("Two managers approve a payment. It is paid, but cannot be booked: its cost centre is closed.")
     refunded = await scenes.REFUNDED.play(stage)
     payments = stage.billing.payments_of(refunded["arguments"]["invoice"])
     refunds = sum(payment["undone"] for payment in payments)
@@ -129,7 +130,7 @@ async def _failures(stage: Stage) -> None:
 @sync_to_async
 def _deciding_transaction(operation: str) -> tuple[str, list[str]]:
     entries = Entry.objects.filter(operation=operation).order_by("position")
-    decision = entries.filter(actor__startswith="user:").latest("position")
+    decision = entries.filter(action__startswith="approval.", actor__startswith="user:").latest("position")
     actions = [entry.action for entry in entries.filter(transaction=decision.transaction)]
     connection.close()
     return f"…{decision.transaction.hex[-8:]}", actions

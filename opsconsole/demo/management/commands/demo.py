@@ -49,6 +49,7 @@ async def run(home: Home) -> None:
                 await play(stage, folder / "played")
                 await show_operations(stage)
             except (OffScript, ClientError, TimeoutError) as error:
+                await stage.contract_agent.wait_for_console()  # after Ctrl-C it stays away, and nothing need be said
                 heading(f"The demo stopped early, and goes on at the next start: {error}")
         welcome(folder, services, passwords)
         await asyncio.Future()
