@@ -73,11 +73,11 @@ class Books:
 
     async def follow(self) -> None:
         """Read every operation, and go on reading those at work until there is none or time is up."""
-        deadline, unsettled = time.monotonic() + SETTLING_SECONDS, list(self.states)
-        while unsettled and time.monotonic() < deadline:
+        await self.agent.each(list(self.states), self._read)
+        deadline = time.monotonic() + SETTLING_SECONDS
+        while time.monotonic() < deadline and (at_work := [id for id in self.states if self.states[id] in AT_WORK]):
             await asyncio.sleep(1)
-            await self.agent.each(unsettled, self._read)
-            unsettled = [id for id in unsettled if self.states[id] in AT_WORK]
+            await self.agent.each(at_work, self._read)
 
     async def _read(self, id: str) -> None:
         self._note(await self.agent.read(id))
