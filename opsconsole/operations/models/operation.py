@@ -72,6 +72,10 @@ class Operation(models.Model):
         verbose_name_plural = _("operations")
         indexes = [
             models.Index(name="operation_open", fields=["state", "advanced_at"], condition=Q(ended_at=None)),
+            # Without it, each sweep would read a whole backlog to find what has reached its last day.
+            models.Index(
+                name="operation_last_day", fields=["last_day"], condition=Q(ended_at=None, last_day__isnull=False)
+            ),
             models.Index(name="operation_alert", fields=["id"], condition=~Q(alert="")),
             models.Index(name="operation_subject", fields=["subject"], condition=~Q(subject="")),
             models.Index(name="operation_undoes", fields=["undoes"], condition=Q(undoes__isnull=False)),
