@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pydantic
 from django.core.exceptions import ValidationError
@@ -64,7 +64,7 @@ def check_steps(steps: tuple[Step, ...], arguments: Collection[str]) -> None:
     """Refuse what could not be sent. `arguments` are the names that the schema declares."""
     done: list[str] = []
     for step in steps:
-        if not name_validator.regex.search(step.name):
+        if not cast(re.Pattern[str], name_validator.regex).search(step.name):
             raise _wrong(step.name, "name", name_validator.message)
         if step.name in done:
             raise _wrong(step.name, "name", _("Two steps have this name."))
@@ -84,7 +84,7 @@ def calls_of(steps: tuple[Step, ...]) -> Iterator[tuple[Step, Http]]:
 
 
 def header_problem(name: str) -> str:
-    if not header_validator.regex.search(name):
+    if not cast(re.Pattern[str], header_validator.regex).search(name):
         return str(header_validator.message)
     return _("The console sets the %s header itself.") % name if TRANSPORT_HEADER.fullmatch(name) else ""
 

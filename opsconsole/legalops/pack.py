@@ -1,10 +1,19 @@
 """What this pack adds to the console."""
 
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.console.navigation import Section
 from opsconsole.legalops.create_task import CreateTask
 from opsconsole.legalops.routes import router
 from opsconsole.legalops.settings_form import SettingsForm
 
-__all__ = ["router", "sections", "tools"]
+__all__ = ["router", "sections", "sidebar", "tools"]
 
 tools = [CreateTask()]
 sections = [SettingsForm]
+sidebar = [
+    Section(
+        _("Legal operations"),
+        {"legalops.contract": "contract", "legalops.task": "task_alt", "legalops.settings": "tune"},
+    )
+]
