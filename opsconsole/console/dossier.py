@@ -25,6 +25,7 @@ from .preview import previews
 from .wording import STATES, VERDICTS
 
 ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
+FOLLOW_SECONDS: dict[str, int] = {State.PROCESSING: 2, State.COMPENSATING: 5, State.UNCERTAIN: 5, State.WAITING: 5}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,7 @@ def dossier(request: HttpRequest, operation: Operation) -> dict[str, Any]:
         "operation": operation,
         "sign": STATES[operation.state],
         "earlier": operation.detail if operation.reason in ABOUT_ANOTHER else "",
+        "follow_seconds": FOLLOW_SECONDS.get(operation.state),
         "gate": gate,
         "undos": undos,
         "keys": [(key, keys.expires_at(key)) for key in records],

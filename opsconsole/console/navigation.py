@@ -30,7 +30,7 @@ SETUP = Section(
         "people.user": "person",
         "auth.group": "group",
         "operations.agent": "smart_toy",
-        "operations.token": "key",
+        "gateway.declaration": "build",
         "outbox.destination": "lan",
     },
 )
@@ -60,7 +60,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         if table["admin_url"]
     }
     placed = {label for section in (*_of_packs, SETUP, RECORDS) for label in section.tables}
-    setup = Section(SETUP.title, SETUP.tables | {label: "build" for label in readable if label not in placed})
+    setup = Section(SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed})
     groups: list[dict[str, Any]] = [{"items": _desk(request)}]
     for section in (*_of_packs, setup, RECORDS):
         items = [

@@ -33,7 +33,7 @@ def previews(operation: Operation) -> list[Preview]:
 
 
 def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
-    undo = step.undo and _preview(operation, step.undo, undo_leg(step.name), key)
+    undo = _preview(operation, step.undo, undo_leg(step.name), key) if step.undo else None
     known = step, key, operation.fate_of(leg), str(RECOVERIES[step.recovery]), undo
     if isinstance(step.request, Mail):
         return Preview(*known, mail=step.request)

@@ -1,11 +1,14 @@
+from collections.abc import Callable
+
 from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
 from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
 from .views import home, lists, notifications, operation, pauses, setup, takeover
 
-SIGNED_IN = [
+SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", home.page, "home"),
     ("operations/<uuid:id>/", operation.page, "operation"),
     ("operations/<uuid:id>/lift/", operation.lift, "lift"),

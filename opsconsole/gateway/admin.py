@@ -95,11 +95,11 @@ class DestinationAdmin(ConfigurationAdmin):
         (_("Breaker"), {"fields": ["breaker_failures", "breaker_reset_seconds", "health_path"]}),
     ]
 
-    @display(description=_("credential"))
+    @display(description=_("credential in use"))
     def credential_in_use(self, destination: Destination) -> Any:
         if destination.credential_env:
             return _("From %s") % destination.credential_env
-        return _("Stored, encrypted") if destination.encrypted_credential else _("None")
+        return _("Stored, encrypted") if destination.encrypted_credential else _("Not set")
 
 
 @admin.register(Declaration)
