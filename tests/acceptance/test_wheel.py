@@ -11,6 +11,8 @@ from urllib.parse import urljoin
 import pytest
 import requests
 
+from tests.acceptance.story import CONTRACT, Team, task_mails
+from tests.mailserver import MailServer
 from tests.stack import CHECKOUT, Stack
 
 
@@ -27,21 +29,40 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def installed(wheel, tmp_path_factory):
+def mail():
+    with MailServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, mail, tmp_path_factory):
     venv = tmp_path_factory.mktemp("venv")
     uv("venv", "--python", sys.executable, venv)
     uv("pip", "install", "--python", venv, "--constraints", CHECKOUT / "requirements.txt", wheel)
     directory = tmp_path_factory.mktemp("elsewhere")
     (directory / "audit.py").write_text("raise SystemExit('a stray file was imported')")
-    env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+    env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "", "EMAIL_URL": mail.url}
     with Stack(directory, env=env, program=[venv / "bin/opsconsole"]) as stack:
         yield stack
 
 
-def test_the_wheel_holds_every_template(wheel):
+def test_the_wheel_holds_every_template_and_static_file(wheel):
     templates = {f"opsconsole/{path.relative_to(CHECKOUT)}" for path in CHECKOUT.glob("templates/**/*.*")}
-    assert templates
-    assert templates <= set(zipfile.ZipFile(wheel).namelist())
+    static = {str(path.relative_to(CHECKOUT)) for path in CHECKOUT.glob("opsconsole/*/static/**/*.*")}
+    assert templates and static
+    assert templates | static <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def test_it_runs_the_story_with_no_help_from_the_checkout(installed, mail):
+    assert not Path(installed.worker_env["PYTHONPATH"]).is_relative_to(CHECKOUT)
+    team = Team(installed)
+    operation = team.propose(key="op_7fa8b1d2").json()
+    assert operation["state"] == "awaiting_approval"
+    team.approve(operation)
+    assert team.outcome(operation)["state"] == "completed"
+    [task] = team.get(f"/tasks?contract={CONTRACT}")["items"]
+    assert team.propose(key="op_7fa8b1d2").json()["result"] == {"task": task["number"]}
+    assert len(task_mails(mail)) == 1
 
 
 def test_it_serves_the_sign_in_page_with_its_static_files(installed):
@@ -49,6 +70,6 @@ def test_it_serves_the_sign_in_page_with_its_static_files(installed):
     assert page.status_code == 200
     assert 'type="password"' in page.text
     files = set(re.findall(r'(?:href|src)="(/static/[^"]+)"', page.text))
-    assert any(".css" in file for file in files)
+    assert "/static/console/console.css" in files
     statuses = {file: requests.get(urljoin(page.url, file), timeout=30).status_code for file in files}
     assert statuses == dict.fromkeys(files, 200)
