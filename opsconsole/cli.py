@@ -31,6 +31,9 @@ WITHOUT_MIGRATING = {"dbshell", "migrate", "prepare", "showmigrations", "sqlmigr
 def main() -> None:
     arguments = sys.argv[1:] or ["help"]
     os.environ["DJANGO_SETTINGS_MODULE"] = "opsconsole.settings"
+    # A letter that the locale lacks must not fail a command whose work has committed.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with interruptible():
             run(arguments)

@@ -21,6 +21,13 @@ def test_a_command_that_needs_no_database_creates_no_home(idle, command):
     assert not idle.home.exists()
 
 
+def test_a_letter_that_the_terminal_lacks_is_escaped(idle):
+    (idle.directory / "talking").mkdir()
+    (idle.directory / "talking/pack.py").write_text("print('Şubat')")
+    env = {"PYTHONIOENCODING": "ascii", "PYTHONPATH": str(idle.directory), "OPSCONSOLE_PACKS": "talking"}
+    assert "\\u015eubat" in idle.run("check", env=env)
+
+
 def test_a_mistyped_command_starts_no_server(idle):
     done = idle.call("aply")
     assert (done.returncode, done.stderr) == (1, "Unknown command 'aply'. See opsconsole --help.\n")
