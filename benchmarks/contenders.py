@@ -1,0 +1,90 @@
+"""What is timed: something that takes a call, with or without a person's approval, and delivers it to the receiver."""
+
+import json
+import re
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+import requests
+
+from benchmarks.installation import installed
+from benchmarks.load import Agent
+from benchmarks.receiver import Receiver
+from tests.stack import Stack
+
+GATED = """
+[[users]]
+username = "finance-manager"
+email = "finance-manager@example.com"
+password_env = "MANAGER_PASSWORD"
+member_of = ["Finance"]
+manages = ["Finance"]
+
+[[agents]]
+name = "billing-agent"
+sponsor = "finance-clerk"
+tools = ["pay_invoice", "pay_large_invoice"]
+groups = ["Finance"]
+rate_per_minute = 1000000
+
+[[tools]]
+name = "pay_large_invoice"
+description = "Pay an invoice that a manager has to approve."
+risk = "medium"
+approver_group = "Finance"
+business_key = ["invoice"]
+schema.type = "object"
+schema.required = ["invoice", "amount"]
+schema.properties = { invoice = { type = "string" }, amount = { type = "string" } }
+steps = [{ name = "charge", destination = "billing", path = "/charges", recovery = "lookup", lookup_path = "/charges/{key}" }]
+"""
+
+
+class Contender(Protocol):
+    name: str
+    client: Agent
+
+    async def automatic(self, invoice: str) -> None: ...
+
+    async def gated(self, invoice: str) -> None: ...
+
+
+class Console:
+    """The agent calls the REST API. The manager, who is signed in, posts the decision form."""
+
+    name = "opsconsole"
+
+    def __init__(self, stack: Stack, client: Agent, password: str) -> None:
+        self.stack, self.client = stack, client
+        with requests.Session() as browser:
+            form = browser.get(f"{stack.url}/")
+            token = re.findall(r'name="csrfmiddlewaretoken" value="(\w+)"', form.text)[0]
+            fields = {"username": "finance-manager", "password": password, "csrfmiddlewaretoken": token}
+            browser.post(form.url, fields).raise_for_status()
+            self._token = browser.cookies["csrftoken"]
+            self._cookies = f"csrftoken={self._token}; sessionid={browser.cookies['sessionid']}"
+
+    async def automatic(self, invoice: str) -> None:
+        await self.client.pay(invoice)
+
+    async def gated(self, invoice: str) -> None:
+        body = json.dumps({"tool": "pay_large_invoice", "arguments": {"invoice": invoice, "amount": "10.00"}})
+        operation = await self.client.ask("POST", "/operations", f"Idempotency-Key: {invoice}\r\n", body)
+        form = f"csrfmiddlewaretoken={self._token}&digest={operation['digest']}&reason=&decision=approve"
+        status, page = await self.client._exchange(
+            f"POST /operations/{operation['id']}/ HTTP/1.1\r\nHost: 127.0.0.1\r\nCookie: {self._cookies}\r\n"
+            f"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {len(form)}\r\n\r\n{form}".encode()
+        )
+        if status != 302:
+            raise RuntimeError(f"The decision was answered with {status}: {page.decode()[:500]}")
+
+
+@asynccontextmanager
+async def console(receiver: Receiver) -> AsyncIterator[Console]:
+    password = secrets.token_urlsafe()
+    async with installed(receiver, {"MANAGER_PASSWORD": password}) as (stack, agent):
+        (stack.directory / "gated.toml").write_text(GATED)
+        stack.run("apply", "gated.toml")
+        yield Console(stack, agent, password)
