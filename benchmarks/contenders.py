@@ -38,7 +38,13 @@ business_key = ["invoice"]
 schema.type = "object"
 schema.required = ["invoice", "amount"]
 schema.properties = { invoice = { type = "string" }, amount = { type = "string" } }
-steps = [{ name = "charge", destination = "billing", path = "/charges", recovery = "lookup", lookup_path = "/charges/{key}" }]
+
+[[tools.steps]]
+name = "charge"
+destination = "billing"
+path = "/charges"
+recovery = "lookup"
+lookup_path = "/charges/{key}"
 """
 
 

@@ -1,6 +1,7 @@
 """The REST API. Each view reads a request, calls one function and writes its answer."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from ninja.security import HttpBearer
 from opsconsole.operations import agents, cancelling, proposals, proposing, rates, reading, registry
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.agents import Caller
+from opsconsole.store import cache
 from opsconsole.tools import Refusal
 
 from . import problems, schemas
@@ -75,12 +77,10 @@ def build(pack_routers: Iterable[Router]) -> NinjaAPI:
 )
 def propose(request: AgentRequest) -> HttpResponse:
     """201 for a new operation. 200 and `Idempotent-Replayed: true` for one that already exists, as it is now."""
-    key = _idempotency_key(request)
+    key = _idempotency_key(request.META.get("HTTP_IDEMPOTENCY_KEY") or request.META.get("HTTP_X_IDEMPOTENCY_KEY", ""))
     try:
         rates.admit(request.auth)
-        if len(body := request.read(proposals.LARGEST_BODY + 1)) > proposals.LARGEST_BODY:
-            raise TooLarge("too_large", "A proposal may be 1 MiB at most.")
-        proposal = proposals.read_proposal(key, proposals.read_json(body))
+        proposal = _read(key, request.read(proposals.LARGEST_BODY + 1))
     except Refusal as refusal:
         if not isinstance(refusal, rates.OverRate) or rates.first_refusal_of_the_minute(request.auth):
             proposing.record_refusal(request.auth, refusal, key=key[: proposals.LONGEST_KEY])
@@ -90,6 +90,23 @@ def propose(request: AgentRequest) -> HttpResponse:
     if answer.replayed:
         response["Idempotent-Replayed"] = "true"
     return response
+
+
+def propose_new(posts: list[tuple[dict[bytes, bytes], bytes]]) -> list[bytes | None]:
+    """From headers and bodies, the body of a 201 for each that can share a commit. The others go to `propose`."""
+    cache.refresh()
+    asked = {}
+    for index, (headers, body) in enumerate(posts):
+        scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        key = headers.get(b"idempotency-key") or headers.get(b"x-idempotency-key", b"")
+        if scheme == "Bearer" and (caller := agents.holder_of(token)):
+            with suppress(Refusal):
+                asked[index] = caller, _read(_idempotency_key(key.decode("latin-1")), body)
+    answers = dict(zip(asked, proposing.propose_new(list(asked.values())), strict=True))
+    return [
+        msgspec.json.encode(for_agent(answer.operation)) if (answer := answers.get(index)) else None
+        for index in range(len(posts))
+    ]
 
 
 @router.get(
@@ -144,8 +161,13 @@ def list_tools(request: AgentRequest, format: schemas.ToolFormat = "anthropic") 
     return _json({"items": items, "next": None})
 
 
-def _idempotency_key(request: HttpRequest) -> str:
-    header = request.META.get("HTTP_IDEMPOTENCY_KEY") or request.META.get("HTTP_X_IDEMPOTENCY_KEY", "")
+def _read(key: str, body: bytes) -> proposals.Proposal:
+    if len(body) > proposals.LARGEST_BODY:
+        raise TooLarge("too_large", "A proposal may be 1 MiB at most.")
+    return proposals.read_proposal(key, proposals.read_json(body))
+
+
+def _idempotency_key(header: str) -> str:
     return _unquoted(header.encode("latin-1").decode(errors="backslashreplace"))  # as `?key=` would spell it
 
 

@@ -18,8 +18,9 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import get_resolver
 
 from opsconsole.operations.proposals import LARGEST_BODY
+from opsconsole.store.batching import Batcher
 
-from . import problems
+from . import problems, rest
 from .waiting import Unfinished, Watcher
 
 type Event = dict[str, Any]
@@ -27,7 +28,9 @@ type Receive = Callable[[], Awaitable[Event]]
 type Send = Callable[[Event], Awaitable[None]]
 
 API_THREADS = 3
-PAGE_THREADS = 4
+PAGE_THREADS = 6
+PROPOSING = ("POST", "/api/v1/operations")
+CREATED = {"type": "http.response.start", "status": 201, "headers": [(b"content-type", b"application/json")]}
 LARGEST_FORM = 4 * LARGEST_BODY
 MOST_DISCARDED = 32 * LARGEST_BODY  # a client that is still sending cannot read its 413
 
@@ -41,6 +44,7 @@ class Server:
         # Apart, so that slow pages cannot hold up agents, nor busy agents the people.
         self._api_threads = ThreadPoolExecutor(API_THREADS, "api")
         self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "page")
+        self._proposals, self._proposal_thread = Batcher(_propose_new), ThreadPoolExecutor(1, "proposals")
         self._watcher = Watcher(self._api_threads)
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
@@ -51,10 +55,21 @@ class Server:
         if body is None:
             return
         loop = asyncio.get_running_loop()
-        if is_api:
+        if (scope["method"], scope["path"]) == PROPOSING and (created := await self._in_batch(scope, body)):
+            await send(CREATED)
+            await send(_body(created))
+        elif is_api:
             await _respond(await self._serve_api(scope, body, loop), send)
         elif response := await loop.run_in_executor(self._page_threads, self._page, scope, body, send, loop):
             await _respond(response, send)
+
+    async def _in_batch(self, scope: Event, body: bytes) -> bytes | None:
+        headers = dict(scope["headers"])
+        if len(headers) < len(scope["headers"]):  # Django knows what a repeated header means
+            return None
+        answer = self._proposals.submit((headers, body))
+        self._proposal_thread.submit(self._proposals.flush)
+        return await asyncio.wrap_future(answer)
 
     async def _serve_api(self, scope: Event, body: bytes, loop: asyncio.AbstractEventLoop) -> HttpResponse:
         started = time.monotonic()
@@ -92,6 +107,14 @@ class Server:
             return None
         finally:
             response.close()
+
+
+def _propose_new(posts: list[tuple[dict[bytes, bytes], bytes]]) -> list[bytes | None]:
+    try:
+        return rest.propose_new(posts)
+    except Exception:  # each is tried alone, where its key finds it if it was stored and its error is its own
+        connection.close_if_unusable_or_obsolete()
+        return [None] * len(posts)
 
 
 async def _read_body(receive: Receive, limit: int) -> bytes | None:

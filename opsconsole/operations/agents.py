@@ -73,6 +73,11 @@ def caller(agent_id: int) -> Caller:
 
 def authenticate(token: str) -> Caller | None:
     cache.refresh()
+    return holder_of(token)
+
+
+def holder_of(token: str) -> Caller | None:
+    """As of the cache's last refresh."""
     agent_id = _live_tokens().get(_digest(token))
     return None if agent_id is None else caller(agent_id)
 

@@ -1,7 +1,10 @@
 """A person decides at the gate, or time does."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -10,7 +13,7 @@ from approvals.models import Approval
 from audit.entries import WORKER
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications import notify
-from opsconsole.store import rows
+from opsconsole.store.batching import Batcher
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal
 
@@ -24,11 +27,24 @@ LONGEST_REASON = 4000
 EXPIRING_AT_ONCE = 200
 
 
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    operation_id: UUID
+    user: User
+    digest: str
+    approve: bool
+    reason: str
+
+
 def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason: str = "") -> Operation:
     """Approve or reject what `digest` describes. A refusal is audited, then raised."""
+    verdict = Verdict(operation_id, user, digest, approve, reason.strip())
+    # A caller's own transaction must not carry other people's decisions.
+    if not connection.in_atomic_block and (operation := _together.join(verdict)):
+        return operation
     try:
         with Change() as change:
-            decided = _decide(change, operation_id, user, digest, approve, reason.strip())
+            decided = _decide(change, verdict)
         if isinstance(decided, Refusal):  # the operation changed, and that had to be committed
             raise decided
         return decided
@@ -40,13 +56,33 @@ def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason
         raise
 
 
-def _decide(
-    change: Change, operation_id: UUID, user: User, digest: str, approve: bool, reason: str
-) -> Operation | Refusal:
+def _decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
+    """Record in one commit those whose tools lock nothing of their own. If one goes wrong, each is tried alone."""
+    with suppress(Exception), Change() as change:
+        operations = change.lock_all(Operation, [verdict.operation_id for verdict in verdicts])
+        change.lock_all(Approval, [each.approval_id for each in operations.values() if each.approval_id])
+        plain = {id for id, each in operations.items() if not planning.tool_of(each).transactional}
+        decided: list[Operation | None] = []
+        for verdict in verdicts:
+            outcome = _decide(change, verdict) if verdict.operation_id in plain else None
+            if isinstance(outcome, Refusal):
+                raise outcome
+            plain.discard(verdict.operation_id)  # a second decision has to see the first one stored
+            decided.append(outcome)
+        return decided
+    return [None] * len(verdicts)
+
+
+_together = Batcher(_decide_together)
+
+
+def _decide(change: Change, verdict: Verdict) -> Operation | Refusal:
+    operation_id, user, digest = verdict.operation_id, verdict.user, verdict.digest
+    approve, reason = verdict.approve, verdict.reason
     check_json(reason)
     if len(reason) > LONGEST_REASON:
         raise Invalid("reason_too_long", _("A reason can have 4,000 characters at most."))
-    seen = rows.by_id(Operation, [operation_id]).get(operation_id)
+    seen = change.read(Operation, operation_id)
     if seen is None or seen.approval_id is None:
         raise NotFound("nothing_to_decide", _("This is not waiting for a decision."))
     at_the_gate = seen.state == State.AWAITING_APPROVAL
@@ -63,8 +99,8 @@ def _decide(
         raise Invalid("reason_needed", _("Give a reason. The agent will read it."))
 
     approvers = deciding.decide(change, approval, user.pk, approve, reason)
-    verdict = "approved" if approve else "rejected"
-    history.record(change, operation, user.actor, f"approval.{verdict}", verdict, digest=digest, note=reason)
+    outcome = "approved" if approve else "rejected"
+    history.record(change, operation, user.actor, f"approval.{outcome}", outcome, digest=digest, note=reason)
     if approval.state == Approval.State.GRANTED:
         (execution.admit if at_the_gate else takeover.resend_approved)(change, operation, user.actor, approvers)
     elif not approve and at_the_gate:

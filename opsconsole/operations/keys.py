@@ -1,6 +1,7 @@
 """How a repeat is known: idempotency keys, business keys and fingerprints, and how long each lasts."""
 
 import hmac
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -60,6 +61,16 @@ def look_up(digests: dict[Kind, str]) -> dict[Kind, Slot]:
         kind: Slot(kind, digest, generations.get(digest, 0), _holder(kind, digest) if digest in generations else None)
         for kind, digest in digests.items()
     }
+
+
+def assume_unused(assumed: set[str], digests: dict[Kind, str]) -> dict[Kind, Slot]:
+    """Stands in for `look_up`, and notes what has to be checked with `used` before anything is stored."""
+    assumed.update(digests.values())
+    return {kind: Slot(kind, digest, 0, None) for kind, digest in digests.items()}
+
+
+def used(digests: Iterable[str]) -> set[str]:
+    return {digest for digest, _ in execute(GENERATIONS, [list(digests)])}
 
 
 def take(

@@ -1,6 +1,9 @@
 """An agent proposes. The same intention, however it is repeated, leads to the same operation."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.db import IntegrityError
@@ -12,10 +15,10 @@ from audit import entries
 from audit.entries import Actor
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.models import User
-from opsconsole.store.change import Change
+from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
-from . import execution, gate, history, keys, planning, registry, undoing
+from . import execution, gate, history, keys, planning, rates, registry, undoing
 from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
@@ -23,6 +26,8 @@ from .proposals import Proposal
 from .states import Reason, State
 
 RACES = 100  # each lost race was won by another proposal, so this many need as many at once
+
+type LookUp = Callable[[dict[Kind, str]], dict[Kind, Slot]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +56,7 @@ def propose(asker: Caller | User, proposal: Proposal) -> Answer:
     for _ in range(RACES):
         try:
             with Change(begin=False) as change:
-                return _propose(change, asker, proposal)
+                return _propose(change, asker, proposal, keys.look_up)
         except IntegrityError as error:
             if "key_taken_once" not in str(error):
                 raise
@@ -61,6 +66,32 @@ def propose(asker: Caller | User, proposal: Proposal) -> Answer:
     raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
 
 
+def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Answer | None]:
+    """Accept in one commit those that are new, valid, within their rate and need no lock. `propose` takes the rest."""
+    drafts: dict[int, tuple[Draft, set[str], Answer]] = {}
+    for index, (caller, proposal) in enumerate(asked):
+        draft, assumed = Draft(), set[str]()
+        with suppress(Refusal, NeedsTransaction):
+            drafts[index] = draft, assumed, _propose(draft, caller, proposal, partial(keys.assume_unused, assumed))
+    used = keys.used(digest for _, assumed, _ in drafts.values() for digest in assumed) if drafts else set()
+    answers: list[Answer | None] = [None] * len(asked)
+    try:
+        with Change(begin=False) as change:
+            for index, (draft, assumed, answer) in drafts.items():
+                if used.isdisjoint(assumed):
+                    with suppress(rates.OverRate):
+                        rates.admit(asked[index][0])
+                        used |= assumed
+                        change.adopt(draft)
+                        answers[index] = answer
+    except IntegrityError:  # another process took one of the keys in between
+        for (caller, _), accepted in zip(asked, answers, strict=True):
+            if accepted:
+                rates.give_back(caller)
+        return [None] * len(asked)
+    return answers
+
+
 def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> None:
     with Change(begin=False) as change:
         details |= {"code": refusal.code, "detail": refusal.detail}
@@ -68,11 +99,11 @@ def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> No
         entries.record(change, asker.actor, "proposal.refused", "refused", details, agent=agent)
 
 
-def _propose(change: Change, asker: Caller | User, proposal: Proposal) -> Answer:
+def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: LookUp) -> Answer:
     name, arguments = registry.respelled(proposal.tool, proposal.arguments)
     caller = asker if isinstance(asker, Caller) else None
     # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
-    slot = keys.look_up({Kind.REQUEST: keys.request_key(asker.actor, proposal.key)})[Kind.REQUEST]
+    slot = look_up({Kind.REQUEST: keys.request_key(asker.actor, proposal.key)})[Kind.REQUEST]
     request = Request(proposal, caller, asker.actor, keys.fingerprint(name, arguments), slot)
     if keys.live(slot.holder, change.now):
         return _replay(change, request)
@@ -89,7 +120,7 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal) -> Answer
         digests[Kind.BUSINESS] = business
     elif not tool.repeatable:
         digests[Kind.CONTENT] = keys.content_key(request.fingerprint, requester.pk)
-    slots = keys.look_up(digests)
+    slots = look_up(digests)
     rejection, twin = slots[Kind.REJECTION], slots.get(Kind.BUSINESS) or slots.get(Kind.CONTENT)
     earlier = twin.holder.operation if twin and twin.holder else None
 

@@ -64,7 +64,11 @@ class Change:
         return {id: held[id] for id in wanted if held[id] is not None}
 
     def lock[M: Model](self, model: type[M], id: Any) -> M:
-        return self.lock_all(model, [id])[id]
+        return self._locked[model].get(id) or self.lock_all(model, [id])[id]
+
+    def read[M: Model](self, model: type[M], id: Any) -> M | None:
+        """The row, without taking its lock."""
+        return self._locked[model].get(id) or rows.by_id(model, [id]).get(id)
 
     def add[M: Model](self, row: M) -> M:
         """Insert a row that has its primary key, as it stands at the end of the block."""
@@ -91,3 +95,19 @@ class Change:
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._after.add(callback)
+
+    def adopt(self, draft: "Draft") -> None:
+        for model, added in draft._added.items():
+            self._added[model] |= added
+        self._after |= draft._after
+
+
+class NeedsTransaction(Exception):
+    pass
+
+
+class Draft(Change):
+    """New rows that are stored only if a change adopts them. It can lock nothing and write nothing itself."""
+
+    def begin(self) -> None:
+        raise NeedsTransaction
