@@ -1,4 +1,3 @@
-import re
 from uuid import uuid4
 
 import pytest
@@ -7,28 +6,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from audit.models import Entry
-from opsconsole.operations import decisions
 from opsconsole.operations.models import Operation
 from opsconsole.tools import MAIL, Http, Mail, Step
+from tests.console.forms import act, decide, hidden, read
 from tests.office import GROUP, fresh, later, step
-
-
-def decide(client, operation, decision="approve", **fields):
-    return client.post(operation.get_absolute_url(), {"decision": decision, "digest": operation.digest, **fields})
-
-
-def read(client, operation):
-    response = client.get(operation.get_absolute_url())
-    assert response.status_code == 200
-    return response.text
-
-
-def act(client, operation, action, **fields):
-    return client.post(f"{operation.get_absolute_url()}{action}/", fields)
-
-
-def hidden(page, name):
-    return re.search(rf'name="{name}" value="(\w+)"', page)[1]
 
 
 def test_a_manager_reads_what_will_happen_and_approves_it(office, receiver, client_of, proposed):
@@ -182,7 +163,7 @@ def test_nobody_else_can_cancel(office, client_of, proposed, who, status):
     assert fresh(proposed).state == "awaiting_approval"
 
 
-def test_an_undo_is_asked_for_once_and_linked_both_ways(office, client_of, proposed):
+def test_an_undo_is_asked_for_once_and_linked_both_ways(office, receiver, client_of, proposed):
     office.work(office.approve(proposed))
     client = client_of(office.clerk)
     form = {"key": hidden(read(client, proposed), "key"), "reason": "Wrong invoice"}
@@ -193,22 +174,8 @@ def test_an_undo_is_asked_for_once_and_linked_both_ways(office, client_of, propo
     assert first.url == again.url == undo.get_absolute_url()
     assert undo.get_absolute_url() in read(client, proposed)
     assert proposed.get_absolute_url() in read(client, undo)
-    decisions.decide(undo.id, office.manager, undo.digest, approve=True)
+    assert office.work(proposed).state == "completed"
+    assert decide(client_of(office.manager), undo).status_code == 302
     assert office.work(proposed).state == "compensated"
+    assert [effect.path for effect in receiver.effects] == ["/charge", "/undo-charge"]
     assert "Undone" in read(client, proposed)
-
-
-def test_an_operator_takes_over_and_says_what_happened(office, receiver, client_of, stuck):
-    client = client_of(office.operator)
-    act(client, stuck, "take")
-    assert "Taken by operator" in client.get("/takeover/").text
-    page = read(client, stuck)
-    assert f"POST {receiver.url}/charge" in page
-    form = {"verdict": "happened", "reason": "Seen in billing", "seen": hidden(page, "seen"), "reply": '{"id": 7}'}
-    for wrong, status in [({"seen": "old"}, 409), ({"reason": " "}, 422), ({"verdict": "guess"}, 422)]:
-        assert act(client, stuck, "resolve", **form | wrong).status_code == status
-    for action in ("take", "resolve"):
-        assert act(client_of(office.manager), stuck, action, **form).status_code == 403
-    assert act(client, stuck, "resolve", **form).status_code == 302
-    assert (fresh(stuck).state, fresh(stuck).result) == ("completed", {"charge": {"id": 7}})
-    assert len(receiver.effects) == 1
