@@ -48,7 +48,7 @@ FAULTS = {
 tools = st.sampled_from(list(TOOLS))
 faults = st.lists(st.sampled_from([*FAULTS, "applies late"]), min_size=3, max_size=5)
 # Rules pick by number and have no preconditions, so that what is drawn never depends on how threads were scheduled.
-picks = st.integers(0, 5)
+picks = st.integers(0, 9)
 
 
 def leg(name, recovery, undo=None):
@@ -122,11 +122,15 @@ class World(RuleBasedStateMachine):
         keys = {step: (calls.key_of(operation, step), calls.key_of(operation, undo_leg(step))) for step in STEPS}
         return [step for step, (do, undo) in keys.items() if do in order and undo not in order[order.index(do) :]]
 
-    @initialize(proven=st.booleans(), tool=tools, faults=faults)
+    @initialize(proven=st.sampled_from([True, True, True, False]), tool=tools, faults=faults)
     def begin(self, proven, tool, faults):
+        """Start with faults lying in wait, so that even a short run has something to get wrong."""
         if proven:
             self.propose("low_lookup", [], then_work=True)
-        self.propose(tool, faults, then_work=False)
+        for fault in ("applies late", "applies and drops", "drops"):
+            self.propose("low_lookup", [fault, *faults], then_work=False)
+        for fault in ("applies late", "none"):
+            self.propose(tool, [fault, *faults], then_work=False)
 
     # Agents
 
@@ -335,7 +339,7 @@ class World(RuleBasedStateMachine):
 
 def test_the_guarantees_hold_whatever_happens_in_whatever_order(office):
     search = settings(
-        max_examples=int(os.environ.get("GUARANTEE_EXAMPLES", 15)),
+        max_examples=int(os.environ.get("GUARANTEE_EXAMPLES", 8)),
         stateful_step_count=25,
         derandomize=True,
         deadline=None,
