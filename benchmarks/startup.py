@@ -52,8 +52,8 @@ def cpu_seconds(stack: Stack) -> Counter[str]:
 
 
 def processes(stack: Stack) -> list[tuple[str, psutil.Process]]:
-    roles = {pid: role for role, pid in stack.pids.items()}  # each role leads a process group
-    return [(roles.get(os.getpgid(process.pid), "launcher"), process) for process in stack.processes()]
+    roles = {pid: role for role, pid in stack.pids.items()}
+    return [(roles.get(each.pid) or roles.get(each.ppid(), "launcher"), each) for each in stack.processes()]
 
 
 def measure(directory: Path, starts: int, idle_seconds: float) -> dict:
