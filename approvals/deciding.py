@@ -3,6 +3,7 @@
 from django.contrib.auth import get_user_model
 from django.utils.translation import gettext as _
 
+from opsconsole.store import rows
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden
@@ -46,7 +47,9 @@ def decide(change: Change, approval: Approval, user_id: int, approves: bool, rea
     if user_id in earlier:
         raise Conflict("already_approved", _("You have approved this. It needs another person as well."))
 
-    change.add(Decision(approval_id=approval.id, user_id=user_id, approves=approves, reason=reason, at=change.now))
+    change.add(
+        rows.new(Decision, approval_id=approval.id, user_id=user_id, approves=approves, reason=reason, at=change.now)
+    )
     if not approves:
         close(change, approval, Approval.State.REJECTED)
         return []

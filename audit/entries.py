@@ -11,6 +11,7 @@ from uuid import UUID
 import msgspec
 
 from opsconsole import config
+from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.store.fields import new_id
 
@@ -59,7 +60,7 @@ def record(
     }
     text, salt = _encode({"by": actor.name, **(details or {})}).decode(), secrets.token_hex(16)
     leaf = _encode({"format": FORMAT, **columns, "details": salted_digest(text, salt)}).decode()
-    return change.add(Entry(**columns, leaf=leaf, mac=mac_of(leaf), details=text, salt=salt))
+    return change.add(rows.new(Entry, **columns, leaf=leaf, mac=mac_of(leaf), details=text, salt=salt))
 
 
 def salted_digest(details: str, salt: str) -> str:

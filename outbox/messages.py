@@ -42,7 +42,8 @@ def enqueue(
 ) -> Message:
     change.after_commit(wake)
     return change.add(
-        Message(
+        rows.new(
+            Message,
             topic=topic,
             destination=destination,
             payload=payload,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
+from opsconsole.store import rows
 from opsconsole.store.change import Change
 
 from . import messages
@@ -110,7 +111,8 @@ def _on_record(report: Report) -> bool:
 def _keep_evidence(change: Change, report: Report, *, late: bool = False) -> None:
     message, result = report.message, report.result
     change.add(
-        Attempt(
+        rows.new(
+            Attempt,
             message=message.id,
             subject=message.subject,
             topic=message.topic,

@@ -92,7 +92,7 @@ def _decide(change: Change, verdict: Verdict) -> Operation | Refusal:
     deciding.check(change, approval, user.pk, digest)
     if operation.approval_id != seen.approval_id:
         raise deciding.stale()
-    if plan and planning.digest_of(planning.canonical(plan)) != approval.digest:
+    if plan and plan != operation.plan and planning.digest_of(planning.canonical(plan)) != approval.digest:
         show_again(change, operation, plan)
         return deciding.stale()
     if not approve and not reason:

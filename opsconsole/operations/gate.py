@@ -10,6 +10,7 @@ from audit.entries import Actor
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications import notify
+from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Risk
 
@@ -26,7 +27,8 @@ def ask(
     """Put the operation, as it is shown now, to those who may approve it. Earlier approvals no longer count."""
     withdraw(change, operation)
     approval = change.add(
-        Approval(
+        rows.new(
+            Approval,
             subject=operation.id,
             digest=operation.digest,
             rule=rule,

@@ -9,8 +9,8 @@ from typing import Any
 import rfc8785
 
 from opsconsole import config
+from opsconsole.store import rows
 from opsconsole.store.change import Change
-from opsconsole.store.rows import execute
 from opsconsole.tools import Json, Plan, Risk
 
 from .models import Key, Operation
@@ -56,7 +56,7 @@ def rejection_key(fingerprint: str, business: str) -> str:
 
 
 def look_up(digests: dict[Kind, str]) -> dict[Kind, Slot]:
-    generations = dict(execute(GENERATIONS, [list(digests.values())]))
+    generations = dict(rows.execute(GENERATIONS, [list(digests.values())]))
     return {
         kind: Slot(kind, digest, generations.get(digest, 0), _holder(kind, digest) if digest in generations else None)
         for kind, digest in digests.items()
@@ -70,14 +70,15 @@ def assume_unused(assumed: set[str], digests: dict[Kind, str]) -> dict[Kind, Slo
 
 
 def used(digests: Iterable[str]) -> set[str]:
-    return {digest for digest, _ in execute(GENERATIONS, [list(digests)])}
+    return {digest for digest, _ in rows.execute(GENERATIONS, [list(digests)])}
 
 
 def take(
     change: Change, slot: Slot, operation: Operation, fingerprint: str, agent_id: int | None, user_id: int
 ) -> None:
     change.add(
-        Key(
+        rows.new(
+            Key,
             kind=slot.kind,
             digest=slot.digest,
             generation=slot.generation,

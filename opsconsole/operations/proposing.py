@@ -15,6 +15,7 @@ from audit import entries
 from audit.entries import Actor
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.models import User
+from opsconsole.store import rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
@@ -172,7 +173,8 @@ def _join(change: Change, request: Request, requester: User, earlier: Operation)
 def _create(change: Change, request: Request, requester: User, plan: Plan, twin: Slot | None) -> Operation:
     proposal = request.proposal
     origin = twin if twin and twin.kind == Kind.BUSINESS else request.slot
-    operation = Operation(
+    operation = rows.new(
+        Operation,
         tool=plan.tool,
         agent_id=request.agent_id,
         requester_id=requester.pk,

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 
+from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import MAIL, Mail
 from outbox import messages
@@ -33,7 +34,9 @@ def notify(
     to_mail = mail and bool(settings.EMAIL_URL)
     for user_id in set(user_ids):
         change.add(
-            Notification(user_id=user_id, kind=kind, operation=operation, created_at=change.now, to_mail=to_mail)
+            rows.new(
+                Notification, user_id=user_id, kind=kind, operation=operation, created_at=change.now, to_mail=to_mail
+            )
         )
 
 

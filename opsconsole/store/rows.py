@@ -1,13 +1,14 @@
 """Prepared statements that read and write model rows, at a fraction of the ORM's cost per statement."""
 
 import functools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Field, Model
+from django.db.models.base import ModelState
 
 type Rows = Mapping[type[Model], Mapping[Any, Model]]  # by model, then by primary key
 
@@ -32,8 +33,17 @@ def fetch[M: Model](model: type[M], sql: str, parameters: Sequence[Any] | Mappin
     for row in map(list, execute(sql.replace("{columns}", _columns(model)), parameters)):
         for index, convert in converters:
             row[index] = convert(row[index], None, None)
-        instances.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
+        instances.append(_instance(model, dict(zip(names, row, strict=True)), stored=True))
     return instances
+
+
+def new[M: Model](model: type[M], **columns: Any) -> M:
+    """What `model(**columns)` gives, in a fifth of the time. A foreign key is given by its id."""
+    constant, made = _defaults(model)
+    values = constant | {name: make() for name, make in made.items() if name not in columns} | columns
+    if len(values) > len(constant) + len(made):
+        raise TypeError(f"{model.__name__} has no column {min(values.keys() - constant.keys() - made.keys())}")
+    return _instance(model, values, stored=False)
 
 
 def by_id[M: Model](model: type[M], ids: Iterable[Any], *, lock: bool = False) -> dict[Any, M]:
@@ -60,6 +70,21 @@ def write(added: Rows, saved: Rows, saved_fields: Mapping[type[Model], Collectio
         *others, last = parts
         named = ", ".join(f"part{number} AS ({part})" for number, part in enumerate(others))
         execute(f"WITH {named} {last}" if others else last, parameters)
+
+
+def _instance[M: Model](model: type[M], values: dict[str, Any], *, stored: bool) -> M:
+    instance = model.__new__(model)
+    instance.__dict__ = values
+    instance._state = ModelState()
+    if stored:
+        instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+    return instance
+
+
+@functools.cache
+def _defaults(model: type[Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    made = {field.attname: field.default for field in _fields(model) if field.has_default() and callable(field.default)}
+    return {field.attname: field.get_default() for field in _fields(model) if field.attname not in made}, made
 
 
 def _as_json(rows: Iterable[Model], names: Sequence[str]) -> str:
