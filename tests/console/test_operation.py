@@ -26,15 +26,15 @@ def test_a_manager_reads_what_will_happen_and_approves_it(office, receiver, clie
     assert 'name="decision"' not in page
 
 
-def test_deciding_costs_only_the_session_and_the_user_on_top_of_the_decision(office, client_of, proposed):
+def test_the_page_adds_no_orm_query_to_a_decision(office, client_of, proposed):
     client, second, third = client_of(office.manager), office.propose(), office.propose()
-    office.approve(proposed)
+    decide(client, proposed)
     with CaptureQueriesContext(connection) as bare:
         office.approve(second)
     alone = len(bare)
     with CaptureQueriesContext(connection) as posted:
         assert decide(client, third).status_code == 302
-    assert len(posted) == alone + 2
+    assert len(posted) == alone
 
 
 def test_no_get_decides_and_no_post_without_the_csrf_token(office, client_of, proposed):
