@@ -89,4 +89,4 @@ def welcome(folder: Path, services: str, passwords: dict[str, str]) -> None:
         ("API", f"{settings.PUBLIC_URL}/api/v1/docs"),
         ("An agent's token", str(folder / "contract-agent.token")),
     )
-    heading("Begin as manager: proposals are approved from the home page. Ctrl-C stops everything.")
+    heading("Begin as manager, whose home page lists what to decide. Ctrl-C stops everything.")
