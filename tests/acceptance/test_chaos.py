@@ -19,7 +19,7 @@ def test_every_invoice_is_charged_once_while_each_process_is_killed_and_the_rece
 @pytest.mark.slow
 @pytest.mark.parametrize("guard", chaos.GUARDS)
 def test_the_run_finds_duplicates_when_a_guard_is_taken_out(guard):
-    assert uvloop.run(chaos.run(operations=300, kills=4, without=guard)).harm.duplicates > 0
+    assert uvloop.run(chaos.run(operations=1000, kills=4, without=guard)).harm.duplicates > 0
 
 
 @pytest.mark.slow
