@@ -15,18 +15,19 @@ from .waking import wake
 
 BREAKER_OPEN, NOT_CONFIGURED = "breaker_open", "not_configured"
 
+# The ids go through an array. PostgreSQL cannot foresee how few they are, and in a join would read the whole backlog.
 CLAIM = """
 UPDATE outbox_message
-SET due_at = NULL, held = '', started_at = %(now)s, lease_until = claimed.until, probe = %(probe)s
-FROM (
-    SELECT due.id, lane.until
-    FROM unnest(%(names)s::text[], %(room)s::int[], %(until)s::timestamptz[]) AS lane (name, room, until),
+SET due_at = NULL, held = '', started_at = %(now)s, probe = %(probe)s,
+    lease_until = (%(until)s::timestamptz[])[array_position(%(names)s::text[], destination)]
+WHERE id = ANY(ARRAY(
+    SELECT due.id
+    FROM unnest(%(names)s::text[], %(room)s::int[]) AS lane (name, room),
     LATERAL (
         SELECT id FROM outbox_message WHERE destination = lane.name AND due_at <= %(now)s
         ORDER BY due_at LIMIT lane.room FOR NO KEY UPDATE SKIP LOCKED
     ) due
-) claimed
-WHERE outbox_message.id = claimed.id
+))
 RETURNING {columns}
 """
 
