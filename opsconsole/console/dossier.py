@@ -83,7 +83,7 @@ def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
     attempts = page_of(request, Attempt.objects.filter(subject=operation.id).order_by("-id"), "attempts")
     return {
         "entries": entries,
-        "events": [timeline.event_of(entry) for entry in reversed(entries.rows)],
+        "runs": timeline.runs(reversed(entries.rows)),
         "attempts": attempts,
     }
 

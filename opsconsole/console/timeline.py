@@ -1,7 +1,9 @@
 """Audit entries in plain words."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -24,7 +26,7 @@ ACTIONS = {
     "rejection.lifted": Sign(_("%(by)s allowed it to be proposed again"), "lock_open"),
     "cancellation.requested": Sign(_("%(by)s asked to cancel it"), "cancel"),
     "cancellation.refused": Sign(_("%(by)s asked to cancel it, but too late"), "block", "warn"),
-    "step.attempted": Sign(_("“%(step)s” was sent to %(destination)s, attempt %(attempt)s"), "send"),
+    "step.attempted": Sign(_("Attempt %(attempt)s to send “%(step)s” to %(destination)s"), "send"),
     "step.answered_late": Sign(_("A late answer to “%(step)s” arrived"), "alarm", "warn"),
     "lookup.attempted": Sign(_("The console asked %(destination)s whether “%(step)s” had arrived"), "search"),
     "takeover.taken": Sign(_("%(by)s took it over"), "front_hand"),
@@ -53,6 +55,12 @@ def event_of(entry: Entry) -> Event:
     known = ACTIONS.get(entry.action)
     sign = Sign(str(known.label) % words, known.icon, known.tone) if known else Sign(entry.action, "circle")
     return Event(entry, sign, _remark(entry, facts), facts)
+
+
+def runs(entries: Iterable[Entry]) -> list[list[Event]]:
+    """Neighbours that read the same are one line, so that an agent's retries do not bury the rest."""
+    events = map(event_of, entries)
+    return [list(run) for _words, run in groupby(events, lambda event: (event.sign.label, event.remark))]
 
 
 def leg_name(leg: str) -> str:

@@ -26,6 +26,15 @@ def team(mail, tmp_path_factory):
         yield Team(stack)
 
 
+def open_as_manager(page, operation):
+    page.set_default_timeout(60_000)
+    page.goto(operation["url"])
+    page.fill("[name=username]", "legal-manager")
+    page.fill("[name=password]", PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_url(operation["url"])
+
+
 def test_twenty_proposals_and_one_click_make_one_task_and_one_mail(team, mail, page):
     mailed = len(task_mails(mail))
     with ThreadPoolExecutor(20) as threads:
@@ -36,26 +45,37 @@ def test_twenty_proposals_and_one_click_make_one_task_and_one_mail(team, mail, p
         assert team.outcome(operation, wait=0.2)["state"] == "awaiting_approval"
         waiting = threads.submit(team.outcome, operation)
 
-        page.goto(operation["url"])
-        page.fill("[name=username]", "legal-manager")
-        page.fill("[name=password]", PASSWORD)
-        page.keyboard.press("Enter")
+        open_as_manager(page, operation)
+        for shown in (
+            "Yenileme kararını değerlendir",
+            "Hukuk Operasyon",
+            "Madde 12",
+            "renews by itself",
+            "Send a mail",
+        ):
+            assert shown in page.inner_text("#operation")
         page.click("[name=decision][value=approve]")
         assert waiting.result()["state"] == "completed"
 
     [task] = team.get(f"/tasks?contract={CONTRACT}")["items"]
-    assert team.propose(key="op_7fa8b1d2").json()["result"] == {"task": task["number"]}
+    again = team.propose(key="op_7fa8b1d2")
+    assert (again.status_code, again.headers["Idempotent-Replayed"]) == (200, "true")
+    assert again.json()["result"] == {"task": task["number"]}
     assert len(task_mails(mail)) == mailed + 1
 
 
-def test_with_the_mail_server_stopped_the_operation_waits_says_why_and_completes_by_itself(team, mail):
+def test_with_the_mail_server_stopped_the_operation_waits_says_why_and_completes_by_itself(team, mail, page):
     mailed, operation = len(task_mails(mail)), team.propose("B").json()
     mail.stop()
     team.approve(operation)
     assert wait_until(lambda: "mail keeps failing" in team.outcome(operation, wait=0.2)["message"], 60)
     waiting = team.outcome(operation, wait=0)
     assert waiting["state"] == "waiting" and waiting["result"]["task"]
-    mail.start()
+    open_as_manager(page, operation)
+    page.locator("#operation > [role=status]", has_text="mail keeps failing").wait_for()
+    with ThreadPoolExecutor(1) as thread:  # this one runs Playwright's event loop
+        thread.submit(mail.start).result()
+    page.get_by_text("Everything has been done.").wait_for()
     assert team.outcome(operation)["state"] == "completed"
     assert len(task_mails(mail)) == mailed + 1
 

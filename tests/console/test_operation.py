@@ -132,6 +132,13 @@ def test_an_agents_text_stays_text_and_hides_nothing_on_any_page(office, client_
         assert not any(each in page for each in ("<img src=x>", "\u202e", "\u200b"))
 
 
+def test_repeats_are_one_line_of_the_timeline_that_holds_each_entry(office, client_of):
+    office.offer(step(), risk="medium")
+    operations = [office.propose(arguments={"invoice": "A-1"}, key="same") for _ in range(4)]
+    page = read(client_of(office.manager), operations[0])
+    assert (page.count("asked again"), page.count("3 times"), page.count("proposal.replayed")) == (1, 1, 3)
+
+
 def test_the_timeline_reads_on_after_an_erasure(office, client_of, stuck):
     Entry.objects.update(details=None, salt=None)
     assert "(erased) approved it" in read(client_of(office.manager), stuck)

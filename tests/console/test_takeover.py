@@ -59,7 +59,7 @@ def test_an_operator_takes_over_and_says_what_happened(office, receiver, client_
 def test_a_verdict_is_carried_out_once_and_empties_the_queue(office, receiver, operator, stuck, verdict, state, calls):
     form = resolve(operator, stuck, verdict)
     assert act(operator, stuck, "resolve", **form).status_code == 409
-    assert office.work(stuck).state == state
+    assert office.work_for(stuck, rounds=2, minutes=5).state == state  # an undo waits out the settle window
     assert [request.path for request in receiver.requests] == calls
     assert actions(stuck).count(f"takeover.{verdict}") == 1
     assert "Checked in billing" in read(operator, stuck)
