@@ -91,7 +91,8 @@ def show(figures: dict[str, dict[str, list[float]]], names: list[str]) -> None:
         medians = {name: median(each) for name, each in runs.items()}
         ours, *theirs = medians.values()
         cells = [f"{medians[name]:.{int(title == LATENCY)}f}" if name in medians else "" for name in names]
-        print(f"| {title} | {' | '.join(cells)} | {min(theirs) / ours if title == LATENCY else ours / max(theirs):.1f}× |")
+        ratio = min(theirs) / ours if title == LATENCY else ours / max(theirs)
+        print(f"| {title} | {' | '.join(cells)} | {ratio:.1f}× |")
 
 
 if __name__ == "__main__":

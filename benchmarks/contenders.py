@@ -50,6 +50,7 @@ lookup_path = "/charges/{key}"
 
 class Contender(Protocol):
     name: str
+    has_automatic: bool
     client: Agent
 
     async def automatic(self, invoice: str) -> None: ...
@@ -61,6 +62,7 @@ class Console:
     """The agent calls the REST API. The manager, who is signed in, posts the decision form."""
 
     name = "opsconsole"
+    has_automatic = True
 
     def __init__(self, stack: Stack, client: Agent, password: str) -> None:
         self.stack, self.client = stack, client
@@ -79,12 +81,8 @@ class Console:
         body = json.dumps({"tool": "pay_large_invoice", "arguments": {"invoice": invoice, "amount": "10.00"}})
         operation = await self.client.ask("POST", "/operations", f"Idempotency-Key: {invoice}\r\n", body)
         form = f"csrfmiddlewaretoken={self._token}&digest={operation['digest']}&reason=&decision=approve"
-        status, page = await self.client._exchange(
-            f"POST /operations/{operation['id']}/ HTTP/1.1\r\nHost: 127.0.0.1\r\nCookie: {self._cookies}\r\n"
-            f"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {len(form)}\r\n\r\n{form}".encode()
-        )
-        if status != 302:
-            raise RuntimeError(f"The decision was answered with {status}: {page.decode()[:500]}")
+        headers = f"Cookie: {self._cookies}\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+        await self.client.post(f"/operations/{operation['id']}/", headers, form, expected=302)
 
 
 @asynccontextmanager

@@ -55,6 +55,14 @@ class Agent:
                 self.retries += 1
                 await asyncio.sleep(RETRY_SECONDS)
 
+    async def post(self, path: str, headers: str, body: str, *, expected: int) -> bytes:
+        """One try, outside the API."""
+        head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}Content-Length: {len(body)}\r\n\r\n"
+        status, reply = await self._exchange((head + body).encode())
+        if status != expected:
+            raise RuntimeError(f"POST {path} was answered with {status}: {reply.decode()[:500]}")
+        return reply
+
     def close(self) -> None:
         while not self._idle.empty():
             if streams := self._idle.get_nowait():

@@ -7,6 +7,7 @@ import asyncio
 import json
 import random
 import re
+import time
 from collections import Counter
 from collections.abc import Mapping
 from enum import StrEnum
@@ -28,6 +29,7 @@ class Receiver:
         self.faults = dict(faults or {})  # the share of calls that meets each
         self.late_seconds = late_seconds
         self.charges: Counter[str] = Counter()  # by invoice
+        self.charged_at: dict[str, float] = {}
         self.calls = 0
         self.injected: Counter[Fault] = Counter()
         self.port = 0
@@ -76,7 +78,8 @@ class Receiver:
         return None
 
     def _charge(self, connection: asyncio.Transport, head: bytes, body: bytes, fault: Fault | None) -> None:
-        self.charges[json.loads(body)["invoice"]] += 1
+        self.charges[invoice := json.loads(body)["invoice"]] += 1
+        self.charged_at[invoice] = time.perf_counter()
         self._keys.update(KEY.findall(head))
         if fault is Fault.DROPS_ANSWER:
             connection.abort()

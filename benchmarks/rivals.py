@@ -1,4 +1,4 @@
-"""Installing and starting the peers in `peers/`. They get packages and servers of their own, apart from the product's."""
+"""Installing and starting the peers in `peers/`. They get packages and servers of their own."""
 
 import json
 import os

@@ -56,6 +56,8 @@ def addressed(plan: Plan) -> Plan:
 def _addressed(step: Step) -> Step:
     if isinstance(step.request, Mail) and not step.request.to_staff:  # no mail server drops repeats or can be asked
         step = replace(step, recovery=Recovery.HUMAN)
+    if step.destination not in destinations():
+        raise Conflict("not_configured", f"This tool needs the destination {step.destination}. Ask an admin to add it.")
     return replace(step, url=destinations()[step.destination].url, undo=step.undo and _addressed(step.undo))
 
 

@@ -9,7 +9,7 @@ from approvals.models import Manager
 from opsconsole.operations import takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Agent, Operation
-from opsconsole.tools import Http
+from opsconsole.tools import Http, Refusal
 from outbox.models import Attempt, Message
 from tests.office import actions, later, step
 from tests.receiver import answer, drop, hang, raw
@@ -178,3 +178,9 @@ def test_a_step_waits_for_a_missing_credential_and_spends_nothing(office, receiv
     assert (operation.state, operation.reason, receiver.requests) == ("waiting", "not_configured", [])
     monkeypatch.setenv("BILLING_TEST_TOKEN", "Bearer new")
     assert office.work(operation).state == "completed"
+
+
+def test_a_tool_whose_destination_is_not_declared_is_refused_by_name(office):
+    office.offer(step(destination="ledger"))
+    with pytest.raises(Refusal, match="destination ledger"):
+        office.propose()
