@@ -6,11 +6,11 @@ from django.contrib.auth.models import Group
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from audit.entries import Actor
-from opsconsole.store.fields import new_id
+
+from .notification_models import Notification as Notification
 
 
 class Role(models.TextChoices):
@@ -35,6 +35,7 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(_("active"), default=True)
     roles = ArrayField(models.CharField(max_length=20, choices=Role), default=list, blank=True, verbose_name=_("roles"))
     groups = models.ManyToManyField(Group, related_name="members", blank=True, verbose_name=_("member of"))
+    digest_only = models.BooleanField(_("mail only the daily digest"), default=False)
 
     objects = Users()
 
@@ -80,37 +81,3 @@ class User(AbstractBaseUser):
     def sees(self) -> frozenset[str]:
         """The groups whose data this user may read as staff."""
         return self.member_of.union(self.manages.values_list("group__name", flat=True))
-
-
-class Notification(models.Model):
-    """Points a user at an operation. It holds nothing confidential, so it can be mailed."""
-
-    class Kind(models.TextChoices):
-        APPROVAL = "approval", _("An operation needs your approval")
-        NO_APPROVER = "no_approver", _("An operation has nobody who can approve it")
-        EFFECT = "effect", _("There is something new for you")
-        WAITING = "waiting", _("An operation that you asked for has to wait")
-        TAKEOVER = "takeover", _("An operation needs a person")
-        REJECTED = "rejected", _("An operation that you asked for was rejected")
-        EXPIRED = "expired", _("An operation expired without a decision")
-        FAILED = "failed", _("An operation that you asked for could not be carried out")
-        DEAD_LETTER = "dead_letter", _("A message could not be delivered")
-
-    id = models.UUIDField(primary_key=True, default=new_id)
-    user = models.ForeignKey(User, models.CASCADE, related_name="notifications", db_index=False)
-    kind = models.TextField(choices=Kind)
-    operation = models.UUIDField(null=True)
-    created_at = models.DateTimeField()
-    read_at = models.DateTimeField(null=True)
-    to_mail = models.BooleanField(default=False)
-
-    class Meta:
-        verbose_name = _("notification")
-        verbose_name_plural = _("notifications")
-        indexes = [
-            models.Index(name="notification_newest", fields=["user", "-id"]),
-            models.Index(name="notification_to_mail", fields=["id"], condition=Q(to_mail=True)),
-        ]
-
-    def __str__(self) -> str:
-        return self.get_kind_display()

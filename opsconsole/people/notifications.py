@@ -31,23 +31,27 @@ def operation_url(operation: UUID) -> str:
 def notify(
     change: Change, user_ids: Iterable[int], kind: Notification.Kind, operation: UUID | None, *, mail: bool = False
 ) -> None:
-    to_mail = mail and bool(settings.EMAIL_URL)
+    mail_at = change.now if mail and settings.EMAIL_URL else None
     for user_id in set(user_ids):
         change.add(
             rows.new(
-                Notification, user_id=user_id, kind=kind, operation=operation, created_at=change.now, to_mail=to_mail
+                Notification, user_id=user_id, kind=kind, operation=operation, created_at=change.now, mail_at=mail_at
             )
         )
 
 
 def mail_gathered() -> int:
     with Change() as change:
-        gathered = Notification.objects.filter(to_mail=True).order_by("id").select_for_update(skip_locked=True)[:BATCH]
+        gathered = (
+            Notification.objects.filter(mail_at__isnull=False)
+            .order_by("id")
+            .select_for_update(skip_locked=True)[:BATCH]
+        )
         by_user = defaultdict(list)
         for notification in gathered:
             by_user[notification.user_id].append(notification)
-            notification.to_mail = False
-            change.save(notification, "to_mail")
+            notification.mail_at = None
+            change.save(notification, "mail_at")
         for user_id, notifications in by_user.items():
             if (user := user_by_id(user_id)).is_active and user.email:
                 messages.enqueue(change, NotificationMail.name, MAIL, {"to": user.email, **_compose(notifications)})
