@@ -2,7 +2,7 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.store.fields import new_id
@@ -21,6 +21,37 @@ class Manager(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} ({self.group})"
+
+
+class Delegation(models.Model):
+    """From the first day through the last, the delegate may decide whatever the manager may."""
+
+    name = models.SlugField(_("name"), max_length=64, unique=True)
+    manager = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", verbose_name=_("manager"))
+    delegate = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+", verbose_name=_("delegate"))
+    first_day = models.DateField(_("first day"))
+    last_day = models.DateField(_("last day"))
+    is_active = models.BooleanField(_("active"), default=True)
+    announced = models.BooleanField(default=False)  # the delegate has been told of what was already waiting
+
+    class Meta:
+        verbose_name = _("delegation")
+        verbose_name_plural = _("delegations")
+        constraints = [
+            models.CheckConstraint(
+                name="delegation_to_another",
+                condition=~Q(delegate=F("manager")),
+                violation_error_message=_("Choose somebody other than the manager."),
+            ),
+            models.CheckConstraint(
+                name="delegation_days_in_order",
+                condition=Q(first_day__lte=F("last_day")),
+                violation_error_message=_("The last day cannot be before the first."),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Approval(models.Model):
@@ -42,6 +73,7 @@ class Approval(models.Model):
     excluded = ArrayField(models.BigIntegerField(), default=list)
     quorum = models.IntegerField(default=1)
     state = models.TextField(choices=State, default=State.OPEN)
+    stranded = models.BooleanField(default=False)  # too few can approve it, and admins have been told
     opened_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
@@ -64,6 +96,9 @@ class Decision(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     approval = models.ForeignKey(Approval, models.PROTECT, related_name="decisions", db_index=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    on_behalf_of = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
+    )
     approves = models.BooleanField()
     reason = models.TextField(blank=True)
     at = models.DateTimeField()
@@ -73,3 +108,13 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def byline(self) -> str:
+        return byline(self.user, self.on_behalf_of)
+
+
+def byline(user: object, on_behalf_of: object | None) -> str:
+    if not on_behalf_of:
+        return str(user)
+    return _("%(delegate)s for %(manager)s") % {"delegate": user, "manager": on_behalf_of}

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from approvals import deciding
-from approvals.models import Approval, Decision
+from approvals.models import Approval, Decision, byline
 from audit.models import Entry
 from opsconsole.operations import execution, keys, registry, takeover, undoing
 from opsconsole.operations.models import Key, Operation
@@ -35,6 +35,8 @@ class Gate:
     decisions: list[Decision]
     waiting_for: list[User]  # who still can decide
     missing: int  # how many more approvals it needs
+    bylines: list[tuple[User, str]]  # `waiting_for`, each delegate as "B for A"
+    stranded: bool
 
 
 def dossier(request: HttpRequest, operation: Operation) -> dict[str, Any]:
@@ -71,10 +73,13 @@ def _plan(operation: Operation) -> dict[str, Any]:
 
 def _gate(approval: Approval) -> Gate:
     is_open = approval.state == Approval.State.OPEN and timezone.now() < approval.expires_at
-    decisions = list(approval.decisions.select_related("user").order_by("at"))
-    entitled, decided = deciding.entitled(approval), {each.user_id for each in decisions}
-    waiting_for = list(User.objects.filter(pk__in=entitled - decided).order_by("username")) if is_open else []
-    return Gate(approval, is_open, decisions, waiting_for, approval.quorum - len(decided & entitled))
+    decisions = list(approval.decisions.select_related("user", "on_behalf_of").order_by("at"))
+    seats = deciding.still_to_decide(approval, decisions) if is_open else {}
+    waiting_for = list(User.objects.filter(pk__in=seats).order_by("username"))
+    managers = {each.pk: each for each in waiting_for}
+    bylines = [(each, byline(each, seats[each.pk] != each.pk and managers.get(seats[each.pk]))) for each in waiting_for]
+    missing = approval.quorum - len(deciding.counted(approval, decisions))
+    return Gate(approval, is_open, decisions, waiting_for, missing, bylines, deciding.stranded(approval))
 
 
 def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:

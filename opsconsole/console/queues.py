@@ -1,9 +1,8 @@
 """What is waiting for a user."""
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
-from django.utils import timezone
+from django.db.models import Case, F, QuerySet, When
 
-from approvals.models import Approval, Decision
+from opsconsole.operations import reading
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import Notification, User
 from opsconsole.tools import Risk
@@ -16,15 +15,8 @@ LISTED = (
 
 def approvals(user: User) -> QuerySet[Operation]:
     """What this user can decide now: the nearest last day first, then the highest risk."""
-    managed = list(user.manages.values_list("group__name", flat=True))
-    asked = Q(approval__group__in=managed) | Q(approval__group="", approval__named__contains=[user.pk])
-    decided = Decision.objects.filter(approval=OuterRef("approval"), user=user)
     risk = Case(When(risk=Risk.HIGH, then=0), When(risk=Risk.MEDIUM, then=1), default=2)
-    return (
-        Operation.objects.filter(asked, ~Exists(decided), ~Q(approval__excluded__contains=[user.pk]), ended_at=None)
-        .filter(approval__state=Approval.State.OPEN, approval__expires_at__gt=timezone.now())
-        .order_by(F("last_day").asc(nulls_last=True), risk, "id")
-    )
+    return reading.decidable_by(user).order_by(F("last_day").asc(nulls_last=True), risk, "id")
 
 
 def notifications(user: User) -> QuerySet[Notification]:

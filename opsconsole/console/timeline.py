@@ -8,6 +8,7 @@ from itertools import groupby
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from approvals.models import byline
 from audit.models import Entry
 from opsconsole.operations.states import Reason
 from opsconsole.tools import Json
@@ -52,6 +53,8 @@ def event_of(entry: Entry) -> Event:
     words = defaultdict(lambda: gettext("(erased)"), facts)
     if facts.get("step"):
         words["step"] = leg_name(facts["step"])
+    if facts.get("on_behalf_of"):
+        words["by"] = byline(words["by"], facts["on_behalf_of"])
     known = ACTIONS.get(entry.action)
     sign = Sign(str(known.label) % words, known.icon, known.tone) if known else Sign(entry.action, "circle")
     return Event(entry, sign, _remark(entry, facts), facts)

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from approvals import deciding
 from approvals.models import Approval
 from audit.entries import WORKER
+from opsconsole.people.directory import user_by_id
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications import notify
 from opsconsole.store.batching import Batcher
@@ -98,9 +99,11 @@ def _decide(change: Change, verdict: Verdict) -> Operation | Refusal:
     if not approve and not reason:
         raise Invalid("reason_needed", _("Give a reason. The agent will read it."))
 
+    manager = deciding.acting_for(approval, user.pk)
+    said = {"on_behalf_of": user_by_id(manager).username} if manager else {}
     approvers = deciding.decide(change, approval, user.pk, approve, reason)
     outcome = "approved" if approve else "rejected"
-    history.record(change, operation, user.actor, f"approval.{outcome}", outcome, digest=digest, note=reason)
+    history.record(change, operation, user.actor, f"approval.{outcome}", outcome, digest=digest, note=reason, **said)
     if approval.state == Approval.State.GRANTED:
         (execution.admit if at_the_gate else takeover.resend_approved)(change, operation, user.actor, approvers)
     elif not approve and at_the_gate:

@@ -14,7 +14,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Risk
 
-from . import history
+from . import cover, history
 from .models import Operation
 from .states import Reason
 
@@ -43,10 +43,8 @@ def ask(
     operation.approval_id, operation.reason, operation.detail = approval.id, rule, detail
     asked = {"group": approval.group, "quorum": approval.quorum, "digest": approval.digest}
     history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
-    approvers = deciding.entitled(approval)
-    notify(change, approvers, Notification.Kind.APPROVAL, operation.id)
-    if len(approvers) < approval.quorum:
-        notify(change, with_role(Role.ADMIN), Notification.Kind.NO_APPROVER, operation.id, mail=True)
+    notify(change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id)
+    cover.review(change, approval)
 
 
 def withdraw(change: Change, operation: Operation) -> None:
@@ -58,7 +56,8 @@ def approvers_remain(operation: Operation) -> bool:
     """Whether those who approved it would still be entitled to."""
     approvers = operation.progress.approvers
     if operation.group:
-        return deciding.managers_of(operation.group).issuperset(approvers)
+        others = frozenset(approvers) - deciding.managers_of(operation.group)
+        return not others or deciding.stood_in_for_managers(operation.id, operation.group, others)
     return len(deciding.active(tuple(approvers))) == len(approvers)
 
 

@@ -1,9 +1,15 @@
 """Which operations an agent or a user may read."""
 
+from collections import defaultdict
+from datetime import date, datetime, time
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import BigIntegerField, Exists, F, Func, OuterRef, Q, QuerySet
+from django.utils import timezone
 
+from approvals import delegations
+from approvals.models import Approval, Decision
 from opsconsole.people.models import User
 from opsconsole.store import rows
 from opsconsole.tools import NotFound
@@ -32,4 +38,50 @@ def by_key(caller: Caller, key: str) -> Operation | None:
 def visible_to(user: User) -> QuerySet[Operation]:
     if user.reads_everything or user.is_operator:
         return Operation.objects.all()
-    return Operation.objects.filter(Q(group__in=user.sees) | Q(interested__contains=[user.pk]))
+    visible = Q(group__in=user.sees) | Q(interested__contains=[user.pk])
+    # A delegate reads what has been waiting for the manager during the period, and nothing else of the group's.
+    for (manager, first_day), groups in _stands_in(user).items():
+        start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
+        asked = Approval.objects.filter(Q(closed_at=None) | Q(closed_at__gte=start), id=OuterRef("approval"))
+        visible |= Q(Exists(asked.exclude(excluded__contains=[manager])), group__in=groups)
+    return Operation.objects.filter(visible)
+
+
+def decidable_by(user: User) -> QuerySet[Operation]:
+    """What `deciding.still_to_decide` would let this user decide now, as one query."""
+    if user.only_reads:
+        return Operation.objects.none()
+    managed = list(user.manages.values_list("group__name", flat=True))
+    made = Decision.objects.filter(approval=OuterRef("approval"))
+    by_a_delegate = made.filter(user__in=delegations.able()).exclude(approval__excluded__contains=_alone("user"))
+
+    def seat_is_free(manager: int) -> Q:
+        taken = Q(Exists(made.filter(user=manager))) | Q(Exists(by_a_delegate.filter(on_behalf_of=manager)))
+        return ~taken & ~Q(approval__excluded__contains=[manager])
+
+    own = Q(approval__group__in=managed) | Q(approval__group="", approval__named__contains=[user.pk])
+    asked = own & seat_is_free(user.pk)
+    for (manager, _first_day), groups in _stands_in(user).items():
+        asked |= Q(approval__group__in=groups.difference(managed)) & seat_is_free(manager)
+    return Operation.objects.filter(
+        asked,
+        ~Exists(made.filter(user=user)),
+        ~Q(approval__excluded__contains=[user.pk]),
+        ended_at=None,
+        approval__state=Approval.State.OPEN,
+        approval__expires_at__gt=timezone.now(),
+    )
+
+
+def _alone(column: str) -> Func:
+    return Func(F(column), template="ARRAY[%(expressions)s]", output_field=ArrayField(BigIntegerField()))
+
+
+def _stands_in(user: User) -> dict[tuple[int, date], set[str]]:
+    """The groups of each manager for whom the user stands in now, by manager and first day."""
+    held = delegations.in_force().filter(delegate=user)
+    groups = defaultdict(set)
+    for manager, first_day, group in held.values_list("manager", "first_day", "manager__manages__group__name"):
+        if group:
+            groups[manager, first_day].add(group)
+    return groups

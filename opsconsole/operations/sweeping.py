@@ -11,7 +11,7 @@ from opsconsole.store import cache
 from opsconsole.store.change import Change
 from outbox import pulse, settling
 
-from . import decisions, execution, resuming, takeover
+from . import cover, decisions, execution, resuming, takeover
 from .models import Operation
 
 SECONDS_A_DUTY = 3
@@ -59,6 +59,8 @@ duties: list[Callable[[], int]] = [
     settling.reap,
     decisions.expire_overdue,
     resuming.start_resumed,
+    cover.review_open,
+    cover.brief_delegates,
     flag_stuck,
     flag_dead_letters,
     notifications.mail_gathered,

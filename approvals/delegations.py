@@ -1,0 +1,40 @@
+"""Who stands in for whom. Only a manager's own authority is handed over, so there are no chains."""
+
+from datetime import date
+
+from django.contrib.auth import get_user_model
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from opsconsole.store.cache import remembered
+
+from .models import Delegation
+
+
+def today() -> date:
+    """In the installation's zone, so that a period ends at the same moment for everybody."""
+    return timezone.localdate(timezone=timezone.get_default_timezone())
+
+
+def able() -> QuerySet:
+    """The users who can decide anything at all. Auditors only read, whatever else names them."""
+    return get_user_model().objects.filter(is_active=True).exclude(roles=["auditor"])
+
+
+def unended() -> QuerySet[Delegation]:
+    return Delegation.objects.filter(is_active=True, last_day__gte=today())
+
+
+def in_force() -> QuerySet[Delegation]:
+    return unended().filter(first_day__lte=today(), manager__in=able(), delegate__in=able())
+
+
+def for_group(group: str) -> list[Delegation]:
+    """Those in force from this group's managers."""
+    return [each for each in _declared(group) if each.first_day <= today() <= each.last_day]
+
+
+@remembered
+def _declared(group: str) -> list[Delegation]:
+    """What is remembered outlasts midnight, so the dates are for the caller to check."""
+    return list(unended().filter(manager__manages__group__name=group, delegate__in=able()).order_by("id"))
