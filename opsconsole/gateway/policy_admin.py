@@ -1,0 +1,57 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+from unfold.decorators import display
+
+from opsconsole.operations import policy
+from opsconsole.operations.models import Cap, Rule
+from opsconsole.people.configuring_admin import ConfigurationAdmin
+
+from .policy_forms import CapForm, RuleForm
+
+
+class PolicyAdmin(ConfigurationAdmin):
+    search_fields = ["name"]
+    ordering = ["name"]
+
+    @display(description=_("tools"))
+    def its_tools(self, row: Rule | Cap) -> Any:
+        return ", ".join(row.tools) or _("All")
+
+
+@admin.register(Rule)
+class RuleAdmin(PolicyAdmin):
+    form = RuleForm
+    list_display = ["name", "its_tools", "its_agents", "in_words", "is_active"]
+    fieldsets = [
+        (None, {"fields": ["name", "is_active"]}),
+        (_("When"), {"fields": ["tools", "agents", "conditions"]}),
+        (_("What happens"), {"fields": ["then", "approvals", "approver_group"]}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
+        return super().get_queryset(request).select_related("approver_group").prefetch_related("agents")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if self.has_change_permission(request):
+            return self.fieldsets
+        return [(None, {"fields": [*self.list_display, "approver_group"]})]
+
+    @display(description=_("agents"))
+    def its_agents(self, rule: Rule) -> Any:
+        return ", ".join(sorted(agent.name for agent in rule.agents.all())) or _("All")
+
+    @display(description=_("what it says"))
+    def in_words(self, rule: Rule) -> str:
+        return policy.in_words(policy.ruling_of(rule))
+
+
+@admin.register(Cap)
+class CapAdmin(PolicyAdmin):
+    form = CapForm
+    list_display = ["name", "agent", "its_tools", "sum_of", "limit", "is_active"]
+    list_select_related = ["agent"]
+    fieldsets = [(None, {"fields": ["name", "is_active", "agent", "tools", "sum_of", "limit"]})]

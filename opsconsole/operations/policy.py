@@ -1,0 +1,132 @@
+"""Rules that make the gate stricter. None can make it laxer, and one that cannot be evaluated applies."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from msgspec.structs import replace
+
+from opsconsole.store.cache import remembered
+from opsconsole.tools import Condition, Forbidden, Json, Plan, Risk, Ruling
+
+from .conditions import Comparison, checker, from_declared
+from .models import Rule
+
+EVERY_TOOL = ""
+RANK = {risk: rank for rank, risk in enumerate(Risk)}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    ruling: Ruling
+    checks: tuple[tuple[str, Callable[[Json], bool | None]], ...]  # each with the argument that it reads
+
+    def applied_to(self, arguments: Json) -> Ruling | None:
+        unread = set()
+        for argument, check in self.checks:
+            holds = check(arguments)
+            if holds is False:
+                return None
+            if holds is None:
+                unread.add(argument)
+        return replace(self.ruling, unread=tuple(sorted(unread))) if unread else self.ruling
+
+
+def judged(plan: Plan, agent_id: int | None) -> Plan:
+    """The plan with what the rules add to it, or a refusal."""
+    rulings = _rulings(plan, agent_id)
+    if not rulings:
+        return plan
+    if denial := next((each for each in rulings if each.then == Rule.Action.DENY), None):
+        detail = [_("The rule “%s” does not allow this.") % denial.rule, unread_in_words(denial)]
+        raise Forbidden("policy_denied", " ".join(filter(None, detail)), rule=denial.rule)
+    rulings.sort(key=lambda each: (-RANK[Risk(each.then)], -each.approvals, each.rule))
+    return replace(
+        plan,
+        risk=max(plan.risk, Risk(rulings[0].then), key=RANK.__getitem__),
+        approvals=max(plan.approvals, *(each.approvals for each in rulings)),
+        group=plan.group or next((each.group for each in rulings if each.group), ""),
+        rulings=tuple(rulings),
+    )
+
+
+def objection(plan: Plan, agent_id: int | None, *, ordered: bool) -> str:
+    """What today's rules have against a plan that has passed the gate. A person's order does not lift a denial."""
+    try:
+        now = judged(plan, agent_id)
+    except Forbidden as refusal:
+        return refusal.detail.rstrip(".")
+    stricter = now.risk != plan.risk or now.approvals != plan.approvals
+    return "a rule now asks for more approval than it had" if stricter and not ordered else ""
+
+
+def ruling_of(rule: Rule) -> Ruling:
+    group = rule.approver_group.name if rule.approver_group else ""
+    return Ruling(rule.name, rule.then, tuple(map(from_declared, rule.conditions)), rule.approvals, group)
+
+
+def in_words(ruling: Ruling) -> str:
+    if ruling.then == Rule.Action.DENY:
+        outcome = _("it is denied")
+    elif ruling.then == Rule.Action.HIGH:
+        outcome = ngettext(
+            "the risk is high and %d person has to approve",
+            "the risk is high and %d people have to approve",
+            ruling.approvals,
+        )
+    else:
+        outcome = ngettext("%d person has to approve", "%d people have to approve", ruling.approvals)
+    parts = {
+        "outcome": outcome.replace("%d", str(ruling.approvals)),
+        "conditions": f" {_('and')} ".join(map(_condition_in_words, ruling.conditions)),
+    }
+    return (_("When %(conditions)s, %(outcome)s.") if ruling.conditions else _("In every case, %(outcome)s.")) % parts
+
+
+def unread_in_words(ruling: Ruling) -> str:
+    if not ruling.unread:
+        return ""
+    return _("It applies because %s is missing or cannot be compared.") % ", ".join(ruling.unread)
+
+
+def _condition_in_words(condition: Condition) -> str:
+    values = ", ".join(f"“{value}”" for value in condition.values)
+    return f"{condition.argument} {Comparison(condition.comparison).label} {values}"
+
+
+def _rulings(plan: Plan, agent_id: int | None) -> list[Ruling]:
+    rules = _rules_for(plan.tool, agent_id)
+    try:
+        return [ruling for rule in rules if (ruling := _compiled(rule).applied_to(plan.arguments))]
+    except Exception:
+        log.exception("The rules for %s could not be evaluated", plan.tool)
+        raise Forbidden("policy_failed", _("The rules could not be evaluated, so this may not run.")) from None
+
+
+@remembered
+def _compiled(rule: Rule) -> Compiled:
+    ruling = ruling_of(rule)
+    return Compiled(ruling, tuple((each.argument, checker(each)) for each in ruling.conditions))
+
+
+@remembered
+def _rules_for(tool: str, agent_id: int | None) -> tuple[Rule, ...]:
+    index = _by_tool()
+    rules = [*index.get(tool, ()), *index.get(EVERY_TOOL, ())]
+    return tuple(rule for rule, agents in rules if not agents or agent_id in agents)
+
+
+@remembered
+def _by_tool() -> dict[str, list[tuple[Rule, set[int]]]]:
+    index = defaultdict(list)
+    active = Rule.objects.filter(is_active=True).select_related("approver_group").prefetch_related("agents")
+    for rule in active.order_by("name"):
+        agents = {agent.pk for agent in rule.agents.all()}
+        for tool in set(rule.tools) or [EVERY_TOOL]:
+            index[tool].append((rule, agents))
+    return dict(index)
