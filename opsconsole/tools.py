@@ -95,6 +95,23 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     claimed: bool = False
 
 
+class Condition(Struct, frozen=True):
+    argument: str  # a path, such as payee.country
+    comparison: str
+    values: tuple[str, ...]
+
+
+class Ruling(Struct, frozen=True, omit_defaults=True):
+    """A policy rule that applies to a plan, as the rule stood then."""
+
+    rule: str
+    then: str  # a risk, or "deny"
+    conditions: tuple[Condition, ...] = ()
+    approvals: int = 1
+    group: str = ""
+    unread: tuple[str, ...] = ()  # arguments that could not be compared
+
+
 class Plan(Struct, frozen=True, omit_defaults=True):
     """All that will happen, as the approver sees it. Its digest is approved, so it must not depend on the clock."""
 
@@ -111,8 +128,9 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     effect: str = ""  # what `Tool.apply` will change, in a sentence
     notifies: tuple[str, ...] = ()  # usernames told in the console once it has
     steps: tuple[Step, ...] = ()
-    tool: str = ""  # the console fills in these two
+    tool: str = ""  # the console fills in these three
     version: str = ""
+    rulings: tuple[Ruling, ...] = ()
 
 
 class Call(Struct, frozen=True):

@@ -17,6 +17,7 @@ class Wiring(AppConfig):
         from opsconsole.gateway import declared
         from opsconsole.gateway.agent_form import AgentForm
         from opsconsole.gateway.destination_form import DestinationForm
+        from opsconsole.gateway.policy_forms import CapForm, RuleForm
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying
         from opsconsole.operations import looking_up, proofs, registry, sending, undoing
@@ -28,7 +29,9 @@ class Wiring(AppConfig):
         registry.register(undoing.Undo(), *from_packs("tools"))
         navigation.register(*from_packs("sidebar"))
         registry.add_source(declared.offered)
-        applying.register(GroupForm, UserForm, DestinationForm, ToolForm, AgentForm, *from_packs("sections"))
+        applying.register(
+            GroupForm, UserForm, DestinationForm, ToolForm, AgentForm, RuleForm, CapForm, *from_packs("sections")
+        )
 
 
 def packs() -> list[ModuleType]:

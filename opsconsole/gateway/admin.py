@@ -17,6 +17,7 @@ from opsconsole.people.admin_access import user_of
 from opsconsole.people.configuring_admin import ConfigurationAdmin
 from outbox.models import Destination
 
+from . import policy_admin  # noqa: F401 - registers its pages
 from .agent_form import AgentForm
 from .destination_form import DestinationForm
 from .models import Declaration

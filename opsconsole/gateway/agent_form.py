@@ -37,13 +37,11 @@ class AgentForm(ConfigurationForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # With those that it has: a tool that is gone for now must not block other edits.
-        known = {*registry.coded_names(), *Declaration.objects.values_list("name", flat=True), *self.instance.tools}
-        self.fields["tools"].choices = [(name, name) for name in _own_spellings(known)]  # type: ignore[attr-defined]
+        self.fields["tools"].choices = tool_choices(self.instance.tools)  # type: ignore[attr-defined]
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:
-        return entry | {"tools": _own_spellings(entry["tools"])} if "tools" in entry else entry
+        return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
 
     def read(self, name: str) -> Any:
         agent = self.instance
@@ -51,9 +49,15 @@ class AgentForm(ConfigurationForm):
             return agent.sponsor.username if agent.sponsor_id else ""
         if name in ("acts_for", "groups"):
             return names(agent, name, "username" if name == "acts_for" else "name")
-        return _own_spellings(agent.tools) if name == "tools" else super().read(name)
+        return own_spellings(agent.tools) if name == "tools" else super().read(name)
 
 
-def _own_spellings(tools: Iterable[str]) -> list[str]:
+def tool_choices(chosen: Iterable[str]) -> list[tuple[str, str]]:
+    """With those already chosen: a tool that is gone for now must not block other edits."""
+    known = {*registry.coded_names(), *Declaration.objects.values_list("name", flat=True), *chosen}
+    return [(name, name) for name in own_spellings(known)]
+
+
+def own_spellings(tools: Iterable[str]) -> list[str]:
     coded = registry.coded_names()
     return sorted({registry.respelled(name, {})[0] if name in coded else name for name in tools})

@@ -16,7 +16,7 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Call, Conflict, Forbidden, Json, Mail, Plan, Recovery, Run, Step, Tool
 from outbox.destinations import destinations
 
-from . import agents, registry
+from . import agents, policy, registry
 from .agents import Caller
 from .models import Operation
 
@@ -38,7 +38,8 @@ def make_plan(change: Change, tool: Tool, arguments: Json, caller: Caller | None
     call = Call(tool.validate(arguments), requester.username, groups, on, timezone.localdate(change.now))
     if tool.transactional:
         change.begin()
-    return addressed(replace(tool.plan(call), tool=tool.name, version=tool.version))
+    plan = replace(tool.plan(call), tool=tool.name, version=tool.version)
+    return addressed(policy.judged(plan, caller.id if caller else None))
 
 
 def replan(change: Change, operation: Operation) -> Plan:

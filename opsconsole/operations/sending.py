@@ -14,7 +14,7 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send
 
-from . import agents, calls, execution, gate, history, planning, proofs
+from . import agents, calls, execution, gate, history, planning, policy, proofs
 from .legs import LegTopic, withheld
 from .models import Operation
 from .progress import Fate
@@ -78,7 +78,11 @@ def _objection(operation: Operation) -> str:
         return "it was cancelled"
     if _dedupe_over(operation):
         return Reason.DEDUPE_OVER
-    if leg.ordered or progress.undoing:
+    if progress.undoing:
+        return ""
+    if objection := policy.objection(operation.plan, operation.agent_id, ordered=leg.ordered):
+        return objection
+    if leg.ordered:
         return ""
     if operation.last_day and timezone.localdate() > operation.last_day:
         return Reason.LAST_DAY_PASSED

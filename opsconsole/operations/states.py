@@ -33,6 +33,7 @@ class Reason(models.TextChoices):
     RISK = "risk", _("Its risk calls for approval.")
     SUSPECTED_DUPLICATE = "suspected_duplicate", _("It looks like a repeat of operation {}.")
     REPEATS_COMPENSATED = "repeats_compensated", _("It repeats operation {}, which was undone.")
+    OVER_CAP = "over_cap", _("It does not fit within the agent's daily cap “{}”.")
     CHANGED = "changed", _("What it would do has changed since it was proposed.")
     REJECTED = "rejected", _("The reason given: {}")
     UNDECIDED = "undecided", _("Nobody decided in time.")

@@ -3,5 +3,6 @@ from .key import Key
 from .lookup_proof import LookupProof
 from .operation import Operation
 from .pause import Pause
+from .policy import Cap, CapUse, Rule
 
-__all__ = ["Agent", "Allowance", "Key", "LookupProof", "Operation", "Pause", "Token"]
+__all__ = ["Agent", "Allowance", "Cap", "CapUse", "Key", "LookupProof", "Operation", "Pause", "Rule", "Token"]
