@@ -24,6 +24,7 @@ class Config(BaseSettings):
     email_from: str = Field("opsconsole@localhost", validation_alias="EMAIL_FROM")
     public_url: str = Field("http://127.0.0.1:8000", pattern=r"^https?://[^/]+/?$")
     time_zone: str = Field(default_factory=lambda: tzlocal.get_localzone_name() or "UTC")
+    language: str = Field("en", pattern="^(en|tr)$")  # of mail to a group, and to users who have chosen none
     secret: SecretStr | None = Field(None, min_length=32)
     packs: str = "opsconsole.legalops"  # Django apps, comma-separated
     web_processes: int = Field(2, ge=1)

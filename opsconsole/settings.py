@@ -49,6 +49,7 @@ MIDDLEWARE = [  # for pages; the API runs without any
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "opsconsole.people.languages.middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -138,7 +139,10 @@ UNFOLD = {
     },
 }
 
-LANGUAGE_CODE = "en"
+LANGUAGE_CODE = "en"  # of the API, the logs and the command line
+LANGUAGES = [("en", "English"), ("tr", "Türkçe")]
+INSTALLATION_LANGUAGE = config.language
+LOCALE_PATHS = [package / "locale"]
 TIME_ZONE = config.time_zone
 
 STATIC_URL = "/static/"

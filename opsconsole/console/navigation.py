@@ -86,6 +86,7 @@ def _desk(request: HttpRequest) -> list[dict[str, Any]]:
             ("takeover", _("Takeover"), "front_hand", tally(takeover.queue(), takeover.dead_letters())),
             ("pauses", _("Pauses"), "pause_circle", tally(Pause.objects.all())),
         ]
+    pages.append(("preferences", _("Preferences"), "tune", ""))
     here = request.path.split("/")[1]
     return [
         {

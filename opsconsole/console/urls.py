@@ -6,7 +6,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
-from .views import home, lists, notifications, operation, pauses, setup, takeover
+from .views import home, lists, notifications, operation, pauses, preferences, setup, takeover
 
 SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", home.page, "home"),
@@ -21,6 +21,7 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("notifications/", notifications.page, "notifications"),
     ("takeover/", takeover.page, "takeover"),
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
+    ("preferences/", preferences.page, "preferences"),
     ("pauses/", pauses.page, "pauses"),
 ]
 

@@ -52,7 +52,7 @@ class UserAdmin(ConfigurationAdmin):
     search_fields = ["username", "email"]
     ordering = ["username"]
     fieldsets = [
-        (None, {"fields": ["username", "email", "is_active", "new_password"]}),
+        (None, {"fields": ["username", "email", "is_active", "new_password", "language", "time_zone"]}),
         (_("Authority"), {"fields": ["roles", "member_of", "manages"]}),
     ]
 

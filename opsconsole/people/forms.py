@@ -45,7 +45,7 @@ class UserForm(ConfigurationForm):
 
     class Meta:
         model = User
-        fields = ["username", "email", "is_active", "roles"]
+        fields = ["username", "email", "is_active", "language", "time_zone", "roles"]
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from audit.entries import Actor
 
+from .languages import languages, time_zones
 from .notification_models import Notification as Notification
 
 
@@ -35,6 +36,20 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(_("active"), default=True)
     roles = ArrayField(models.CharField(max_length=20, choices=Role), default=list, blank=True, verbose_name=_("roles"))
     groups = models.ManyToManyField(Group, related_name="members", blank=True, verbose_name=_("member of"))
+    language = models.CharField(
+        _("language"),
+        max_length=10,
+        choices=languages,
+        blank=True,
+        help_text=_("With none chosen, pages follow the browser and mail follows the installation."),
+    )
+    time_zone = models.CharField(
+        _("time zone"),
+        max_length=64,
+        choices=time_zones,
+        blank=True,
+        help_text=_("With none chosen, times are shown in the installation's zone."),
+    )
     digest_only = models.BooleanField(_("mail only the daily digest"), default=False)
 
     objects = Users()

@@ -1,0 +1,24 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import get_language_from_request as browser_language
+from django.utils.translation import gettext as _
+from django.utils.translation import override
+from django.views.decorators.http import require_http_methods
+
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.preferences import PreferencesForm
+
+from ..pages import show
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    form = PreferencesForm(request.POST if request.method == "POST" else None, instance=user)
+    if form.is_valid():
+        form.commit()
+        with override(user.language or browser_language(request)):
+            messages.success(request, _("Your preferences are saved."))
+        return redirect("preferences")
+    return show(request, "preferences", _("Preferences"), form=form)

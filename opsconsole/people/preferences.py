@@ -1,0 +1,22 @@
+"""What users choose for themselves."""
+
+from django import forms
+
+from audit.entries import record
+from opsconsole.store.change import Change
+
+from .models import User
+
+
+class PreferencesForm(forms.ModelForm):
+    class Meta:
+        model = User
+        fields = ["language", "time_zone"]
+
+    def commit(self) -> None:
+        """Write only what was changed, so that an admin's edit of the same user is not undone."""
+        if changed := self.changed_data:
+            with Change() as change:
+                self.instance.save(update_fields=changed)
+                details = {"name": self.instance.username, "after": {name: self.cleaned_data[name] for name in changed}}
+                record(change, self.instance.actor, "preferences.changed", details=details)
