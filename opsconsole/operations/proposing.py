@@ -19,7 +19,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
-from . import execution, gate, history, keys, planning, rates, registry, undoing
+from . import caps, execution, gate, history, keys, planning, rates, registry, undoing
 from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
@@ -140,6 +140,8 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         gate.ask(change, operation, request.actor, Reason.SUSPECTED_DUPLICATE, str(earlier.id))
     elif plan.risk is not Risk.LOW:
         gate.ask(change, operation, request.actor, Reason.RISK)
+    elif cap := caps.spend(change, plan, request.agent_id):
+        gate.ask(change, operation, request.actor, Reason.OVER_CAP, cap)
     else:
         execution.admit(change, operation, request.actor, approvers=[])
     return Answer(operation, replayed=False)
