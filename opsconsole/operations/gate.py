@@ -2,6 +2,7 @@
 
 from datetime import datetime, time, timedelta
 
+import msgspec
 from django.utils import timezone
 
 from approvals import deciding
@@ -42,6 +43,8 @@ def ask(
     )
     operation.approval_id, operation.reason, operation.detail = approval.id, rule, detail
     asked = {"group": approval.group, "quorum": approval.quorum, "digest": approval.digest}
+    if rulings := operation.plan.rulings:
+        asked |= {"risk": operation.risk, "rules": msgspec.to_builtins(rulings)}
     history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
     notify(change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id)
     cover.review(change, approval)
