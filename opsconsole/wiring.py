@@ -22,6 +22,7 @@ class Wiring(AppConfig):
         from opsconsole.maintenance import applying
         from opsconsole.operations import looking_up, proofs, registry, sending, undoing
         from opsconsole.people import notifications
+        from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
         from outbox import topics
 
@@ -30,7 +31,15 @@ class Wiring(AppConfig):
         navigation.register(*from_packs("sidebar"))
         registry.add_source(declared.offered)
         applying.register(
-            GroupForm, UserForm, DestinationForm, ToolForm, AgentForm, RuleForm, CapForm, *from_packs("sections")
+            GroupForm,
+            UserForm,
+            DelegationForm,
+            DestinationForm,
+            ToolForm,
+            AgentForm,
+            RuleForm,
+            CapForm,
+            *from_packs("sections"),
         )
 
 

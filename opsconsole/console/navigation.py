@@ -29,6 +29,7 @@ SETUP = Section(
     {
         "people.user": "person",
         "auth.group": "group",
+        "approvals.delegation": "swap_horiz",
         "operations.agent": "smart_toy",
         "gateway.declaration": "build",
         "outbox.destination": "lan",
@@ -80,6 +81,7 @@ def _desk(request: HttpRequest) -> list[dict[str, Any]]:
         ("approvals", _("Approvals"), "approval", tally(queues.approvals(user))),
         ("operations", _("Operations"), "list_alt", ""),
         ("notifications", _("Notifications"), "notifications", tally(queues.unread(user))),
+        ("delegations", _("Delegation"), "swap_horiz", ""),
     ]
     if rights.oversees(user):
         pages += [

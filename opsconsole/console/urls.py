@@ -6,7 +6,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
-from .views import home, lists, notifications, operation, pauses, preferences, setup, takeover
+from .views import delegations, home, lists, notifications, operation, pauses, preferences, setup, takeover
 
 SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", home.page, "home"),
@@ -19,6 +19,8 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("operations/", lists.operations, "operations"),
     ("approvals/", lists.approvals, "approvals"),
     ("notifications/", notifications.page, "notifications"),
+    ("delegations/", delegations.page, "delegations"),
+    ("delegations/<int:id>/end/", delegations.end, "end_delegation"),
     ("takeover/", takeover.page, "takeover"),
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
     ("preferences/", preferences.page, "preferences"),

@@ -8,7 +8,10 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
+from approvals.models import Delegation
+
 from .configuring_admin import ConfigurationAdmin
+from .delegating import DelegationForm
 from .forms import GroupForm, UserForm
 from .models import Role, User
 
@@ -75,6 +78,16 @@ class UserAdmin(ConfigurationAdmin):
     @display(description=_("manages"))
     def managed_groups(self, user: User) -> str:
         return _listed([each.group.name for each in user.manages.all()])
+
+
+@admin.register(Delegation)
+class DelegationAdmin(ConfigurationAdmin):
+    form = DelegationForm
+    list_display = ["name", "manager", "delegate", "first_day", "last_day", "is_active"]
+    list_select_related = ["manager", "delegate"]
+    search_fields = ["name", "manager__username", "delegate__username"]
+    ordering = ["-last_day"]
+    fieldsets = [(None, {"fields": list_display})]
 
 
 def _listed(names: list[str]) -> str:
