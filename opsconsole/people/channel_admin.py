@@ -1,0 +1,25 @@
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from .channel_form import ChannelForm
+from .configuring_admin import ConfigurationAdmin
+from .notification_models import Channel
+
+
+@admin.register(Channel)
+class ChannelAdmin(ConfigurationAdmin):
+    form = ChannelForm
+    list_display = ["name", "group", "service", "is_active"]
+    list_select_related = ["group"]
+    search_fields = ["name"]
+    ordering = ["name"]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["name", "group", "language", "is_active"],
+                "description": _("The channel gets a link when one of the group's operations waits or expires."),
+            },
+        ),
+        (_("Webhook"), {"fields": ["service", "url", "allow_private"]}),
+    ]

@@ -1,0 +1,51 @@
+"""What mail and chat share: taking turns to write to somebody, and folding many notices into one message."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils.translation import ngettext
+
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+
+from .notification_models import Contact
+from .notifications import operation_url
+
+QUIET = timedelta(minutes=5)  # after a message, what follows is gathered for this long
+RECIPIENTS_AT_ONCE = 50
+MOST_LINKS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    words: str
+    url: str
+
+
+def lock_contact(key: str) -> Contact:
+    insert = """INSERT INTO people_contact (key) VALUES (%s)
+                ON CONFLICT (key) DO UPDATE SET at = people_contact.at RETURNING {columns}"""
+    return rows.fetch(Contact, insert, [key])[0]
+
+
+def quiet_until(change: Change, contact: Contact) -> datetime | None:
+    return contact.at + QUIET if contact.at and change.now < contact.at + QUIET else None
+
+
+def contacted(change: Change, contact: Contact) -> None:
+    contact.at = change.now
+    change.save(contact, "at")
+
+
+def links(notices: QuerySet[Any], words: dict[str, Any], most_pressing: str) -> tuple[int, list[Link]]:
+    """How many operations the notices are about, and a link for the latest word on each of the first few."""
+    latest = dict(notices.order_by("id").values_list("operation", "kind"))
+    shown = sorted(latest, key=lambda operation: latest[operation] != most_pressing)[:MOST_LINKS]
+    found = [Link(str(words[latest[each]]), operation_url(each) if each else settings.PUBLIC_URL) for each in shown]
+    if more := len(latest) - len(shown):
+        rest = ngettext("And %(count)d more", "And %(count)d more", more) % {"count": more}
+        found.append(Link(rest, f"{settings.PUBLIC_URL}/"))
+    return len(latest), found
