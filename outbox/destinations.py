@@ -31,11 +31,15 @@ def configured(destination: Destination) -> bool:
 def credential(destination: Destination) -> str:
     if destination.credential_env:
         return os.environ.get(destination.credential_env, "").strip()
-    return _cipher().decrypt(destination.encrypted_credential).decode() if destination.encrypted_credential else ""
+    return decrypted(destination.encrypted_credential) if destination.encrypted_credential else ""
 
 
 def encrypted(credential: str) -> str:
     return _cipher().encrypt(credential.encode()).decode()
+
+
+def decrypted(stored: str) -> str:
+    return _cipher().decrypt(stored).decode()
 
 
 def _cipher() -> Fernet:

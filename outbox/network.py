@@ -1,6 +1,7 @@
 """The one way out to the network."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from django.conf import settings
 
@@ -35,6 +36,18 @@ class Network:
             allow_private=destination.allow_private,
             secrets=[secret, secret.split()[-1]] if secret else [],  # with and without a scheme such as "Bearer"
         )
+
+    async def webhook(self, destination: Destination, url: str, body: bytes) -> Result:
+        """Post JSON to a URL that is itself the credential. The reply may repeat any part of it, and is dropped."""
+        result = await self._http.send(
+            "POST",
+            url,
+            headers={"Content-Type": "application/json"},
+            body=body,
+            timeout=destination.timeout_seconds,
+            allow_private=destination.allow_private,
+        )
+        return replace(result, reply="")
 
     async def mail(self, destination: Destination, mail: Mail, message_id: str) -> Result:
         return await send_mail(

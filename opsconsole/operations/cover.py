@@ -22,10 +22,10 @@ def review(change: Change, approval: Approval) -> None:
     approval.stranded = not approval.stranded
     change.save(approval, "stranded")
     if approval.stranded:
-        notify(change, with_role(Role.ADMIN), Notification.Kind.NO_APPROVER, approval.subject, mail=True)
+        notify(change, with_role(Role.ADMIN), Notification.Kind.NO_APPROVER, approval.subject, mail=True, approval=approval.id)
     else:
         approvers = deciding.still_to_decide(approval, approval.decisions.all())
-        notify(change, approvers, Notification.Kind.APPROVAL, approval.subject)
+        notify(change, approvers, Notification.Kind.APPROVAL, approval.subject, mail=True, approval=approval.id)
 
 
 def review_open() -> int:
@@ -53,7 +53,7 @@ def brief_delegates() -> int:
         for delegate in {each.delegate for each in batch}:
             told = delegate.notifications.filter(kind=Notification.Kind.APPROVAL, operation__isnull=False)
             news = reading.decidable_by(delegate).exclude(id__in=told.values("operation")).order_by("last_day", "id")
-            for operation_id in news.values_list("id", flat=True)[:MOST_IN_A_BRIEFING]:
-                notify(change, [delegate.pk], Notification.Kind.APPROVAL, operation_id)
+            for operation, approval in news.values_list("id", "approval_id")[:MOST_IN_A_BRIEFING]:
+                notify(change, [delegate.pk], Notification.Kind.APPROVAL, operation, mail=True, approval=approval)
         Delegation.objects.filter(pk__in=[each.pk for each in batch]).update(announced=True)
     return len(batch)

@@ -10,7 +10,7 @@ from approvals.models import Approval
 from audit.entries import Actor
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
-from opsconsole.people.notifications import notify
+from opsconsole.people.notifications import announce, notify
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Risk
@@ -46,7 +46,8 @@ def ask(
     if rulings := operation.plan.rulings:
         asked |= {"risk": operation.risk, "rules": msgspec.to_builtins(rulings)}
     history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
-    notify(change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id)
+    notify(change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id, mail=True, approval=approval.id)
+    announce(change, approval.group, Notification.Kind.APPROVAL, operation.id, approval=approval.id)
     cover.review(change, approval)
 
 
@@ -66,6 +67,8 @@ def approvers_remain(operation: Operation) -> bool:
 
 def _expiry(operation: Operation, now: datetime) -> datetime:
     latest = now + TIME_TO_DECIDE
-    if operation.last_day is None or not timezone.localdate(now) <= operation.last_day < latest.date():
+    zone = timezone.get_default_timezone()  # not the zone of whoever is signed in
+    last_day = operation.last_day
+    if last_day is None or not timezone.localdate(now, zone) <= last_day < timezone.localdate(latest, zone):
         return latest
-    return datetime.combine(operation.last_day + timedelta(days=1), time.min, timezone.get_default_timezone())
+    return datetime.combine(last_day + timedelta(days=1), time.min, zone)

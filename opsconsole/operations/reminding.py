@@ -51,10 +51,10 @@ def _remind(change: Change, approval: Approval, reminder: Reminder | None, inter
     )
     if change.now < reminder.due_at:
         return
-    kind, people = Kind.REMINDER, set(deciding.entitled(approval))
+    made = approval.decisions.all() if approval.quorum > 1 else ()
+    kind, people = Kind.REMINDER, set(deciding.still_to_decide(approval, made))
     if _escalation(approval) <= change.now:
         kind, people = Kind.ESCALATION, people.union(interested, with_role(Role.ADMIN))
-    people.difference_update(approval.decisions.values_list("user", flat=True) if approval.quorum > 1 else ())
     notify(change, people, kind, approval.subject, mail=True, approval=approval.id)
     announce(change, approval.group, kind, approval.subject, approval=approval.id)
     reminder.due_at = _next(approval, change.now)

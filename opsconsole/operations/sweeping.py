@@ -3,35 +3,58 @@
 import logging
 import time
 from collections.abc import Callable
+from datetime import timedelta
 
-from opsconsole.people import notifications
+from django.utils import timezone
+
+from opsconsole.people import chat, mailing, notifications
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
-from opsconsole.store import cache
+from opsconsole.store import cache, rows
 from opsconsole.store.change import Change
 from outbox import pulse, settling
 
-from . import cover, decisions, execution, resuming, takeover
+from . import cover, decisions, execution, reminding, resuming, takeover
 from .models import Operation
 
 SECONDS_A_DUTY = 3
 BATCH = 200
+SLOW_EVERY = timedelta(minutes=1)
+
+type Duty = Callable[[], int]  # does a batch, and returns how much it did
+
+# Of all sweeps, one wins the turn. A turn in the future means that the clock was set back.
+TAKE_SLOW_TURN = """
+INSERT INTO outbox_pulse (duty, at) SELECT 'slow', %(now)s
+WHERE NOT EXISTS (SELECT FROM outbox_pulse WHERE duty = 'slow' AND at > %(since)s AND at <= %(until)s)
+ON CONFLICT (duty) DO UPDATE SET at = excluded.at WHERE outbox_pulse.at <= %(since)s OR outbox_pulse.at > %(until)s
+RETURNING duty
+"""
 
 log = logging.getLogger(__name__)
 
 
 def sweep() -> None:
     cache.refresh()
-    for duty in duties:
-        stop_at = time.monotonic() + SECONDS_A_DUTY
-        try:
-            while duty() and time.monotonic() < stop_at:
-                pass
-        except settling.PASSING:
-            raise
-        except Exception:
-            log.exception("The sweep's duty %s failed", duty.__name__)
+    for duty in (*(slow_duties if _slow_turn() else ()), *duties):
+        _perform(duty)
     pulse.beat(pulse.SWEEP)
+
+
+def _slow_turn() -> bool:
+    now = timezone.now()
+    return bool(rows.execute(TAKE_SLOW_TURN, {"now": now, "since": now - SLOW_EVERY, "until": now + SLOW_EVERY}))
+
+
+def _perform(duty: Duty) -> None:
+    stop_at = time.monotonic() + SECONDS_A_DUTY
+    try:
+        while duty() and time.monotonic() < stop_at:
+            pass
+    except settling.PASSING:
+        raise
+    except Exception:
+        log.exception("The sweep's duty %s failed", duty.__name__)
 
 
 def flag_stuck() -> int:
@@ -54,8 +77,8 @@ def flag_dead_letters() -> int:
     return flagged
 
 
-# Each does a batch, and returns how much it did.
-duties: list[Callable[[], int]] = [
+# Wiring may add to both lists.
+duties: list[Duty] = [
     settling.reap,
     decisions.expire_overdue,
     resuming.start_resumed,
@@ -63,5 +86,12 @@ duties: list[Callable[[], int]] = [
     cover.brief_delegates,
     flag_stuck,
     flag_dead_letters,
-    notifications.mail_gathered,
+    mailing.mail_gathered,
+    chat.post_gathered,
+]
+slow_duties: list[Duty] = [
+    reminding.remind,
+    mailing.mail_digests,
+    notifications.retire_decided,
+    reminding.forget_closed,
 ]

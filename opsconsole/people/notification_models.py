@@ -13,12 +13,20 @@ from opsconsole.store.fields import new_id
 from outbox.models import Destination, name_validator
 
 
+def _decided() -> Q:
+    still_open = Approval.objects.filter(pk=OuterRef("approval"), state=Approval.State.OPEN)
+    own = Q(user=OuterRef("user")) | Q(on_behalf_of=OuterRef("user"))
+    answered = Decision.objects.filter(own, approval=OuterRef("approval"))
+    return Q(approval__isnull=False) & (~Q(Exists(still_open)) | Q(Exists(answered)))
+
+
 class Notifications(models.QuerySet["Notification"]):
+    def decided(self) -> Self:
+        """Those that ask for a decision which has been made. Deciding therefore need not touch them."""
+        return self.filter(_decided())
+
     def current(self) -> Self:
-        """Without those that ask for a decision which has been made. Deciding therefore need not touch them."""
-        still_open = Approval.objects.filter(pk=OuterRef("approval"), state=Approval.State.OPEN)
-        answered = Decision.objects.filter(approval=OuterRef("approval"), user=OuterRef("user"))
-        return self.filter(Q(approval=None) | (Q(Exists(still_open)) & ~Q(Exists(answered))))
+        return self.exclude(_decided())
 
     def unread(self) -> Self:
         return self.filter(read_at=None).current()

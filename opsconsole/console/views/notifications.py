@@ -1,5 +1,7 @@
 from uuid import UUID
 
+from django.conf import settings
+from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -9,6 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from opsconsole.operations import reading
 from opsconsole.operations.models import Operation
+from opsconsole.people import mailing
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.models import Notification, User
 
@@ -19,6 +22,12 @@ from ..pages import page_of, show
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
+    if request.method == "POST" and "delivery" in request.POST:
+        if request.POST["delivery"] not in ("at_once", "digest"):
+            raise BadRequest
+        mailing.choose_digest_only(user, request.POST["delivery"] == "digest")
+        messages.success(request, _("Your choice has been saved."))
+        return redirect(request.get_full_path())
     if request.method == "POST":
         # "All" stops at the newest one that was on the page, so that none is marked before it could be seen.
         which = "id" if "one" in request.POST else "id__lte"
@@ -29,7 +38,17 @@ def page(request: HttpRequest) -> HttpResponse:
         queues.unread(user).filter(**{which: id}).update(read_at=timezone.now())
         return redirect(request.get_full_path())
     found = page_of(request, queues.notifications(user))
-    return show(request, "notifications", _("Notifications"), page=found, notices=with_operations(user, found.rows))
+    shown = Notification.objects.filter(pk__in=[each.pk for each in found.rows])
+    return show(
+        request,
+        "notifications",
+        _("Notifications"),
+        page=found,
+        notices=with_operations(user, found.rows),
+        unread=set(shown.unread().values_list("pk", flat=True)),
+        digest_only=user.digest_only,
+        mailed=bool(settings.EMAIL_URL and user.email),
+    )
 
 
 def with_operations(user: User, notifications: list[Notification]) -> list[tuple[Notification, Operation | None]]:
