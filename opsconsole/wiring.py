@@ -21,12 +21,14 @@ class Wiring(AppConfig):
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying
         from opsconsole.operations import looking_up, proofs, registry, sending, undoing
-        from opsconsole.people import notifications
+        from opsconsole.people import chat, mailing
+        from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
         from outbox import topics
 
-        topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), notifications.NotificationMail())
+        topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
+        topics.register(chat.ChatPost())
         registry.register(undoing.Undo(), *from_packs("tools"))
         navigation.register(*from_packs("sidebar"))
         registry.add_source(declared.offered)
@@ -35,6 +37,7 @@ class Wiring(AppConfig):
             UserForm,
             DelegationForm,
             DestinationForm,
+            ChannelForm,
             ToolForm,
             AgentForm,
             RuleForm,

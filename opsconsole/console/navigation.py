@@ -33,6 +33,7 @@ SETUP = Section(
         "operations.agent": "smart_toy",
         "gateway.declaration": "build",
         "outbox.destination": "lan",
+        "people.channel": "forum",
     },
 )
 RECORDS = Section(

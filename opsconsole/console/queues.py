@@ -24,7 +24,7 @@ def notifications(user: User) -> QuerySet[Notification]:
 
 
 def unread(user: User) -> QuerySet[Notification]:
-    return notifications(user).filter(read_at=None)
+    return Notification.objects.unread().filter(user=user).order_by("-id")
 
 
 def listed(operations: QuerySet[Operation], *related: str) -> QuerySet[Operation]:

@@ -22,7 +22,14 @@ def review(change: Change, approval: Approval) -> None:
     approval.stranded = not approval.stranded
     change.save(approval, "stranded")
     if approval.stranded:
-        notify(change, with_role(Role.ADMIN), Notification.Kind.NO_APPROVER, approval.subject, mail=True, approval=approval.id)
+        notify(
+            change,
+            with_role(Role.ADMIN),
+            Notification.Kind.NO_APPROVER,
+            approval.subject,
+            mail=True,
+            approval=approval.id,
+        )
     else:
         approvers = deciding.still_to_decide(approval, approval.decisions.all())
         notify(change, approvers, Notification.Kind.APPROVAL, approval.subject, mail=True, approval=approval.id)

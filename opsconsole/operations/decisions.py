@@ -18,7 +18,7 @@ from opsconsole.store.batching import Batcher
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal
 
-from . import execution, gate, history, keys, planning, takeover
+from . import execution, gate, history, keys, planning, reminding, takeover
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -118,7 +118,7 @@ def show_again(change: Change, operation: Operation, plan: Plan) -> None:
     if keys.business_key(plan) != keys.business_key(operation.plan):
         gate.withdraw(change, operation)
         history.move(change, operation, operation.expire, WORKER, Reason.OUTDATED)
-        notify(change, operation.interested, Notification.Kind.EXPIRED, operation.id, mail=True)
+        reminding.tell_expired(change, operation, change.lock(Approval, operation.approval_id))
         return
     suspected = operation.reason in (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
     rule, detail = (Reason(operation.reason), operation.detail) if suspected else (Reason.CHANGED, "")
@@ -164,7 +164,6 @@ def _expire(change: Change, operation: Operation, approval: Approval) -> None:
     deciding.close(change, approval, Approval.State.EXPIRED)
     if operation.state == State.AWAITING_APPROVAL:
         history.move(change, operation, operation.expire, WORKER, Reason.UNDECIDED)
-        concerned = {*operation.interested, *deciding.entitled(approval)}
-        notify(change, concerned, Notification.Kind.EXPIRED, operation.id, mail=True)
     else:
         execution.hand_over(change, operation, WORKER, Reason.RESEND_NOT_APPROVED, "nobody decided in time")
+    reminding.tell_expired(change, operation, approval)

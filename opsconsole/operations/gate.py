@@ -46,7 +46,9 @@ def ask(
     if rulings := operation.plan.rulings:
         asked |= {"risk": operation.risk, "rules": msgspec.to_builtins(rulings)}
     history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
-    notify(change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id, mail=True, approval=approval.id)
+    notify(
+        change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id, mail=True, approval=approval.id
+    )
     announce(change, approval.group, Notification.Kind.APPROVAL, operation.id, approval=approval.id)
     cover.review(change, approval)
 

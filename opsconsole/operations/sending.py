@@ -8,7 +8,7 @@ from audit.entries import WORKER
 from opsconsole.people.directory import user_by_id
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Refusal
-from outbox import messages
+from outbox import breaker, messages
 from outbox.destinations import backoff, destinations
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
@@ -44,8 +44,7 @@ class Sending(LegTopic):
             reason = Reason.REFUSED if result.outcome is Outcome.REFUSED else Reason.OUT_OF_ATTEMPTS
             execution.failed(change, operation, WORKER, reason, _seen(message, result))
         else:
-            messages.retry(change, message, result)
-            execution.stall(change, operation, WORKER, Reason.RETRYING, _seen(message, result))
+            _retry(change, operation, message, result, Reason.RETRYING)
 
     def settle_late(self, change: Change, message: Message, result: Result) -> None:
         """A late success settles a leg that is still open. If anything else was done about it, a person looks."""
@@ -121,8 +120,7 @@ def _reconcile(change: Change, operation: Operation, message: Message, result: R
     recovery, seen = operation.step_of(operation.progress.current).recovery, _seen(message, result)
     hopeless = result.outcome is Outcome.REFUSED or messages.exhausted(message) or operation.progress.cancelled_by
     if recovery is Recovery.RESEND and not hopeless:
-        messages.retry(change, message, result)
-        execution.stall(change, operation, WORKER, Reason.RESENDING, seen)
+        _retry(change, operation, message, result, Reason.RESENDING)
         return
     execution.drop_message(change, operation)
     if recovery is Recovery.LOOKUP:
@@ -133,6 +131,14 @@ def _reconcile(change: Change, operation: Operation, message: Message, result: R
     else:
         reason = Reason.REFUSED_AFTER_UNKNOWN if result.outcome is Outcome.REFUSED else Reason.UNKNOWN
         execution.hand_over(change, operation, WORKER, reason, seen)
+
+
+def _retry(change: Change, operation: Operation, message: Message, result: Result, reason: Reason) -> None:
+    messages.retry(change, message, result)
+    if message.probe and result.outcome in breaker.FAILED:  # the breaker stays open, so it waits as it did before
+        execution.stall(change, operation, WORKER, Reason.BREAKER_OPEN, message.destination)
+    else:
+        execution.stall(change, operation, WORKER, reason, _seen(message, result))
 
 
 def _seen(message: Message, result: Result) -> str:

@@ -10,6 +10,7 @@ from unfold.decorators import display
 
 from approvals.models import Delegation
 
+from . import channel_admin  # noqa: F401 - it registers its page
 from .configuring_admin import ConfigurationAdmin
 from .delegating import DelegationForm
 from .forms import GroupForm, UserForm

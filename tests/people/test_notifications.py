@@ -195,7 +195,9 @@ def test_teams_gets_a_card_after_a_failure_and_the_url_is_nowhere(office, receiv
     assert "Give an https:// address" in refused
     assert client.post(page, form | {"url": "", "allow_private": "on"}).status_code == 302
     kept = [row for model in (Channel, Destination, Message, Attempt) for row in model.objects.all()]
-    audit = [bytes(each) if isinstance(each, memoryview) else each for row in Entry.objects.values_list() for each in row]
+    audit = [
+        bytes(each) if isinstance(each, memoryview) else each for row in Entry.objects.values_list() for each in row
+    ]
     assert "s3cr3t" not in f"{edits}{audit}{caplog.text}{refused}{client.get(page).text}"
     assert "s3cr3t" not in serializers.serialize("json", kept)
 
