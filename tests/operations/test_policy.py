@@ -2,6 +2,7 @@ import json
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from audit.models import Entry
 from opsconsole.api import rest
@@ -9,7 +10,7 @@ from opsconsole.operations import conditions, policy
 from opsconsole.operations.models import CapUse, Operation, Rule
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.finance import applied
-from tests.office import GROUP, at_once, fresh, later, step
+from tests.office import GROUP, Pay, at_once, fresh, later, step
 
 LARGE = '[{ argument = "amount", over = "1000" }]'
 
@@ -20,7 +21,8 @@ def rule(name="Large", then="medium", when=LARGE, more=""):
 
 
 def cap(limit, sum_of="", name="Daily"):
-    return applied(f'[[caps]]\nname = "{name}"\nagent = "contract-agent"\nlimit = {limit}\nsum_of = "{sum_of}"')
+    return applied(f"""[[caps]]\nname = "{name}"\nagent = "contract-agent"\ntools = ["pay"]
+                       limit = {limit}\nsum_of = "{sum_of}"\n""")
 
 
 @pytest.fixture
@@ -170,3 +172,15 @@ def test_only_a_capped_agent_leaves_the_shared_commit(office, pay):
     tokens = [office.token, office.add_agent("other")[1]]
     posts = [({b"authorization": f"Bearer {each}".encode(), b"idempotency-key": b"k"}, body) for each in tokens]
     assert [answer is not None for answer in rest.propose_new(posts)] == [False, True]
+
+
+def test_a_rule_names_the_approvers_of_a_tool_that_has_none(office, pay, monkeypatch):
+    plan = Pay.plan
+    monkeypatch.setattr(Pay, "plan", lambda tool, call: replace(plan(tool, call), group=""))
+    with pytest.raises(Invalid, match="Say which group approves"):
+        applied('[[rules]]\nname = "All"\nthen = "high"')
+    rule(then="high")
+    operation = pay("5000")
+    with pytest.raises(Forbidden):
+        office.approve(operation, office.operator)
+    assert office.work(office.approve(operation)).state == "completed"
