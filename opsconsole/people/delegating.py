@@ -7,6 +7,7 @@ from uuid import uuid4
 from django import forms
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
+from unfold.widgets import INPUT_CLASSES
 
 from approvals import delegations
 from approvals.models import Delegation
@@ -22,7 +23,8 @@ LONGEST_DAYS = 366
 
 
 def _day(label: Any) -> forms.DateField:
-    return forms.DateField(label=label, widget=forms.TextInput({"type": "date"}))
+    picker = forms.DateInput({"type": "date", "class": " ".join(INPUT_CLASSES)})
+    return forms.DateField(label=label, widget=picker)
 
 
 class DelegationForm(ConfigurationForm):
@@ -72,7 +74,7 @@ class DelegationForm(ConfigurationForm):
     def write(self) -> None:
         if self.edit():
             self.instance.announced = False
-            self.save()
+            self.instance.save()
 
 
 class HandOverForm(DelegationForm):
