@@ -10,6 +10,8 @@ from uuid import UUID
 import pydantic
 from msgspec import Struct
 
+from opsconsole.phrases import Phrase
+
 type Json = dict[str, Any]
 
 MAIL = "mail"  # the destination that EMAIL_URL configures
@@ -90,8 +92,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
 class Fact(Struct, frozen=True, omit_defaults=True):
     """A line of the decision page. `claimed` marks what the agent says and the console could not check."""
 
-    label: str
-    value: str
+    label: str  # a message id
+    value: str | Phrase
     claimed: bool = False
 
 
@@ -125,7 +127,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     last_day: date | None = None
     business_key: tuple[Any, ...] = ()
     facts: tuple[Fact, ...] = ()
-    effect: str = ""  # what `Tool.apply` will change, in a sentence
+    effect: str | Phrase = ""  # what `Tool.apply` will change, in a sentence
     notifies: tuple[str, ...] = ()  # usernames told in the console once it has
     steps: tuple[Step, ...] = ()
     tool: str = ""  # the console fills in these three

@@ -64,7 +64,7 @@ def _plan(operation: Operation) -> dict[str, Any]:
     return {
         "plan": plan,
         "facts": [(gettext(fact.label), fact) for fact in plan.facts],
-        "effect": gettext(plan.effect),
+        "effect": plan.effect,
         "effect_is_final": not (tool and tool.reversible),
         "is_undo": operation.tool == undoing.Undo.name,
         "previews": previews(operation),

@@ -9,6 +9,9 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
+from opsconsole.people.languages import translated
+from opsconsole.phrases import Phrase
+
 UNUSUAL = re.compile(r"(?!\r\n)[^ -~\n\t]")
 UNSEEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp", "Zs"}
 # Letters, marks and symbols that draw nothing: fillers, joiners, variation selectors and the empty braille cell.
@@ -29,6 +32,8 @@ def revealed(text: object, form: str = "[{}]") -> str:
 
 def visible(text: object) -> SafeString:
     """As HTML, kept apart so that right-to-left text cannot reorder what stands beside it."""
+    if isinstance(text, Phrase):
+        text = translated(text)
     return mark_safe(f"<bdi>{revealed(escape(text), '<mark>{}</mark>')}</bdi>")
 
 

@@ -5,7 +5,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import linebreaksbr
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
@@ -14,6 +13,7 @@ from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, deadline
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
 from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.people.admin_access import ReadOnlyAdmin, user_of
+from opsconsole.people.languages import calendar_day, translated
 from opsconsole.people.models import User
 from opsconsole.people.notifications import operation_url
 from opsconsole.store import cache
@@ -30,7 +30,7 @@ STATUSES = {
 
 
 def dates_of(contract: Contract) -> Deadline:
-    return deadline(contract.terms, timezone.localdate(), current_settings().task_lead_days)
+    return deadline(contract.terms, calendar_day(), current_settings().task_lead_days)
 
 
 @admin.register(Contract)
@@ -73,7 +73,7 @@ class ContractAdmin(ReadOnlyAdmin):
 
     @display(description=_("why"))
     def working(self, contract: Contract) -> str:
-        return linebreaksbr(arithmetic(contract.terms, dates_of(contract)))
+        return linebreaksbr(translated(arithmetic(contract.terms, dates_of(contract))))
 
     @display(description=_("clause"))
     def clause(self, contract: Contract) -> str:

@@ -4,6 +4,7 @@ from datetime import date
 
 from django.conf import settings
 from django.db.models.functions import Now
+from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from opsconsole.legalops.deadlines import Deadline, arithmetic, deadline
@@ -13,14 +14,16 @@ from opsconsole.legalops.periods import Period, Unit
 from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
 from opsconsole.people.directory import user_named
+from opsconsole.people.languages import day, writing_for
+from opsconsole.phrases import Phrase, Text, phrase
 from opsconsole.tools import MAIL, Call, Fact, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
 
 NOTIFY = "notify"
 IF_NOT_NOTIFIED = gettext_noop("If the mail cannot be delivered")
 ON_FAILURE = {
-    "ask": Fact(IF_NOT_NOTIFIED, "The task stays, and a person is asked."),
-    "withdraw": Fact(IF_NOT_NOTIFIED, "The assignment is withdrawn for manual review."),
-    "cancel": Fact(IF_NOT_NOTIFIED, "The task is marked cancelled."),
+    "ask": Fact(IF_NOT_NOTIFIED, phrase("The task stays, and a person is asked.")),
+    "withdraw": Fact(IF_NOT_NOTIFIED, phrase("The assignment is withdrawn for manual review.")),
+    "cancel": Fact(IF_NOT_NOTIFIED, phrase("The task is marked cancelled.")),
 }
 
 
@@ -66,7 +69,7 @@ class CreateTask(Tool):
             last_day=_last_day(dates, call.proposed_on) if renewal else None,
             business_key=(contract.number, kind, str(dates.term_end), *holder) if renewal else (),
             facts=_facts(call, contract, dates, due, mailed=bool(steps)),
-            effect=f"Create a task and assign it to {group}." if group else f"Create a draft for {call.requester}.",
+            effect=_effect(group, call.requester),
             notifies=tuple(sorted(staff)),
             steps=steps,
         )
@@ -168,15 +171,26 @@ def _dates_relied_on(task: Task) -> tuple[date | None, date | None, date | None]
     return dates.term_end, dates.notice_deadline, dates.send_by
 
 
+def _effect(group: str | None, requester: str) -> Phrase:
+    if group:
+        return phrase("Create a task and assign it to %(group)s.", group=group)
+    return phrase("Create a draft for %(user)s.", user=requester)
+
+
+def _when_due(call: Call, dates: Deadline, due: date) -> Text:
+    if call.arguments["kind"] == Task.Kind.RENEWAL and dates.notice_deadline:
+        lead = Period((dates.notice_deadline - due).days, Unit.DAY)
+        return phrase("%(day)s (%(lead)s before the last day for notice)", day=due, lead=lead.worded)
+    return phrase("%(day)s", day=due)
+
+
 def _facts(call: Call, contract: Contract, dates: Deadline, due: date | None, *, mailed: bool) -> tuple[Fact, ...]:
-    group, lead = call.arguments["group"], ""
-    if call.arguments["kind"] == Task.Kind.RENEWAL and due and dates.notice_deadline:
-        lead = f" ({Period((dates.notice_deadline - due).days, Unit.DAY)} before the last day for notice)"
+    group = call.arguments["group"]
     facts = [
         Fact(gettext_noop("Title"), call.arguments["title"]),
         Fact(gettext_noop("Contract"), _described(contract)),
         Fact(gettext_noop("Group"), group) if group else Fact(gettext_noop("Draft for"), call.requester),
-        Fact(gettext_noop("Due date"), f"{due}{lead}" if due else ""),
+        Fact(gettext_noop("Due date"), _when_due(call, dates, due) if due else ""),
         Fact(gettext_noop("Deadline"), arithmetic(contract.terms, dates)),
         Fact(gettext_noop("Source"), call.arguments["source"] or "", claimed=True),
         _quotation(contract, call.arguments["excerpt"]),
@@ -207,9 +221,13 @@ def _described(contract: Contract) -> str:
 def _notification(contract: Contract, title: str, group: str, due: date | None, to: list[str]) -> tuple[Step, ...]:
     if not (settings.EMAIL_URL and to):
         return ()
-    task = f"{title}\nContract: {_described(contract)}\n" + (f"Due: {due}\n" if due else "")
-    news = Mail(tuple(to), f"New task: {title}", f"{group} has a new task.\n\n{task}", to_staff=True)
-    correction = Mail(tuple(to), f"Withdrawn: {title}", f"{group} no longer has this task.\n\n{task}", to_staff=True)
+    with writing_for(None):  # a mail is approved word for word, so it must not follow whoever is deciding
+        task = f"{title}\n" + _("Contract: %s") % _described(contract) + "\n"
+        task += _("Due: %s") % day(due) + "\n" if due else ""
+        subject, opening = _("New task: %s") % title, _("%s has a new task.") % group
+        news = Mail(tuple(to), subject, f"{opening}\n\n{task}", to_staff=True)
+        subject, opening = _("Withdrawn: %s") % title, _("%s no longer has this task.") % group
+        correction = Mail(tuple(to), subject, f"{opening}\n\n{task}", to_staff=True)
     critical = current_settings().failed_notification != Settings.FailedNotification.ASK
     undo = Step("correct", MAIL, correction, recovery=Recovery.RESEND)
     return (Step(NOTIFY, MAIL, news, recovery=Recovery.RESEND, critical=critical, undo=undo),)

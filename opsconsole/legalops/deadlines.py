@@ -10,6 +10,7 @@ from dateutil.relativedelta import relativedelta
 from opsconsole.legalops.calendars import DAY, business_days_before, on_or_before
 from opsconsole.legalops.periods import Period, Renewal, Unit
 from opsconsole.legalops.wording import Unreadable
+from opsconsole.phrases import Text, lines, phrase
 
 LEAD_DAYS = 10
 FEWEST_DAYS = {Unit.DAY: 1, Unit.BUSINESS_DAY: 1, Unit.WEEK: 7, Unit.MONTH: 28, Unit.YEAR: 365}
@@ -46,27 +47,31 @@ class Deadline:
     notice_deadline: date | None = None
     send_by: date | None = None
     task_due: date | None = None  # set exactly when notice can still be given
-    reason: str = ""
+    why: Text = ""
     notice_from: date | None = None
     missed_deadline: date | None = None
     renewals: int = 0  # how many lie between the first term and `term_end`
 
+    @property
+    def reason(self) -> str:
+        return str(self.why)
+
 
 def deadline(terms: Terms, today: date, lead_days: int = LEAD_DAYS) -> Deadline:
     if doubt := _doubt(terms):
-        return Deadline(Status.NEEDS_REVIEW, reason=doubt)
+        return Deadline(Status.NEEDS_REVIEW, why=doubt)
     if terms.end is None:
-        return Deadline(Status.OPEN_ENDED, reason="The contract has no end.")
+        return Deadline(Status.OPEN_ENDED, why=phrase("The contract has no end."))
     renewals = _renewals_to_reach(terms, today)
     end = term_end(terms, renewals)
     if end < today and terms.renewal == Renewal(None) and terms.max_renewals != 0:
-        return Deadline(Status.OPEN_ENDED, reason=f"The contract has run on without end since {end}.")
+        return Deadline(Status.OPEN_ENDED, why=phrase("The contract has run on without end since %(end)s.", end=end))
     if end < today:
-        return Deadline(Status.EXPIRED, end, reason=f"The last term ended on {end}.", renewals=renewals)
+        return Deadline(Status.EXPIRED, end, why=phrase("The last term ended on %(end)s.", end=end), renewals=renewals)
     try:
         return _coming_deadline(terms, renewals, today, lead_days)
     except Unreadable as problem:
-        return Deadline(Status.NEEDS_REVIEW, reason=str(problem))
+        return Deadline(Status.NEEDS_REVIEW, why=problem.args[0])
 
 
 def term_end(terms: Terms, renewals: int) -> date:
@@ -78,42 +83,58 @@ def term_end(terms: Terms, renewals: int) -> date:
     return terms.end + DAY + _span(terms.renewal.term, renewals) - DAY
 
 
-def arithmetic(terms: Terms, dates: Deadline) -> str:
+def arithmetic(terms: Terms, dates: Deadline) -> Text:
     """How the dates came about, for a person to check."""
-    if dates.notice_deadline is None:
-        return dates.reason
-    lines = [dates.reason] if dates.missed_deadline else []
-    if dates.renewals and terms.renewal:
-        lines.append(f"Term ends: {terms.end} + {dates.renewals} × {terms.renewal.term} = {dates.term_end}.")
-    if dates.notice_from:
-        lines.append(f"Notice may be given from: {dates.term_end} − {terms.notice_opens} = {dates.notice_from}.")
-    lines.append(f"Last day for notice: {dates.term_end} − {terms.notice} = {dates.notice_deadline}.")
-    closed = f"calendar {terms.calendar}" if terms.calendar else "weekends closed"
-    receipt = f" − {Period(terms.receipt_days, Unit.BUSINESS_DAY)} for receipt" if terms.receipt_days else ""
-    lines.append(f"Send by: the business day on or before it ({closed}){receipt} = {dates.send_by}.")
-    return "\n".join(lines)
+    if dates.notice_deadline is None or terms.notice is None:
+        return dates.why
+    found, end = [dates.why] if dates.missed_deadline else [], dates.term_end
+    if dates.renewals and terms.renewal and (term := terms.renewal.term):
+        length = phrase("%(times)s × %(term)s", times=dates.renewals, term=term.worded)
+        found.append(phrase("Term ends: %(first)s + %(length)s = %(end)s.", first=terms.end, length=length, end=end))
+    if dates.notice_from and terms.notice_opens:
+        working = _subtraction(end, terms.notice_opens, dates.notice_from)
+        found.append(phrase("Notice may be given from: %(working)s.", working=working))
+    working = _subtraction(end, terms.notice, dates.notice_deadline)
+    found.append(phrase("Last day for notice: %(working)s.", working=working))
+    closed = phrase("calendar %(code)s", code=terms.calendar) if terms.calendar else phrase("weekends closed")
+    receipt = Period(terms.receipt_days, Unit.BUSINESS_DAY)
+    send_by = phrase(
+        "Send by: the business day on or before it (%(closed)s)%(receipt)s = %(day)s.",
+        closed=closed,
+        receipt=phrase(" − %(period)s for receipt", period=receipt.worded) if receipt.count else "",
+        day=dates.send_by,
+    )
+    return lines(*found, send_by)
 
 
-def _doubt(terms: Terms) -> str:
+def _subtraction(end: date | None, period: Period, day: date) -> Text:
+    return phrase("%(end)s − %(period)s = %(day)s", end=end, period=period.worded, day=day)
+
+
+def _doubt(terms: Terms) -> Text:
     renewal = terms.renewal
     if terms.unread:
         return " ".join(terms.unread)
     if terms.start and terms.end and terms.end < terms.start:
-        return f"The end date {terms.end} is before the start date {terms.start}."
+        return phrase("The end date %(end)s is before the start date %(start)s.", end=terms.end, start=terms.start)
     if terms.open_ended and renewal and renewal.term:
-        return f"The contract is said to have no end, but also to renew for {renewal.term}."
+        return phrase("The contract is said to have no end, but also to renew for %(term)s.", term=renewal.term.worded)
     if terms.end is None and not terms.open_ended and renewal != Renewal(None):
-        return "There is no end date."
+        return phrase("There is no end date.")
     if terms.max_renewals and renewal is None:
-        return "There is a number of renewals, but no renewal term."
+        return phrase("There is a number of renewals, but no renewal term.")
     if renewal and len({renewal.times, terms.max_renewals} - {None}) > 1:
-        return f"The renewal term allows {renewal.times} renewals, but max_renewals says {terms.max_renewals}."
+        return phrase(
+            "The renewal term allows %(times)s renewals, but max_renewals says %(most)s.",
+            times=renewal.times,
+            most=terms.max_renewals,
+        )
     return ""
 
 
 def _coming_deadline(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline:
     if terms.notice is None:
-        raise Unreadable("There is no notice period.")
+        raise Unreadable(phrase("There is no notice period."))
     current = _dates(terms, renewals, today, lead_days)
     if current.task_due:
         return current
@@ -123,8 +144,8 @@ def _coming_deadline(terms: Terms, renewals: int, today: date, lead_days: int) -
     later = _renewals_to_reach(terms, soonest_end)
     while not (coming := _dates(terms, later, today, lead_days)).task_due and later < _most_renewals(terms):
         later += 1
-    reason = f"The deadline for the term that ends on {current.term_end} passed on {missed}."
-    return replace(coming if coming.task_due else current, status=Status.MISSED, reason=reason, missed_deadline=missed)
+    why = phrase("The deadline for the term that ends on %(end)s passed on %(day)s.", end=current.term_end, day=missed)
+    return replace(coming if coming.task_due else current, status=Status.MISSED, why=why, missed_deadline=missed)
 
 
 def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline:
@@ -133,12 +154,14 @@ def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline
     last_day = _before(end, terms.notice, terms.calendar)
     opens = _before(end, terms.notice_opens, terms.calendar) if terms.notice_opens else None
     if opens and opens > last_day:
-        raise Unreadable(f"Notice opens {terms.notice_opens} before the end, which is after its deadline.")
+        period = terms.notice_opens and terms.notice_opens.worded
+        raise Unreadable(phrase("Notice opens %(period)s before the end, which is after its deadline.", period=period))
     send_by = business_days_before(on_or_before(last_day, terms.calendar), terms.receipt_days, terms.calendar)
     task_day = min(on_or_before(last_day - timedelta(lead_days), terms.calendar), send_by)
-    status, reason = (Status.URGENT, f"The task's day was {task_day}.") if task_day < today else (Status.OPEN, "")
+    status = Status.URGENT if task_day < today else Status.OPEN
+    why = phrase("The task's day was %(day)s.", day=task_day) if task_day < today else ""
     task_due = max(task_day, today) if today <= last_day else None
-    return Deadline(status, end, last_day, send_by, task_due, reason, notice_from=opens, renewals=renewals)
+    return Deadline(status, end, last_day, send_by, task_due, why, notice_from=opens, renewals=renewals)
 
 
 def _renewals_to_reach(terms: Terms, day: date) -> int:

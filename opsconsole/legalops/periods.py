@@ -7,6 +7,7 @@ from enum import StrEnum
 from fractions import Fraction
 
 from opsconsole.legalops.wording import Unreadable, fold
+from opsconsole.phrases import Phrase, counted
 
 
 class Unit(StrEnum):
@@ -24,6 +25,20 @@ class Period:
 
     def __str__(self) -> str:
         return f"{self.count} {self.unit}{'' if self.count == 1 else 's'}"
+
+    @property
+    def worded(self) -> Phrase:
+        match self.unit:
+            case Unit.DAY:
+                return counted("%(count)s day", "%(count)s days", self.count)
+            case Unit.BUSINESS_DAY:
+                return counted("%(count)s business day", "%(count)s business days", self.count)
+            case Unit.WEEK:
+                return counted("%(count)s week", "%(count)s weeks", self.count)
+            case Unit.MONTH:
+                return counted("%(count)s month", "%(count)s months", self.count)
+            case Unit.YEAR:
+                return counted("%(count)s year", "%(count)s years", self.count)
 
 
 @dataclass(frozen=True, slots=True)

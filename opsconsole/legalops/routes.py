@@ -85,7 +85,8 @@ def get_contract(request: AgentRequest, number: str) -> dict[str, Any]:
         | {
             "group": str(contract.group),
             "clauses": list(contract.clauses.all()),
-            "arithmetic": arithmetic(contract.terms, dates),
+            "reason": dates.reason,
+            "arithmetic": str(arithmetic(contract.terms, dates)),
         }
     )
 

@@ -3,8 +3,8 @@
 from decimal import Decimal, localcontext
 
 from django.db import transaction
-from django.utils import timezone
 
+from opsconsole.people.languages import calendar_day
 from opsconsole.store import rows
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
@@ -33,7 +33,7 @@ def spend(change: Change, plan: Plan, agent_id: int | None) -> str:
     with transaction.atomic():
         for cap in caps:
             amount = _amount(cap, plan)
-            total = {"cap": cap.pk, "agent": agent_id, "sum_of": cap.sum_of, "day": timezone.localdate(change.now)}
+            total = {"cap": cap.pk, "agent": agent_id, "sum_of": cap.sum_of, "day": calendar_day(change.now)}
             if amount is None or not rows.execute(SPEND, total | {"amount": amount, "limit": Decimal(cap.limit)}):
                 transaction.set_rollback(True)
                 return cap.name

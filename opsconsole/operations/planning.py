@@ -6,10 +6,10 @@ from datetime import date
 import msgspec
 import rfc8785
 from django.contrib.auth.models import Group
-from django.utils import timezone
 from msgspec.structs import replace
 
 from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
@@ -35,7 +35,7 @@ def authorised_scope(caller: Caller | None, tool: str, requester: User) -> froze
 
 def make_plan(change: Change, tool: Tool, arguments: Json, caller: Caller | None, requester: User, on: date) -> Plan:
     groups = authorised_scope(caller, tool.name, requester)
-    call = Call(tool.validate(arguments), requester.username, groups, on, timezone.localdate(change.now))
+    call = Call(tool.validate(arguments), requester.username, groups, on, calendar_day(change.now))
     if tool.transactional:
         change.begin()
     plan = replace(tool.plan(call), tool=tool.name, version=tool.version)
@@ -45,7 +45,7 @@ def make_plan(change: Change, tool: Tool, arguments: Json, caller: Caller | None
 def replan(change: Change, operation: Operation) -> Plan:
     """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
     caller = agents.caller(operation.agent_id) if operation.agent_id else None
-    requester, proposed_on = user_by_id(operation.requester_id), timezone.localdate(operation.created_at)
+    requester, proposed_on = user_by_id(operation.requester_id), calendar_day(operation.created_at)
     return make_plan(change, tool_of(operation), operation.plan.arguments, caller, requester, proposed_on)
 
 

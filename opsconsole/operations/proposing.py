@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from django.db import IntegrityError
-from django.utils import timezone
 
 from approvals import deciding
 from approvals.models import Approval
 from audit import entries
 from audit.entries import Actor
 from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store import rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
@@ -113,7 +113,7 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     if tool is None:
         raise Invalid("unknown_tool", f"There is no tool {name!r}. GET /api/v1/tools lists the ones you may use.")
     requester = asker.requester(proposal.on_behalf_of) if isinstance(asker, Caller) else asker
-    plan = planning.make_plan(change, tool, arguments, caller, requester, timezone.localdate(change.now))
+    plan = planning.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
 
     business = keys.business_key(plan)
     digests = {Kind.REJECTION: keys.rejection_key(request.fingerprint, business)}

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from audit import entries
 from audit.entries import Actor
+from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Risk
@@ -36,7 +37,7 @@ class Verdict(StrEnum):
 
 def queue() -> QuerySet[Operation]:
     stuck = Q(state__in=UNDER_WAY, advanced_at__lte=timezone.now() - PATIENCE, undoes=None)
-    needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=timezone.localdate())
+    needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=calendar_day())
     return Operation.objects.filter((Q(ended_at=None) & needed) | ~Q(alert=""))
 
 

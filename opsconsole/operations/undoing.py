@@ -6,6 +6,7 @@ import pydantic
 from django.utils.translation import gettext_noop
 
 from opsconsole.people.directory import user_by_id
+from opsconsole.phrases import phrase
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
 
@@ -49,7 +50,7 @@ class Undo(Tool):
                 Fact(gettext_noop("Reason"), call.arguments["reason"], claimed=True),
                 *(Fact(gettext_noop("Sends"), _describe(original, step)) for step in reversed(original.plan.steps)),
             ),
-            effect=gettext_noop("Each effect of the operation is answered by its undo. Nothing is deleted."),
+            effect=phrase("Each effect of the operation is answered by its undo. Nothing is deleted."),
         )
 
 

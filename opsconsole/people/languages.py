@@ -4,11 +4,15 @@ import functools
 import zoneinfo
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone, translation
+from django.utils import formats, timezone, translation
+from django.utils.translation import gettext, ngettext
+
+from opsconsole.phrases import Phrase, Text
 
 if TYPE_CHECKING:
     from .models import User
@@ -29,6 +33,24 @@ def writing_for(user: "User | None") -> Iterator[None]:
     language, zone = (user.language, user.time_zone) if user else ("", "")
     with translation.override(language or settings.INSTALLATION_LANGUAGE), timezone.override(zone or None):
         yield
+
+
+def calendar_day(at: datetime | None = None) -> date:
+    """The day in the installation's zone, by default today. Plans and last days must not follow a reader's zone."""
+    return timezone.localdate(at, timezone.get_default_timezone())
+
+
+def day(on: date) -> str:
+    return formats.date_format(on, gettext("j M Y"))
+
+
+def translated(text: Text | int) -> str:
+    """In the active language."""
+    if not isinstance(text, Phrase):
+        return str(text)
+    wording = ngettext(text.text, text.plural, int(str(text.values["count"]))) if text.plural else gettext(text.text)
+    values = {name: translated(each) for name, each in text.values.items()}
+    return wording % (values | {name: day(on) for name, on in text.dates.items()})
 
 
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

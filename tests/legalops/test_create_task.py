@@ -24,7 +24,7 @@ def on_failed_notification(choice):
 
 
 def facts(operation):
-    return {fact.label: fact.value for fact in operation.plan.facts}
+    return {fact.label: str(fact.value) for fact in operation.plan.facts}
 
 
 def test_an_approved_proposal_becomes_one_task_and_one_mail(office, propose, mail):
@@ -37,7 +37,7 @@ def test_an_approved_proposal_becomes_one_task_and_one_mail(office, propose, mai
     assert (task.due_date, task.send_by, task.term_end) == (date(2026, 11, 20), date(2026, 11, 30), date(2027, 2, 28))
     [message] = [each for each in mail.messages if each["Subject"] == f"New task: {TASK['title']}"]
     assert message.recipients == ["legal-clerk@example.com", "legal-manager@example.com"]
-    assert "Due: 2026-11-20" in message.get_content()
+    assert "Due: 20 Nov 2026" in message.get_content()
 
 
 def test_the_approver_sees_the_arithmetic_the_clause_and_what_is_only_claimed(propose):

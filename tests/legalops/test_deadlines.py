@@ -100,7 +100,7 @@ def test_worked_deadlines_come_out_right(contract, today, expected):
 
 def test_a_missed_deadline_is_shown_beside_the_next_with_the_arithmetic():
     contract = terms("2027-02-28", "90 days", "1 year", receipt_days=1)
-    assert arithmetic(contract, deadline(contract, TODAY)).splitlines() == [
+    assert str(arithmetic(contract, deadline(contract, TODAY))).splitlines() == [
         "The deadline for the term that ends on 2027-02-28 passed on 2026-11-30.",
         "Term ends: 2027-02-28 + 1 × 1 year = 2028-02-29.",
         "Last day for notice: 2028-02-29 − 90 days = 2027-12-01.",

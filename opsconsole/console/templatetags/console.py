@@ -10,6 +10,8 @@ from django.utils.translation import ngettext
 
 from opsconsole.console import legible, timeline
 from opsconsole.console.wording import SIGNS, Sign
+from opsconsole.people import languages
+from opsconsole.people.languages import calendar_day
 
 SOON = 7  # days
 
@@ -17,6 +19,8 @@ register = template.Library()
 register.filter("visible", legible.visible)
 register.filter("revealed", legible.revealed)
 register.filter("outline", legible.outline)
+register.filter("day", languages.day)
+register.filter("translated", languages.translated)
 register.filter("reply", legible.reply)
 register.filter("leg_name", timeline.leg_name)
 
@@ -33,7 +37,7 @@ def badge(kind: str, value: str) -> SafeString:
 
 @register.simple_tag
 def days_left(last_day: date) -> SafeString:
-    days = (last_day - timezone.localdate()).days
+    days = (last_day - calendar_day()).days
     if days <= 0:
         return _badge(Sign(_("Last day has passed") if days else _("Last day is today"), "alarm", "bad"))
     label = ngettext("%(days)d day left", "%(days)d days left", days) % {"days": days}
@@ -48,11 +52,6 @@ def moment(at: datetime) -> SafeString:
 @register.filter
 def instant(at: datetime) -> SafeString:
     return _time(at, formats.date_format(timezone.localtime(at), _("j M Y, H:i:s")))
-
-
-@register.filter
-def day(on: date) -> str:
-    return formats.date_format(on, _("j M Y"))
 
 
 @register.filter
