@@ -10,7 +10,7 @@ from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Plan
 
-from .conditions import as_decimal, values_at
+from .conditions import Values
 from .models import Cap
 
 EXACT = 100  # digits: more than any sum of what `as_decimal` reads
@@ -44,10 +44,9 @@ def _amount(cap: Cap, plan: Plan) -> Decimal | None:
     """Without signs, so that a negative amount uses room and makes none."""
     if not cap.sum_of:
         return Decimal(1)
-    found = [as_decimal(value) for value in values_at(plan.arguments, cap.sum_of.split("."))]
-    amounts = [each for each in found if each is not None]
+    values = Values(plan.arguments, cap.sum_of)
     with localcontext(prec=EXACT):
-        return sum(map(abs, amounts), Decimal()) if found and len(amounts) == len(found) else None
+        return sum(map(abs, values.numbers), Decimal()) if values.all_numbers else None
 
 
 @remembered

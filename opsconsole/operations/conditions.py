@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -34,29 +35,68 @@ def from_declared(declared: Json) -> Condition:
     return Condition(declared["argument"], comparison, tuple(given) if isinstance(given, list) else (given,))
 
 
-def checker(condition: Condition) -> Callable[[Json], bool | None]:
-    """Whether the condition holds for some arguments. In a list, one item is enough."""
-    path, compare = condition.argument.split("."), _comparer(condition)
-    if_empty = None if condition.comparison in NUMERIC else False
+class Values:
+    """What one argument holds, read once however many rules ask about it."""
 
-    def holds(arguments: Json) -> bool | None:
-        answers = {compare(value) for value in values_at(arguments, path)}
-        if not answers:
-            return if_empty
-        return True if True in answers else None if None in answers else False
+    def __init__(self, arguments: Json, path: str) -> None:
+        self.found = list(_at(arguments, path.split(".")))
 
-    return holds
+    @cached_property
+    def numbers(self) -> list[Decimal]:
+        return sorted(number for each in self.found if (number := as_decimal(each)) is not None)
+
+    @property
+    def all_numbers(self) -> bool:
+        return 0 < len(self.numbers) == len(self.found)
+
+    @cached_property
+    def plain(self) -> list[str | int | float]:
+        return [each for each in self.found if isinstance(each, str | int | float)]
+
+    @property
+    def all_plain(self) -> bool:
+        return len(self.plain) == len(self.found)
+
+    @cached_property
+    def identities(self) -> frozenset[Decimal | str]:
+        return frozenset(map(_identity, self.plain))
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(map(folded, self.plain))
 
 
-def values_at(value: Any, path: list[str]) -> Iterator[Any]:
+def checker(condition: Condition) -> Callable[[Values], bool | None]:
+    """Whether the condition holds. In a list, one item is enough."""
+    first = condition.values[0]
+    match Comparison(condition.comparison):
+        case Comparison.OVER:
+            limit = Decimal(first)
+            return lambda each: _answer(bool(each.numbers) and each.numbers[-1] > limit, each.all_numbers)
+        case Comparison.UNDER:
+            limit = Decimal(first)
+            return lambda each: _answer(bool(each.numbers) and each.numbers[0] < limit, each.all_numbers)
+        case Comparison.CONTAINS:
+            part = folded(first)
+            return lambda each: _answer(part in each.text, each.all_plain)
+        case Comparison.EQUALS | Comparison.ONE_OF:
+            wanted = frozenset(map(_identity, condition.values))
+            return lambda each: _answer(not wanted.isdisjoint(each.identities), each.all_plain)
+
+
+def _answer(matched: bool, all_compared: bool) -> bool | None:
+    return matched if matched or all_compared else None
+
+
+def _at(value: Any, path: list[str]) -> Iterator[Any]:
     """What a path leads to, through every item of each list on the way. None stands for what is missing."""
     if isinstance(value, list):
         for item in value:
-            yield from values_at(item, path)
+            yield from _at(item, path)
     elif not path:
         yield value
     elif isinstance(value, dict):
-        yield from values_at(value.get(path[0]), path[1:])
+        yield from _at(value.get(path[0]), path[1:])
     else:
         yield None
 
@@ -67,17 +107,6 @@ def as_decimal(value: Any) -> Decimal | None:
     return Decimal(value) if isinstance(value, str) and DECIMAL.fullmatch(value) else None
 
 
-def _comparer(condition: Condition) -> Callable[[Any], bool | None]:
-    if condition.comparison in NUMERIC:
-        limit, side = Decimal(condition.values[0]), 1 if condition.comparison == Comparison.OVER else -1
-        return lambda value: None if (number := as_decimal(value)) is None else number.compare(limit) == side
-    if Comparison(condition.comparison) is Comparison.CONTAINS:
-        part = folded(condition.values[0])
-        return lambda value: part in folded(value) if _is_plain(value) else None
-    wanted = frozenset(map(_identity, condition.values))
-    return lambda value: _identity(value) in wanted if _is_plain(value) else None
-
-
 def folded(value: Any) -> str:
     """Neither case, spacing nor an invisible character gets a value past a rule."""
     text = str(value)
@@ -85,10 +114,6 @@ def folded(value: Any) -> str:
         letters = unicodedata.normalize("NFKC", text).translate(SAME_I)
         text = "".join(each for each in letters if unicodedata.category(each) != "Cf")
     return " ".join(text.casefold().split())
-
-
-def _is_plain(value: Any) -> bool:
-    return isinstance(value, str | int | float)
 
 
 def _identity(value: Any) -> Decimal | str:

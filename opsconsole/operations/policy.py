@@ -4,15 +4,16 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from msgspec.structs import replace
 
 from opsconsole.store.cache import remembered
-from opsconsole.tools import Condition, Forbidden, Json, Plan, Risk, Ruling
+from opsconsole.tools import Condition, Forbidden, Plan, Risk, Ruling
 
-from .conditions import Comparison, checker, from_declared
+from .conditions import Comparison, Values, checker, from_declared
 from .models import Rule
 
 EVERY_TOOL = ""
@@ -24,12 +25,12 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Compiled:
     ruling: Ruling
-    checks: tuple[tuple[str, Callable[[Json], bool | None]], ...]  # each with the argument that it reads
+    checks: tuple[tuple[str, Callable[[Values], bool | None]], ...]  # each with the argument that it reads
 
-    def applied_to(self, arguments: Json) -> Ruling | None:
+    def applied_to(self, values_of: Callable[[str], Values]) -> Ruling | None:
         unread = set()
         for argument, check in self.checks:
-            holds = check(arguments)
+            holds = check(values_of(argument))
             if holds is False:
                 return None
             if holds is None:
@@ -55,14 +56,14 @@ def judged(plan: Plan, agent_id: int | None) -> Plan:
     )
 
 
-def objection(plan: Plan, agent_id: int | None, *, ordered: bool) -> str:
-    """What today's rules have against a plan that has passed the gate. A person's order does not lift a denial."""
+def objection(plan: Plan, agent_id: int | None) -> str:
+    """What today's rules have against a plan that has passed the gate."""
     try:
         now = judged(plan, agent_id)
     except Forbidden as refusal:
         return refusal.detail.rstrip(".")
     stricter = now.risk != plan.risk or now.approvals != plan.approvals
-    return "a rule now asks for more approval than it had" if stricter and not ordered else ""
+    return "a rule now asks for more approval than it had" if stricter else ""
 
 
 def ruling_of(rule: Rule) -> Ruling:
@@ -100,25 +101,28 @@ def _condition_in_words(condition: Condition) -> str:
 
 
 def _rulings(plan: Plan, agent_id: int | None) -> list[Ruling]:
-    rules = _rules_for(plan.tool, agent_id)
+    if not _by_tool():  # outside the `try`: a database that is away is no refusal
+        return []
     try:
-        return [ruling for rule in rules if (ruling := _compiled(rule).applied_to(plan.arguments))]
+        if not (rules := _rules_for(plan.tool, agent_id)):
+            return []
+        values_of = cache(partial(Values, plan.arguments))
+        return [ruling for rule in rules if (ruling := rule.applied_to(values_of))]
     except Exception:
         log.exception("The rules for %s could not be evaluated", plan.tool)
         raise Forbidden("policy_failed", _("The rules could not be evaluated, so this may not run.")) from None
 
 
-@remembered
 def _compiled(rule: Rule) -> Compiled:
     ruling = ruling_of(rule)
     return Compiled(ruling, tuple((each.argument, checker(each)) for each in ruling.conditions))
 
 
 @remembered
-def _rules_for(tool: str, agent_id: int | None) -> tuple[Rule, ...]:
+def _rules_for(tool: str, agent_id: int | None) -> tuple[Compiled, ...]:
     index = _by_tool()
     rules = [*index.get(tool, ()), *index.get(EVERY_TOOL, ())]
-    return tuple(rule for rule, agents in rules if not agents or agent_id in agents)
+    return tuple(_compiled(rule) for rule, agents in rules if not agents or agent_id in agents)
 
 
 @remembered

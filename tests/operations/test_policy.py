@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from audit.models import Entry
 from opsconsole.api import rest
-from opsconsole.operations import conditions, policy
+from opsconsole.operations import conditions, pausing, policy
 from opsconsole.operations.models import CapUse, Operation, Rule
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.finance import applied
@@ -37,7 +37,8 @@ def asks(operation):
 
 def test_conditions_compare_exactly_or_say_that_they_cannot():
     def holds(value, **comparison):
-        return conditions.checker(conditions.from_declared({"argument": "a.b", **comparison}))({"a": value})
+        check = conditions.checker(conditions.from_declared({"argument": "a.b", **comparison}))
+        return check(conditions.Values({"a": value}, "a.b"))
 
     amounts = ["1000", "1000.00", "999", 1000, "1000.000000000000000000000000000001", 1000.5, "9000", 1e21]
     assert [holds({"b": each}, over="1000") for each in amounts] == [False] * 4 + [True] * 4
@@ -117,13 +118,30 @@ def test_a_rule_added_at_the_gate_voids_the_page_or_stops_approval(office, pay):
     assert office.reject(fresh(operation)).state == "rejected"
 
 
-@pytest.mark.parametrize("then", ["deny", "high"])
+@pytest.mark.parametrize("then", ["deny", "medium", "high"])
 def test_a_rule_added_later_stops_what_is_not_yet_sent(office, pay, then):
     large, small = pay("5000"), pay("5")
     rule(then=then)
     assert (office.work(large).state, fresh(large).affected, fresh(small).state) == ("needs_human", False, "completed")
-    office.resolve(large, "send_again")
-    assert office.work(large).state == ("needs_human" if then == "deny" else "completed")
+    if then == "deny":
+        with pytest.raises(Forbidden, match="Large"):
+            office.resolve(large, "send_again")
+    else:
+        office.resolve(large, "send_again")
+        assert office.work(large).reason == "resend_needs_approval"
+        assert office.work(office.approve(fresh(large))).state == "completed"
+
+
+def test_what_waited_out_a_pause_is_judged_again(office, pay):
+    pausing.pause(office.operator, "tool", "pay", "Month end")
+    large, small = pay("5000"), pay("5")
+    rule(then="high")
+    pausing.resume(office.operator, "tool", "pay")
+    assert (office.work(large).state, fresh(large).risk, fresh(small).state) == (
+        "awaiting_approval",
+        "high",
+        "completed",
+    )
 
 
 @pytest.mark.parametrize(
