@@ -79,7 +79,7 @@ def _objection(operation: Operation) -> str:
         return Reason.DEDUPE_OVER
     if progress.undoing:
         return ""
-    if objection := policy.objection(operation.plan, operation.agent_id, ordered=leg.ordered):
+    if objection := policy.objection(operation.plan, operation.agent_id):
         return objection
     if leg.ordered:
         return ""

@@ -17,7 +17,7 @@ from opsconsole.tools import Conflict, Forbidden, Invalid, Risk
 from outbox import messages
 from outbox.models import Message
 
-from . import calls, execution, gate, history, planning
+from . import calls, execution, gate, history, planning, policy
 from .models import Operation
 from .progress import Fate
 from .proposals import check_json
@@ -109,10 +109,10 @@ def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verd
 
 
 def _order_resend(change: Change, operation: Operation, actor: Actor, reason: str) -> None:
-    planning.show(operation, planning.addressed(operation.plan))
+    planning.show(operation, planning.addressed(policy.judged(operation.plan, operation.agent_id)))
     change.save(operation, *planning.SHOWN)
     stands = operation.digest == operation.progress.approved and gate.approvers_remain(operation)
-    if operation.risk == Risk.HIGH or (operation.progress.approvers and not stands):
+    if operation.risk == Risk.HIGH or ((operation.progress.approvers or operation.plan.rulings) and not stands):
         history.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
         gate.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, quorum=1 if stands else None)
     else:
