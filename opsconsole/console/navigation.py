@@ -32,6 +32,8 @@ SETUP = Section(
         "approvals.delegation": "swap_horiz",
         "operations.agent": "smart_toy",
         "gateway.declaration": "build",
+        "operations.rule": "gavel",
+        "operations.cap": "speed",
         "outbox.destination": "lan",
         "people.channel": "forum",
     },
