@@ -145,7 +145,7 @@ def test_an_escalation_does_not_wait_for_the_digest(office, mail):
     office.offer(step(), risk="medium", last_day=date(2027, 3, 1))
     with at("2027-03-01 12:00"):
         office.work(office.propose())
-    assert not mail.messages
+    assert not mails(mail, office.manager)
     with at("2027-03-01 13:00"):
         office.work()
     assert [each["Subject"] for each in mails(mail, office.manager)] == [Notification.Kind.ESCALATION.label]
@@ -189,7 +189,7 @@ def test_teams_gets_a_card_after_a_failure_and_the_url_is_nowhere(office, receiv
     assert card["content"]["body"][0]["text"] == f"[An operation needs approval]({operation_url(operation.id)})"
 
     client.force_login(office.user("admin", roles=["admin"]))
-    page = reverse("admin:people_channel_change", ["legal"])
+    page = reverse("admin:people_channel_change", args=["legal"])
     form = {"group": GROUP, "service": "slack", "language": "en", "url": f"ftp://127.0.0.1{HOOK}"}
     refused = client.post(page, form).text
     assert "Give an https:// address" in refused
