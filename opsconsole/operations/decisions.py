@@ -120,7 +120,7 @@ def show_again(change: Change, operation: Operation, plan: Plan) -> None:
         history.move(change, operation, operation.expire, WORKER, Reason.OUTDATED)
         reminding.tell_expired(change, operation, change.lock(Approval, operation.approval_id))
         return
-    suspected = operation.reason in (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
+    suspected = operation.reason in (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.OVER_CAP)
     rule, detail = (Reason(operation.reason), operation.detail) if suspected else (Reason.CHANGED, "")
     planning.show(operation, plan)
     change.save(operation, *planning.SHOWN)
