@@ -13,14 +13,14 @@ class Wiring(AppConfig):
 
     def ready(self) -> None:
         from opsconsole import celery  # noqa: F401 - or wake-ups would go to Celery's default broker
-        from opsconsole.console import navigation
+        from opsconsole.console import figures, navigation, panels
         from opsconsole.gateway import declared
         from opsconsole.gateway.agent_form import AgentForm
         from opsconsole.gateway.destination_form import DestinationForm
         from opsconsole.gateway.policy_forms import CapForm, RuleForm
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying
-        from opsconsole.operations import looking_up, proofs, registry, sending, undoing
+        from opsconsole.operations import looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
@@ -31,6 +31,8 @@ class Wiring(AppConfig):
         topics.register(chat.ChatPost())
         registry.register(undoing.Undo(), *from_packs("tools"))
         navigation.register(*from_packs("sidebar"))
+        panels.register(*from_packs("panels"))
+        sweeping.duties.append(figures.keep_fresh)
         registry.add_source(declared.offered)
         applying.register(
             GroupForm,
@@ -47,7 +49,7 @@ class Wiring(AppConfig):
 
 
 def packs() -> list[ModuleType]:
-    """A pack is a Django app whose `pack` module may have `tools`, `sections`, `sidebar` and a `router`."""
+    """A pack is a Django app whose `pack` module may have `tools`, `sections`, `sidebar`, `panels` and a `router`."""
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 
 

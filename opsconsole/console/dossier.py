@@ -52,14 +52,14 @@ def dossier(request: HttpRequest, operation: Operation) -> dict[str, Any]:
         "gate": gate,
         "undos": undos,
         "keys": [(key, keys.expires_at(key)) for key in records],
-        **_plan(operation),
+        **plan_of(operation),
         **_history(request, operation),
         **_offers(user, operation, gate, records, undos),
         **_takeover(user, operation),
     }
 
 
-def _plan(operation: Operation) -> dict[str, Any]:
+def plan_of(operation: Operation) -> dict[str, Any]:
     plan, tool = operation.plan, registry.find(operation.tool)
     return {
         "plan": plan,

@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
+from uuid import UUID
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from opsconsole.tools import Refusal
 
 PAGE_SIZE = 50
 LAST_PAGE = 10_000
 MOST_COUNTED = 99
+LONGEST_ADDRESS = 2000
+STRETCH = 20_000  # rows that one page looks through where no index helps
 
 
 def show(request: HttpRequest, name: str, title: str, refusal: Refusal | None = None, **context: Any) -> HttpResponse:
@@ -47,3 +51,17 @@ def tally(*lists: QuerySet[Any]) -> str:
     """How many rows there are, as a badge says it: nothing, a number, or "99+"."""
     count = sum(rows.order_by().values("pk")[: MOST_COUNTED + 1].count() for rows in lists)
     return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
+
+
+def stretch_of(table: QuerySet[Any], before: UUID | None = None) -> tuple[Q, UUID | None]:
+    """The newest stretch of a table, or the one before an id. Also its first id, if there are older rows."""
+    end = Q(pk__lt=before) if before else Q()
+    edge = list(table.filter(end).order_by("-pk").values_list("pk", flat=True)[STRETCH - 1 : STRETCH + 1])
+    return (end & Q(pk__gte=edge[0]), edge[0]) if edge[1:] else (end, None)
+
+
+def onward(request: HttpRequest) -> str:
+    """Where a form leads: to the page of ours that its `next` names, or else back to its own."""
+    named = request.POST.get("next", "")
+    ours = named.startswith("/") and named.isprintable() and len(named) < LONGEST_ADDRESS
+    return named if ours and url_has_allowed_host_and_scheme(named, None) else request.path

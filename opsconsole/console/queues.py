@@ -1,9 +1,10 @@
 """What is waiting for a user."""
 
-from django.db.models import Case, F, QuerySet, When
+from django.db.models import Case, F, Q, QuerySet, When
 
 from opsconsole.operations import reading
 from opsconsole.operations.models import Operation
+from opsconsole.operations.states import Reason, State
 from opsconsole.people.models import Notification, User
 from opsconsole.tools import Risk
 
@@ -17,6 +18,19 @@ def approvals(user: User) -> QuerySet[Operation]:
     """What this user can decide now: the nearest last day first, then the highest risk."""
     risk = Case(When(risk=Risk.HIGH, then=0), When(risk=Risk.MEDIUM, then=1), default=2)
     return reading.decidable_by(user).order_by(F("last_day").asc(nulls_last=True), risk, "id")
+
+
+def behind(operation: Operation) -> Q:
+    """What comes after this operation in the order of `approvals`."""
+    risks = list(Risk)
+    lower = Q(risk__in=risks[: risks.index(Risk(operation.risk))]) | Q(risk=operation.risk, id__gt=operation.id)
+    later = Q(last_day__gt=operation.last_day) | Q(last_day=None) if operation.last_day else Q()
+    return (Q(last_day=operation.last_day) & lower) | later
+
+
+def is_routine(operation: Operation) -> bool:
+    """Whether it may be approved together with others: its medium risk is the only reason to ask."""
+    return (operation.state, operation.risk, operation.reason) == (State.AWAITING_APPROVAL, Risk.MEDIUM, Reason.RISK)
 
 
 def notifications(user: User) -> QuerySet[Notification]:

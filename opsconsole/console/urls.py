@@ -6,7 +6,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
-from .views import delegations, home, lists, notifications, operation, pauses, preferences, setup, takeover
+from .views import bulk, delegations, home, lists, notifications, operation, pauses, preferences, setup, takeover
 
 SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", home.page, "home"),
@@ -18,6 +18,8 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("operations/<uuid:id>/resolve/", operation.resolve, "resolve"),
     ("operations/", lists.operations, "operations"),
     ("approvals/", lists.approvals, "approvals"),
+    ("approvals/several/", bulk.page, "bulk"),
+    ("approvals/after/<uuid:id>/", lists.after, "after"),
     ("notifications/", notifications.page, "notifications"),
     ("delegations/", delegations.page, "delegations"),
     ("delegations/<int:id>/end/", delegations.end, "end_delegation"),

@@ -18,6 +18,7 @@ from opsconsole.people.models import User
 from opsconsole.people.notifications import operation_url
 from opsconsole.store import cache
 from opsconsole.store.change import Change
+from opsconsole.store.searching import loosely
 
 STATUSES = {
     Status.OPEN: (_("Open"), "success"),
@@ -37,7 +38,7 @@ def dates_of(contract: Contract) -> Deadline:
 class ContractAdmin(ReadOnlyAdmin):
     list_display = ["number", "title", "counterparty", "group", "status", "notice_deadline"]
     list_select_related = ["group"]
-    search_fields = ["number", "title", "counterparty"]
+    search_fields = loosely("number", "title", "counterparty")
     ordering = ["number"]
     fieldsets = [
         (None, {"fields": ["number", "title", "counterparty", "group", "clause"]}),
@@ -86,7 +87,7 @@ class TaskAdmin(ReadOnlyAdmin):
     list_display_links = ["number", "title"]
     list_filter = ["state", "kind", "notification_pending"]
     list_select_related = ["contract"]
-    search_fields = ["title", "contract__number"]
+    search_fields = loosely("title", "contract__number")
     ordering = ["-number"]
     fieldsets = [
         (None, {"fields": ["title", "contract", "kind", "state", "assigned_to", "notification_pending"]}),

@@ -14,8 +14,9 @@ from opsconsole.people.admin_access import user_of
 from outbox import pulse
 from outbox.models import Breaker
 
-from .. import queues, rights
-from ..pages import show, tally
+from .. import panels, queues, rights
+from ..charts import charts
+from ..pages import show, stretch_of, tally
 from .notifications import with_operations
 
 FEW = 5
@@ -26,6 +27,7 @@ def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     approvals, visible = queues.approvals(user), reading.visible_to(user)
     unended = visible.filter(ended_at=None)
+    newest, _older = stretch_of(Operation.objects.all())
     return show(
         request,
         "home",
@@ -34,8 +36,10 @@ def page(request: HttpRequest) -> HttpResponse:
         to_approve=tally(approvals),
         waiting=tally(unended.filter(state=State.WAITING)),
         uncertain=tally(unended.filter(state=State.UNCERTAIN)),
-        recent=queues.listed(visible).order_by("-id")[:FEW],
+        recent=queues.listed(visible.filter(newest)).order_by("-id")[:FEW],
         notices=with_operations(user, list(queues.unread(user)[:FEW])),
+        panels=panels.rendered(request),
+        charts=charts(user),
         first_steps=_first_steps() if user.is_admin and not Operation.objects.exists() else None,
         **(_health() if rights.oversees(user) else {}),
     )

@@ -1,37 +1,59 @@
 """The approvals queue, and all the operations that a user can see."""
 
 from contextlib import suppress
+from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
+from approvals.models import Decision
 from opsconsole.operations import reading
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.operations.models.operation import RISKS
 from opsconsole.operations.states import OPEN, State
 from opsconsole.people.admin_access import user_of
+from opsconsole.store.searching import matching
 
-from .. import queues
-from ..pages import page_of, show
+from .. import legible, queues
+from ..pages import page_of, show, stretch_of
+
+WITHIN = [("", _("Any day")), ("0", _("Today or past")), ("7", _("Within 7 days")), ("30", _("Within 30 days"))]
 
 
 class Filters(forms.Form):
     q = forms.CharField(label=_("Search"), required=False, max_length=200, widget=forms.SearchInput)
     risk = forms.ChoiceField(label=_("Risk"), required=False, choices=[("", _("Any risk")), *RISKS])
 
+    @property
+    def chosen(self) -> dict[str, str]:
+        return {name: value for name, value in self.cleaned_data.items() if value} if self.is_valid() else {}
+
     def narrow(self, operations: QuerySet[Operation]) -> QuerySet[Operation]:
         if not self.is_valid():
             return operations.none()
-        chosen = {name: value for name, value in self.cleaned_data.items() if value}
+        chosen: dict[str, Any] = self.chosen
         if words := chosen.pop("q", ""):
             operations = operations.filter(_matching(words))
+        if days := chosen.pop("within", ""):
+            chosen["last_day__lte"] = timezone.localdate() + timedelta(int(days))
         if chosen.get("state") in OPEN:
             chosen["ended_at"] = None  # says the same, in the terms of the index
         return operations.filter(**chosen)
+
+
+class QueueFilters(Filters):
+    within = forms.ChoiceField(label=_("Last day to act"), required=False, choices=WITHIN)
 
 
 class OperationFilters(Filters):
@@ -39,23 +61,56 @@ class OperationFilters(Filters):
 
 
 def _matching(words: str) -> Q:
-    with suppress(ValueError):
-        return Q(pk=UUID(words))
+    if id := _as_id(words):
+        return Q(pk=id)
     agents = list(Agent.objects.filter(name=words).values_list("pk", flat=True))
-    return (
-        Q(title__icontains=words) | Q(subject__icontains=words) | Q(tool=words) | Q(group=words) | Q(agent__in=agents)
-    )
+    return matching(words, "title", "subject", "group") | Q(tool=words) | Q(agent__in=agents)
+
+
+def _as_id(text: str) -> UUID | None:
+    with suppress(ValueError):
+        return UUID(text)
+    return None
 
 
 @require_safe
 def approvals(request: HttpRequest) -> HttpResponse:
-    filters = Filters(request.GET)
-    found = queues.listed(filters.narrow(queues.approvals(user_of(request))), "approval")
-    return show(request, "approvals", str(_("Approvals")), filters=filters, page=page_of(request, found))
+    filters = QueueFilters(request.GET)
+    page = page_of(request, queues.listed(filters.narrow(queues.approvals(user_of(request))), "approval"))
+    routine = {each.id for each in page.rows if queues.is_routine(each)}
+    return show(
+        request, "approvals", str(_("Approvals")), filters=filters, page=page, routine=routine, trail=_trail(filters)
+    )
+
+
+@require_safe
+def after(request: HttpRequest, id: UUID) -> HttpResponse:
+    """Say what the user has just decided, and lead on through the queue as they had filtered it."""
+    user, filters = user_of(request), QueueFilters(request.GET)
+    operation = get_object_or_404(reading.visible_to(user).only(*queues.LISTED), pk=id)
+    if decision := Decision.objects.filter(approval__subject=id, user=user).order_by("-at").first():
+        title = format_html('<a href="{}">{}</a>', operation.get_absolute_url(), legible.visible(operation.title[:200]))
+        words = _("You approved: {title}") if decision.approves else _("You rejected: {title}")
+        messages.success(request, format_html(str(words), title=title))
+    queue = filters.narrow(queues.approvals(user)).only("id")
+    if following := queue.filter(queues.behind(operation)).first() or queue.first():
+        return redirect(f"{following.get_absolute_url()}?{_trail(filters)}")
+    return redirect(reverse("approvals", query=filters.chosen))
+
+
+def _trail(filters: Filters) -> str:
+    """The query that tells an operation's page that it was reached from the queue."""
+    return urlencode({"queue": 1, **filters.chosen})
 
 
 @require_safe
 def operations(request: HttpRequest) -> HttpResponse:
-    filters = OperationFilters(request.GET)
-    found = queues.listed(filters.narrow(reading.visible_to(user_of(request)))).order_by("-id")
-    return show(request, "operations", str(_("Operations")), filters=filters, page=page_of(request, found))
+    filters, older = OperationFilters(request.GET), None
+    visible, words = reading.visible_to(user_of(request)), filters.chosen.get("q", "")
+    if words and visible.filter(subject=words).exists():
+        visible = visible.filter(subject=words)
+    elif not _as_id(words) and filters.chosen.get("state") not in OPEN:  # no index would help
+        stretch, older = stretch_of(Operation.objects.all(), _as_id(request.GET.get("before", "")))
+        visible = visible.filter(stretch)
+    page = page_of(request, queues.listed(filters.narrow(visible)).order_by("-id"))
+    return show(request, "operations", str(_("Operations")), filters=filters, page=page, older=older)

@@ -19,7 +19,7 @@ from opsconsole.tools import Forbidden, Invalid, Refusal
 
 from .. import rights
 from ..dossier import dossier
-from ..pages import show
+from ..pages import onward, show
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -35,7 +35,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
         decisions.decide(id, user_of(request), form.get("digest", ""), approve=approve, reason=form.get("reason", ""))
     except Refusal as refusal:
         return _show(request, id, refusal)
-    return HttpResponseRedirect(request.path)
+    return HttpResponseRedirect(onward(request))
 
 
 def _show(request: HttpRequest, id: UUID, refusal: Refusal | None = None) -> HttpResponse:

@@ -1,0 +1,139 @@
+"""How long each page takes for a manager and an admin, on a real installation that holds many operations.
+
+python -m benchmarks.pages [--operations 100000] [--contracts 5000] [--requests 40]
+"""
+
+import argparse
+import asyncio
+import statistics
+import time
+from datetime import UTC, datetime, timedelta
+
+import httpx2
+import uvloop
+
+from benchmarks.installation import installed, query, until
+from benchmarks.receiver import Receiver
+from benchmarks.seeding import seed
+from benchmarks.throughput import cpu_seconds
+from tests.stack import Stack
+
+LIMIT_MS = 200
+WARM_UP = 3
+PASSWORD = "only for this benchmark"
+PEOPLE = """
+[[users]]
+username = "finance-manager"
+email = "finance-manager@example.com"
+password_env = "PASSWORD"
+manages = ["Finance"]
+
+[[users]]
+username = "admin"
+email = "admin@example.com"
+password_env = "PASSWORD"
+roles = ["admin"]
+
+[[agents]]
+name = "refund-agent"
+sponsor = "finance-clerk"
+tools = ["refund_invoice"]
+groups = ["Finance"]
+
+[[tools]]
+name = "refund_invoice"
+description = "Refund an invoice."
+risk = "medium"
+approver_group = "Finance"
+schema = { type = "object", required = ["invoice"], properties = { invoice = { type = "string" } } }
+steps = [{ name = "refund", destination = "billing", path = "/charges" }]
+"""
+FOR_ALL = [
+    *("/", "/approvals/", "/approvals/?q=refund&risk=medium", "/operations/", "/operations/?page=100"),
+    *("/operations/?q=ışık", "/operations/?q=SZL-7", "/operations/?state=failed", "/notifications/"),
+    *("/admin/legalops/contract/", "/admin/legalops/contract/?q=ışık", "/admin/legalops/task/"),
+]
+FOR_ADMINS = [
+    *("/takeover/", "/pauses/", "/admin/audit/entry/", "/admin/operations/key/", "/admin/outbox/message/"),
+    *("/admin/outbox/attempt/", "/admin/people/user/", "/admin/auth/group/", "/admin/operations/agent/"),
+    *("/admin/gateway/declaration/", "/admin/outbox/destination/"),
+]
+
+
+def post(client: httpx2.Client, path: str, **form: str) -> None:
+    response = client.post(path, data={"csrfmiddlewaretoken": client.cookies["csrftoken"], **form})
+    if response.status_code != 302:
+        raise RuntimeError(f"{path} answered {response.status_code}.")
+
+
+def signed_in(stack: Stack, username: str) -> httpx2.Client:
+    client = httpx2.Client(base_url=stack.url, timeout=60, trust_env=False)
+    post(client, client.get("/", follow_redirects=True).url.path, username=username, password=PASSWORD)
+    return client
+
+
+def set_up(stack: Stack, contracts: int) -> httpx2.Client:
+    """A register, and real operations to copy: three approved, one rejected and one left open. Returns the manager."""
+    (stack.directory / "people.toml").write_text(PEOPLE)
+    stack.run("apply", "people.toml", env={"PASSWORD": PASSWORD})
+    today = datetime.now(UTC).date()
+    rows = (f"SZL-{n},Lease {n},{today + timedelta(n % 700)},1 year,{30 + n % 61} days" for n in range(contracts))
+    (stack.directory / "register.csv").write_text(
+        "\n".join(["number,title,end_date,renewal_term,notice_period", *rows])
+    )
+    stack.run("import_contracts", "register.csv", "--group", "Finance")
+    manager, token = signed_in(stack, "finance-manager"), stack.run("token", "refund-agent")
+    for number, decision in enumerate(["approve", "approve", "approve", "reject", ""]):
+        headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": f"refund-{number}"}
+        proposal = {"tool": "refund_invoice", "arguments": {"invoice": f"INV-{number}"}}
+        made = manager.post("/api/v1/operations", json=proposal, headers=headers).raise_for_status().json()
+        if decision:
+            post(manager, f"/operations/{made['id']}/", decision=decision, digest=made["digest"], reason="Checked")
+    return manager
+
+
+def measure(stack: Stack, role: str, client: httpx2.Client, paths: list[str], requests: int) -> float:
+    """Prints a line for each page, and returns the worst p95."""
+    worst = 0.0
+    for path in paths:
+        for _ in range(WARM_UP):
+            client.get(path)
+        before, times = cpu_seconds(stack), []
+        for _ in range(requests):
+            started = time.perf_counter()
+            client.get(path).raise_for_status()
+            times.append((time.perf_counter() - started) * 1000)
+        spent = cpu_seconds(stack) - before
+        p95, cpu = statistics.quantiles(times, n=20, method="inclusive")[-1], spent["web"] + spent["postgres"]
+        print(
+            f"{role:8}{path[:50]:52}{statistics.median(times):8.0f}{p95:8.0f}{cpu * 1000 / requests:8.0f}", flush=True
+        )
+        worst = max(worst, p95)
+    return worst
+
+
+async def main(operations: int, contracts: int, requests: int) -> None:
+    async with installed(Receiver()) as (stack, _agent):
+        manager = await asyncio.to_thread(set_up, stack, contracts)
+        await until(lambda: query(stack, "SELECT count(ended_at) FROM operations_operation") == [(4,)], every=0.2)
+        started = time.perf_counter()
+        seed(stack.database_url, operations)
+        print(f"{operations} operations, seeded in {time.perf_counter() - started:.0f} s", flush=True)
+        await until(lambda: query(stack, "SELECT sum(number) FROM console_figure") == [(operations,)], every=1)
+        newest = "SELECT id FROM operations_operation WHERE state = '{}' ORDER BY id DESC LIMIT 20"
+        waiting, done = (query(stack, newest.format(state)) for state in ("awaiting_approval", "completed"))
+        paths = [*FOR_ALL, f"/operations/{waiting[0][0]}/", f"/operations/{done[0][0]}/"]
+        several = "/approvals/several/?" + "&".join(f"item={id}" for (id,) in waiting)
+        print(f"{'milliseconds':60}{'p50':>8}{'p95':>8}{'CPU':>8}")
+        with_admin = measure(stack, "admin", signed_in(stack, "admin"), [*paths, *FOR_ADMINS], requests)
+        worst = max(with_admin, measure(stack, "manager", manager, [*paths, several], requests))
+    if worst >= LIMIT_MS:
+        raise SystemExit(f"The slowest page has a p95 of {worst:.0f} ms. The limit is {LIMIT_MS}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--operations", type=int, default=100_000)
+    parser.add_argument("--contracts", type=int, default=5000)
+    parser.add_argument("--requests", type=int, default=40)
+    uvloop.run(main(**vars(parser.parse_args())))

@@ -1,0 +1,82 @@
+"""Approving several routine operations after one preview. Each is a decision of its own, on the digest shown."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_http_methods
+
+from approvals import deciding
+from opsconsole.operations import decisions, reading
+from opsconsole.operations.models import Operation
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.models import User
+from opsconsole.store import cache
+from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal
+
+from .. import queues
+from ..dossier import plan_of
+from ..pages import PAGE_SIZE, show
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    cache.refresh()
+    try:
+        return _approve(request) if request.method == "POST" else _preview(request)
+    except Invalid as refusal:
+        return show(request, "bulk", _("Approve several"), refusal)
+
+
+def _preview(request: HttpRequest) -> HttpResponse:
+    ids = _read(request.GET.getlist("item"))
+    waiting = queues.approvals(user_of(request)).filter(pk__in=ids).select_related("agent", "requester", "approval")
+    items = [
+        (each, render_to_string("console/parts/bulk_preview.html", {"operation": each, **plan_of(each)}))
+        for each in waiting
+        if queues.is_routine(each)
+    ]
+    return show(request, "bulk", _("Approve several"), items=items, left_out=len(ids) - len(items))
+
+
+def _approve(request: HttpRequest) -> HttpResponse:
+    user, digests = user_of(request), _read(request.POST.getlist("item"))
+    operations = reading.visible_to(user).only(*queues.LISTED, "digest").in_bulk(digests)
+    refused = []
+    for id, digest in digests.items():
+        try:
+            _approve_one(operations.get(id), user, digest)
+        except Refusal as refusal:
+            refused.append((operations.get(id), refusal))
+    if count := len(digests) - len(refused):
+        words = ngettext("You approved %(count)d operation.", "You approved %(count)d operations.", count)
+        messages.success(request, words % {"count": count})
+    if not refused:
+        return redirect("approvals")
+    refusal = Conflict("not_all_approved", _("These were not approved. Open each to see how it stands."))
+    return show(request, "bulk", _("Approve several"), refusal, refused=refused)
+
+
+def _approve_one(operation: Operation | None, user: User, digest: str) -> None:
+    if not operation:
+        raise Forbidden("not_an_approver", _("You are not among the people who can decide this."))
+    if digest != operation.digest:  # or the risk below would be that of another version
+        raise deciding.stale()
+    if not queues.is_routine(operation):
+        raise Conflict("not_routine", _("It has been decided, or needs a decision on its own page."))
+    decisions.decide(operation.id, user, digest, approve=True)
+
+
+def _read(items: list[str]) -> dict[UUID, str]:
+    """An item is an operation's id and, once it has been previewed, a colon and its digest."""
+    wrong = Invalid("bad_choice", _("Choose between 1 and %(most)d operations in the queue.") % {"most": PAGE_SIZE})
+    if not 1 <= len(items) <= PAGE_SIZE:
+        raise wrong
+    try:
+        return {UUID(id): digest for id, _colon, digest in (item.partition(":") for item in items)}
+    except ValueError:
+        raise wrong from None

@@ -1,0 +1,39 @@
+"""Search that forgives case and Turkish marks: "isik", "IŞIK" and "ışık" find one another.
+
+No one rule of case serves both languages, since I is the capital of i in English and of ı in Turkish.
+"""
+
+import re
+import unicodedata
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.lookups import IRegex
+
+LONGEST = 200  # characters of a word that count
+ALIKE = ("iIıİîÎ", "sSşŞ", "gGğĞ", "cCçÇ", "oOöÖ", "uUüÜûÛ", "aAâÂ")
+MARK = "[\u0300-\u036f]"  # as a character of its own, such as the dot that lower-casing İ leaves behind
+_PATTERNS = {letter: f"[{letters}]{MARK}?" for letters in ALIKE for letter in letters}
+
+
+@models.CharField.register_lookup
+@models.TextField.register_lookup
+class Resembles(IRegex):
+    """A pattern, because it is several times quicker than folding the text of every row."""
+
+    lookup_name = "resembles"
+
+    def as_sql(self, compiler, connection):  # type: ignore[no-untyped-def]
+        word = re.sub(MARK, "", unicodedata.normalize("NFC", self.rhs[:LONGEST]))
+        pattern = "".join(_PATTERNS.get(letter) or re.escape(letter) for letter in word)
+        return compiler.compile(IRegex(self.lhs, pattern))
+
+
+def loosely(*fields: str) -> list[str]:
+    """For an admin's `search_fields`."""
+    return [f"{field}__{Resembles.lookup_name}" for field in fields]
+
+
+def matching(words: str, *fields: str) -> Q:
+    """Rows that have every word in one of these fields."""
+    return Q(*(Q(*((lookup, word) for lookup in loosely(*fields)), _connector=Q.OR) for word in words.split()))
