@@ -1,6 +1,6 @@
 """How long each page takes for a manager and an admin, on a real installation that holds many operations.
 
-python -m benchmarks.pages [--operations 100000] [--contracts 5000] [--requests 40]
+python -m benchmarks.pages [--operations 100000] [--contracts 5000] [--visits 40]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import statistics
 import time
 from datetime import UTC, datetime, timedelta
 
-import httpx2
+import requests
 import uvloop
 
 from benchmarks.installation import installed, query, until
@@ -60,19 +60,25 @@ FOR_ADMINS = [
 ]
 
 
-def post(client: httpx2.Client, path: str, **form: str) -> None:
-    response = client.post(path, data={"csrfmiddlewaretoken": client.cookies["csrftoken"], **form})
-    if response.status_code != 302:
-        raise RuntimeError(f"{path} answered {response.status_code}.")
+class Visitor:
+    """Somebody who has signed in."""
+
+    def __init__(self, stack: Stack, username: str) -> None:
+        self.url, self.session = stack.url, requests.Session()
+        self.session.trust_env = False
+        self.post(self.session.get(self.url).url.removeprefix(self.url), username=username, password=PASSWORD)
+
+    def get(self, path: str) -> None:
+        if (status := self.session.get(self.url + path, allow_redirects=False).status_code) != 200:
+            raise RuntimeError(f"GET {path} answered {status}.")
+
+    def post(self, path: str, **form: str) -> None:
+        form["csrfmiddlewaretoken"] = self.session.cookies["csrftoken"]
+        if (status := self.session.post(self.url + path, form, allow_redirects=False).status_code) != 302:
+            raise RuntimeError(f"POST {path} answered {status}.")
 
 
-def signed_in(stack: Stack, username: str) -> httpx2.Client:
-    client = httpx2.Client(base_url=stack.url, timeout=60, trust_env=False)
-    post(client, client.get("/", follow_redirects=True).url.path, username=username, password=PASSWORD)
-    return client
-
-
-def set_up(stack: Stack, contracts: int) -> httpx2.Client:
+def set_up(stack: Stack, contracts: int) -> Visitor:
     """A register, and real operations to copy: three approved, one rejected and one left open. Returns the manager."""
     (stack.directory / "people.toml").write_text(PEOPLE)
     stack.run("apply", "people.toml", env={"PASSWORD": PASSWORD})
@@ -82,37 +88,35 @@ def set_up(stack: Stack, contracts: int) -> httpx2.Client:
         "\n".join(["number,title,end_date,renewal_term,notice_period", *rows])
     )
     stack.run("import_contracts", "register.csv", "--group", "Finance")
-    manager, token = signed_in(stack, "finance-manager"), stack.run("token", "refund-agent")
+    manager, token = Visitor(stack, "finance-manager"), stack.run("token", "refund-agent")
     for number, decision in enumerate(["approve", "approve", "approve", "reject", ""]):
         headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": f"refund-{number}"}
         proposal = {"tool": "refund_invoice", "arguments": {"invoice": f"INV-{number}"}}
-        made = manager.post("/api/v1/operations", json=proposal, headers=headers).raise_for_status().json()
+        made = manager.session.post(f"{stack.url}/api/v1/operations", json=proposal, headers=headers).json()
         if decision:
-            post(manager, f"/operations/{made['id']}/", decision=decision, digest=made["digest"], reason="Checked")
+            manager.post(f"/operations/{made['id']}/", decision=decision, digest=made["digest"], reason="Checked")
     return manager
 
 
-def measure(stack: Stack, role: str, client: httpx2.Client, paths: list[str], requests: int) -> float:
+def measure(stack: Stack, role: str, client: Visitor, paths: list[str], visits: int) -> float:
     """Prints a line for each page, and returns the worst p95."""
     worst = 0.0
     for path in paths:
         for _ in range(WARM_UP):
             client.get(path)
         before, times = cpu_seconds(stack), []
-        for _ in range(requests):
+        for _ in range(visits):
             started = time.perf_counter()
-            client.get(path).raise_for_status()
+            client.get(path)
             times.append((time.perf_counter() - started) * 1000)
         spent = cpu_seconds(stack) - before
         p95, cpu = statistics.quantiles(times, n=20, method="inclusive")[-1], spent["web"] + spent["postgres"]
-        print(
-            f"{role:8}{path[:50]:52}{statistics.median(times):8.0f}{p95:8.0f}{cpu * 1000 / requests:8.0f}", flush=True
-        )
+        print(f"{role:8}{path[:50]:52}{statistics.median(times):8.0f}{p95:8.0f}{cpu * 1000 / visits:8.0f}", flush=True)
         worst = max(worst, p95)
     return worst
 
 
-async def main(operations: int, contracts: int, requests: int) -> None:
+async def main(operations: int, contracts: int, visits: int) -> None:
     async with installed(Receiver()) as (stack, _agent):
         manager = await asyncio.to_thread(set_up, stack, contracts)
         await until(lambda: query(stack, "SELECT count(ended_at) FROM operations_operation") == [(4,)], every=0.2)
@@ -125,8 +129,8 @@ async def main(operations: int, contracts: int, requests: int) -> None:
         paths = [*FOR_ALL, f"/operations/{waiting[0][0]}/", f"/operations/{done[0][0]}/"]
         several = "/approvals/several/?" + "&".join(f"item={id}" for (id,) in waiting)
         print(f"{'milliseconds':60}{'p50':>8}{'p95':>8}{'CPU':>8}")
-        with_admin = measure(stack, "admin", signed_in(stack, "admin"), [*paths, *FOR_ADMINS], requests)
-        worst = max(with_admin, measure(stack, "manager", manager, [*paths, several], requests))
+        with_admin = measure(stack, "admin", Visitor(stack, "admin"), [*paths, *FOR_ADMINS], visits)
+        worst = max(with_admin, measure(stack, "manager", manager, [*paths, several], visits))
     if worst >= LIMIT_MS:
         raise SystemExit(f"The slowest page has a p95 of {worst:.0f} ms. The limit is {LIMIT_MS}.")
 
@@ -135,5 +139,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--operations", type=int, default=100_000)
     parser.add_argument("--contracts", type=int, default=5000)
-    parser.add_argument("--requests", type=int, default=40)
+    parser.add_argument("--visits", type=int, default=40)
     uvloop.run(main(**vars(parser.parse_args())))
