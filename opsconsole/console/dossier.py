@@ -11,7 +11,7 @@ from django.utils.translation import gettext
 from approvals import deciding
 from approvals.models import Approval, Decision, byline
 from audit.models import Entry
-from opsconsole.operations import execution, keys, registry, takeover, undoing
+from opsconsole.operations import editing, execution, keys, registry, takeover, undoing
 from opsconsole.operations.models import Key, Operation
 from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, Reason, State
 from opsconsole.people.admin_access import user_of
@@ -52,6 +52,7 @@ def dossier(request: HttpRequest, operation: Operation) -> dict[str, Any]:
         "gate": gate,
         "undos": undos,
         "keys": [(key, keys.expires_at(key)) for key in records],
+        "edits": _edits(operation),
         **plan_of(operation),
         **_history(request, operation),
         **_offers(user, operation, gate, records, undos),
@@ -69,6 +70,13 @@ def plan_of(operation: Operation) -> dict[str, Any]:
         "is_undo": operation.tool == undoing.Undo.name,
         "previews": previews(operation),
     }
+
+
+def _edits(operation: Operation) -> list[timeline.Event]:
+    if not operation.progress.edited:
+        return []
+    newest = Entry.objects.filter(operation=operation.id, action=editing.EDITED).order_by("-position")[:PAGE_SIZE]
+    return [timeline.event_of(entry) for entry in newest]
 
 
 def _gate(approval: Approval) -> Gate:
@@ -109,6 +117,7 @@ def _offers(
     )
     return {
         "may_decide": may_decide,
+        "may_edit": (may_decide or (has_decided and gate and gate.is_open)) and editing.editable(operation),
         "next_up": queues.approvals(user).only("title").first() if has_decided else None,
         "may_lift": blocks_repeats and gate and user.pk in deciding.entitled(gate.approval),
         "may_cancel": not past_cancelling and not may_decide and rights.may_cancel(user, operation),

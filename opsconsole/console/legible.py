@@ -34,7 +34,16 @@ def visible(text: object) -> SafeString:
     """As HTML, kept apart so that right-to-left text cannot reorder what stands beside it."""
     if isinstance(text, Phrase):
         text = translated(text)
-    return mark_safe(f"<bdi>{revealed(escape(text), '<mark>{}</mark>')}</bdi>")
+    return format_html("<bdi>{}</bdi>", marked(text))
+
+
+def marked(text: object) -> SafeString:
+    return mark_safe(revealed(escape(text), "<mark>{}</mark>"))
+
+
+def label_of(name: str) -> str:
+    words = name.replace("_", " ")
+    return words[:1].upper() + words[1:]
 
 
 def outline(value: Any) -> SafeString:

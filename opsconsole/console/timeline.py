@@ -10,9 +10,11 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.models import byline
 from audit.models import Entry
+from opsconsole.operations.editing import EDITED
 from opsconsole.operations.states import Reason
 from opsconsole.tools import Json
 
+from .difference import Difference, differences
 from .wording import OUTCOMES, STATES, Sign
 
 ACTIONS = {
@@ -20,6 +22,7 @@ ACTIONS = {
     "proposal.replayed": Sign(_("%(by)s asked again with the same key, and got this same operation"), "repeat"),
     "proposal.duplicate": Sign(_("%(by)s proposed the same again, and got this same operation"), "repeat"),
     "proposal.refused": Sign(_("A proposal by %(by)s was refused"), "block", "bad"),
+    EDITED: Sign(_("%(by)s edited it"), "edit", "warn"),
     "approval.requested": Sign(_("Approval was asked for"), "hourglass_top", "info"),
     "approval.approved": Sign(_("%(by)s approved it"), "thumb_up", "good"),
     "approval.rejected": Sign(_("%(by)s rejected it"), "thumb_down", "bad"),
@@ -46,6 +49,11 @@ class Event:
     sign: Sign
     remark: str
     facts: Json
+
+    @property
+    def differences(self) -> list[Difference]:
+        edit = self.facts if self.entry.action == EDITED else {}
+        return list(differences(edit.get("before"), edit.get("after")))
 
 
 def event_of(entry: Entry) -> Event:

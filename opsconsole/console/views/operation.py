@@ -25,7 +25,7 @@ from ..pages import onward, show
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     if request.method != "POST":
-        return _show(request, id)
+        return show_operation(request, id)
     # A hot path. Whoever may decide may also read, so only a refusal has to look at who can see the operation.
     form = request.POST
     try:
@@ -34,11 +34,11 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
         approve = form["decision"] == "approve"
         decisions.decide(id, user_of(request), form.get("digest", ""), approve=approve, reason=form.get("reason", ""))
     except Refusal as refusal:
-        return _show(request, id, refusal)
+        return show_operation(request, id, refusal)
     return HttpResponseRedirect(onward(request))
 
 
-def _show(request: HttpRequest, id: UUID, refusal: Refusal | None = None) -> HttpResponse:
+def show_operation(request: HttpRequest, id: UUID, refusal: Refusal | None = None) -> HttpResponse:
     cache.refresh()
     visible = reading.visible_to(user_of(request)).select_related("agent", "requester", "approval", "owner", "undoes")
     return show(request, "operation", _("Operation"), refusal, **dossier(request, get_object_or_404(visible, pk=id)))
@@ -55,7 +55,7 @@ def _action(act: Callable[[HttpRequest, Operation], Operation | None]) -> Callab
         try:
             return redirect(act(request, operation) or operation)
         except Refusal as refusal:
-            return _show(request, id, refusal)
+            return show_operation(request, id, refusal)
 
     return view
 

@@ -1,0 +1,188 @@
+"""An approver changes a proposal's arguments. What results is planned, judged and approved as if it were new."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import IntegrityError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals import deciding
+from approvals.models import Approval
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal
+
+from . import decisions, gate, history, keys, planning
+from .keys import Kind
+from .models import Key, Operation
+from .proposals import check_json
+from .states import Reason, State
+
+EDITED = "proposal.edited"
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    operation_id: UUID
+    user: User
+    digest: str  # of what the editor started from
+    arguments: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """An operation as an edit leaves it."""
+
+    operation: Operation
+    approval: Approval
+    before: Plan
+    resembles: str  # the operation that it now seems to repeat, if any
+
+    @property
+    def seal(self) -> str:
+        """Stands for all that a preview tells its reader."""
+        return planning.digest_of(f"{self.operation.digest} {self.approval.quorum} {self.resembles}")
+
+
+class _Rehearsed(Exception):
+    def __init__(self, revision: Revision) -> None:
+        self.revision = revision
+
+
+def editable(operation: Operation) -> bool:
+    """An undo sends what its original promised, so it has nothing to edit."""
+    return operation.state == State.AWAITING_APPROVAL and not operation.undoes_id
+
+
+def preview(edit: Edit) -> Revision:
+    """Make the edit and throw it away, so that a preview cannot differ from the real thing."""
+    try:
+        with Change() as change:
+            raise _Rehearsed(_revise(change, edit, ""))
+    except _Rehearsed as rehearsed:
+        return rehearsed.revision
+
+
+def edit_and_approve(edit: Edit, seal: str, note: str = "") -> Operation:
+    """Make the edit whose preview had this seal, and approve it, or do neither. A refusal is audited, then raised."""
+    try:
+        return _edit_and_approve(edit, seal, note.strip())
+    except Refusal as refusal:
+        decisions.record_refusal(edit.operation_id, edit.user, refusal)
+        raise
+
+
+def _edit_and_approve(edit: Edit, seal: str, note: str) -> Operation:
+    try:
+        with Change() as change:
+            revision = _revise(change, edit, note)
+            if revision.seal != seal:
+                raise _outdated()
+            verdict = decisions.Verdict(edit.operation_id, edit.user, revision.operation.digest, True, note)
+            if isinstance(decided := decisions.decide_in(change, verdict), Refusal):
+                raise decided
+            return decided
+    except IntegrityError as error:
+        if "key_taken_once" not in str(error):
+            raise
+        raise _outdated() from None  # an equal proposal came in at the same moment
+
+
+def _revise(change: Change, edit: Edit, note: str) -> Revision:
+    check_json(edit.arguments, depth=1)
+    check_json(note)
+    seen = change.read(Operation, edit.operation_id)
+    approval = change.read(Approval, seen.approval_id) if seen and seen.approval_id else None
+    if seen is None or approval is None:
+        raise NotFound("nothing_to_decide", _("This is not waiting for a decision."))
+    # Before planning too, whose refusals are not for a stranger to read.
+    deciding.check(change, approval, edit.user.pk, edit.digest)
+    if not editable(seen):
+        raise Conflict("not_editable", _("This can be approved or rejected, but not edited."))
+    plan = planning.plan_edit(change, seen, edit.arguments, edit.user)
+
+    operation = change.lock(Operation, seen.id)
+    deciding.check(change, change.lock(Approval, operation.approval_id), edit.user.pk, edit.digest)
+    if operation.approval_id != seen.approval_id:
+        raise deciding.stale()
+    before = operation.plan
+    old, new = before.arguments, plan.arguments
+    changed = {name for name in old | new if name not in old or name not in new or old[name] != new[name]}
+    if not changed:
+        raise Invalid("nothing_edited", _("You have changed nothing. To approve it as it is, go back."))
+
+    repeated = _take_keys(change, operation, plan)
+    operation.progress.edited = sorted(changed.union(operation.progress.edited))
+    planning.show(operation, plan)
+    change.save(operation, *planning.SHOWN, "seed")
+    details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}
+    history.record(change, operation, edit.user.actor, EDITED, "edited", **details)
+    resembles = str(repeated.id) if repeated else ""
+    gate.ask(change, operation, edit.user.actor, _rule(repeated), resembles, approving=edit.user.pk)
+
+    approval = change.lock(Approval, operation.approval_id)
+    if edit.user.pk not in deciding.entitled(approval):
+        detail = _("With this change it would no longer be yours to approve. Reject it instead, and say what you want.")
+        raise Forbidden("beyond_editor", detail)
+    return Revision(operation, approval, before, resembles)
+
+
+def _rule(repeated: Operation | None) -> Reason:
+    if repeated is None:
+        return Reason.CHANGED
+    return Reason.REPEATS_COMPENSATED if repeated.state == State.COMPENSATED else Reason.SUSPECTED_DUPLICATE
+
+
+def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | None:
+    """Put the new content through the duplicate rules. Returns an operation that it may repeat."""
+    tool, business = planning.tool_of(operation), keys.business_key(plan)
+    former = keys.business_key(operation.plan)
+    fingerprints = _fingerprints(plan, tool.schema())
+    rejections = {keys.rejection_key(each, business) for each in fingerprints}
+    if any(keys.live(_slot(Kind.REJECTION, each).holder, change.now) for each in rejections):
+        raise Conflict("rejected_before", _("Exactly this was rejected in the past week. Lift that rejection first."))
+    progress = operation.progress
+    progress.versions = sorted(
+        {*(progress.versions or [keys.rejection_key(operation.fingerprint, former)]), *rejections}
+    )
+
+    if former and former != business:
+        # For a day, a retry of the first proposal still finds this operation. Then what it was about is free again.
+        held = Key.objects.filter(operation=operation, kind=Kind.BUSINESS, lifted_at=None)
+        held.update(lifted_at=change.now + keys.CONTENT_LASTS)
+    if business:
+        wanted = {fingerprints[0]: _slot(Kind.BUSINESS, business)} if business != former else {}
+    elif tool.repeatable:
+        wanted = {}
+    else:
+        wanted = {each: _slot(Kind.CONTENT, keys.content_key(each, operation.requester_id)) for each in fingerprints}
+
+    repeated = None
+    for fingerprint, slot in wanted.items():
+        earlier = slot.holder.operation if slot.holder and slot.holder.operation_id != operation.id else None
+        if earlier and business and earlier.state != State.COMPENSATED:
+            detail = _("Another operation, proposed on %(day)s, already does this. It must not be done twice.")
+            raise Conflict("business_key_taken", detail % {"day": timezone.localdate(earlier.created_at)})
+        if earlier and (earlier.state == State.COMPENSATED or keys.live(slot.holder, change.now)):
+            repeated = earlier
+        keys.take(change, slot, operation, fingerprint, operation.agent_id, operation.requester_id)
+        if business:
+            operation.seed = f"{slot.digest}:{slot.generation}"
+    return repeated
+
+
+def _fingerprints(plan: Plan, schema: Json) -> list[str]:
+    """As an agent would propose it: in full, or leaving out what has its default."""
+    known = schema.get("properties", {})
+    defaults = {name: each["default"] for name, each in known.items() if isinstance(each, dict) and "default" in each}
+    bare = {name: value for name, value in plan.arguments.items() if name not in defaults or value != defaults[name]}
+    return list(dict.fromkeys(keys.fingerprint(plan.tool, each) for each in (plan.arguments, bare)))
+
+
+def _slot(kind: Kind, digest: str) -> keys.Slot:
+    return keys.look_up({kind: digest})[kind]
+
+
+def _outdated() -> Conflict:
+    return Conflict("preview_outdated", _("What your edit would do has changed. Nothing was decided: review it again."))
