@@ -180,9 +180,7 @@ class ArgumentForm:
     def _field(self, path: Path, label: str, schema: Any, value: Any, *, required: bool) -> Field:
         self._count += 1
         if self._count > MOST_FIELDS or len(path) > DEEPEST:
-            raise Conflict(
-                "too_large_to_edit", _("This has too many values to edit. Reject it, and say why.")
-            )
+            raise Conflict("too_large_to_edit", _("This has too many values to edit. Reject it, and say why."))
         shape = shape_of(schema, None if value is ABSENT else value, self.schema)
         if value is None and shape["type"] == "object" and required and not shape["nullable"]:
             value = {}  # an item that was just added

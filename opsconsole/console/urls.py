@@ -6,11 +6,24 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
-from .views import bulk, delegations, home, lists, notifications, operation, pauses, preferences, setup, takeover
+from .views import (
+    bulk,
+    delegations,
+    editing,
+    home,
+    lists,
+    notifications,
+    operation,
+    pauses,
+    preferences,
+    setup,
+    takeover,
+)
 
 SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", home.page, "home"),
     ("operations/<uuid:id>/", operation.page, "operation"),
+    ("operations/<uuid:id>/edit/", editing.page, "edit"),
     ("operations/<uuid:id>/lift/", operation.lift, "lift"),
     ("operations/<uuid:id>/cancel/", operation.cancel, "cancel"),
     ("operations/<uuid:id>/undo/", operation.undo, "undo"),

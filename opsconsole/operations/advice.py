@@ -9,6 +9,7 @@ from .models import Operation
 from .states import State
 
 NOT_AGAIN = "Do not propose it again; ask for this operation later."
+EDITED = "An approver edited {}: `arguments` holds the values that count, not those you sent. Tell the user."
 
 # What has happened, then the operation's own reason, then what to do.
 ADVICE: dict[str, tuple[str, str]] = {
@@ -41,8 +42,11 @@ def for_agent(operation: Operation) -> Json:
         with translation.override(None):
             explanation = operation.explanation
     cancelling = "It will be cancelled once the call under way is settled." if operation.progress.cancelled_by else ""
+    edited = EDITED.format(", ".join(operation.progress.edited)) if operation.progress.edited else ""
     sentences = [
-        each if each.endswith(".") else f"{each}." for each in (happened, explanation, cancelling, next_step) if each
+        each if each.endswith(".") else f"{each}."
+        for each in (happened, explanation, edited, cancelling, next_step)
+        if each
     ]
     return {
         "id": operation.id,

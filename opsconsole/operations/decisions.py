@@ -45,16 +45,20 @@ def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason
         return operation
     try:
         with Change() as change:
-            decided = _decide(change, verdict)
+            decided = decide_in(change, verdict)
         if isinstance(decided, Refusal):  # the operation changed, and that had to be committed
             raise decided
         return decided
     except Refusal as refusal:
-        with Change() as change:
-            for operation in change.lock_all(Operation, [operation_id]).values():
-                why = {"code": refusal.code, "detail": refusal.detail}
-                history.record(change, operation, user.actor, "decision.refused", "refused", **why)
+        record_refusal(operation_id, user, refusal)
         raise
+
+
+def record_refusal(operation_id: UUID, user: User, refusal: Refusal) -> None:
+    with Change() as change:
+        for operation in change.lock_all(Operation, [operation_id]).values():
+            why = {"code": refusal.code, "detail": refusal.detail}
+            history.record(change, operation, user.actor, "decision.refused", "refused", **why)
 
 
 def _decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
@@ -65,7 +69,7 @@ def _decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
         plain = {id for id, each in operations.items() if not planning.tool_of(each).transactional}
         decided: list[Operation | None] = []
         for verdict in verdicts:
-            outcome = _decide(change, verdict) if verdict.operation_id in plain else None
+            outcome = decide_in(change, verdict) if verdict.operation_id in plain else None
             if isinstance(outcome, Refusal):
                 raise outcome
             plain.discard(verdict.operation_id)  # a second decision has to see the first one stored
@@ -77,7 +81,7 @@ def _decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
 _together = Batcher(_decide_together)
 
 
-def _decide(change: Change, verdict: Verdict) -> Operation | Refusal:
+def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
     operation_id, user, digest = verdict.operation_id, verdict.user, verdict.digest
     approve, reason = verdict.approve, verdict.reason
     check_json(reason)
@@ -129,9 +133,10 @@ def show_again(change: Change, operation: Operation, plan: Plan) -> None:
 
 def _reject(change: Change, operation: Operation, user: User, reason: str) -> None:
     history.move(change, operation, operation.reject, user.actor, Reason.REJECTED, reason)
-    digest = keys.rejection_key(operation.fingerprint, keys.business_key(operation.plan))
-    slot = keys.look_up({Kind.REJECTION: digest})[Kind.REJECTION]
-    keys.take(change, slot, operation, operation.fingerprint, operation.agent_id, operation.requester_id)
+    as_proposed = keys.rejection_key(operation.fingerprint, keys.business_key(operation.plan))
+    for digest in operation.progress.versions or [as_proposed]:
+        slot = keys.look_up({Kind.REJECTION: digest})[Kind.REJECTION]
+        keys.take(change, slot, operation, operation.fingerprint, operation.agent_id, operation.requester_id)
     notify(change, {operation.requester_id} - {user.pk}, Notification.Kind.REJECTED, operation.id)
 
 

@@ -23,9 +23,19 @@ TIME_TO_DECIDE = timedelta(days=14)
 
 
 def ask(
-    change: Change, operation: Operation, actor: Actor, rule: Reason, detail: str = "", *, quorum: int | None = None
+    change: Change,
+    operation: Operation,
+    actor: Actor,
+    rule: Reason,
+    detail: str = "",
+    *,
+    quorum: int | None = None,
+    approving: int | None = None,
 ) -> None:
-    """Put the operation, as it is shown now, to those who may approve it. Earlier approvals no longer count."""
+    """Put the operation, as it is shown now, to those who may approve it. Earlier approvals no longer count.
+
+    `approving` is a user who approves in the same change, and need not be asked.
+    """
     withdraw(change, operation)
     approval = change.add(
         rows.new(
@@ -46,10 +56,10 @@ def ask(
     if rulings := operation.plan.rulings:
         asked |= {"risk": operation.risk, "rules": msgspec.to_builtins(rulings)}
     history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
-    notify(
-        change, deciding.entitled(approval), Notification.Kind.APPROVAL, operation.id, mail=True, approval=approval.id
-    )
-    announce(change, approval.group, Notification.Kind.APPROVAL, operation.id, approval=approval.id)
+    if approving is None or approval.quorum > 1:
+        others = deciding.entitled(approval) - {approving}
+        notify(change, others, Notification.Kind.APPROVAL, operation.id, mail=True, approval=approval.id)
+        announce(change, approval.group, Notification.Kind.APPROVAL, operation.id, approval=approval.id)
     cover.review(change, approval)
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import rfc8785
+from django.utils import timezone
 
 from opsconsole import config
 from opsconsole.store import rows
@@ -96,6 +97,8 @@ def expires_at(key: Key) -> datetime | None:
     operation = key.operation
     if key.kind == Kind.REJECTION:
         return key.lifted_at or key.created_at + REJECTION_LASTS
+    if key.lifted_at:  # a business key that an edit has left behind
+        return key.lifted_at
     if operation.ended_at is None:
         return None
     if key.kind == Kind.REQUEST:
@@ -112,7 +115,7 @@ def live(key: Key | None, now: datetime) -> Key | None:
 def _holder(kind: Kind, digest: str) -> Key | None:
     records = Key.objects.filter(digest=digest).select_related("operation").order_by("-generation")
     if kind in (Kind.BUSINESS, Kind.CONTENT):  # a repeat that came to nothing must not hide the one before it
-        records = records.exclude(operation__state__in=WITHOUT_EFFECT)
+        records = records.exclude(operation__state__in=WITHOUT_EFFECT).exclude(lifted_at__lte=timezone.now())
     return records.first()
 
 

@@ -13,7 +13,7 @@ from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
-from opsconsole.tools import Call, Conflict, Forbidden, Json, Mail, Plan, Recovery, Run, Step, Tool
+from opsconsole.tools import Call, Conflict, Forbidden, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
 from outbox.destinations import destinations
 
 from . import agents, policy, registry
@@ -33,8 +33,18 @@ def authorised_scope(caller: Caller | None, tool: str, requester: User) -> froze
     return _every_group() if requester.is_operator else requester.sees
 
 
-def make_plan(change: Change, tool: Tool, arguments: Json, caller: Caller | None, requester: User, on: date) -> Plan:
+def make_plan(
+    change: Change,
+    tool: Tool,
+    arguments: Json,
+    caller: Caller | None,
+    requester: User,
+    on: date,
+    within: frozenset[str] | None = None,
+) -> Plan:
     groups = authorised_scope(caller, tool.name, requester)
+    if within is not None:
+        groups &= within
     call = Call(tool.validate(arguments), requester.username, groups, on, calendar_day(change.now))
     if tool.transactional:
         change.begin()
@@ -44,9 +54,27 @@ def make_plan(change: Change, tool: Tool, arguments: Json, caller: Caller | None
 
 def replan(change: Change, operation: Operation) -> Plan:
     """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
+    plan = _plan_again(change, operation, operation.plan.arguments)
+    return _as_edited(operation, plan) if operation.progress.edited else plan
+
+
+def plan_edit(change: Change, operation: Operation, arguments: Json, editor: User) -> Plan:
+    """What other arguments would lead to. They reach no data that the editor could not read already."""
+    within = editor.sees.union(operation.plan.touches, [operation.group])
+    return _as_edited(operation, _plan_again(change, operation, arguments, within))
+
+
+def _as_edited(operation: Operation, plan: Plan) -> Plan:
+    """Whoever edits a high-risk item cannot be its only approver, nor escape that by making it look harmless."""
+    if Risk.HIGH not in (operation.risk, plan.risk):
+        return plan
+    return replace(plan, risk=Risk.HIGH, approvals=max(plan.approvals, 2))
+
+
+def _plan_again(change: Change, operation: Operation, arguments: Json, within: frozenset[str] | None = None) -> Plan:
     caller = agents.caller(operation.agent_id) if operation.agent_id else None
     requester, proposed_on = user_by_id(operation.requester_id), calendar_day(operation.created_at)
-    return make_plan(change, tool_of(operation), operation.plan.arguments, caller, requester, proposed_on)
+    return make_plan(change, tool_of(operation), arguments, caller, requester, proposed_on, within)
 
 
 def addressed(plan: Plan) -> Plan:

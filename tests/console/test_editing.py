@@ -12,7 +12,11 @@ from opsconsole.tools import Refusal
 from tests.console.forms import act, decide, hidden, read
 from tests.office import GROUP, Pay, actions, fresh, step
 
-LINE = {"type": "object", "required": ["count"], "properties": {"item": {"type": "string"}, "count": {"type": "integer"}}}
+LINE = {
+    "type": "object",
+    "required": ["count"],
+    "properties": {"item": {"type": "string"}, "count": {"type": "integer"}},
+}
 SCHEMA = {
     "type": "object",
     "required": ["invoice", "lines"],
@@ -23,7 +27,10 @@ SCHEMA = {
         "pay_on": {"anyOf": [{"type": "string", "format": "date"}, {"type": "null"}]},
         "urgent": {"type": "boolean"},
         "letter": {"type": "string"},
-        "payee": {"type": "object", "properties": {"name": {"type": "string"}, "parent": {"$ref": "#/properties/payee"}}},
+        "payee": {
+            "type": "object",
+            "properties": {"name": {"type": "string"}, "parent": {"$ref": "#/properties/payee"}},
+        },
         "lines": {"type": "array", "items": {"$ref": "#/$defs/line"}},
     },
 }
@@ -56,7 +63,9 @@ def test_an_amount_edited_under_an_open_page_refuses_that_approval_and_shows_the
     operation, editor = office.propose(), client_of(office.manager)
     other = client_of(office.user("legal-deputy", manages=[GROUP]))
     stale_edit = review(other, operation, amount="1.00")
-    assert act(editor, operation, "edit", step="approve", **review(editor, operation, amount="99.00")).status_code == 302
+    assert (
+        act(editor, operation, "edit", step="approve", **review(editor, operation, amount="99.00")).status_code == 302
+    )
     for response in (decide(other, operation), act(other, operation, "edit", step="approve", **stale_edit)):
         assert response.status_code == 409
         change = response.text.partition('id="edits"')[2].partition("</section>")[0]
@@ -144,6 +153,7 @@ def test_a_manager_approves_rejects_and_edits_in_a_browser(office, client_of, li
     assert fresh(edited).digest == edited.digest
     press("Approve with these changes")
     expect(page.locator("#timeline")).to_contain_text("legal-manager edited it")
-    page.set_viewport_size({"width": 390, "height": 800}); page.screenshot(path="/tmp/edit3.png", full_page=True)  # SHOT
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.screenshot(path="/tmp/edit3.png", full_page=True)  # SHOT
     changes = {"invoice": "A-9", "currency": "EUR", "pay_on": "2031-03-04", "urgent": True}
     assert fresh(edited).plan.arguments == ORDER | changes | {"lines": [ORDER["lines"][1], {"count": 3}]}

@@ -82,7 +82,7 @@ def _show_review(request: HttpRequest, form: ArgumentForm, revision: editing.Rev
         form=form,
         revision=revision,
         others=revision.approval.quorum - 1,
-        too_few=len(deciding.entitled(revision.approval)) < revision.approval.quorum,
+        too_few=deciding.stranded(revision.approval),
         differences=list(differences(revision.before.arguments, operation.plan.arguments)),
         **plan_of(operation),
     )
