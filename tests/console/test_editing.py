@@ -145,15 +145,11 @@ def test_a_manager_approves_rejects_and_edits_in_a_browser(office, client_of, li
     page.get_by_label("Count").last.fill("3")
     press("Review the changes")
     expect(page.get_by_label("Invoice")).to_have_attribute("aria-invalid", "true")
-    page.screenshot(path="/tmp/edit1.png", full_page=True)  # SHOT
     page.get_by_label("Invoice").fill("A-9")
     page.get_by_label("Invoice").press("Enter")
     expect(page.locator("#edits")).to_contain_text("A-9")
-    page.screenshot(path="/tmp/edit2.png", full_page=True)  # SHOT
     assert fresh(edited).digest == edited.digest
     press("Approve with these changes")
     expect(page.locator("#timeline")).to_contain_text("legal-manager edited it")
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.screenshot(path="/tmp/edit3.png", full_page=True)  # SHOT
     changes = {"invoice": "A-9", "currency": "EUR", "pay_on": "2031-03-04", "urgent": True}
     assert fresh(edited).plan.arguments == ORDER | changes | {"lines": [ORDER["lines"][1], {"count": 3}]}
