@@ -123,7 +123,7 @@ async def main(operations: int, contracts: int, visits: int) -> None:
         started = time.perf_counter()
         seed(stack.database_url, operations)
         print(f"{operations} operations, seeded in {time.perf_counter() - started:.0f} s", flush=True)
-        await until(lambda: query(stack, "SELECT sum(number) FROM console_figure") == [(operations,)], every=1)
+        stack.run("shell", "--command", "from opsconsole.console import figures; figures.recount()")
         newest = "SELECT id FROM operations_operation WHERE state = '{}' ORDER BY id DESC LIMIT 20"
         waiting, done = (query(stack, newest.format(state)) for state in ("awaiting_approval", "completed"))
         paths = [*FOR_ALL, f"/operations/{waiting[0][0]}/", f"/operations/{done[0][0]}/"]

@@ -25,8 +25,8 @@ WAITS = [
     (timedelta(days=3), _("Within 3 days")),
     (None, _("Longer")),
 ]
-SHORTEST_REST = 10  # seconds
-REST_PER_SECOND = 200  # so that counting takes half a percent of a worker's time at most
+SHORTEST_REST, LONGEST_REST = 10, 900  # seconds
+REST_PER_SECOND = 200  # so that counting takes half a percent of a worker's time
 
 _rested_at = 0.0
 
@@ -50,7 +50,8 @@ def keep_fresh() -> int:
         try:
             recount()
         finally:
-            _rested_at = time.monotonic() + max(SHORTEST_REST, REST_PER_SECOND * (time.monotonic() - started))
+            rest = REST_PER_SECOND * (time.monotonic() - started)
+            _rested_at = time.monotonic() + min(max(rest, SHORTEST_REST), LONGEST_REST)
     return 0
 
 

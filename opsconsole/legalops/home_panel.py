@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from opsconsole.legalops.deadlines import Deadline, Status, deadline
+from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
 from opsconsole.legalops.models import Contract, current_settings
 
 HORIZON = timedelta(days=90)
@@ -38,11 +38,18 @@ def deadlines(request: HttpRequest) -> str:
     nearest = [pk for _day, pk in coming[:FEW]]
     shown = Contract.objects.in_bulk(nearest)
     context = {
-        "nearest": [(shown[pk], dates[pk]) for pk in nearest],
+        "nearest": [(shown[pk], dates[pk], renews(shown[pk].terms, dates[pk])) for pk in nearest],
         "more": len(coming) - len(nearest),
         "unclear": sum(each.status == Status.NEEDS_REVIEW for each in dates.values()),
     }
     return render_to_string("legalops/home_panel.html", context)
+
+
+def renews(terms: Terms, dates: Deadline) -> bool:
+    """Whether the contract goes on beyond the term that these dates are for."""
+    if not (terms.renewal and dates.term_end):
+        return False
+    return deadline(terms, dates.term_end + timedelta(days=1)).status != Status.EXPIRED
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -134,6 +134,8 @@ def test_home_shows_the_nearest_deadlines_of_the_users_groups(office, client_of,
     for number, days in [("L-far", 200), ("L-later", 40), ("L-next", 5)]:
         contract(office, number, days)
     assert re.findall(r"Lease (L-\w+)", manager.get("/").text) == ["L-next", "L-later"]
+    Contract.objects.filter(number="L-next").update(max_renewals=0)
+    assert manager.get("/").text.count("Without notice, it renews.") == 1
     assert "Lease" not in client_of(office.user("finance-clerk", member_of=["Finance"])).get("/").text
 
 
