@@ -59,6 +59,14 @@ def test_an_approver_is_mailed_a_link_and_nothing_else(office, mail):
     assert links(message) == [operation_url(operation.id)] and b"SECRET" not in message.raw
 
 
+def test_each_approver_is_mailed_in_their_own_language(office, mail):
+    turkish = office.user("second-manager", manages=[GROUP])
+    User.objects.filter(pk=turkish.pk).update(language="tr")
+    office.work(office.propose())
+    assert mails(mail, office.manager)[0]["Subject"] == "An operation needs your approval"
+    assert "onay" in mails(mail, turkish)[0]["Subject"]
+
+
 def test_a_burst_is_two_mails_and_leaves_out_what_was_decided(office, mail):
     with at("2027-03-01 12:00"):
         burst = [office.work(office.propose()) for _ in range(3)] + [office.propose() for _ in range(22)]
