@@ -142,6 +142,7 @@ UNFOLD = {
 LANGUAGE_CODE = "en"  # of the API, the logs and the command line
 LANGUAGES = [("en", "English"), ("tr", "Türkçe")]
 INSTALLATION_LANGUAGE = config.language
+FORMAT_MODULE_PATH = "opsconsole.formats"
 LOCALE_PATHS = [package / "locale"]
 TIME_ZONE = config.time_zone
 

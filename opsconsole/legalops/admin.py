@@ -5,6 +5,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import linebreaksbr
+from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
@@ -42,7 +43,7 @@ class ContractAdmin(ReadOnlyAdmin):
     ordering = ["number"]
     fieldsets = [
         (None, {"fields": ["number", "title", "counterparty", "group", "clause"]}),
-        (_("Deadline"), {"fields": ["status", "notice_deadline", "send_by", "task_due", "working"]}),
+        (_("Deadline"), {"fields": ["status_in_words", "notice_deadline", "send_by", "task_due", "working"]}),
         (_("Term"), {"fields": ["start_date", "end_date", "open_ended", "renewal_term", "max_renewals"]}),
         (_("Notice"), {"fields": ["notice_period", "notice_opens", "receipt_days", "calendar", "notice_email"]}),
     ]
@@ -60,17 +61,21 @@ class ContractAdmin(ReadOnlyAdmin):
         status = dates_of(contract).status
         return status, STATUSES[status][0]
 
+    @display(description=_("status"))
+    def status_in_words(self, contract: Contract) -> Any:
+        return self.status(contract)[1]
+
     @display(description=_("last day for notice"))
     def notice_deadline(self, contract: Contract) -> Any:
-        return dates_of(contract).notice_deadline or "-"
+        return localize(dates_of(contract).notice_deadline or "-")
 
     @display(description=_("send by"))
     def send_by(self, contract: Contract) -> Any:
-        return dates_of(contract).send_by or "-"
+        return localize(dates_of(contract).send_by or "-")
 
     @display(description=_("task due"))
     def task_due(self, contract: Contract) -> Any:
-        return dates_of(contract).task_due or "-"
+        return localize(dates_of(contract).task_due or "-")
 
     @display(description=_("why"))
     def working(self, contract: Contract) -> str:
