@@ -1,4 +1,4 @@
-"""Celery wakes workers and beat asks for sweeps. The work is in PostgreSQL, so an emptied Redis loses nothing."""
+"""Celery workers run the outbox, and beat asks for sweeps. The work is in PostgreSQL, so an emptied Redis loses nothing."""
 
 import os
 from typing import Any
@@ -10,7 +10,7 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page i
 
 SWEEP_SECONDS = 2
 
-app = Celery("opsconsole", include=["outbox.worker"])
+app = Celery("opsconsole")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
 app.conf.beat_schedule = {

@@ -12,7 +12,6 @@ class Wiring(AppConfig):
     name = "opsconsole"
 
     def ready(self) -> None:
-        from opsconsole import celery  # noqa: F401 - or wake-ups would go to Celery's default broker
         from opsconsole.console import figures, navigation, panels
         from opsconsole.gateway import declared
         from opsconsole.gateway.agent_form import AgentForm

@@ -22,7 +22,7 @@ from .settling import Report
 from .topics import Send, topics
 
 POLL_SECONDS = 0.5  # how late work can start when nobody wakes the worker
-GATHER_SECONDS = 0.004  # a round lasts this long for each call that it started, so that a busy worker's batches grow
+GATHER_SECONDS = 0.004  # a round lasts this long for each call that it handled, so that a busy worker's batches grow
 LONGEST_ROUND_SECONDS = 0.03
 
 NOT_STARTED = Result(Outcome.HELD, "")
@@ -42,7 +42,7 @@ class Dispatcher:
         self._in_flight: Counter[str] = Counter()  # by destination, until settled
         self._ended: deque[Report] = deque()
         self._unsettled: list[Report] = []
-        self._started = 0  # calls, in this round
+        self._handled = 0  # calls started or settled in this round
 
     def wake(self) -> None:
         self._stirred.set()
@@ -53,9 +53,8 @@ class Dispatcher:
         self.wake()
 
     def run(self) -> None:
-        poll = POLL_SECONDS
         while not self._stopping or self._in_flight.total():
-            started, self._started = time.monotonic(), 0
+            started, self._handled = time.monotonic(), 0
             try:
                 pulse.beat(pulse.WORKER)
                 self.turn()
@@ -65,10 +64,8 @@ class Dispatcher:
                 if self._stopping and not self._calls:
                     break  # their leases end, and another worker takes them as unknown
                 time.sleep(1)
-            # Under load wake-ups are few, so it looks again soon after a batch, and less often as nothing turns up.
-            poll = LONGEST_ROUND_SECONDS if self._started > 1 else min(2 * poll, POLL_SECONDS)
-            self._stirred.wait(poll)
-            time.sleep(max(0, started + min(GATHER_SECONDS * self._started, LONGEST_ROUND_SECONDS) - time.monotonic()))
+            self._stirred.wait(POLL_SECONDS)
+            time.sleep(max(0, started + min(GATHER_SECONDS * self._handled, LONGEST_ROUND_SECONDS) - time.monotonic()))
         self.close()
 
     def drain(self) -> None:
@@ -92,6 +89,7 @@ class Dispatcher:
     def _settle(self) -> bool:
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
         self._unsettled += ended
+        self._handled += len(ended)
         if not self._unsettled:
             return False
         self._count_for_breakers(ended)
@@ -148,7 +146,7 @@ class Dispatcher:
 
     def _call(self, prepared: list[tuple[Message, Send | Result]]) -> None:
         self._in_flight.update(message.destination for message, _ in prepared)
-        self._started += len(prepared)
+        self._handled += len(prepared)
         known = destinations()
 
         def begin() -> None:

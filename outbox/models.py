@@ -41,7 +41,7 @@ class Destination(models.Model):
     backoff_seconds = models.FloatField(_("first backoff in seconds"), default=5, validators=between(0, 3600))
     breaker_failures = models.IntegerField(_("failures that open the breaker"), default=5, validators=between(1, 10**6))
     breaker_reset_seconds = models.FloatField(_("seconds before a probe"), default=30, validators=between(0, DAY))
-    concurrency = models.IntegerField(_("calls at once, per worker"), default=32, validators=between(1, 256))
+    concurrency = models.IntegerField(_("calls at once, per worker"), default=64, validators=between(1, 256))
 
     class Meta:
         verbose_name = _("destination")

@@ -1,27 +1,39 @@
-"""Telling workers that there is work. Only speed depends on it: they also look by themselves."""
+"""Telling workers that there is work, on a Redis channel. Only speed depends on it: they also look by themselves."""
 
 import functools
 import logging
 import threading
 import time
+from collections.abc import Callable
 
-from celery import current_app
+from django.conf import settings
+from redis import Redis, RedisError
 
-TASK = "outbox.wake"
-GAP_SECONDS = 0.02  # wake-ups closer together than this become one
-LONGEST_GAP_SECONDS = 0.5  # the gap grows while they keep coming, since a busy worker looks by itself
+CHANNEL = "opsconsole.wake"
+GAP_SECONDS = 0.01  # wake-ups closer together than this become one
+SILENCE_SECONDS = 30  # after which a listener checks its connection
 
 log = logging.getLogger(__name__)
 _wanted = threading.Event()
-_asked = 0  # since the last wake-up went out
 
 
 def wake() -> None:
     """Returns at once, even if Redis is down."""
-    global _asked
     _start()
-    _asked += 1
     _wanted.set()
+
+
+def listen(woken: Callable[[], None]) -> None:
+    """Never returns."""
+    while True:
+        try:
+            with _connect().pubsub() as channel:
+                channel.subscribe(CHANNEL)
+                while True:
+                    if channel.get_message(timeout=SILENCE_SECONDS):
+                        woken()
+        except RedisError:
+            time.sleep(1)
 
 
 @functools.cache
@@ -30,15 +42,17 @@ def _start() -> None:
 
 
 def _publish() -> None:
-    global _asked
-    gap = GAP_SECONDS
     while _wanted.wait():
         _wanted.clear()
-        _asked = 0
         try:
-            current_app.send_task(TASK, retry=False, ignore_result=True)
-        except Exception as error:
+            _connect().publish(CHANNEL, "")
+        except (RedisError, ValueError) as error:
             log.warning("Could not wake the workers: %s", error)
             time.sleep(1)
-        time.sleep(gap)
-        gap = min(2 * gap, LONGEST_GAP_SECONDS) if _asked >= gap / GAP_SECONDS / 2 else GAP_SECONDS
+        time.sleep(GAP_SECONDS)
+
+
+@functools.cache
+def _connect() -> Redis:
+    patience = {"socket_connect_timeout": 2, "socket_timeout": 2, "health_check_interval": SILENCE_SECONDS}
+    return Redis.from_url(settings.CELERY_BROKER_URL, **patience)

@@ -3,27 +3,22 @@
 import threading
 from typing import Any
 
-from celery import bootsteps, shared_task
+from celery import bootsteps
 
 from .dispatcher import Dispatcher
-from .waking import TASK
-
-_running: list[Dispatcher] = []
+from .waking import listen
 
 
 class Dispatching(bootsteps.StartStopStep):
+    dispatcher: Dispatcher | None = None
+
     def start(self, parent: Any) -> None:
-        _running.append(Dispatcher())
-        self.thread = threading.Thread(target=_running[0].run, name="dispatcher", daemon=True)
+        self.dispatcher = Dispatcher()
+        self.thread = threading.Thread(target=self.dispatcher.run, name="dispatcher", daemon=True)
         self.thread.start()
+        threading.Thread(target=listen, args=[self.dispatcher.wake], name="listening", daemon=True).start()
 
     def stop(self, parent: Any) -> None:
-        if _running:
-            _running.pop().stop()
+        if self.dispatcher:
+            self.dispatcher.stop()
             self.thread.join()
-
-
-@shared_task(name=TASK)
-def wake() -> None:
-    for dispatcher in _running:
-        dispatcher.wake()

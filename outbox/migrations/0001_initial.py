@@ -181,7 +181,7 @@ class Migration(migrations.Migration):
                 (
                     "concurrency",
                     models.IntegerField(
-                        default=32,
+                        default=64,
                         validators=[
                             django.core.validators.MinValueValidator(1),
                             django.core.validators.MaxValueValidator(256),

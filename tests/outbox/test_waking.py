@@ -1,12 +1,12 @@
 """The broker only makes work start sooner. The acceptance tests freeze and empty a real one."""
 
 import threading
-from types import SimpleNamespace
 
 import pytest
-from kombu.exceptions import OperationalError
+from redis import Redis
 
 from opsconsole.launcher.locks import wait_until
+from opsconsole.launcher.ports import LOOPBACK, free_port
 from outbox import waking
 from outbox.dispatcher import Dispatcher
 from tests.office import at_once, fresh, step
@@ -29,11 +29,11 @@ def workers(office):
 def test_an_approval_is_carried_out_while_the_broker_refuses_every_wake_up(office, receiver, workers, monkeypatch):
     tried = threading.Event()
 
-    def refuse(*args, **options):
+    def nobody_there():
         tried.set()
-        raise OperationalError("Connection refused")
+        return Redis(LOOPBACK, free_port())
 
-    monkeypatch.setattr(waking, "current_app", SimpleNamespace(send_task=refuse))
+    monkeypatch.setattr(waking, "_connect", nobody_there)
     office.offer(step(), risk="medium")
     operation = office.approve(office.propose())
     assert tried.wait(30) and wait_until(lambda: fresh(operation).state == "completed", 30)
@@ -51,3 +51,12 @@ def test_a_wake_up_that_is_delivered_again_and_again_to_two_workers_makes_one_ef
     assert wait_until(redeliver, 30)
     office.work()
     assert len(receiver.requests) == 1
+
+
+def test_a_proposal_wakes_those_who_listen(office):
+    woken = threading.Semaphore(0)
+    threading.Thread(target=waking.listen, args=[woken.release], daemon=True).start()
+    assert woken.acquire(timeout=30)  # by the subscription itself, for what it missed before
+    office.offer(step())
+    office.propose()
+    assert woken.acquire(timeout=30)
