@@ -1,4 +1,4 @@
-"""Celery workers run the outbox, and beat asks for sweeps. The work is in PostgreSQL, so an emptied Redis loses nothing."""
+"""Celery workers run the outbox, and beat asks for sweeps. The work itself is in PostgreSQL."""
 
 import os
 from typing import Any

@@ -27,7 +27,7 @@ class Config(BaseSettings):
     language: str = Field("en", pattern="^(en|tr)$")  # of mail to a group, and to users who have chosen none
     secret: SecretStr | None = Field(None, min_length=32)
     packs: str = "opsconsole.legalops"  # Django apps, comma-separated
-    web_processes: int = Field(2, ge=1)
+    web_processes: int = Field(max(1, min((os.process_cpu_count() or 1) // 2, 4)), ge=1)  # fewer make larger batches
 
 
 @functools.cache
