@@ -1,5 +1,8 @@
 """Undoing a completed operation is an operation of its own, and passes the gate like any other."""
 
+import json
+from collections.abc import Iterator
+from typing import Any
 from uuid import UUID
 
 import pydantic
@@ -67,4 +70,15 @@ def _describe(original: Operation, step: Step) -> str:
         path, body = calls.filled(original, undo_leg(step.name), request)
     except Unfillable as error:
         raise Conflict("irreversible", f"This operation cannot be undone: {error}.") from None
-    return f"{request.method} {step.undo.url}{path}\n{(body or b'').decode()}"
+    return "\n".join([f"{request.method} {step.undo.url}{path}", *(_lines(json.loads(body)) if body else ())])
+
+
+def _lines(value: Any, label: str = "") -> Iterator[str]:
+    """A body, a value a line, for people who do not read JSON."""
+    if value and isinstance(value, dict | list):
+        for name, each in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            yield from _lines(each, f"{label} › {name}" if label else str(name))
+    else:
+        text = value if isinstance(value, str) else json.dumps(value)
+        # Indented, so that a line inside a value cannot pass for another value.
+        yield (f"{label}: {text}" if label else text).replace("\n", "\n    ")

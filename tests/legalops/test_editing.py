@@ -1,6 +1,8 @@
 import json
 from datetime import date
 
+from django.contrib.auth.models import Group
+
 from opsconsole.legalops.models import Task
 from tests.console.forms import act, hidden
 from tests.legalops.test_create_task import TASK
@@ -19,7 +21,7 @@ def test_an_edited_task_is_checked_again_and_created_as_edited(office, register,
     assert send("review", group=None).context["refusal"].code == "beyond_editor"
 
     # The agent and its sponsor may touch Finance's contracts, but this manager may not.
-    office.user("finance-clerk", member_of=["Finance"]).groups.get().user_set.add(office.clerk)
+    office.clerk.groups.add(Group.objects.get_or_create(name="Finance")[0])
     office.agent.groups.set(office.clerk.groups.all())
     assert send("review", contract="FIN-1").context["refusal"].code == "out_of_scope"
 

@@ -37,14 +37,22 @@ def over(amount, then, **fields):
     return Rule.objects.create(name=f"Over {amount}", conditions=conditions, then=then, **fields)
 
 
-def test_what_runs_is_the_edit_and_a_retry_is_told_so(office):
+def test_what_runs_is_the_edit_and_a_retry_is_told_so(office, receiver):
     first = office.propose(arguments={"invoice": "A"}, key="k")
     assert office.work(edit(first, office.manager, amount="7.00")).state == "completed"
     retry = office.ask(arguments={"invoice": "A"}, key="k")
     told = advice.for_agent(retry.operation)
     assert (retry.replayed, told["id"], told["arguments"]["amount"]) == (True, first.id, "7.00")
     assert "An approver edited amount" in told["message"]
-    assert actions(first).count("step.attempted") == 1
+    assert [each.json for each in receiver.requests] == [{"invoice": "A", "amount": "7.00"}]
+
+
+def test_an_undo_shows_its_calls_in_words_and_cannot_be_edited(office):
+    office.offer(step(undo="resend"))
+    done = office.work(office.propose(arguments={"invoice": "A"}))
+    undo = office.propose("undo_operation", {"operation": str(done.id), "reason": "Paid twice"})
+    assert str(undo.plan.facts[-1].value).splitlines()[1:] == ["amount: 10.00", "invoice: A"]
+    assert refused(edit, undo, office.manager, reason="Other") == "not_editable"
 
 
 def test_a_preview_stores_nothing(office):
