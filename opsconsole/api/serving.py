@@ -5,10 +5,11 @@ Django's own ASGI handler starts a thread for every request, which cannot keep a
 
 import asyncio
 import io
+import re
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
@@ -17,10 +18,11 @@ from django.db import connection
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import get_resolver
 
+from opsconsole.operations import decisions
 from opsconsole.operations.proposals import LARGEST_BODY
-from opsconsole.store.batching import Batcher
 
 from . import problems, rest
+from .lane import Lane
 from .waiting import Unfinished, Watcher
 
 type Event = dict[str, Any]
@@ -28,11 +30,16 @@ type Receive = Callable[[], Awaitable[Event]]
 type Send = Callable[[Event], Awaitable[None]]
 
 API_THREADS = 3
-PAGE_THREADS = 6
+PAGE_THREADS = 4
 PROPOSING = ("POST", "/api/v1/operations")
+DECIDING = re.compile(r"/operations/[0-9a-f-]{36}/")
 CREATED = {"type": "http.response.start", "status": 201, "headers": [(b"content-type", b"application/json")]}
 LARGEST_FORM = 4 * LARGEST_BODY
 MOST_DISCARDED = 32 * LARGEST_BODY  # a client that is still sending cannot read its 413
+
+
+class Deciding(ASGIRequest):
+    verdict: decisions.Verdict | None = None
 
 
 class Server:
@@ -44,7 +51,7 @@ class Server:
         # Apart, so that slow pages cannot hold up agents, nor busy agents the people.
         self._api_threads = ThreadPoolExecutor(API_THREADS, "api")
         self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "page")
-        self._proposals, self._proposal_thread = Batcher(_propose_new), ThreadPoolExecutor(1, "proposals")
+        self._lane = Lane()
         self._watcher = Watcher(self._api_threads)
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
@@ -55,21 +62,30 @@ class Server:
         if body is None:
             return
         loop = asyncio.get_running_loop()
-        if (scope["method"], scope["path"]) == PROPOSING and (created := await self._in_batch(scope, body)):
+        if (scope["method"], scope["path"]) == PROPOSING and (created := await self._propose(scope, body)):
             await send(CREATED)
             await send(_body(created))
         elif is_api:
             await _respond(await self._serve_api(scope, body, loop), send)
+        elif _is_decision(scope, body) and (decided := await self._lane.ask(self._decide, (scope, body))):
+            await _respond(cast(HttpResponse, decided), send)
         elif response := await loop.run_in_executor(self._page_threads, self._page, scope, body, send, loop):
             await _respond(response, send)
 
-    async def _in_batch(self, scope: Event, body: bytes) -> bytes | None:
+    async def _propose(self, scope: Event, body: bytes) -> bytes | None:
         headers = dict(scope["headers"])
-        if len(headers) < len(scope["headers"]):  # Django knows what a repeated header means
-            return None
-        answer = self._proposals.submit((headers, body))
-        self._proposal_thread.submit(self._proposals.flush)
-        return await asyncio.wrap_future(answer)
+        repeated = len(headers) < len(scope["headers"])  # Django knows what that means
+        return None if repeated else await self._lane.ask(rest.propose_new, (headers, body))
+
+    def _decide(self, posts: list[tuple[Event, bytes]]) -> list[HttpResponseBase | None]:
+        """Each passes all middleware and its view, which leaves a verdict on the request instead of recording it."""
+        requests = [Deciding(scope, io.BytesIO(body)) for scope, body in posts]
+        responses = [self._pages.get_response(request) for request in requests]
+        recorded = iter(decisions.decide_together([request.verdict for request in requests if request.verdict]))
+        return [
+            response if request.verdict and next(recorded) else None
+            for request, response in zip(requests, responses, strict=True)
+        ]
 
     async def _serve_api(self, scope: Event, body: bytes, loop: asyncio.AbstractEventLoop) -> HttpResponse:
         started = time.monotonic()
@@ -109,12 +125,8 @@ class Server:
             response.close()
 
 
-def _propose_new(posts: list[tuple[dict[bytes, bytes], bytes]]) -> list[bytes | None]:
-    try:
-        return rest.propose_new(posts)
-    except Exception:  # each is tried alone, where its key finds it if it was stored and its error is its own
-        connection.close_if_unusable_or_obsolete()
-        return [None] * len(posts)
+def _is_decision(scope: Event, body: bytes) -> bool:
+    return scope["method"] == "POST" and len(body) <= LARGEST_BODY and bool(DECIDING.fullmatch(scope["path"]))
 
 
 async def _read_body(receive: Receive, limit: int) -> bytes | None:

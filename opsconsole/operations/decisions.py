@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,7 +13,6 @@ from audit.entries import WORKER
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications import notify
-from opsconsole.store.batching import Batcher
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal
 
@@ -39,13 +37,9 @@ class Verdict:
 
 def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason: str = "") -> Operation:
     """Approve or reject what `digest` describes. A refusal is audited, then raised."""
-    verdict = Verdict(operation_id, user, digest, approve, reason.strip())
-    # A caller's own transaction must not carry other people's decisions.
-    if not connection.in_atomic_block and (operation := _together.join(verdict)):
-        return operation
     try:
         with Change() as change:
-            decided = decide_in(change, verdict)
+            decided = decide_in(change, Verdict(operation_id, user, digest, approve, reason))
         if isinstance(decided, Refusal):  # the operation changed, and that had to be committed
             raise decided
         return decided
@@ -61,10 +55,10 @@ def record_refusal(operation_id: UUID, user: User, refusal: Refusal) -> None:
             history.record(change, operation, user.actor, "decision.refused", "refused", **why)
 
 
-def _decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
-    """Record in one commit those whose tools lock nothing of their own. If one goes wrong, each is tried alone."""
-    with suppress(Exception), Change() as change:
-        operations = change.lock_all(Operation, [verdict.operation_id for verdict in verdicts])
+def decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
+    """Record in one commit those that need wait for no lock, unless one is refused. `decide` takes the rest."""
+    with suppress(Refusal), Change() as change:
+        operations = change.lock_all(Operation, [verdict.operation_id for verdict in verdicts], wait=False)
         change.lock_all(Approval, [each.approval_id for each in operations.values() if each.approval_id])
         plain = {id for id, each in operations.items() if not planning.tool_of(each).transactional}
         decided: list[Operation | None] = []
@@ -78,12 +72,9 @@ def _decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
     return [None] * len(verdicts)
 
 
-_together = Batcher(_decide_together)
-
-
 def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
     operation_id, user, digest = verdict.operation_id, verdict.user, verdict.digest
-    approve, reason = verdict.approve, verdict.reason
+    approve, reason = verdict.approve, verdict.reason.strip()
     check_json(reason)
     if len(reason) > LONGEST_REASON:
         raise Invalid("reason_too_long", _("A reason can have 4,000 characters at most."))

@@ -2,7 +2,8 @@
 
 import functools
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +23,8 @@ _thread = threading.local()
 def refresh() -> None:
     """Forget what has changed. Every action starts with this."""
     global _newest
+    if getattr(_thread, "fresh", False):
+        return
     found = execute("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
     stamp, memory = _newest
     if not found or found[0][0] != stamp or len(memory) > MOST_REMEMBERED:
@@ -29,6 +32,17 @@ def refresh() -> None:
         _newest = stamp, memory = found[0][0] if found else None, {}
     # A slow thread must not file what it read under an old stamp in the new stamp's memory.
     _thread.memory = memory
+
+
+@contextmanager
+def refreshed_once() -> Iterator[None]:
+    """For a batch of actions that had all arrived before it began, and that change no configuration."""
+    refresh()
+    _thread.fresh = True
+    try:
+        yield
+    finally:
+        _thread.fresh = False
 
 
 def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:

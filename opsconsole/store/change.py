@@ -55,12 +55,15 @@ class Change:
             stack.enter_context(transaction.atomic())
             self._transaction = stack
 
-    def lock_all[M: Model](self, model: type[M], ids: Iterable[Any]) -> dict[Any, M]:
-        """Those of the rows that exist, locked in the order of their ids. A row is one instance throughout."""
+    def lock_all[M: Model](self, model: type[M], ids: Iterable[Any], *, wait: bool = True) -> dict[Any, M]:
+        """Those of the rows that exist, locked in the order of their ids. A row is one instance throughout.
+
+        Without `wait`, one that another transaction holds counts as missing.
+        """
         wanted, held = list(ids), self._locked[model]
         if missing := [id for id in wanted if id not in held]:
             self.begin()
-            held |= dict.fromkeys(missing) | rows.by_id(model, missing, lock=True)
+            held |= dict.fromkeys(missing) | rows.by_id(model, missing, lock=True, wait=wait)
         return {id: held[id] for id in wanted if held[id] is not None}
 
     def lock[M: Model](self, model: type[M], id: Any) -> M:

@@ -46,8 +46,8 @@ def new[M: Model](model: type[M], **columns: Any) -> M:
     return _instance(model, values, stored=False)
 
 
-def by_id[M: Model](model: type[M], ids: Iterable[Any], *, lock: bool = False) -> dict[Any, M]:
-    suffix = " ORDER BY 1 FOR NO KEY UPDATE" if lock else ""
+def by_id[M: Model](model: type[M], ids: Iterable[Any], *, lock: bool = False, wait: bool = True) -> dict[Any, M]:
+    suffix = f" ORDER BY 1 FOR NO KEY UPDATE{'' if wait else ' SKIP LOCKED'}" if lock else ""
     sql = f"SELECT {{columns}} FROM {model._meta.db_table} WHERE {_has_id(model)}{suffix}"
     return {row.pk: row for row in fetch(model, sql, [list(ids)])}
 

@@ -8,7 +8,7 @@ from audit.models import Entry
 from opsconsole.api import rest
 from opsconsole.operations import decisions, keys
 from opsconsole.operations.models import Agent, Operation
-from opsconsole.tools import Conflict
+from opsconsole.store.change import Change
 from tests.office import actions, at_once, fresh, step
 
 
@@ -67,18 +67,30 @@ def test_a_batch_that_loses_a_race_stores_nothing(office, post, monkeypatch):
     assert Operation.objects.count() == 1
 
 
-def test_one_stale_decision_does_not_spoil_those_beside_it(office, billing):
+def test_decisions_share_a_commit_unless_one_is_refused(office, billing):
     office.offer(step(), risk="medium")
     operations = [office.propose() for _ in range(6)]
-    stale = partial(decisions.decide, operations[0].id, office.manager, "another digest", approve=True)
-    refusal, *_ = at_once(stale, *(partial(office.approve, each) for each in operations[1:]))
-    assert isinstance(refusal, Conflict)
-    assert [fresh(each).state for each in operations] == ["awaiting_approval"] + ["processing"] * 5
+    verdicts = [decisions.Verdict(each.id, office.manager, each.digest, True, "") for each in operations]
+    stale = decisions.Verdict(operations[5].id, office.manager, "another digest", True, "")
+    assert decisions.decide_together([*verdicts[:5], stale]) == [None] * 6
+    assert {fresh(each).state for each in operations} == {"awaiting_approval"}
+    assert all(decisions.decide_together(verdicts))
+    assert {fresh(each).state for each in operations} == {"processing"}
+
+
+def test_a_batch_of_decisions_does_not_wait_for_an_operation_that_is_locked(office, billing):
+    office.offer(step(), risk="medium")
+    held, free = office.propose(), office.propose()
+    verdicts = [decisions.Verdict(each.id, office.manager, each.digest, True, "") for each in (held, free)]
+    with Change() as change:
+        change.lock(Operation, held.id)
+        [decided] = at_once(partial(decisions.decide_together, verdicts))
+    assert decided == [None, free]
 
 
 def test_one_person_twice_in_a_batch_is_not_a_quorum(office, billing):
     office.offer(step(), risk="medium", approvals=2)
     operation = office.propose()
     verdict = decisions.Verdict(operation.id, office.manager, operation.digest, True, "")
-    first, second = decisions._decide_together([verdict, verdict])
+    first, second = decisions.decide_together([verdict, verdict])
     assert (first.state, second, Decision.objects.count()) == ("awaiting_approval", None, 1)

@@ -31,8 +31,11 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
     try:
         if form.get("decision") not in ("approve", "reject"):
             raise Invalid("no_decision", _("Choose Approve or Reject."))
-        approve = form["decision"] == "approve"
-        decisions.decide(id, user_of(request), form.get("digest", ""), approve=approve, reason=form.get("reason", ""))
+        digest, approve, reason = form.get("digest", ""), form["decision"] == "approve", form.get("reason", "")
+        if hasattr(request, "verdict"):  # the server records it with others, and holds the response back until then
+            request.verdict = decisions.Verdict(id, user_of(request), digest, approve, reason)
+        else:
+            decisions.decide(id, user_of(request), digest, approve=approve, reason=reason)
     except Refusal as refusal:
         return show_operation(request, id, refusal)
     return HttpResponseRedirect(onward(request))
