@@ -20,7 +20,7 @@ class Bar:
 
 def charts(user: User) -> dict[str, Any]:
     """Empty if the user can see nothing in these days."""
-    sums = list(
+    sums: list[Any] = list(
         figures.visible_to(user).values("day", "state", "wait").annotate(sum=Sum("number"), at=Max("counted_at"))
     )
     if not sums:

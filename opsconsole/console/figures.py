@@ -70,9 +70,12 @@ def recount() -> None:
     decided = Q(approval__state__in=[Approval.State.GRANTED, Approval.State.REJECTED])
     counts = (
         Operation.objects.filter(id__gte=first_id, created_at__gte=start)
-        .annotate(day=TruncDate("created_at", tzinfo=zone), wait=Case(When(decided, Case(*waits, default=len(waits)))))
-        .values("day", "group", "interested", "state", "wait")
+        .annotate(day=TruncDate("created_at", tzinfo=zone), took=Case(When(decided, Case(*waits, default=len(waits)))))
+        .values_list("day", "group", "interested", "state", "took")
         .annotate(number=Count("*"))
     )
     Figure.objects.all().delete()
-    Figure.objects.bulk_create(Figure(**each, counted_at=now) for each in counts)
+    Figure.objects.bulk_create(
+        Figure(day=day, group=group, interested=interested, state=state, wait=wait, number=number, counted_at=now)
+        for day, group, interested, state, wait, number in counts
+    )

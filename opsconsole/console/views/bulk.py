@@ -57,8 +57,8 @@ def _approve(request: HttpRequest) -> HttpResponse:
         messages.success(request, words % {"count": count})
     if not refused:
         return redirect("approvals")
-    refusal = Conflict("not_all_approved", _("These were not approved. Open each to see how it stands."))
-    return show(request, "bulk", _("Approve several"), refusal, refused=refused)
+    summary = Conflict("not_all_approved", _("These were not approved. Open each to see how it stands."))
+    return show(request, "bulk", _("Approve several"), summary, refused=refused)
 
 
 def _approve_one(operation: Operation | None, user: User, digest: str) -> None:

@@ -100,7 +100,7 @@ def after(request: HttpRequest, id: UUID) -> HttpResponse:
 
 def _trail(filters: Filters) -> str:
     """The query that tells an operation's page that it was reached from the queue."""
-    return urlencode({"queue": 1, **filters.chosen})
+    return urlencode({"queue": "1", **filters.chosen})
 
 
 @require_safe
