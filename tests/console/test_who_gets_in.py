@@ -1,0 +1,222 @@
+"""Every URL of the project, with every role. A URL that the table does not name must let nobody in."""
+
+import copy
+import io
+import re
+from collections import defaultdict
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from django.contrib import admin
+from django.contrib.contenttypes.models import ContentType
+from django.core.management import call_command
+from django.db import transaction
+from django.test import Client
+from django.urls import get_resolver
+
+from approvals import delegations
+from approvals.models import Delegation
+from opsconsole.legalops.models import Contract, Settings
+from opsconsole.operations import takeover
+from opsconsole.operations.models import Operation, Token
+from opsconsole.store import cache
+from opsconsole.store.change import Change
+from outbox import messages
+from outbox.models import Destination, Message
+from tests.finance import applied, finance_file
+from tests.office import GROUP
+
+SECRET = "Zeytinyağı"  # in the title of each of the group's operations, contracts and tasks
+
+NOBODY = ""
+READERS = "auditor admin"
+OVERSEERS = f"operator {READERS}"
+GROUPS_OWN = f"clerk manager {READERS}"
+SIGNED_IN = f"outsider clerk manager delegate {OVERSEERS}"
+ANYBODY = f"anonymous agent {SIGNED_IN}"
+
+# A URL's name, or its route if it has none: who may GET, and who may POST.
+TABLE = {
+    "home": (SIGNED_IN, NOBODY),
+    "approvals": (SIGNED_IN, NOBODY),
+    "operations": (SIGNED_IN, NOBODY),
+    "notifications": (SIGNED_IN, SIGNED_IN),
+    "preferences": (SIGNED_IN, SIGNED_IN),
+    "operation": (f"{GROUPS_OWN} delegate operator", "manager delegate"),
+    "lift": (NOBODY, "manager delegate"),
+    "cancel": (NOBODY, "clerk manager operator"),
+    "undo": (NOBODY, "clerk manager operator"),
+    "take": (NOBODY, "operator"),
+    "resolve": (NOBODY, "operator"),
+    "takeover": (OVERSEERS, NOBODY),
+    "dead_letter": (NOBODY, "operator"),
+    "pauses": (OVERSEERS, "operator admin"),
+    "delegations": (SIGNED_IN, "manager outsider"),
+    "end_delegation": (NOBODY, "manager admin"),
+    "setup": (NOBODY, NOBODY),
+    "healthz": (ANYBODY, ANYBODY),
+    "readyz": (ANYBODY, ANYBODY),
+    "api:openapi-json": (ANYBODY, ANYBODY),
+    "api:openapi-view": (ANYBODY, ANYBODY),
+    "api:propose": ("agent", "agent"),
+    "api:list_operations": ("agent", "agent"),
+    "api:get_operation": ("agent", NOBODY),
+    "api:cancel_operation": (NOBODY, "agent"),
+    "api:list_tools": ("agent", NOBODY),
+    "api:get_contract": ("agent", NOBODY),
+    "api:list_tasks": ("agent", NOBODY),
+    "admin/": (SIGNED_IN, SIGNED_IN),
+    "admin:index": (SIGNED_IN, SIGNED_IN),
+    "admin:login": (ANYBODY, ANYBODY),
+    "admin:logout": (NOBODY, SIGNED_IN),
+    "admin:password_change": (SIGNED_IN, SIGNED_IN),
+    "admin:password_change_done": (SIGNED_IN, NOBODY),
+    "admin:search": (SIGNED_IN, SIGNED_IN),
+    "admin:jsi18n": (SIGNED_IN, NOBODY),
+    "admin:autocomplete": (SIGNED_IN, NOBODY),
+    "admin:app_list": (READERS, READERS),
+    "admin:issue_token": (NOBODY, "admin"),
+    "admin:revoke_token": (NOBODY, "admin"),
+    "admin:legalops_settings_add": (NOBODY, NOBODY),
+}
+# An admin table: who may list it, who may read the group's row, and who may write.
+CONFIGURATION, RECORD = (READERS, READERS, "admin"), (READERS, READERS, NOBODY)
+ADMIN_TABLES = {
+    **dict.fromkeys(["audit_entry", "operations_key", "outbox_message", "outbox_attempt"], RECORD),
+    **dict.fromkeys(["legalops_contract", "legalops_task"], (SIGNED_IN, GROUPS_OWN, NOBODY)),
+}
+
+
+def routes(patterns, prefix="", namespace=""):
+    for each in patterns:
+        route = prefix + str(each.pattern)
+        if hasattr(each, "url_patterns"):
+            yield from routes(each.url_patterns, route, namespace + (f"{each.namespace}:" if each.namespace else ""))
+        else:
+            yield (namespace + each.name if each.name else route), route
+
+
+def model_at(route):
+    tables = {f"admin/{model._meta.app_label}/{model._meta.model_name}/": model for model in admin.site._registry}
+    return next((model for start, model in tables.items() if route.startswith(start)), None)
+
+
+def expected(name, model):
+    if name in TABLE or not model:
+        return TABLE.get(name, (NOBODY, NOBODY))
+    lists, reads, writes = ADMIN_TABLES.get(f"{model._meta.app_label}_{model._meta.model_name}", CONFIGURATION)
+    view = name.rpartition("_")[2] if name.startswith("admin:") else "short link"
+    if not model.objects.exists() and view not in ("changelist", "add"):
+        reads = writes = NOBODY
+    return {
+        "changelist": (lists, lists),  # with no actions, a POST only shows the list
+        "history": (reads, reads),
+        "short link": (reads, reads),
+        "change": (reads, writes),
+        "add": (writes, writes),
+    }.get(view, (NOBODY, NOBODY))
+
+
+@pytest.fixture
+def clients(office, client_of):
+    """The auditor is also in the group, and is named as a manager's delegate."""
+    users = {
+        "outsider": office.user("outsider", member_of=["Sales"], manages=["Sales"]),
+        "clerk": office.clerk,
+        "manager": office.manager,
+        "delegate": office.user("deputy"),
+        "operator": office.operator,
+        "auditor": office.user("auditor", member_of=[GROUP], roles=["auditor"]),
+        "admin": office.user("admin", roles=["admin"]),
+    }
+    period = {"first_day": delegations.today() - timedelta(1), "last_day": delegations.today() + timedelta(1)}
+    for role in ("delegate", "auditor"):
+        Delegation.objects.create(name=role, manager=office.manager, delegate=users[role], **period)
+    agent = Client(headers={"Authorization": f"Bearer {office.token}"})
+    return {"anonymous": Client(), "agent": agent} | {role: client_of(user) for role, user in users.items()}
+
+
+@pytest.fixture
+def subjects(office, clients, stuck, tmp_path):
+    """For each URL that takes an id, something that it can act on. The others get the operation at the gate."""
+    Settings.objects.create()
+    applied(finance_file(Destination.objects.get(name="billing").url))
+    register = tmp_path / "register.csv"
+    rows = ["number,title,group,end_date,notice_period", f"C-1,{SECRET},{GROUP},{delegations.today() + timedelta(300)},30 days"]
+    register.write_text("\n".join(rows), encoding="utf-8")
+    call_command("import_contracts", register, stdout=io.StringIO())
+    office.approve(office.propose("create_task", {"contract": "C-1", "title": SECRET, "group": GROUP}))
+    done, rejected, waiting = (office.propose(arguments={"invoice": f"{SECRET} {number}"}) for number in range(3))
+    office.work(office.approve(done)), office.reject(rejected)
+    with Change() as change:
+        letter = messages.enqueue(change, "notification", "mail", {})
+    Message.objects.filter(pk=letter.pk).update(due_at=None, dead_at=change.now)
+    delegation = Delegation.objects.get(name="delegate")
+    special = {"undo": done, "lift": rejected, "take": stuck, "resolve": stuck, "dead_letter": letter}
+    return defaultdict(lambda: waiting, special, end_delegation=delegation)
+
+
+def test_who_gets_in(office, clients, subjects):
+    form = {
+        **{"decision": "approve", "digest": subjects["operation"].digest, "reason": "Checked", "key": uuid4().hex},
+        **{"verdict": "abandon", "seen": takeover.situation(subjects["resolve"]), "action": "drop"},
+        **{"target": "everything:", "through": uuid4()},
+    }
+    searches = {"s": SECRET[:6], "extended": 1, "app_label": "legalops", "model_name": "task", "field_name": "contract"}
+    known, wrong = dict(routes(get_resolver().url_patterns)), []
+    for name, route in known.items():
+        model = model_at(route)
+        path = path_to(route, subjects[name], model, office)
+        query = searches if name in ("admin:search", "admin:autocomplete") else {}
+        for method, allowed in zip(("get", "post"), expected(name, model), strict=True):
+            admitted = set()
+            for role, client in clients.items():
+                responses = visit(client, method, path, form if method == "post" else query)
+                assert responses[-1].status_code < 500 or name == "readyz", (role, method, path)
+                if let_in(responses, name):
+                    admitted.add(role)
+                if role in ("anonymous", "outsider") and SECRET in responses[-1].text:
+                    wrong.append(f"{method} {name} shows the group's data to {role}")
+            if admitted != set(allowed.split()):
+                wrong.append(f"{method} {name} lets in {sorted(admitted)}, not {sorted(allowed.split())}")
+    assert not wrong, "\n".join(wrong)
+    assert set(TABLE) <= set(known)
+    assert SECRET in clients["clerk"].get("/operations/").text
+
+
+def path_to(route, subject, model, office):
+    row = model and model.objects.order_by("pk").first()
+    values = {
+        "id": subject.pk,
+        "object_id": row.pk if row else 1,
+        "content_type_id": ContentType.objects.get_for_model(Operation).pk,
+        "agent_id": office.agent.pk,
+        "token_id": Token.objects.get(agent=office.agent).pk,
+        "number": Contract.objects.get().number,
+        "app_label": "people",
+    }
+    if "content_type_id" in route:
+        values["object_id"] = subject.pk
+    parameter = r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>"
+    return "/" + re.sub(r"[$^]", "", re.sub(parameter, lambda it: str(values.get(it[1] or it[2], "nothing")), route))
+
+
+def visit(client, method, path, data):
+    """The response, and that of an admin page which it merely points to. Nothing that it changed is kept."""
+    cookies = copy.deepcopy(client.cookies)
+    with transaction.atomic():
+        responses = [getattr(client, method)(path, data)]
+        if re.fullmatch(r"/admin/[^?]*/change/|/", responses[0].get("Location", "")) and path.startswith("/admin/"):
+            responses.append(client.get(responses[0].url))
+        transaction.set_rollback(True)
+    client.cookies = cookies
+    cache.refresh()
+    return responses
+
+
+def let_in(responses, name):
+    """The admin answers a row that is out of reach by going to its index."""
+    last = responses[-1]
+    sent_away = last.get("Location", "").startswith("/admin/login/") or last.get("Location") == "/admin/"
+    return last.status_code not in (401, 403, 404, 405) and (name == "admin:login" or not sent_away)
