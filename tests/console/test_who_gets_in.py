@@ -40,6 +40,8 @@ ANYBODY = f"anonymous agent {SIGNED_IN}"
 TABLE = {
     "home": (SIGNED_IN, NOBODY),
     "approvals": (SIGNED_IN, NOBODY),
+    "after": (SIGNED_IN, NOBODY),
+    "bulk": (SIGNED_IN, SIGNED_IN),
     "operations": (SIGNED_IN, NOBODY),
     "notifications": (SIGNED_IN, SIGNED_IN),
     "preferences": (SIGNED_IN, SIGNED_IN),
@@ -219,4 +221,6 @@ def let_in(responses, name):
     """The admin answers a row that is out of reach by going to its index."""
     last = responses[-1]
     sent_away = last.get("Location", "").startswith("/admin/login/") or last.get("Location") == "/admin/"
+    if name == "undo" and "that you may undo" in last.text:  # refused as a proposal would be, with 422
+        return False
     return last.status_code not in (401, 403, 404, 405) and (name == "admin:login" or not sent_away)
