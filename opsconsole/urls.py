@@ -1,5 +1,7 @@
 from django.contrib import admin
-from django.urls import include, path
+from django.http import Http404
+from django.urls import include, path, re_path
+from django.views.defaults import page_not_found
 
 from opsconsole import wiring
 from opsconsole.api import health, problems, rest
@@ -12,5 +14,7 @@ urlpatterns = [
     path("healthz", health.alive),
     path("readyz", health.ready),
     path("", include("opsconsole.console.urls")),
+    # The admin's "view on site" tells anybody who is signed in whether a row exists, whoever's it is.
+    re_path("^admin/r/", page_not_found, {"exception": Http404()}),
     path("admin/", admin.site.urls),
 ]
