@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from django import forms
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import INPUT_CLASSES
 
@@ -116,7 +117,7 @@ def visible_to(user: User) -> QuerySet[Delegation]:
 def hand_over(manager: User, given: Json) -> HandOverForm:
     """Returns the form, which has errors if nothing was handed over."""
     if not may_hand_over(manager):
-        raise Forbidden("not_a_manager", _("Only an active manager of a group can hand over."))
+        raise Forbidden("not_a_manager", gettext("Only an active manager of a group can hand over."))
     with Change() as change:
         take_turn()
         if (form := HandOverForm(manager, given)).is_valid():
@@ -129,9 +130,9 @@ def end(delegation_id: int, user: User) -> None:
     with Change() as change:
         take_turn()
         if not (delegation := visible_to(user).filter(pk=delegation_id).first()):
-            raise NotFound("unknown_delegation", _("There is no such delegation."))
+            raise NotFound("unknown_delegation", gettext("There is no such delegation."))
         if not may_end(user, delegation):
-            raise Forbidden("may_not_end", _("Only the manager or an admin can end a delegation."))
+            raise Forbidden("may_not_end", gettext("Only the manager or an admin can end a delegation."))
         form = DelegationForm(instance=delegation)
         delegation.is_active = False
         form.commit(change, user.actor)
