@@ -40,12 +40,13 @@ ANYBODY = f"anonymous agent {SIGNED_IN}"
 TABLE = {
     "home": (SIGNED_IN, NOBODY),
     "approvals": (SIGNED_IN, NOBODY),
-    "after": (SIGNED_IN, NOBODY),
+    "after": (f"{GROUPS_OWN} delegate operator", NOBODY),
     "bulk": (SIGNED_IN, SIGNED_IN),
     "operations": (SIGNED_IN, NOBODY),
     "notifications": (SIGNED_IN, SIGNED_IN),
     "preferences": (SIGNED_IN, SIGNED_IN),
     "operation": (f"{GROUPS_OWN} delegate operator", "manager delegate"),
+    "edit": ("manager delegate", "manager delegate"),
     "lift": (NOBODY, "manager delegate"),
     "cancel": (NOBODY, "clerk manager operator"),
     "undo": (NOBODY, "clerk manager operator"),
@@ -145,7 +146,10 @@ def subjects(office, clients, stuck, tmp_path):
     Settings.objects.create()
     applied(finance_file(Destination.objects.get(name="billing").url))
     register = tmp_path / "register.csv"
-    rows = ["number,title,group,end_date,notice_period", f"C-1,{SECRET},{GROUP},{delegations.today() + timedelta(300)},30 days"]
+    rows = [
+        "number,title,group,end_date,notice_period",
+        f"C-1,{SECRET},{GROUP},{delegations.today() + timedelta(300)},30 days",
+    ]
     register.write_text("\n".join(rows), encoding="utf-8")
     call_command("import_contracts", register, stdout=io.StringIO())
     office.approve(office.propose("create_task", {"contract": "C-1", "title": SECRET, "group": GROUP}))
@@ -161,9 +165,15 @@ def subjects(office, clients, stuck, tmp_path):
 
 def test_who_gets_in(office, clients, subjects):
     form = {
-        **{"decision": "approve", "digest": subjects["operation"].digest, "reason": "Checked", "key": uuid4().hex},
-        **{"verdict": "abandon", "seen": takeover.situation(subjects["resolve"]), "action": "drop"},
-        **{"target": "everything:", "through": uuid4()},
+        "decision": "approve",
+        "digest": subjects["operation"].digest,
+        "reason": "Checked",
+        "key": uuid4().hex,
+        "verdict": "abandon",
+        "seen": takeover.situation(subjects["resolve"]),
+        "action": "drop",
+        "target": "everything:",
+        "through": uuid4(),
     }
     searches = {"s": SECRET[:6], "extended": 1, "app_label": "legalops", "model_name": "task", "field_name": "contract"}
     known, wrong = dict(routes(get_resolver().url_patterns)), []
