@@ -148,7 +148,7 @@ def subjects(office, clients, stuck, tmp_path):
     register = tmp_path / "register.csv"
     rows = [
         "number,title,group,end_date,notice_period",
-        f"C-1,{SECRET},{GROUP},{delegations.today() + timedelta(300)},30 days",
+        f"C-1,{SECRET},{GROUP},{end},30 days",
     ]
     register.write_text("\n".join(rows), encoding="utf-8")
     call_command("import_contracts", register, stdout=io.StringIO())
