@@ -146,6 +146,7 @@ def subjects(office, clients, stuck, tmp_path):
     Settings.objects.create()
     applied(finance_file(Destination.objects.get(name="billing").url))
     register = tmp_path / "register.csv"
+    end = delegations.today() + timedelta(300)
     rows = [
         "number,title,group,end_date,notice_period",
         f"C-1,{SECRET},{GROUP},{end},30 days",
