@@ -17,6 +17,12 @@ NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--screenshots", metavar="FOLDER", help="save a picture of each page that the accessibility test visits"
+    )
+
+
 def find_chromium():
     from playwright.sync_api import sync_playwright
 
