@@ -10,10 +10,10 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.template.loader import render_to_string
-from django.utils import timezone
 
 from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
 from opsconsole.legalops.models import Contract, current_settings
+from opsconsole.people.languages import calendar_day
 
 HORIZON = timedelta(days=90)
 FEW = 5
@@ -25,7 +25,7 @@ TERMS = (
 
 def deadlines(request: HttpRequest) -> str:
     contracts = admin.site.get_model_admin(Contract).get_queryset(request)
-    today, lead_days = timezone.localdate(), current_settings().task_lead_days
+    today, lead_days = calendar_day(), current_settings().task_lead_days
     rows = contracts.order_by().values_list("pk", Cast("unread", TextField()), *TERMS)
     dates = {row[0]: _dates(row[1:], today, lead_days) for row in rows}
     if not dates:

@@ -4,6 +4,7 @@ import re
 from datetime import date
 from typing import Annotated, Any, Literal
 
+from django.utils.translation import gettext_noop
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
@@ -35,27 +36,39 @@ class TaskArguments(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     contract: Annotated[str, Field(max_length=255), Plain] = Field(
-        description="The contract's number, exactly as in the register."
+        description=gettext_noop("The contract's number, exactly as in the register.")
     )
-    title: Annotated[str, Field(max_length=200), Plain] = Field(description="What is to be done, in one line.")
+    title: Annotated[str, Field(max_length=200), Plain] = Field(
+        description=gettext_noop("What is to be done, in one line.")
+    )
     group: Annotated[str, Field(max_length=150), Plain] | None = Field(
         None,
-        description="The group that gets the task, once one of its managers approves. "
-        "Leave it out for a draft on the requester's own list.",
+        description=gettext_noop(
+            "The group that gets the task, once one of its managers approves. "
+            "Leave it out for a draft on the requester's own list."
+        ),
     )
     due_date: Annotated[date, BeforeValidator(iso_date)] | None = Field(
         None,
-        description="YYYY-MM-DD. Best left out: the console computes it from the contract. "
-        "It cannot be in the past, nor for a renewal after the day by which notice must be sent.",
+        description=gettext_noop(
+            "YYYY-MM-DD. Best left out: the console computes it from the contract. "
+            "It cannot be in the past, nor for a renewal after the day by which notice must be sent."
+        ),
     )
     source: Annotated[Annotated[str, Field(max_length=200), Plain] | None, Optional] = Field(
-        None, description="Where the contract says so, such as 'Clause 12, Termination and renewal'."
+        None, description=gettext_noop("Where the contract says so, such as 'Clause 12, Termination and renewal'.")
     )
     excerpt: Annotated[Annotated[str, Field(max_length=4000), Plain] | None, Optional] = Field(
-        None, description="One passage of the contract's clause, word for word. It is checked against the stored text."
+        None,
+        description=gettext_noop(
+            "One passage of the contract's clause, word for word. It is checked against the stored text."
+        ),
     )
     kind: Literal["renewal", "other"] = Field(
         "renewal",
-        description="'renewal' is the decision before a notice deadline; a group gets one for each term. "
-        "'other' is any other work on the contract.",
+        title=gettext_noop("Kind"),
+        description=gettext_noop(
+            "'renewal' is the decision before a notice deadline; a group gets one for each term. "
+            "'other' is any other work on the contract."
+        ),
     )

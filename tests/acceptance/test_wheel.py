@@ -73,3 +73,7 @@ def test_it_serves_the_sign_in_page_with_its_static_files(installed):
     assert "/static/console/console.css" in files
     statuses = {file: requests.get(urljoin(page.url, file), timeout=30).status_code for file in files}
     assert statuses == dict.fromkeys(files, 200)
+
+
+def test_it_speaks_turkish_to_a_turkish_browser(installed):
+    assert "Hoş geldiniz" in requests.get(installed.url, headers={"Accept-Language": "tr"}, timeout=30).text

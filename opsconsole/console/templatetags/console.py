@@ -20,7 +20,7 @@ register.filter("visible", legible.visible)
 register.filter("revealed", legible.revealed)
 register.filter("outline", legible.outline)
 register.filter("day", languages.day)
-register.filter("translated", languages.translated)
+register.filter("from_catalogue", _)
 register.filter("reply", legible.reply)
 register.filter("leg_name", timeline.leg_name)
 

@@ -11,7 +11,6 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
@@ -23,6 +22,7 @@ from opsconsole.operations.models import Agent, Operation
 from opsconsole.operations.models.operation import RISKS
 from opsconsole.operations.states import OPEN, State
 from opsconsole.people.admin_access import user_of
+from opsconsole.people.languages import calendar_day
 from opsconsole.store.searching import matching
 
 from .. import legible, queues
@@ -46,7 +46,7 @@ class Filters(forms.Form):
         if words := chosen.pop("q", ""):
             operations = operations.filter(_matching(words))
         if days := chosen.pop("within", ""):
-            chosen["last_day__lte"] = timezone.localdate() + timedelta(int(days))
+            chosen["last_day__lte"] = calendar_day() + timedelta(int(days))
         if chosen.get("state") in OPEN:
             chosen["ended_at"] = None  # says the same, in the terms of the index
         return operations.filter(**chosen)

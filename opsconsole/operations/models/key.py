@@ -27,8 +27,12 @@ class Key(models.Model):
     fingerprint = models.TextField(_("fingerprint"))  # an HMAC of the tool's name and arguments as proposed
     operation = models.ForeignKey(Operation, models.PROTECT, related_name="keys", verbose_name=_("operation"))
     # Agents and users are never deleted, and a constraint would have every proposal share-lock their rows.
-    agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False, db_constraint=False)
-    user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
+    agent = models.ForeignKey(
+        Agent, models.PROTECT, verbose_name=_("agent"), null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    user = models.ForeignKey(
+        User, models.PROTECT, verbose_name=_("user"), related_name="+", db_index=False, db_constraint=False
+    )
     created_at = models.DateTimeField(_("created"))
     lifted_at = models.DateTimeField(_("lifted"), null=True)
 
