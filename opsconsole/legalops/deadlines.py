@@ -153,8 +153,8 @@ def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline
     end = term_end(terms, renewals)
     last_day = _before(end, terms.notice, terms.calendar)
     opens = _before(end, terms.notice_opens, terms.calendar) if terms.notice_opens else None
-    if opens and opens > last_day:
-        period = terms.notice_opens and terms.notice_opens.worded
+    if terms.notice_opens and opens and opens > last_day:
+        period = terms.notice_opens.worded
         raise Unreadable(phrase("Notice opens %(period)s before the end, which is after its deadline.", period=period))
     send_by = business_days_before(on_or_before(last_day, terms.calendar), terms.receipt_days, terms.calendar)
     task_day = min(on_or_before(last_day - timedelta(lead_days), terms.calendar), send_by)
