@@ -15,6 +15,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.store.fields import new_id
 
+from . import masking
 from .models import Entry
 
 FORMAT = 1
@@ -46,6 +47,7 @@ def record(
     operation: UUID | None = None,
     position: int | None = None,
     agent: int | None = None,
+    masked: Mapping[str, Any] | None = None,
 ) -> Entry:
     columns = {
         "id": new_id(),
@@ -58,7 +60,7 @@ def record(
         "actor": str(actor),
         "agent": agent,
     }
-    text, salt = _encode({"by": actor.name, **(details or {})}).decode(), secrets.token_hex(16)
+    text, salt = masking.stored({"by": actor.name, **(details or {})}, masked), secrets.token_hex(16)
     leaf = _encode({"format": FORMAT, **columns, "details": salted_digest(text, salt)}).decode()
     return change.add(rows.new(Entry, **columns, leaf=leaf, mac=mac_of(leaf), details=text, salt=salt))
 

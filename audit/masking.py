@@ -1,0 +1,70 @@
+"""An entry's details are stored masked. What the masks cover is kept beside them, encrypted, and erased with them.
+
+So a search, an export or a bundle shows nothing by accident. Pages read details through `shown`.
+"""
+
+import base64
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+from opsconsole import config
+
+from . import patterns
+from .models import Entry
+
+COVERED = "_masked"
+
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def shown(entry: Entry, *, reveal: bool = False) -> dict[str, Any]:
+    """An entry's details. Whoever passes `reveal` has checked the reader's right, and recorded the look."""
+    details = entry.facts
+    covered = details.pop(COVERED, None)
+    if not (reveal and covered):
+        return details
+    try:
+        return details | msgspec.json.decode(_cipher().decrypt(base64.b85decode(covered), None))
+    except (InvalidTag, ValueError):  # written under another secret, or tampered with, which verifying reports
+        return details
+
+
+def is_masked(entry: Entry) -> bool:
+    return COVERED in entry.facts
+
+
+def stored(details: Mapping[str, Any], masked: Mapping[str, Any] | None = None) -> str:
+    """The text to keep. `masked` has other values for the details that hold something personal or confidential."""
+    text = _encode(details)
+    if not masked and not patterns.suspect(text):
+        return text.decode()
+    clear = msgspec.json.decode(text)
+    public = each_text(clear | msgspec.json.decode(_encode(masked)) if masked else clear, patterns.masked)
+    if covered := {name: each for name, each in clear.items() if public.get(name) != each}:
+        kept = _encode(each_text(covered, patterns.without_tokens))
+        public[COVERED] = base64.b85encode(_cipher().encrypt(kept, None)).decode()
+        text = _encode(public)
+    return text.decode()
+
+
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with each string, name and number put through `change`."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {change(name): each_text(each, change) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [each_text(each, change) for each in value]
+    if type(value) in (int, float) and (changed := change(str(value))) != str(value):
+        return changed
+    return value
+
+
+@functools.cache
+def _cipher() -> AESSIV:
+    return AESSIV(config.key("masked details"))
