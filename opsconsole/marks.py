@@ -1,0 +1,1 @@
+"""Which arguments are personal, confidential or secret."""
