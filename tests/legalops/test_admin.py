@@ -21,7 +21,7 @@ def test_staff_see_their_groups_contracts_and_auditors_all(office, client, rows)
     assert len(rows(office.user("auditor", roles=["auditor"]), "contract")) == 4
     assert [each.number for each in rows(office.clerk, "contract")] == ["17/2026", "SZL-2026-1842"]
     ids = dict(Contract.objects.values_list("number", "pk"))
-    assert "2027-02-28 − 90 days" in client.get(f"/admin/legalops/contract/{ids['SZL-2026-1842']}/change/").text
+    assert "28 Feb 2027 − 90 days" in client.get(f"/admin/legalops/contract/{ids['SZL-2026-1842']}/change/").text
     assert client.get(f"/admin/legalops/contract/{ids['FIN-1']}/change/").status_code == 302
 
 
