@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -19,6 +19,7 @@ from outbox.models import Attempt, Message
 
 from . import legible, timeline
 from .templatetags.console import instant
+from .views import audit
 
 
 class RecordAdmin(ReadOnlyAdmin):
@@ -55,8 +56,10 @@ class RecordAdmin(ReadOnlyAdmin):
 @admin.register(Entry)
 class EntryAdmin(RecordAdmin):
     operation_column = "operation"
-    list_display = ("time", "event", "by", "outcome", "operation_link")
     fields = ("time", "event", "action", "outcome", "actor", "operation_link", "position", "transaction", "facts")
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return audit.page(request)
 
     @admin.display(description=_("time"))
     def time(self, entry: Entry) -> str:
@@ -65,10 +68,6 @@ class EntryAdmin(RecordAdmin):
     @admin.display(description=_("event"))
     def event(self, entry: Entry) -> str:
         return legible.visible(timeline.event_of(entry).sign.label)
-
-    @admin.display(description=_("by"))
-    def by(self, entry: Entry) -> str:
-        return legible.visible(entry.facts.get("by", entry.actor))
 
     @admin.display(description=_("details"))
     def facts(self, entry: Entry) -> str:

@@ -1,5 +1,6 @@
 """What the console's pages share: the admin's frame, and lists that never count a whole table."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -53,11 +54,17 @@ def tally(*lists: QuerySet[Any]) -> str:
     return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
 
 
-def stretch_of(table: QuerySet[Any], before: UUID | None = None) -> tuple[Q, UUID | None]:
+def stretch_of(table: QuerySet[Any], before: UUID | None = None, size: int | None = None) -> tuple[Q, UUID | None]:
     """The newest stretch of a table, or the one before an id. Also its first id, if there are older rows."""
-    end = Q(pk__lt=before) if before else Q()
-    edge = list(table.filter(end).order_by("-pk").values_list("pk", flat=True)[STRETCH - 1 : STRETCH + 1])
+    end, size = Q(pk__lt=before) if before else Q(), size or STRETCH
+    edge = list(table.filter(end).order_by("-pk").values_list("pk", flat=True)[size - 1 : size + 1])
     return (end & Q(pk__gte=edge[0]), edge[0]) if edge[1:] else (end, None)
+
+
+def as_id(text: str) -> UUID | None:
+    with suppress(ValueError):
+        return UUID(text)
+    return None
 
 
 def onward(request: HttpRequest) -> str:

@@ -39,6 +39,7 @@ ACTIONS = {
     "takeover.compensate": Sign(_("%(by)s decided to undo what was done"), "front_hand"),
     "takeover.abandon": Sign(_("%(by)s decided to end it"), "front_hand"),
     "takeover.seen": Sign(_("%(by)s dealt with the late answer"), "front_hand"),
+    "audit.exported": Sign(_("%(by)s exported from the audit log"), "download"),
     **{f"operation.{state}": sign for state, sign in STATES.items()},
 }
 

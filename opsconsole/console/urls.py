@@ -7,6 +7,7 @@ from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
 from .views import (
+    audit,
     bulk,
     delegations,
     editing,
@@ -39,6 +40,8 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("takeover/", takeover.page, "takeover"),
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
     ("preferences/", preferences.page, "preferences"),
+    ("audit/csv/", audit.table, "audit_csv"),
+    ("audit/report/", audit.report, "audit_report"),
     ("pauses/", pauses.page, "pauses"),
 ]
 

@@ -57,6 +57,8 @@ TABLE = {
     "pauses": (OVERSEERS, "operator admin"),
     "delegations": (SIGNED_IN, "manager outsider"),
     "end_delegation": (NOBODY, "manager admin"),
+    "audit_csv": (NOBODY, READERS),
+    "audit_report": (READERS, NOBODY),
     "setup": (NOBODY, NOBODY),
     "healthz": (ANYBODY, ANYBODY),
     "readyz": (ANYBODY, ANYBODY),

@@ -1,6 +1,5 @@
 """The approvals queue, and all the operations that a user can see."""
 
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -26,7 +25,7 @@ from opsconsole.people.languages import calendar_day
 from opsconsole.store.searching import matching
 
 from .. import legible, queues
-from ..pages import page_of, show, stretch_of
+from ..pages import as_id, page_of, show, stretch_of
 
 WITHIN = [("", _("Any day")), ("0", _("Today or past")), ("7", _("Within 7 days")), ("30", _("Within 30 days"))]
 
@@ -61,16 +60,10 @@ class OperationFilters(Filters):
 
 
 def _matching(words: str) -> Q:
-    if id := _as_id(words):
+    if id := as_id(words):
         return Q(pk=id)
     agents = list(Agent.objects.filter(name=words).values_list("pk", flat=True))
     return matching(words, "title", "subject", "group") | Q(tool=words) | Q(agent__in=agents)
-
-
-def _as_id(text: str) -> UUID | None:
-    with suppress(ValueError):
-        return UUID(text)
-    return None
 
 
 @require_safe
@@ -109,8 +102,8 @@ def operations(request: HttpRequest) -> HttpResponse:
     visible, words = reading.visible_to(user_of(request)), filters.chosen.get("q", "")
     if words and visible.filter(subject=words).exists():
         visible = visible.filter(subject=words)
-    elif not _as_id(words) and filters.chosen.get("state") not in OPEN:  # no index would help
-        stretch, older = stretch_of(Operation.objects.all(), _as_id(request.GET.get("before", "")))
+    elif not as_id(words) and filters.chosen.get("state") not in OPEN:  # no index would help
+        stretch, older = stretch_of(Operation.objects.all(), as_id(request.GET.get("before", "")))
         visible = visible.filter(stretch)
     page = page_of(request, queues.listed(filters.narrow(visible)).order_by("-id"))
     return show(request, "operations", str(_("Operations")), filters=filters, page=page, older=older)

@@ -1,0 +1,15 @@
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from opsconsole.store.change import Change
+
+from . import entries
+from .models import Entry
+
+EXPORTED = "audit.exported"
+
+
+def record(actor: entries.Actor, form: Literal["csv", "report", "bundle"], scope: Mapping[str, Any]) -> Entry:
+    """Commits before the export begins, so that one that is broken off is on record too."""
+    with Change() as change:
+        return entries.record(change, actor, EXPORTED, details={"form": form, **scope})

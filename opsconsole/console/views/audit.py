@@ -1,0 +1,99 @@
+"""The audit log in the browser, and the ways to take it away. An export is recorded before any of it is sent."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from audit import exports
+from audit.models import Entry
+from opsconsole.operations.states import State
+from opsconsole.people.admin_access import user_of
+from opsconsole.tools import Invalid, Refusal
+
+from .. import spreadsheet, timeline, trail
+from ..pages import as_id, show
+from ..report import part_of
+from ..wording import OUTCOMES
+
+COLUMNS = (
+    *("time", "event", "by", "action", "outcome", "actor", "agent", "operation", "position", "contract"),
+    *("details", "entry", "transaction"),
+)
+
+
+def _for_readers(view: Callable[[HttpRequest, trail.Filters], HttpResponseBase]) -> Callable[..., Any]:
+    @wraps(view)
+    def guarded(request: HttpRequest) -> HttpResponseBase:
+        if not user_of(request).reads_everything:
+            raise PermissionDenied
+        filters = trail.Filters(request.GET)
+        try:
+            return view(request, filters)
+        except Refusal as refusal:
+            return _list(request, filters, refusal)
+
+    return guarded
+
+
+def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None = None) -> HttpResponseBase:
+    found = trail.newest(filters, as_id(request.GET.get("before", "")))
+    operations = trail.operations_of(found.entries).only("title").in_bulk()
+    context = {
+        "rows": [(timeline.event_of(entry), operations.get(entry.operation)) for entry in found.entries],
+        "actions": sorted({*timeline.ACTIONS, *(action.partition(".")[0] for action in timeline.ACTIONS)}),
+        "outcomes": sorted({"done", "refused", *State.values, *OUTCOMES}),
+    }
+    return show(request, "audit", _("Audit log"), refusal, filters=filters, found=found, **context)
+
+
+page = _for_readers(_list)
+
+
+@require_POST
+@_for_readers
+def table(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
+    if not filters.is_valid():
+        raise Invalid("bad_filters", _("Correct the filters first."))
+    # What was searched for may be a name, which no erasure would find here.
+    scope = filters.chosen | {name: True for name in ("q", "actor") if name in filters.chosen}
+    export = exports.record(user_of(request).actor, "csv", scope)
+    batches = trail.batches(filters.entries().filter(pk__lte=export.id))
+    return _download(spreadsheet.stream(COLUMNS, map(_rows, batches)), "csv", "text/csv; charset=utf-8")
+
+
+def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
+    contracts, zone = dict(trail.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
+    for entry in entries:
+        event = timeline.event_of(entry)
+        yield (
+            *(entry.at.astimezone(zone).isoformat(), event.sign.label, event.facts.get("by"), entry.action),
+            *(entry.outcome, entry.actor, entry.agent, entry.operation, entry.position),
+            *(contracts.get(entry.operation), entry.details, entry.id, entry.transaction),
+        )
+
+
+@require_safe
+@_for_readers
+def report(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
+    _check_scope(filters)
+    part = part_of(filters.entries(), as_id(request.GET.get("after", "")))
+    export = exports.record(user_of(request).actor, "report", filters.chosen | {"count": len(part.entries)})
+    return show(request, "report", _("Audit report"), report=part, scope=filters.chosen, export=export)
+
+
+def _check_scope(filters: trail.Filters) -> None:
+    if not filters.is_a_scope:
+        raise Invalid("no_scope", _("A report or a bundle covers one operation or a period. Clear the other filters."))
+
+
+def _download(chunks: Iterator[bytes], extension: str, content_type: str) -> StreamingHttpResponse:
+    name = f"audit-{timezone.localtime():%Y-%m-%d-%H%M%S}.{extension}"
+    headers = {"Content-Disposition": content_disposition_header(True, name)}
+    return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)
