@@ -6,6 +6,11 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 
+class IdsField(models.Field):
+    def db_type(self, connection: Any) -> str:
+        return "uuid[]"
+
+
 class Entry(models.Model):
     """Something that happened. `leaf` is the record; the columns before it repeat it so that it can be searched.
 
@@ -43,3 +48,77 @@ class Entry(models.Model):
     @property
     def facts(self) -> dict[str, Any]:
         return json.loads(self.details) if self.details else {}
+
+
+class Pending(models.Model):
+    """The entries of one INSERT, put here by a trigger and taken by the sealer. What it refuses stays, as evidence."""
+
+    id = models.BigAutoField(primary_key=True)
+    entries = IdsField()
+    refused = models.BooleanField(db_default=False)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Batch(models.Model):
+    """Consecutive leaves of the tree. A row for each leaf would cost more than all the rest of sealing."""
+
+    start = models.BigIntegerField(primary_key=True)  # the first leaf's index
+    entries = IdsField()
+    hashes = models.BinaryField()
+    tags = models.BinaryField()
+    earliest = models.BigIntegerField()  # the ids' milliseconds, by which an entry's batch is found
+    latest = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.start)
+
+
+class Node(models.Model):
+    """The hash of a large perfect subtree."""
+
+    pk = models.CompositePrimaryKey("level", "index")
+    level = models.SmallIntegerField()
+    index = models.BigIntegerField()
+    hash = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"{self.level}/{self.index}"
+
+
+class Head(models.Model):
+    """The one row with the latest checkpoint."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    note = models.TextField()
+    frontier = models.BinaryField(default=b"")
+    generation = models.IntegerField(default=1)  # of the signing key
+    signed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="one_head", condition=Q(id=True))]
+
+    def __str__(self) -> str:
+        return self.note
+
+
+class Verdict(models.Model):
+    """The one row that says what verifying last found, and how far beat's current pass has come."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    passed_at = models.DateTimeField(null=True)
+    passed_size = models.BigIntegerField(default=0)
+    problem = models.TextField(default="")
+    failed_at = models.DateTimeField(null=True)
+    told = models.BooleanField(default=True)  # whether admins have heard of the problem
+    next_leaf = models.BigIntegerField(default=0)
+    next_id = models.UUIDField(null=True)
+    goal = models.BigIntegerField(null=True)  # the log's size when the pass began
+    sent = models.TextField(default="")  # the last checkpoint given to the outbox
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="one_verdict", condition=Q(id=True))]
+
+    def __str__(self) -> str:
+        return self.problem

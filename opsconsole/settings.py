@@ -14,6 +14,7 @@ package = Path(__file__).parent
 DEBUG = False
 SECRET_KEY = key("django").hex()
 PUBLIC_URL = config.public_url.rstrip("/")
+CHECKPOINTS = config.home / "checkpoints"
 EMAIL_URL = config.email_url
 EMAIL_FROM = config.email_from
 PACKS = [name.strip() for name in config.packs.split(",") if name.strip()]
