@@ -5,7 +5,7 @@ import io
 import os
 import secrets
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import nullcontext, redirect_stdout, suppress
 from importlib.metadata import version
 
 from pydantic import ValidationError
@@ -26,6 +26,7 @@ OURS = {
 }
 WITHOUT_DATABASE = {"help", "check", "compilemessages", "findstatic", "makemessages", "makemigrations", "startapp"}
 WITHOUT_MIGRATING = {"dbshell", "migrate", "prepare", "showmigrations", "sqlmigrate"}
+AS_OWNER = {"migrate", "prepare"}
 
 
 def main() -> None:
@@ -88,9 +89,9 @@ def launch(command: str, home: Home, options: argparse.Namespace) -> None:
         up.default_public_url(options.host, options.port)
         arguments = up.web_arguments(options.host, options.port)
     environment.follow_up(home)
-    with environment.entered(home) as embedded:
+    with environment.entered(home) as (embedded, owner_url):
         servers.start(embedded)
-        print(up.prepare(home), end="", flush=True)
+        print(up.prepare(home, embedded, owner_url), end="", flush=True)
         os.chdir(home.run)  # granian and Celery import from the working directory
         ROLES[command](*arguments)
 
@@ -117,16 +118,19 @@ def manage_with_servers(home: Home, arguments: list[str]) -> None:
     import django
     from django.core.management import call_command, execute_from_command_line, get_commands
 
+    from opsconsole.maintenance.ownership import as_owner
+
     environment.follow_up(home)
-    with environment.entered(home) as embedded:
+    with environment.entered(home) as (embedded, owner_url):
         django.setup()
         if arguments[0] not in get_commands():
             raise LaunchError(f"Unknown command {arguments[0]!r}. See opsconsole --help.")
         servers.start(embedded)
         if arguments[0] not in WITHOUT_MIGRATING and not Child(home, "web").pid():  # else `up` has migrated
-            with redirect_stdout(io.StringIO()):  # stdout is for the command's own result
+            with as_owner(owner_url), redirect_stdout(io.StringIO()):  # stdout is for the command's own result
                 call_command("prepare")
-        execute_from_command_line(["opsconsole", *arguments])
+        with as_owner(owner_url) if arguments[0] in AS_OWNER else nullcontext():
+            execute_from_command_line(["opsconsole", *arguments])
 
 
 def one_line(error: Exception) -> str:

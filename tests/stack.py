@@ -11,14 +11,18 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
 from opsconsole.launcher.children import Child
+from opsconsole.launcher.demo import with_database
+from opsconsole.launcher.environment import OWNER
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import wait_until
 from opsconsole.launcher.ports import free_port
+from opsconsole.launcher.postgres import Postgres
 from tests.servers import without_settings
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -57,9 +61,17 @@ class Stack:
         except BaseException:
             self.stop()
             raise
-        self.database_url = self.worker_env["DATABASE_URL"]
+        self.application_url = self.worker_env["DATABASE_URL"]
+        self.database_url = self._owner_url()
         self.redis_url = self.worker_env["REDIS_URL"]
         return self
+
+    def _owner_url(self):
+        """A superuser's, on an embedded server."""
+        address = urlsplit(self.application_url)
+        if not self.env.get("DATABASE_URL"):
+            return Postgres(Home(self.home)).url(address.port)
+        return with_database(self.env.get(OWNER) or self.application_url, address.path[1:])
 
     def stop(self, number=signal.SIGTERM):
         """Returns the launcher's exit status."""

@@ -31,17 +31,18 @@ def choose_mail_port(home: Home) -> None:
     mail_port_file(home).write_text(str(free_port()))
 
 
-def kept_apart(home: Home, given: Mapping[str, str]) -> dict[str, str]:
+def kept_apart(home: Home, given: Mapping[str, str], owner_url: str) -> dict[str, str]:
     """What to use in place of the given settings: its own mail server, and its own database on each given server."""
     settings = {"EMAIL_URL": f"smtp://{LOOPBACK}:{mail_port_file(home).read_text()}"}
     if url := given.get("DATABASE_URL"):
-        settings["DATABASE_URL"] = own_database(url, own_name(home))
+        create_database(owner_url or url, own_name(home))
+        settings["DATABASE_URL"] = with_database(url, own_name(home))
     if url := given.get("REDIS_URL"):
         settings["REDIS_URL"] = own_redis_database(url)
     return settings
 
 
-def own_database(url: str, name: str) -> str:
+def create_database(url: str, name: str) -> None:
     import psycopg  # only here: the launcher stays small without it
 
     try:
@@ -50,7 +51,6 @@ def own_database(url: str, name: str) -> str:
                 connection.execute(f"CREATE DATABASE {name} ENCODING 'UTF8' TEMPLATE template0")
     except psycopg.Error as error:
         raise LaunchError(f"The demo could not create its own database on DATABASE_URL's server: {error}") from error
-    return with_database(url, name)
 
 
 def own_redis_database(url: str) -> str:

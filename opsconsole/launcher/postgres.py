@@ -26,6 +26,7 @@ SETTINGS = {
 # The built-in locale knows the case of every letter, and no system upgrade changes its order under an index.
 INITDB = ["--username=opsconsole", "--auth=reject", "--encoding=UTF8", "--locale-provider=builtin"]
 INITDB += ["--locale=C", "--builtin-locale=C.UTF-8"]
+APPLICATION = "opsconsole_app"  # the role that owns nothing
 
 
 class Postgres:
@@ -36,7 +37,11 @@ class Postgres:
         self.data = home.path / "postgres" / "data"
 
     def url(self, port: int) -> str:
+        """As the superuser, who owns the tables."""
         return f"postgresql://opsconsole:{self._password()}@{LOOPBACK}:{port}/opsconsole"
+
+    def application_url(self, port: int) -> str:
+        return f"postgresql://{APPLICATION}:{self._application_password()}@{LOOPBACK}:{port}/opsconsole"
 
     def start(self, port: int) -> None:
         if not self.data.exists():
@@ -57,9 +62,13 @@ class Postgres:
     def _password(self) -> str:
         return stored_secret(self.data.parent / "password")
 
+    def _application_password(self) -> str:
+        return stored_secret(self.data.parent / "application-password")
+
     def _create(self) -> None:
         """Make the cluster under another name first, so that an interrupted start leaves no half of one."""
         sql = f"ALTER ROLE opsconsole PASSWORD '{self._password()}'\nCREATE DATABASE opsconsole\n"
+        sql += f"CREATE ROLE {APPLICATION} LOGIN PASSWORD '{self._application_password()}'\n"
         for abandoned in self.data.parent.glob("draft-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.data.parent))  # a killed launcher's initdb may run on

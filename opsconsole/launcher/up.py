@@ -15,6 +15,7 @@ from opsconsole.launcher.children import Child, child_environment, last_line, py
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held, locked, wait_until
 from opsconsole.launcher.ports import LOOPBACK, reserve
+from opsconsole.launcher.postgres import Postgres
 from opsconsole.launcher.signals import uninterrupted
 from opsconsole.launcher.supervisor import supervise
 
@@ -37,10 +38,10 @@ def up(home: Home, host: str, port: int, with_demo: bool) -> None:
         default_public_url(host, port)
         stack.enter_context(environment.shared(home))
         check_redis()
-        embedded = stack.enter_context(environment.entered(home))
+        embedded, owner_url = stack.enter_context(environment.entered(home))
         servers.start(embedded)
         print(f"Starting in {home.path}", file=sys.stderr)
-        invitation = prepare(home)
+        invitation = prepare(home, embedded, owner_url)
 
         stack.callback(shut_down, [web, beat, worker], [story])  # the demo's mail server outlives the worker
         listener.close()
@@ -79,10 +80,13 @@ def check_redis() -> None:
             raise LaunchError(f"Cannot use REDIS_URL: {error}") from error
 
 
-def prepare(home: Home) -> str:
+def prepare(home: Home, embedded: list[servers.Server], owner_url: str) -> str:
     """Migrate. Returns what the user is to be told: the link that creates the first admin, while there is none."""
     command = python("opsconsole", "prepare")
-    done = subprocess.run(command, cwd=home.run, env=child_environment(), capture_output=True, start_new_session=True)
+    env = child_environment() | {environment.OWNER: owner_url}
+    if any(isinstance(server, Postgres) for server in embedded):
+        env |= {"DATABASE_URL": "", environment.OWNER: ""}  # it finds both as any command does
+    done = subprocess.run(command, cwd=home.run, env=env, capture_output=True, start_new_session=True)
     if done.returncode:
         raise LaunchError(last_line(done.stderr))
     return done.stdout.decode()

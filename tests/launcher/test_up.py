@@ -16,11 +16,30 @@ import requests
 
 from opsconsole.config import Config
 from opsconsole.launcher.children import is_running
+from opsconsole.launcher.environment import OWNER
 from opsconsole.launcher.locks import wait_until
 from opsconsole.launcher.ports import free_port
 from tests.stack import PATIENCE, ROLES, Stack
 
 SHOW_PUBLIC_URL = ("shell", "-v0", "-c", "from opsconsole.config import Config; print(Config().public_url)")
+LIFTING = [
+    "DROP TRIGGER never_truncated ON audit_entry",
+    "ALTER TABLE audit_entry DISABLE TRIGGER USER",
+    "CREATE OR REPLACE TRIGGER never_deleted BEFORE INSERT ON audit_entry EXECUTE FUNCTION store_restamp()",
+    "CREATE OR REPLACE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
+    "DROP FUNCTION audit_refuse CASCADE",
+    "CREATE RULE quiet AS ON INSERT TO audit_entry DO INSTEAD NOTHING",
+    "ALTER TABLE audit_entry DROP COLUMN mac CASCADE",
+    "ALTER TABLE audit_entry RENAME TO aside",
+    "TRUNCATE audit_entry CASCADE",
+    "DROP TABLE audit_entry CASCADE",
+    "DROP SCHEMA public CASCADE",
+    "CREATE TABLE public.own ()",
+    "DELETE FROM django_migrations",
+    "SET session_replication_role = replica",
+    "SET ROLE opsconsole",
+    "ALTER ROLE CURRENT_USER SUPERUSER",
+]
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +57,41 @@ def given_servers():
     redis_url = Config().redis_url.removesuffix("0") + "1"
     redis.Redis.from_url(redis_url).flushdb()
     return {"DATABASE_URL": f"{url.rpartition('/')[0]}/{name}", "REDIS_URL": redis_url}
+
+
+@pytest.fixture
+def two_roles(given_servers):
+    """The given database with an owner and an application's role, made as the docs say. Neither is a superuser."""
+    url = urlsplit(given_servers["DATABASE_URL"])
+    name = url.path[1:]
+    with psycopg.connect(url.geturl(), autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE {name}_owner LOGIN PASSWORD 'owners-password'")
+        connection.execute(f"CREATE ROLE {name}_app LOGIN PASSWORD 'applications-password'")
+        connection.execute(f"ALTER DATABASE {name} OWNER TO {name}_owner")
+    return given_servers | {
+        OWNER: f"postgresql://{name}_owner:owners-password@127.0.0.1:{url.port}/{name}",
+        "DATABASE_URL": f"postgresql://{name}_app:applications-password@127.0.0.1:{url.port}/{name}",
+    }
+
+
+def assert_the_application_cannot_lift_the_protection(stack):
+    owners_password = urlsplit(stack.database_url).password
+    for role in ("web", "worker", "beat"):
+        environment = psutil.Process(stack.pid(role)).environ()
+        assert environment["DATABASE_URL"] == stack.application_url
+        assert owners_password not in str(environment)
+    show = "import os; from django.db import connection as c; print(c.cursor().connection.info.user, os.environ)"
+    user, environment = stack.run("shell", "-v0", "-c", show).split(maxsplit=1)
+    assert user == urlsplit(stack.application_url).username
+    assert owners_password not in environment
+
+    with psycopg.connect(stack.application_url, autocommit=True) as connection:
+        for statement in LIFTING:
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                connection.execute(statement)
+        with psycopg.connect(stack.database_url) as owner:
+            owner.execute("CREATE TABLE of_a_later_migration (id serial)")
+        assert connection.execute("INSERT INTO of_a_later_migration DEFAULT VALUES RETURNING id").fetchone() == (1,)
 
 
 def is_ready(stack):
@@ -79,7 +133,7 @@ def test_everything_listens_on_loopback_only(shared):
 
 
 def test_secrets_are_readable_by_their_owner_alone_and_on_no_command_line(shared):
-    secrets = [urlsplit(url).password for url in (shared.database_url, shared.redis_url)]
+    secrets = [urlsplit(url).password for url in (shared.database_url, shared.application_url, shared.redis_url)]
     secrets.append((shared.home / "keys/secret").read_text())
     files = [path for path in shared.home.glob("*/*") if path.is_file()]
     holders = [path for path in files if any(secret in path.read_text() for secret in secrets)]
@@ -88,6 +142,19 @@ def test_secrets_are_readable_by_their_owner_alone_and_on_no_command_line(shared
     assert stat.S_IMODE(shared.home.stat().st_mode) == 0o700
     command_lines = " ".join(" ".join(psutil.Process(pid).cmdline()) for pid in shared.pids.values())
     assert not any(secret in command_lines for secret in secrets)
+
+
+def test_the_embedded_database_is_used_by_a_role_that_cannot_lift_the_audit_logs_protection(shared):
+    shared.run("createsuperuser", "--noinput", "--username", "admin")
+    for statement in ("UPDATE audit_entry SET action = 'other'", "DELETE FROM audit_entry"):
+        with pytest.raises(psycopg.errors.RaiseException):
+            query(shared.application_url, statement)
+    assert_the_application_cannot_lift_the_protection(shared)
+
+
+def test_an_application_role_that_could_lift_the_protection_is_refused(tmp_path, two_roles, given_servers):
+    stack = Stack(tmp_path, env=two_roles | {"DATABASE_URL": given_servers["DATABASE_URL"]})
+    assert "could lift" in refusal(stack.call("prepare"))
 
 
 def test_a_command_uses_the_running_servers_and_knows_the_address(shared):
@@ -153,11 +220,12 @@ def test_ctrl_c_while_starting_leaves_no_process(tmp_path):
     assert survivors(started) == []
 
 
-def test_given_servers_are_used_and_nothing_is_downloaded(start_stack, given_servers, tmp_path):
-    stack = start_stack(env=given_servers | {"OPSCONSOLE_CACHE": str(tmp_path / "cache")})
+def test_given_servers_are_used_and_nothing_is_downloaded(start_stack, given_servers, two_roles, tmp_path):
+    stack = start_stack(env=two_roles | {"OPSCONSOLE_CACHE": str(tmp_path / "cache")})
+    assert_the_application_cannot_lift_the_protection(stack)
     assert "django_migrations" in tables(given_servers["DATABASE_URL"])
     assert redis.Redis.from_url(given_servers["REDIS_URL"]).dbsize() > 0
-    stack.run("migrate", "--check", env={"DATABASE_URL": "", "REDIS_URL": ""})  # from a shell that has neither
+    stack.run("migrate", "--check", env=dict.fromkeys(two_roles, ""))  # from a shell that has none of them
     assert not (tmp_path / "cache").exists()
 
 
@@ -166,7 +234,7 @@ def test_the_demo_keeps_apart_from_the_home_and_the_given_databases(start_stack,
     assert "django_migrations" in tables(stack.database_url)
     assert urlsplit(stack.database_url).port == urlsplit(given_servers["DATABASE_URL"]).port
     show = "import os; print(*(os.environ[name] for name in ('DATABASE_URL', 'REDIS_URL', 'EMAIL_URL')))"
-    expected = [stack.database_url, stack.redis_url, stack.worker_env["EMAIL_URL"]]
+    expected = [stack.application_url, stack.redis_url, stack.worker_env["EMAIL_URL"]]
     assert "real" not in expected[2]
     assert stack.run("shell", "-v0", "-c", show).split() == expected
     stack.stop()

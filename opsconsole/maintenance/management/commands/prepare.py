@@ -4,10 +4,9 @@ from django.core.management import BaseCommand, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from opsconsole.maintenance.ownership import migrating_alone
 from opsconsole.people import first_admin
 from opsconsole.store import cache
-
-MIGRATING = 0x6F7073  # an advisory lock
 
 
 class Command(BaseCommand):
@@ -15,15 +14,11 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATING])
-            try:
-                executor = MigrationExecutor(connection)
-                if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-                    self.stderr.write("Preparing the database", style_func=str)
-                    call_command("migrate", verbosity=0, skip_checks=True)
-            finally:
-                cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATING])
+        with migrating_alone():
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                self.stderr.write("Preparing the database", style_func=str)
+                call_command("migrate", verbosity=0, skip_checks=True)
         cache.refresh()  # refuses a database that was set up with another secret
         if first_admin.wanted():
             self.stdout.write(f"Create the first admin at {first_admin.link()}")
