@@ -20,9 +20,9 @@ EMAIL_FROM = config.email_from
 PACKS = [name.strip() for name in config.packs.split(",") if name.strip()]
 
 INSTALLED_APPS = [
-    "opsconsole.console",
-    "unfold",
-    "django.contrib.admin",
+    "opsconsole.console",  # first, as it replaces templates and commands of the others
+    "unfold.apps.BasicAppConfig",
+    "opsconsole.wiring.Admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

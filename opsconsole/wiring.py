@@ -6,6 +6,11 @@ from typing import Any
 
 from django.apps import AppConfig
 from django.conf import settings
+from django.contrib.admin.apps import AdminConfig
+
+
+class Admin(AdminConfig):
+    default_site = "opsconsole.console.site.Site"
 
 
 class Wiring(AppConfig):

@@ -86,14 +86,16 @@ def issue_token(agent: Agent, actor: Actor) -> str:
     token = f"ops_{secrets.token_urlsafe(32)}"
     with Change() as change:
         row = agent.tokens.create(digest=_digest(token), hint=token[-4:], created_at=change.now)
-        record(change, actor, "token.issued", details={"agent": agent.name, "token": row.pk}, agent=agent.pk)
+        details = {"agent": agent.name, "token": row.pk, "before": None, "after": {"revoked": False}}
+        record(change, actor, "token.issued", details=details, agent=agent.pk)
     return token
 
 
 def revoke_token(token: Token, actor: Actor) -> None:
     with Change() as change:
         if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=change.now):
-            details = {"agent": token.agent.name, "token": token.pk}
+            edit = {"before": {"revoked": False}, "after": {"revoked": True}}
+            details = {"agent": token.agent.name, "token": token.pk, **edit}
             record(change, actor, "token.revoked", details=details, agent=token.agent_id)
 
 

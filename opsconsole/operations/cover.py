@@ -1,11 +1,17 @@
 """Keeping somebody in front of every open approval, as managers come and go."""
 
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from django.utils import timezone
+
 from approvals import deciding, delegations
 from approvals.models import Approval, Delegation
 from opsconsole.people.configuring import take_turn
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications import notify
+from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 
 from . import reading
@@ -13,6 +19,14 @@ from . import reading
 BATCH = 200
 MOST_IN_A_BRIEFING = 50  # the queue has the rest
 WHO_DECIDES = ("group", "named", "excluded", "quorum")
+# An approval that was being opened as the configuration changed was judged by the old one, and may commit after a look.
+SECOND_LOOK_AFTER = timedelta(minutes=1)
+
+
+@dataclass
+class Looks:
+    next_at: datetime | None
+    last_at: datetime
 
 
 def review(change: Change, approval: Approval) -> None:
@@ -36,6 +50,22 @@ def review(change: Change, approval: Approval) -> None:
 
 
 def review_open() -> int:
+    """Who can approve changes only with the configuration or the day. Until one of them does, this reads nothing."""
+    looks, now = _looks(delegations.today()), timezone.now()
+    if looks.next_at is None or now < looks.next_at:
+        return 0
+    if not (reviewed := _review_outdated()):
+        looks.next_at = looks.last_at if now < looks.last_at else None
+    return reviewed
+
+
+@remembered
+def _looks(day: date) -> Looks:
+    """What this process still owes. It is forgotten, and so owed afresh, whenever the configuration changes."""
+    return Looks(next_at=datetime.min.replace(tzinfo=UTC), last_at=timezone.now() + SECOND_LOOK_AFTER)
+
+
+def _review_outdated() -> int:
     """Approvals that ask the same people are judged once, so a long queue costs one query."""
     waiting = Approval.objects.filter(state=Approval.State.OPEN)
     outdated: list[object] = []

@@ -8,7 +8,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from audit.entries import Actor
+from audit.entries import COMMAND_LINE, Actor
+from opsconsole.store.change import Change
 
 from .languages import languages, time_zones
 from .notification_models import Notification as Notification
@@ -22,9 +23,13 @@ class Role(models.TextChoices):
 
 class Users(BaseUserManager["User"]):
     def create_superuser(self, username: str, password: str | None = None, **fields: Any) -> "User":
+        """For Django's `createsuperuser`."""
+        from .accounts import create  # it imports this module
+
         user = self.model(username=username, roles=[Role.ADMIN], **fields)
         user.set_password(password)
-        user.save()
+        with Change() as change:
+            create(change, user, COMMAND_LINE)
         return user
 
 
@@ -96,3 +101,14 @@ class User(AbstractBaseUser):
     def sees(self) -> frozenset[str]:
         """The groups whose data this user may read as staff."""
         return self.member_of.union(self.manages.values_list("group__name", flat=True))
+
+
+class FailedSignIns(models.Model):
+    """An account's failures in the hour from `since`."""
+
+    account = models.BigIntegerField(primary_key=True)  # a user's id, or 0 for all the names that are nobody's
+    since = models.DateTimeField()
+    count = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.account)

@@ -5,6 +5,7 @@ from django import forms
 from audit.entries import record
 from opsconsole.store.change import Change
 
+from .configuring import take_turn
 from .models import User
 
 
@@ -17,6 +18,9 @@ class PreferencesForm(forms.ModelForm):
         """Write only what was changed, so that an admin's edit of the same user is not undone."""
         if changed := self.changed_data:
             with Change() as change:
+                take_turn()
+                before = User.objects.values(*changed).get(pk=self.instance.pk)
                 self.instance.save(update_fields=changed)
-                details = {"name": self.instance.username, "after": {name: self.cleaned_data[name] for name in changed}}
+                after = {name: self.cleaned_data[name] for name in changed}
+                details = {"name": self.instance.username, "changed": changed, "before": before, "after": after}
                 record(change, self.instance.actor, "preferences.changed", details=details)

@@ -9,8 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from audit.entries import record
-from opsconsole.people import first_admin
+from opsconsole.people import accounts, first_admin
 from opsconsole.people.models import Role, User
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
@@ -27,22 +26,22 @@ class FirstAdminForm(BaseUserCreationForm):
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest, token: str) -> HttpResponse:
     form = FirstAdminForm(request.POST if request.method == "POST" else None)
-    if first_admin.accepts(token) and form.is_valid() and (user := _create(form, token)):
-        auth.login(request, user)
+    if first_admin.accepts(token) and form.is_valid() and _create(request, form, token):
         return redirect("home")
     usable = first_admin.accepts(token)
     context = {**admin.site.each_context(request), "title": _("Create the first admin"), "form": usable and form}
     return render(request, "console/setup.html", context, status=200 if usable else 404)
 
 
-def _create(form: FirstAdminForm, token: str) -> User | None:
+def _create(request: HttpRequest, form: FirstAdminForm, token: str) -> bool:
     user = form.save(commit=False)
     user.roles = [Role.ADMIN]
     with Change() as change:
         # There is no row to lock yet. Of two who race, the second finds the link spent.
         execute("SELECT pg_advisory_xact_lock(hashtext('first admin'))")
         if not first_admin.accepts(token):
-            return None
-        user.save()
-        record(change, user.actor, "first_admin.created", details={"username": user.username})
-    return user
+            return False
+        accounts.create(change, user, None)
+        auth.login(request, user)
+        accounts.signed_in(change, user)
+    return True

@@ -1,0 +1,37 @@
+from getpass import getpass
+from typing import Any
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from audit.entries import COMMAND_LINE
+from opsconsole.people import accounts
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+
+
+class Command(BaseCommand):
+    """In place of Django's, which leaves no entry and saves the whole user as it was before the prompts."""
+
+    help = "Change a user's password."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username")
+
+    def handle(self, *args: Any, username: str, **options: Any) -> None:
+        if not (user := User.objects.filter(username=username).first()):
+            raise CommandError(f"There is no user {username!r}.")
+        password = getpass("Password: ")
+        if password != getpass("Password (again): "):
+            raise CommandError("The passwords differ.")
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from None
+        user.set_password(password)
+        with Change() as change:
+            user.save(update_fields=["password"])
+            user.refresh_from_db()
+            accounts.password_changed(change, user, COMMAND_LINE)
+        self.stdout.write(f"Changed the password of {username}.")
