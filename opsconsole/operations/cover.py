@@ -1,7 +1,7 @@
 """Keeping somebody in front of every open approval, as managers come and go."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
@@ -50,8 +50,8 @@ def review(change: Change, approval: Approval) -> None:
 
 
 def review_open() -> int:
-    """Who can approve changes only with the configuration or the day. Until one of them does, this reads nothing."""
-    looks, now = _looks(delegations.today()), timezone.now()
+    """Reads nothing until the configuration changes. Whoever changes an approval calls `review` themselves."""
+    looks, now = _looks(), timezone.now()
     if looks.next_at is None or now < looks.next_at:
         return 0
     if not (reviewed := _review_outdated()):
@@ -60,7 +60,7 @@ def review_open() -> int:
 
 
 @remembered
-def _looks(day: date) -> Looks:
+def _looks() -> Looks:
     """What this process still owes. It is forgotten, and so owed afresh, whenever the configuration changes."""
     return Looks(next_at=datetime.min.replace(tzinfo=UTC), last_at=timezone.now() + SECOND_LOOK_AFTER)
 

@@ -19,7 +19,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
-from . import caps, execution, gate, history, keys, planning, rates, registry, undoing
+from . import caps, cover, execution, gate, history, keys, planning, rates, registry, undoing
 from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
@@ -167,6 +167,7 @@ def _join(change: Change, request: Request, requester: User, earlier: Operation)
         approval = change.lock(Approval, operation.approval_id)
         if approval.state == Approval.State.OPEN:
             deciding.exclude(change, approval, set(operation.interested))
+            cover.review(change, approval)
     details = {"key": request.proposal.key, "requester": requester.username, "context": request.proposal.context}
     history.record(change, operation, request.actor, "proposal.duplicate", **details)
     return Answer(operation, replayed=True)

@@ -9,7 +9,7 @@ from approvals.models import Approval, Decision, Delegation, Manager
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.maintenance.applying import apply
-from opsconsole.operations import reading
+from opsconsole.operations import cover, reading
 from opsconsole.operations.models import Agent
 from opsconsole.people import delegating
 from opsconsole.people.models import User
@@ -177,6 +177,23 @@ def test_admins_hear_once_that_nobody_can_approve(office, deputy, how):
     successor = office.user("successor", manages=[GROUP])
     office.work(), office.work()
     assert (told(successor), told(admin, "no_approver")) == ([operation.id], [operation.id])
+
+
+def test_open_approvals_are_looked_at_only_after_a_change_of_configuration(office, django_assert_num_queries):
+    office.offer(step(), risk="high")
+    office.propose()
+    cache.refresh()
+    assert cover.review_open() == 0
+    with django_assert_num_queries(0):
+        assert cover.review_open() == 0
+    Approval.objects.update(quorum=2)  # as if it had been opened under the earlier configuration, and committed late
+    with later(minutes=2):
+        assert [cover.review_open(), cover.review_open()] == [1, 0]
+    with later(days=1), django_assert_num_queries(0):
+        assert cover.review_open() == 0
+    office.user("successor", manages=[GROUP])
+    cache.refresh()
+    assert cover.review_open() == 1
 
 
 def test_handing_over_and_ending_are_audited(office):
