@@ -65,7 +65,7 @@ def two_roles(given_servers):
     url = urlsplit(given_servers["DATABASE_URL"])
     name = url.path[1:]
     with psycopg.connect(url.geturl(), autocommit=True) as connection:
-        connection.execute(f"CREATE ROLE {name}_owner LOGIN PASSWORD 'owners-password'")
+        connection.execute(f"CREATE ROLE {name}_owner CREATEDB LOGIN PASSWORD 'owners-password'")
         connection.execute(f"CREATE ROLE {name}_app LOGIN PASSWORD 'applications-password'")
         connection.execute(f"ALTER DATABASE {name} OWNER TO {name}_owner")
     return given_servers | {
@@ -145,6 +145,8 @@ def test_secrets_are_readable_by_their_owner_alone_and_on_no_command_line(shared
 
 
 def test_the_embedded_database_is_used_by_a_role_that_cannot_lift_the_audit_logs_protection(shared):
+    shared.run("migrate", "sessions", "zero")  # only the owner can
+    shared.run("migrate")
     shared.run("createsuperuser", "--noinput", "--username", "admin")
     for statement in ("UPDATE audit_entry SET action = 'other'", "DELETE FROM audit_entry"):
         with pytest.raises(psycopg.errors.RaiseException):
@@ -229,8 +231,8 @@ def test_given_servers_are_used_and_nothing_is_downloaded(start_stack, given_ser
     assert not (tmp_path / "cache").exists()
 
 
-def test_the_demo_keeps_apart_from_the_home_and_the_given_databases(start_stack, given_servers):
-    stack = start_stack(demo=True, env=given_servers | {"EMAIL_URL": "smtp://real:secret@127.0.0.1:1"})
+def test_the_demo_keeps_apart_from_the_home_and_the_given_databases(start_stack, given_servers, two_roles):
+    stack = start_stack(demo=True, env=two_roles | {"EMAIL_URL": "smtp://real:secret@127.0.0.1:1"})
     assert "django_migrations" in tables(stack.database_url)
     assert urlsplit(stack.database_url).port == urlsplit(given_servers["DATABASE_URL"]).port
     show = "import os; print(*(os.environ[name] for name in ('DATABASE_URL', 'REDIS_URL', 'EMAIL_URL')))"

@@ -75,7 +75,7 @@ def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
         yield (
             *(entry.at.astimezone(zone).isoformat(), event.sign.label, event.facts.get("by"), entry.action),
             *(entry.outcome, entry.actor, entry.agent, entry.operation, entry.position),
-            *(contracts.get(entry.operation), entry.details, entry.id, entry.transaction),
+            *(entry.operation and contracts.get(entry.operation), entry.details, entry.id, entry.transaction),
         )
 
 
