@@ -19,6 +19,7 @@ from .tree import Tampered
 
 STATEMENTS_AT_ONCE = 2000
 LARGEST_BATCH = 1024  # a proof reads whole batches
+REFUSED = "Entry {} was forged, changed or removed before it could be sealed."
 
 WAITING = "SELECT max(id) FROM audit_pending WHERE NOT refused"
 # An operation's entries are written under its lock, so the queue's order is also that of their positions.
@@ -60,8 +61,8 @@ def seal(*, wait: bool = False) -> int:
         _sign(head, frontier)
         if refused:
             Pending.objects.create(entries=refused, refused=True)
-            raise_alarm(f"Entry {refused[0]} was forged, changed or removed before it could be sealed.")
-    _keep_copy()
+            raise_alarm(REFUSED.format(refused[0]))
+    keep_copy()
     return len(taken)
 
 
@@ -70,7 +71,7 @@ def checkpoint() -> Checkpoint:
     last = _last_waiting()
     while last and Pending.objects.filter(refused=False, id__lte=last).exists():
         seal(wait=True)
-    _keep_copy()
+    keep_copy()
     return tree.latest()
 
 
@@ -88,10 +89,15 @@ def rotate_key(actor: Actor) -> Verifier:
 
 
 def raise_alarm(problem: str) -> None:
-    """The first problem stands until a whole verification passes."""
+    """The first problem stands until a verification that begins after this passes."""
     Verdict.objects.bulk_create([Verdict()], ignore_conflicts=True)
-    if Verdict.objects.filter(problem="").update(problem=problem, failed_at=timezone.now(), told=False):
+    Verdict.objects.update(failed_at=timezone.now(), goal=None)
+    if Verdict.objects.filter(problem="").update(problem=problem, told=False):
         log.error("The audit log does not verify. %s", problem)
+
+
+def alarm_is_new() -> bool:
+    return bool(rows.execute("SELECT 1 FROM audit_verdict WHERE NOT told"))
 
 
 def _last_waiting() -> int | None:
@@ -126,7 +132,7 @@ def _sign(head: Head, frontier: Frontier) -> None:
     head.save(force_update=True)
 
 
-def _keep_copy() -> None:
+def keep_copy() -> None:
     """Only after the commit: a copy of what was then rolled back would look like a cut tail."""
     transaction.on_commit(_keep_or_alarm)
 
