@@ -186,7 +186,7 @@ def test_erased_details_verify_only_on_the_word_of_a_genuine_erasure(log):
 
 
 def test_a_forged_entry_alerts_admins_once_and_the_rest_is_sealed(office, client):
-    admin, before = office.user("audit-admin", roles=["admin"]), sealing.checkpoint().size
+    admin = office.user("audit-admin", roles=["admin"])
     client.force_login(admin)
     guarding.verify()
     assert "Verified on" in client.get("/", follow=True).text
@@ -220,7 +220,7 @@ def test_sixteen_writers_and_sealers_on_an_empty_log_make_one_tree():
             write(2)
             sealing.seal()
 
-    at_once(*[work] * 16)
+    assert at_once(*[work] * 16) == [None] * 16
     sealing.checkpoint()
     assert verifying.verify().size == 128 and not verifying.verdict().failed_at
 
@@ -240,7 +240,7 @@ def test_an_entry_that_commits_after_a_later_one_is_sealed_and_holds_nothing_up(
         assert sealing.checkpoint().size == 1
         sealed.set()
 
-    at_once(slow, quick)
+    assert at_once(slow, quick) == [None, None]
     assert sealing.checkpoint().size == verifying.verify().size == 2
 
 
