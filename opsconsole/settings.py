@@ -15,6 +15,7 @@ DEBUG = False
 SECRET_KEY = key("django").hex()
 PUBLIC_URL = config.public_url.rstrip("/")
 CHECKPOINTS = config.home / "checkpoints"
+CHECKPOINT_DESTINATION = config.checkpoint_destination
 EMAIL_URL = config.email_url
 EMAIL_FROM = config.email_from
 PACKS = [name.strip() for name in config.packs.split(",") if name.strip()]

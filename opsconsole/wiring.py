@@ -17,13 +17,13 @@ class Wiring(AppConfig):
     name = "opsconsole"
 
     def ready(self) -> None:
-        from opsconsole.console import figures, navigation, panels
+        from opsconsole.console import audit_panel, figures, navigation, panels
         from opsconsole.gateway import declared
         from opsconsole.gateway.agent_form import AgentForm
         from opsconsole.gateway.destination_form import DestinationForm
         from opsconsole.gateway.policy_forms import CapForm, RuleForm
         from opsconsole.gateway.tool_form import ToolForm
-        from opsconsole.maintenance import applying
+        from opsconsole.maintenance import applying, guarding
         from opsconsole.operations import looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing
         from opsconsole.people.channel_form import ChannelForm
@@ -35,8 +35,12 @@ class Wiring(AppConfig):
         topics.register(chat.ChatPost())
         registry.register(undoing.Undo(), *from_packs("tools"))
         navigation.register(*from_packs("sidebar"))
+        panels.register(audit_panel.verification)
         panels.register(*from_packs("panels"))
         sweeping.duties.append(figures.keep_fresh)
+        sweeping.duties[:0] = [guarding.seal, guarding.alert_admins]  # first, so that no backlog delays sealing
+        sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
+        topics.register(guarding.CheckpointPost())
         registry.add_source(declared.offered)
         applying.register(
             GroupForm,

@@ -1,4 +1,7 @@
+import shutil
+
 import pytest
+from django.conf import settings
 from django.db import connection
 from django.test import TransactionTestCase
 
@@ -15,6 +18,7 @@ def delete_everything():
     deletions = "; ".join(f"DELETE FROM {table}" for table in connection.introspection.django_table_names())
     with connection.cursor() as cursor:
         cursor.execute(f"SET session_replication_role = replica; {deletions}; RESET session_replication_role")
+    shutil.rmtree(settings.CHECKPOINTS, ignore_errors=True)  # or the next test's log would contradict them
 
 
 @pytest.fixture(scope="session", autouse=True)

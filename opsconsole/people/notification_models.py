@@ -47,6 +47,7 @@ class Notification(models.Model):
         EXPIRED = "expired", _("An operation expired without a decision")
         FAILED = "failed", _("An operation that you asked for could not be carried out")
         DEAD_LETTER = "dead_letter", _("A message could not be delivered")
+        AUDIT = "audit", _("The audit log does not verify")
 
     id = models.UUIDField(primary_key=True, default=new_id)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="notifications", db_index=False)

@@ -1,10 +1,12 @@
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from audit import sealing, tree
+from audit import copies, sealing, tree, verifying
 from audit.entries import COMMAND_LINE
+from audit.notes import BadNote, Checkpoint
 from audit.tree import Tampered
 
 
@@ -18,6 +20,8 @@ class Command(BaseCommand):
         key = actions.add_parser("key", help="print the verifier key").add_mutually_exclusive_group()
         key.add_argument("--all", action="store_true", help="print the earlier keys too, newest first")
         key.add_argument("--rotate", action="store_true", help="sign with a new key from now on, and print it")
+        verify = actions.add_parser("verify", help="check the log, and name the first bad entry")
+        verify.add_argument("--checkpoint", type=Path, metavar="FILE", help="a checkpoint that was kept elsewhere")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         try:
@@ -33,3 +37,22 @@ class Command(BaseCommand):
             sealing.rotate_key(COMMAND_LINE)
         for verifier in tree.verifiers()[: None if options["all"] else 1]:
             self.stdout.write(str(verifier))
+
+    def verify(self, options: dict[str, Any]) -> None:
+        path = options["checkpoint"]
+        latest = verifying.verify({str(path): _note_in(path)} if path else {})
+        self.stdout.write(f"The audit log verifies: {latest.size} sealed entries.")
+
+
+def _note_in(path: Path) -> str:
+    """A wrong file is the caller's mistake, and no reason to alert admins."""
+    try:
+        note = copies.read(path)
+        Checkpoint.opened(note, tree.verifiers())
+    except OSError as error:
+        raise CommandError(f"Cannot read {path}: {error.strerror}.") from None
+    except BadNote as error:
+        raise CommandError(f"{path} holds no checkpoint of this log. {error}") from None
+    except Tampered:
+        pass  # the database is at fault, and verifying will say where
+    return note
