@@ -180,7 +180,7 @@ def _check_ids(checker: Checker, first: UUID, last: UUID) -> None:
     window = {"first": first, "last": last, "earliest": tree.moment(first), "latest": tree.moment(last)}
     for id, surplus in tree.query(UNACCOUNTED, window):
         _check_unsealed(checker, [id])
-        fault = "is in the log twice" if surplus > 0 else "is neither sealed nor queued: it was taken out of the queue or the tree"
+        fault = "is in the log twice" if surplus > 0 else "is neither sealed nor queued"
         raise Tampered(f"Entry {id} {fault}.")
     for id, operation, position in tree.query(AFTER_A_GAP, window):
         raise Tampered(f"Entry {id} follows a gap: position {position - 1} of operation {operation} was removed.")

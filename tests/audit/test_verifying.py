@@ -225,7 +225,7 @@ def test_sixteen_writers_and_sealers_on_an_empty_log_make_one_tree():
     assert verifying.verify().size == 128 and not verifying.verdict().failed_at
 
 
-def test_an_entry_that_commits_after_a_later_one_is_sealed_and_holds_nothing_up():
+def test_an_entry_that_commits_after_a_later_one_is_sealed_and_holds_nothing_up(log):
     written, sealed = threading.Event(), threading.Event()
 
     def slow():
@@ -237,11 +237,11 @@ def test_an_entry_that_commits_after_a_later_one_is_sealed_and_holds_nothing_up(
     def quick():
         assert written.wait(30)
         write()
-        assert sealing.checkpoint().size == 1
+        assert sealing.checkpoint().size == 11
         sealed.set()
 
     assert at_once(slow, quick) == [None, None]
-    assert sealing.checkpoint().size == verifying.verify().size == 2
+    assert sealing.checkpoint().size == verifying.verify().size == 12
 
 
 def test_a_sealer_that_dies_before_its_commit_loses_nothing(log):
