@@ -1,0 +1,82 @@
+"""An operation's personal and confidential values, for those who need them and masked for everybody else."""
+
+import copy
+from typing import Any
+
+from msgspec.structs import replace
+
+from approvals import deciding
+from audit.masking import each_text
+from opsconsole.marks import MASK
+from opsconsole.operations import discretion, history
+from opsconsole.operations.models import Operation
+from opsconsole.people.languages import translated
+from opsconsole.people.models import User
+from opsconsole.phrases import Phrase
+from opsconsole.store.change import Change
+from opsconsole.tools import Fact, Forbidden, Mail, Step
+from django.utils.translation import gettext as _
+
+from . import rights
+
+REVEALED = "values.revealed"
+
+
+def needs_values(user: User, operation: Operation) -> bool:
+    """Those who asked for it, and those who decide it."""
+    if user.pk in operation.interested:
+        return True
+    approval = operation.approval
+    if approval is None or user.only_reads:
+        return False
+    return user.pk in deciding.entitled(approval) or approval.decisions.filter(user=user).exists()
+
+
+def record_reveal(user: User, operation: Operation) -> None:
+    if not rights.oversees(user):
+        raise Forbidden("may_not_reveal", _("Only an operator, an auditor or an admin can reveal masked values."))
+    with Change() as change:
+        history.record(change, change.lock(Operation, operation.id), user.actor, REVEALED, "done")
+
+
+class Veil:
+    def __init__(self, operation: Operation) -> None:
+        self._operation = operation
+        self._redact = discretion.redactor(operation.plan)
+
+    def over(self, value: Any) -> Any:
+        return each_text(value, self._redact)
+
+    def reply(self, text: str) -> str:
+        return discretion.in_reply(text, self._redact)
+
+    def operation(self) -> Operation:
+        """A copy to show. It is never saved."""
+        veiled, plan = copy.copy(self._operation), self._operation.plan
+        veiled.plan = replace(
+            plan,
+            arguments=discretion.masked_arguments(plan),
+            facts=tuple(map(self._fact, plan.facts)),
+            effect=self._words(plan.effect),
+            steps=tuple(map(self._step, plan.steps)),
+        )
+        veiled.result, veiled.detail = self.over(veiled.result), self.over(veiled.detail)
+        veiled.rationale, veiled.context = self.over(veiled.rationale), self.over(veiled.context)
+        if veiled.progress.edited:  # the agent wrote about values that the plan no longer has
+            veiled.rationale, veiled.context = veiled.rationale and MASK, {}
+        return veiled
+
+    def _fact(self, fact: Fact) -> Fact:
+        return replace(fact, value=MASK if fact.private else self._words(fact.value))
+
+    def _words(self, words: str | Phrase) -> str:
+        return self._redact(translated(words) if isinstance(words, Phrase) else words)
+
+    def _step(self, step: Step) -> Step:
+        request = step.request
+        if isinstance(request, Mail):
+            to, subject, text = self.over([request.to, request.subject, request.text])
+            request = replace(request, to=tuple(to), subject=subject, text=text)
+        else:
+            request = replace(request, path=self.over(request.path), body=self.over(request.body))
+        return replace(step, request=request, undo=step.undo and self._step(step.undo))

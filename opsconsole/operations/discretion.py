@@ -1,0 +1,100 @@
+"""Keeping marked arguments out of what is written about an operation."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace as amended
+
+from audit import patterns
+from audit.masking import each_text
+from opsconsole.marks import MASK, SECRET, Redactor, mask, replaced, value_at
+from opsconsole.tools import Json, Mail, Plan, Step, Tool
+
+from . import registry, sealing
+from .models import Operation
+from .proposals import Proposal
+
+ARGUMENTS = ("arguments", "before", "after")
+# Details that people, agents and receivers write. The others are the console's own words.
+FREE_TEXT = ("key", "rationale", "context", "note", "detail", "saw", "result", "reply", "reason")
+
+
+def redactor(plan: Plan) -> Redactor:
+    return Redactor((value_at(plan.arguments, path), MASK) for path in plan.private)
+
+
+def marked(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
+    """With its marks, which then hold whatever becomes of the tool. Every list shows title and subject, so mask them."""
+    private = tuple(path for path, level in tool.marks.found(plan.arguments).items() if level != SECRET)
+    plan = amended(plan, private=tuple(sorted(private, key=str)), sealed=sealed)
+    redact = redactor(plan)
+    return amended(plan, title=redact(plan.title), subject=redact(plan.subject))
+
+
+def for_staff(step: Step, plan: Plan) -> Step:
+    """Mail to staff is a notification. It is masked in the plan, so that what is approved is still what is sent."""
+    mail = step.request
+    if not (isinstance(mail, Mail) and mail.to_staff):
+        return step
+    redact = redactor(plan) if plan.private else str
+    subject, text = (patterns.masked(redact(each)) for each in (mail.subject, mail.text))
+    return amended(step, request=amended(mail, subject=subject, text=text))
+
+
+def without_secrets(proposal: Proposal) -> Proposal:
+    """An agent may repeat a secret in what it says about its call. The arguments themselves are left as they are."""
+    return _redacted(proposal, _finder(proposal, everything=False))
+
+
+def about_refusal(proposal: Proposal, details: Json) -> Json:
+    """There is no operation to reveal anything for, so every marked value goes for good."""
+    redact = _finder(proposal, everything=True)
+    return {name: each_text(each, redact) for name, each in details.items()} if redact else details
+
+
+def masked_details(operation: Operation, details: Json) -> Json | None:
+    """What an audit entry shows in place of these details."""
+    # Read in the plan's text, since most operations have no marks and decoding it costs more than the entry.
+    if '"private":[' not in operation.shown and "before" not in details:
+        return None
+    plan, tool = operation.plan, registry.find(operation.tool)
+    versions = {name: details[name] for name in ARGUMENTS if name in details}
+    paths = {name: tool.marks.found(each) if tool else {} for name, each in versions.items()}
+    values = [value_at(plan.arguments, path) for path in plan.private]
+    values += [
+        value_at(versions[name], path) for name in paths for path, level in paths[name].items() if level != SECRET
+    ]
+    redact = Redactor((each, MASK) for each in values)
+    masked = {name: _in_values(replaced(each, paths[name], mask), redact) for name, each in versions.items()}
+    said = {name: msgspec.to_builtins(details[name], enc_hook=str) for name in FREE_TEXT if name in details}
+    return masked | {name: each_text(each, redact) for name, each in said.items()}
+
+
+def masked_arguments(plan: Plan) -> Json:
+    return _in_values(replaced(plan.arguments, plan.private, mask), redactor(plan))
+
+
+def _in_values(value: Any, redact: Redactor) -> Any:
+    """Names stay, so that a step's placeholders still find their values."""
+    if isinstance(value, dict):
+        return {name: _in_values(each, redact) for name, each in value.items()}
+    return [_in_values(each, redact) for each in value] if isinstance(value, list) else each_text(value, redact)
+
+
+def _finder(proposal: Proposal, *, everything: bool) -> Redactor | None:
+    name, arguments = registry.respelled(proposal.tool, proposal.arguments)
+    tool = registry.find(name)
+    if not (tool and tool.marks):
+        return None
+    found = [(value_at(arguments, path), level) for path, level in tool.marks.found(arguments).items()]
+    if everything:
+        return Redactor((each, MASK) for each, _level in found)
+    return Redactor((each, sealing.stand_in(name, each)) for each, level in found if level == SECRET)
+
+
+def _redacted(proposal: Proposal, redact: Redactor | None) -> Proposal:
+    if redact is None:
+        return proposal
+    context = each_text(proposal.context, redact)
+    return replace(proposal, key=redact(proposal.key), rationale=redact(proposal.rationale), context=context)
