@@ -4,17 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import date
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 import pydantic
 from msgspec import Struct
 
+from opsconsole.marks import CONFIDENTIAL, KEYWORD, MASK, PERSONAL, SECRET, Marks, Path, Redactor, value_at
 from opsconsole.phrases import Phrase
 
 type Json = dict[str, Any]
 
 MAIL = "mail"  # the destination that EMAIL_URL configures
+
+# Marks for a coded tool's arguments: `password: Annotated[str, Secret]`.
+Personal = pydantic.Field(json_schema_extra={KEYWORD: PERSONAL})
+Confidential = pydantic.Field(json_schema_extra={KEYWORD: CONFIDENTIAL})
+Secret = pydantic.Field(json_schema_extra={KEYWORD: SECRET})
 
 
 class Refusal(Exception):
@@ -95,6 +102,7 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     label: str  # a message id
     value: str | Phrase
     claimed: bool = False
+    private: bool = False  # masked whole; without it, only where it repeats a marked argument
 
 
 class Condition(Struct, frozen=True):
@@ -130,13 +138,15 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     effect: str | Phrase = ""  # what `Tool.apply` will change, in a sentence
     notifies: tuple[str, ...] = ()  # usernames told in the console once it has
     steps: tuple[Step, ...] = ()
-    tool: str = ""  # the console fills in these three
+    tool: str = ""  # the console fills in these five
     version: str = ""
     rulings: tuple[Ruling, ...] = ()
+    private: tuple[Path, ...] = ()  # where the personal and confidential arguments are
+    sealed: dict[str, str] = {}  # the secrets, encrypted, by the stand-in that `arguments` has for each
 
 
 class Call(Struct, frozen=True):
-    """A proposal whose arguments fit the schema."""
+    """A proposal whose arguments fit the schema. Each secret has been replaced by a stand-in."""
 
     arguments: Json
     requester: str  # a username
@@ -152,6 +162,7 @@ class Run(Struct, frozen=True):
     plan: Plan
     requester: str
     result: Json  # what `Tool.apply` returned
+    secrets: Mapping[str, Any] = {}  # by stand-in
 
 
 class Tool(ABC):
@@ -167,11 +178,17 @@ class Tool(ABC):
     def schema(self) -> Json:
         return self.Arguments.model_json_schema()
 
+    @cached_property
+    def marks(self) -> Marks:
+        """Arguments arrive under their aliases, and are kept under their fields' names."""
+        return Marks(self.schema(), self.Arguments.model_json_schema(by_alias=False))
+
     def validate(self, arguments: Json) -> Json:
         try:
             return self.Arguments.model_validate(arguments).model_dump(mode="json")
         except pydantic.ValidationError as error:
-            problems = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()]
+            redact = Redactor((value_at(arguments, path), MASK) for path in self.marks.found(arguments))
+            problems = [(".".join(map(str, each["loc"])), redact(each["msg"])) for each in error.errors()[:20]]
             raise invalid_arguments(problems) from None
 
     @abstractmethod

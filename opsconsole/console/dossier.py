@@ -10,6 +10,7 @@ from django.utils.translation import gettext
 
 from approvals import deciding
 from approvals.models import Approval, Decision, byline
+from audit import masking
 from audit.models import Entry
 from opsconsole.operations import editing, execution, keys, registry, takeover, undoing
 from opsconsole.operations.models import Key, Operation
@@ -22,6 +23,7 @@ from outbox.models import Attempt
 from . import queues, rights, timeline
 from .pages import PAGE_SIZE, page_of
 from .preview import previews
+from .veil import Veil, needs_values
 from .wording import STATES, VERDICTS
 
 ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
@@ -39,22 +41,31 @@ class Gate:
     stranded: bool
 
 
-def dossier(request: HttpRequest, operation: Operation) -> dict[str, Any]:
+def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = False) -> dict[str, Any]:
     user = user_of(request)
     gate = _gate(operation.approval) if operation.approval else None
     records = list(operation.keys.order_by("-id")[:PAGE_SIZE])
     undos = list(operation.undos.only("title", "state", "undoes").order_by("-id")[:PAGE_SIZE])
+    history = _history(request, operation)
+    has_masks = bool(operation.plan.private) or any(map(masking.is_masked, history["entries"].rows))
+    reveal = revealing or (has_masks and needs_values(user, operation))
+    if has_masks and not reveal:
+        operation = _veiled(operation, gate, history["attempts"].rows)
     return {
         "operation": operation,
+        "masked": has_masks and not reveal,
+        "revealing": revealing,
+        "may_reveal": rights.oversees(user),
+        "runs": timeline.runs(reversed(history["entries"].rows), reveal=reveal),
         "sign": STATES[operation.state],
         "earlier": operation.detail if operation.reason in ABOUT_ANOTHER else "",
-        "follow_seconds": FOLLOW_SECONDS.get(operation.state),
+        "follow_seconds": None if revealing else FOLLOW_SECONDS.get(operation.state),
         "gate": gate,
         "undos": undos,
         "keys": [(key, keys.expires_at(key)) for key in records],
-        "edits": _edits(operation),
+        "edits": _edits(operation, reveal),
         **plan_of(operation),
-        **_history(request, operation),
+        **history,
         **_offers(user, operation, gate, records, undos),
         **_takeover(user, operation),
     }
@@ -72,11 +83,20 @@ def plan_of(operation: Operation) -> dict[str, Any]:
     }
 
 
-def _edits(operation: Operation) -> list[timeline.Event]:
+def _veiled(operation: Operation, gate: Gate | None, attempts: list[Attempt]) -> Operation:
+    veil = Veil(operation)
+    for attempt in attempts:
+        attempt.reply, attempt.summary = veil.reply(attempt.reply), veil.over(attempt.summary)
+    for decision in gate.decisions if gate else ():
+        decision.reason = veil.over(decision.reason)
+    return veil.operation()
+
+
+def _edits(operation: Operation, reveal: bool) -> list[timeline.Event]:
     if not operation.progress.edited:
         return []
     newest = Entry.objects.filter(operation=operation.id, action=editing.EDITED).order_by("-position")[:PAGE_SIZE]
-    return [timeline.event_of(entry) for entry in newest]
+    return [timeline.event_of(entry, reveal=reveal) for entry in newest]
 
 
 def _gate(approval: Approval) -> Gate:
@@ -96,7 +116,6 @@ def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
     attempts = page_of(request, Attempt.objects.filter(subject=operation.id).order_by("-id"), "attempts")
     return {
         "entries": entries,
-        "runs": timeline.runs(reversed(entries.rows)),
         "attempts": attempts,
     }
 

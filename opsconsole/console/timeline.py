@@ -9,12 +9,14 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import byline
+from audit import masking
 from audit.models import Entry
 from opsconsole.operations.editing import EDITED
 from opsconsole.operations.states import Reason
 from opsconsole.tools import Json
 
 from .difference import Difference, differences
+from .veil import REVEALED
 from .wording import OUTCOMES, STATES, Sign
 
 ACTIONS = {
@@ -33,6 +35,7 @@ ACTIONS = {
     "step.attempted": Sign(_("Attempt %(attempt)s to send “%(step)s” to %(destination)s"), "send"),
     "step.answered_late": Sign(_("A late answer to “%(step)s” arrived"), "alarm", "warn"),
     "lookup.attempted": Sign(_("The console asked %(destination)s whether “%(step)s” had arrived"), "search"),
+    REVEALED: Sign(_("%(by)s revealed its masked values"), "visibility", "warn"),
     "takeover.taken": Sign(_("%(by)s took it over"), "front_hand"),
     "takeover.happened": Sign(_("%(by)s recorded that “%(step)s” happened"), "front_hand"),
     "takeover.send_again": Sign(_("%(by)s recorded that “%(step)s” did not happen, and should be sent"), "front_hand"),
@@ -57,8 +60,8 @@ class Event:
         return list(differences(edit.get("before"), edit.get("after")))
 
 
-def event_of(entry: Entry) -> Event:
-    facts = entry.facts
+def event_of(entry: Entry, *, reveal: bool = False) -> Event:
+    facts = masking.shown(entry, reveal=reveal)
     words = defaultdict(lambda: gettext("(erased)"), facts)
     if facts.get("step"):
         words["step"] = leg_name(facts["step"])
@@ -69,9 +72,9 @@ def event_of(entry: Entry) -> Event:
     return Event(entry, sign, _remark(entry, facts), facts)
 
 
-def runs(entries: Iterable[Entry]) -> list[list[Event]]:
+def runs(entries: Iterable[Entry], *, reveal: bool = False) -> list[list[Event]]:
     """Neighbours that read the same are one line, so that an agent's retries do not bury the rest."""
-    events = map(event_of, entries)
+    events = (event_of(entry, reveal=reveal) for entry in entries)
     return [list(run) for _words, run in groupby(events, lambda event: (event.sign.label, event.remark))]
 
 

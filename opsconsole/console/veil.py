@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from approvals import deciding
 from audit.masking import each_text
 from opsconsole.marks import MASK
-from opsconsole.operations import discretion, history
+from opsconsole.operations import discretion, history, sealing
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import translated
 from opsconsole.people.models import User
@@ -48,7 +48,7 @@ class Veil:
         return each_text(value, self._redact)
 
     def reply(self, text: str) -> str:
-        return discretion.in_reply(text, self._redact)
+        return sealing.in_reply(text, self._redact)
 
     def operation(self) -> Operation:
         """A copy to show. It is never saved."""

@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import Any
 
+from opsconsole.marks import Marks
 from opsconsole.operations.placeholders import Unfillable, fill_body, fill_path, names_in
 from opsconsole.tools import Call, Json, Plan, Risk, Step, Tool, invalid_arguments
 
@@ -35,6 +36,10 @@ class DeclaredTool(Tool):
     def schema(self) -> Json:
         return json.loads(self._row.schema)
 
+    @cached_property
+    def marks(self) -> Marks:
+        return self._schema.marks
+
     def validate(self, arguments: Json) -> Json:
         arguments = self._schema.validate(arguments)
         paths, bodies = self._templates
@@ -49,10 +54,11 @@ class DeclaredTool(Tool):
 
     def plan(self, call: Call) -> Plan:
         row, arguments = self._row, call.arguments
+        public = self.marks.masked(arguments)  # before it is shortened, which could leave half a value
         about = row.subject or next(iter(row.business_key), None)
-        subject = _short(in_words(arguments[about])) if about in arguments else ""
+        subject = _short(in_words(public[about])) if about in arguments else ""
         if row.title:
-            title = in_words(fill_body(row.title, {"arguments": arguments}))
+            title = in_words(fill_body(row.title, {"arguments": public}))
         else:
             title = f"{as_label(row.name)}: {subject}" if subject else as_label(row.name)
         return Plan(

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
 import jsonschema_rs
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from opsconsole.marks import KEYWORD, LEVELS, SECRET, Marks, pointed_at, reachable
 from opsconsole.operations.proposals import DEEPEST
 from opsconsole.tools import Fact, Invalid, Json, invalid_arguments
 
@@ -21,9 +21,11 @@ RESERVED = ("idempotency_key", "rationale")  # they travel beside the arguments,
 class Schema:
     def __init__(self, document: Json) -> None:
         self.document = document
+        self.marks = Marks(document)
         # Patterns match in linear time, so that no argument can stall the server.
         self._validator = jsonschema_rs.validator_for(
-            document, offline=True, validate_formats=True, pattern_options=jsonschema_rs.RegexOptions()
+            document, offline=True, validate_formats=True, pattern_options=jsonschema_rs.RegexOptions(),
+            mask="The value" if self.marks else None,  # else a message quotes it, and any object round it
         )
         self.properties: Json = document.get("properties", {})
         self.required = {name for name in document.get("required", ()) if name in self.properties}
@@ -53,7 +55,11 @@ class Schema:
         return {name: self.completed(given[name], known.get(name), depth + 1) for name in sorted(given)}
 
     def facts(self, arguments: Json) -> tuple[Fact, ...]:
-        return tuple(self._facts(arguments, self.document, "")) if arguments else ()
+        facts = tuple(self._facts(arguments, self.document, "")) if arguments else ()
+        if not self.marks:
+            return facts
+        masked = self._facts(self.marks.masked(arguments), self.document, "")
+        return tuple(Fact(a.label, a.value, private=a != b) for a, b in zip(facts, masked, strict=True))
 
     def _facts(self, value: Any, schema: Any, label: str) -> Iterator[Fact]:
         if len(label) > LONGEST_LABEL:
@@ -79,10 +85,7 @@ class Schema:
         followed = set()
         while (reference := schema.get("$ref", "")).partition("/")[0] == "#" and reference not in followed:
             followed.add(reference)
-            target: Any = self.document
-            for part in unquote(reference).split("/")[1:]:
-                target = target.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-            if isinstance(target, dict):
+            if isinstance(target := pointed_at(self.document, reference), dict):
                 schema = target | {name: each for name, each in schema.items() if name != "$ref"}
         return schema
 
@@ -105,7 +108,36 @@ def read_schema(document: Any) -> Schema:
     for name in RESERVED:
         if name in schema.properties:
             raise ValidationError(_("The argument name “%s” is reserved.") % name)
+    if schema.marks:
+        _check_marks(document)
     return schema
+
+
+def _check_marks(document: Json) -> None:
+    """A mark that was meant and does not take effect would be a leak."""
+    objects, effective = list(_objects(document)), reachable(document)
+    for each in (each for each in objects if KEYWORD in each):
+        if each[KEYWORD] not in LEVELS:
+            raise ValidationError(_("x-sensitivity must be personal, confidential or secret."))
+        if id(each) not in effective:
+            raise ValidationError(
+                _("This x-sensitivity would have no effect. Put it on a property or an item, or on what holds them.")
+            )
+        if each[KEYWORD] == SECRET and any(inner.keys() & {"default", "const"} for inner in _objects(each)):
+            raise ValidationError(_("A secret cannot have a default or a constant: agents read the schema."))
+    references = [each["$ref"] for each in objects if isinstance(each.get("$ref"), str)]
+    if any(pointed_at(document, each) is None for each in references) or any(
+        each.keys() & {"$id", "$dynamicRef"} for each in objects[1:]
+    ):
+        raise ValidationError(_("In a schema with x-sensitivity, write each reference as #/$defs/NAME."))
+
+
+def _objects(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _objects(each)
 
 
 def as_label(name: str) -> str:

@@ -67,10 +67,10 @@ def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
         return arguments
     secrets = secrets_of(plan)
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
-    opened = replaced(arguments, paths, lambda each: secrets.get(each, each))
-    if STAND_IN.search(json.dumps(opened)):
+    clear = replaced(arguments, paths, lambda each: secrets.get(each, each))
+    if STAND_IN.search(json.dumps(clear)):
         raise invalid_arguments([("", "A secret stands in an argument that is not marked as secret")])
-    return opened
+    return clear
 
 
 def opened(value: Any, secrets: Secrets) -> Any:
@@ -96,9 +96,12 @@ def without_secrets(reply: str, secrets: Secrets) -> str:
     """With stand-ins where it repeats a secret. A later step that uses such a value sends the secret again."""
     if not secrets:
         return reply
-    redact = Redactor((each, name) for name, each in secrets.items())
+    return in_reply(reply, Redactor((each, name) for name, each in secrets.items()))
+
+
+def in_reply(reply: str, redact: Redactor) -> str:
     try:  # JSON has too many ways to spell a string to look for them all
-        return json.dumps(each_text(json.loads(reply), redact))
+        return json.dumps(each_text(json.loads(reply), redact), ensure_ascii=False)
     except (ValueError, RecursionError):
         return redact(reply)
 
