@@ -11,7 +11,7 @@ from uuid import UUID
 import pydantic
 from msgspec import Struct
 
-from opsconsole.marks import CONFIDENTIAL, KEYWORD, MASK, PERSONAL, SECRET, Marks, Path, Redactor, value_at
+from opsconsole.marks import CONFIDENTIAL, KEYWORD, PERSONAL, SECRET, Marks, Path
 from opsconsole.phrases import Phrase
 
 type Json = dict[str, Any]
@@ -187,9 +187,8 @@ class Tool(ABC):
         try:
             return self.Arguments.model_validate(arguments).model_dump(mode="json")
         except pydantic.ValidationError as error:
-            redact = Redactor((value_at(arguments, path), MASK) for path in self.marks.found(arguments))
-            problems = [(".".join(map(str, each["loc"])), redact(each["msg"])) for each in error.errors()[:20]]
-            raise invalid_arguments(problems) from None
+            marked = {path[0] for path in self.marks.found(arguments)}
+            raise invalid_arguments([_problem(each, marked) for each in error.errors()]) from None
 
     @abstractmethod
     def plan(self, call: Call) -> Plan:
@@ -209,6 +208,14 @@ class Tool(ABC):
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:  # noqa: B027
         """Called in the transaction that records a step's success, or that it has failed for good."""
+
+
+def _problem(error: Mapping[str, Any], marked: set[str | int]) -> tuple[str, str]:
+    """A validator's own message may quote a marked value, in part or reshaped, so it is dropped."""
+    place = error["loc"]
+    may_quote = "url" not in error or not error.get("ctx", {}).keys().isdisjoint({"error", "tag"})
+    hidden = may_quote and (place[0] in marked if place else bool(marked))
+    return ".".join(map(str, place)), "The value is not valid" if hidden else error["msg"]
 
 
 def invalid_arguments(problems: list[tuple[str, str]]) -> Invalid:

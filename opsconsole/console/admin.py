@@ -11,14 +11,16 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.paginator import InfinitePaginator
 
+from audit import masking
 from audit.models import Entry
 from opsconsole.operations import keys
-from opsconsole.operations.models import Key
+from opsconsole.operations.models import Key, Operation
 from opsconsole.people.admin_access import ReadOnlyAdmin
 from outbox.models import Attempt, Message
 
 from . import legible, timeline
 from .templatetags.console import instant
+from .veil import Veil
 from .views import audit
 
 
@@ -71,7 +73,7 @@ class EntryAdmin(RecordAdmin):
 
     @admin.display(description=_("details"))
     def facts(self, entry: Entry) -> str:
-        return legible.outline(entry.facts) if entry.details else str(_("(erased)"))
+        return legible.outline(masking.shown(entry)) if entry.details else str(_("(erased)"))
 
 
 @admin.register(Key)
@@ -91,7 +93,7 @@ class KeyAdmin(RecordAdmin):
 
     @admin.display(description=_("result"))
     def result(self, key: Key) -> str:
-        return legible.outline(key.operation.result)
+        return legible.outline(Veil(key.operation).over(key.operation.result))
 
     @admin.display(description=_("expires"))
     def expires(self, key: Key) -> str:
@@ -122,4 +124,5 @@ class AttemptAdmin(RecordAdmin):
 
     @admin.display(description=_("reply"))
     def answer(self, attempt: Attempt) -> str:
-        return legible.reply(attempt.reply)
+        operation = Operation.objects.filter(pk=attempt.subject).first()
+        return legible.reply(Veil(operation).reply(attempt.reply) if operation else attempt.reply)

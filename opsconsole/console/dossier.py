@@ -7,6 +7,7 @@ from uuid import uuid4
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext
+from msgspec.structs import replace
 
 from approvals import deciding
 from approvals.models import Approval, Decision, byline
@@ -22,7 +23,7 @@ from outbox.models import Attempt
 
 from . import queues, rights, timeline
 from .pages import PAGE_SIZE, page_of
-from .preview import previews
+from .preview import named, previews
 from .veil import Veil, needs_values
 from .wording import STATES, VERDICTS
 
@@ -73,6 +74,9 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
 
 def plan_of(operation: Operation) -> dict[str, Any]:
     plan, tool = operation.plan, registry.find(operation.tool)
+    if plan.sealed:
+        facts = tuple(replace(fact, value=named(fact.value, operation)) for fact in plan.facts)
+        plan = replace(plan, arguments=named(plan.arguments, operation), facts=facts)
     return {
         "plan": plan,
         "facts": [(gettext(fact.label), fact) for fact in plan.facts],

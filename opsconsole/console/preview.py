@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from django.utils.translation import gettext as _
+from msgspec.structs import replace
 
-from opsconsole.operations import calls
+from opsconsole.marks import MASK
+from opsconsole.operations import calls, sealing
 from opsconsole.operations.models import Operation
 from opsconsole.operations.placeholders import PLACEHOLDER, Unfillable, fill_body, fill_path
 from opsconsole.operations.progress import Fate, undo_leg
@@ -32,15 +35,22 @@ def previews(operation: Operation) -> list[Preview]:
     return [_preview(operation, step, step.name, calls.key_of(operation, step.name)) for step in operation.plan.steps]
 
 
+def named(value: Any, operation: Operation) -> Any:
+    """With a word in place of each secret's stand-in."""
+    return sealing.opened(value, dict.fromkeys(operation.plan.sealed, _("‹secret›")))
+
+
 def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
     undo = _preview(operation, step.undo, undo_leg(step.name), key) if step.undo else None
     known = step, key, operation.fate_of(leg), str(RECOVERIES[step.recovery]), undo
     if isinstance(step.request, Mail):
-        return Preview(*known, mail=step.request)
+        subject, text = named([step.request.subject, step.request.text], operation)
+        return Preview(*known, mail=replace(step.request, subject=subject, text=text))
     values = calls.values_for(operation, key)
     try:
-        path = fill_path(_foreseen(step.request.path, values), values)
-        return Preview(*known, address=step.url + path, body=fill_body(_foreseen(step.request.body, values), values))
+        path = fill_path(_foreseen(step.request.path, values), values).replace(quote(MASK), MASK)
+        body = fill_body(_foreseen(step.request.body, values), values)
+        return Preview(*known, address=step.url + named(path, operation), body=named(body, operation))
     except Unfillable as error:
         return Preview(*known, address=step.url, problem=str(error))
 

@@ -25,6 +25,7 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", home.page, "home"),
     ("operations/<uuid:id>/", operation.page, "operation"),
     ("operations/<uuid:id>/edit/", editing.page, "edit"),
+    ("operations/<uuid:id>/reveal/", operation.reveal, "reveal"),
     ("operations/<uuid:id>/lift/", operation.lift, "lift"),
     ("operations/<uuid:id>/cancel/", operation.cancel, "cancel"),
     ("operations/<uuid:id>/undo/", operation.undo, "undo"),

@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
 from approvals import deciding
@@ -15,7 +16,6 @@ from opsconsole.people.models import User
 from opsconsole.phrases import Phrase
 from opsconsole.store.change import Change
 from opsconsole.tools import Fact, Forbidden, Mail, Step
-from django.utils.translation import gettext as _
 
 from . import rights
 

@@ -24,7 +24,10 @@ class Schema:
         self.marks = Marks(document)
         # Patterns match in linear time, so that no argument can stall the server.
         self._validator = jsonschema_rs.validator_for(
-            document, offline=True, validate_formats=True, pattern_options=jsonschema_rs.RegexOptions(),
+            document,
+            offline=True,
+            validate_formats=True,
+            pattern_options=jsonschema_rs.RegexOptions(),
             mask="The value" if self.marks else None,  # else a message quotes it, and any object round it
         )
         self.properties: Json = document.get("properties", {})

@@ -9,6 +9,7 @@ from opsconsole.tools import Http, Json, Mail, Refusal
 from outbox.destinations import destinations
 from outbox.topics import Send
 
+from . import discretion, sealing
 from .models import Operation
 from .placeholders import fill_body, fill_path
 from .proposals import read_json
@@ -27,23 +28,23 @@ def build(operation: Operation, leg: str) -> Send:
     step, key = operation.step_of(leg), key_of(operation, leg)
     destination, request = destinations()[step.destination], step.request
     if isinstance(request, Mail):
-        mail = _with_reference(request, operation) if request.to_staff else request
-        return Send(
-            f"mail to {', '.join(mail.to)}: {mail.subject}", lambda network: network.mail(destination, mail, key)
-        )
-    path, body = filled(operation, leg, request)
+        mail = _with_reference(request, operation) if request.to_staff else _with_secrets(request, operation)
+        evidence = _masked(f"mail to {', '.join(request.to)}: {request.subject}", operation)
+        return Send(evidence, lambda network: network.mail(destination, mail, key))
+    public_path, body = filled(operation, leg, request)
+    path = sealing.in_path(public_path, sealing.secrets_of(operation.plan))
     headers = {request.key_header: key} | ({} if body is None else {"Content-Type": "application/json"})
     return Send(
-        f"{request.method} {step.url}{path}",
+        f"{request.method} {step.url}{_masked(public_path, operation)}",
         lambda network: network.http(destination, request.method, path, headers, body),
     )
 
 
 def filled(operation: Operation, leg: str, request: Http) -> tuple[str, bytes | None]:
-    """A request's path and body. In an undo's, {key} is the key of the step that it undoes."""
+    """A request's path, with stand-ins, and body. In an undo's, {key} is the key of the step that it undoes."""
     values = values_for(operation, key_of(operation, leg.partition(":")[0]))
-    body = None if request.body is None else msgspec.json.encode(fill_body(request.body, values))
-    return fill_path(request.path, values), body
+    body = sealing.opened(fill_body(request.body, values), sealing.secrets_of(operation.plan))
+    return fill_path(request.path, values), None if request.body is None else msgspec.json.encode(body)
 
 
 def keep_reply(operation: Operation, reply: str) -> None:
@@ -51,10 +52,20 @@ def keep_reply(operation: Operation, reply: str) -> None:
     leg = operation.progress.current
     if not operation.progress.undoing and isinstance(operation.step_of(leg).request, Http):
         try:
-            value = read_json(reply)
+            value = read_json(reply := sealing.without_secrets(reply, sealing.secrets_of(operation.plan)))
         except Refusal:
             value = reply
         operation.result = {**(operation.result or {}), leg: value}
+
+
+def _masked(evidence: str, operation: Operation) -> str:
+    return discretion.redactor(operation.plan)(evidence) if operation.plan.private else evidence
+
+
+def _with_secrets(mail: Mail, operation: Operation) -> Mail:
+    secrets = sealing.secrets_of(operation.plan)
+    subject, text = (sealing.in_text(each, secrets) for each in (mail.subject, mail.text))
+    return msgspec.structs.replace(mail, subject=subject, text=text)
 
 
 def _with_reference(mail: Mail, operation: Operation) -> Mail:

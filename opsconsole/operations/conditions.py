@@ -10,6 +10,7 @@ from typing import Any
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from opsconsole.marks import is_stand_in
 from opsconsole.tools import Condition, Json
 
 # Stricter than Decimal, which also reads "NaN", "1_000", "1e9" and other scripts' digits.
@@ -39,7 +40,8 @@ class Values:
     """What one argument holds, read once however many rules ask about it."""
 
     def __init__(self, arguments: Json, path: str) -> None:
-        self.found = list(_at(arguments, path.split(".")))
+        # A secret cannot be compared, and its stand-in must not pass for it.
+        self.found = [None if is_stand_in(each) else each for each in _at(arguments, path.split("."))]
 
     @cached_property
     def numbers(self) -> list[Decimal]:

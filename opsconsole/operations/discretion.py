@@ -8,11 +8,12 @@ from msgspec.structs import replace as amended
 
 from audit import patterns
 from audit.masking import each_text
-from opsconsole.marks import MASK, SECRET, Redactor, mask, replaced, value_at
-from opsconsole.tools import Json, Mail, Plan, Step, Tool
+from opsconsole.marks import MASK, SECRET, STAND_IN, Redactor, mask, replaced, value_at
+from opsconsole.tools import Conflict, Json, Mail, Plan, Step, Tool
 
 from . import registry, sealing
 from .models import Operation
+from .placeholders import names_in
 from .proposals import Proposal
 
 ARGUMENTS = ("arguments", "before", "after")
@@ -24,15 +25,33 @@ def redactor(plan: Plan) -> Redactor:
     return Redactor((value_at(plan.arguments, path), MASK) for path in plan.private)
 
 
-def marked(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
-    """With its marks, which then hold whatever becomes of the tool. Every list shows title and subject, so mask them."""
+def discreet(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
+    if tool.marks:
+        _check_lookups(tool, plan)
+        plan = _marked(tool, plan, sealed)
+    if any(isinstance(step.request, Mail) for step in plan.steps):
+        plan = amended(plan, steps=tuple(_for_staff(step, plan) for step in plan.steps))
+    return plan
+
+
+def _check_lookups(tool: Tool, plan: Plan) -> None:
+    """One operation's look-up path is kept and asked again for others, as the proof that the look-up works."""
+    marked = {".".join(map(str, ("arguments", *path))) for path in tool.marks.found(plan.arguments)}
+    for step in filter(None, (*plan.steps, *(each.undo for each in plan.steps))):
+        if STAND_IN.search(step.lookup_path) or not marked.isdisjoint(names_in(step.lookup_path)):
+            detail = f"The lookup_path of {step.name} holds a marked argument. Ask an admin to take it out."
+            raise Conflict("not_configured", detail)
+
+
+def _marked(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
+    """With its marks, which then hold whatever becomes of the tool. Title and subject are in every list."""
     private = tuple(path for path, level in tool.marks.found(plan.arguments).items() if level != SECRET)
     plan = amended(plan, private=tuple(sorted(private, key=str)), sealed=sealed)
     redact = redactor(plan)
     return amended(plan, title=redact(plan.title), subject=redact(plan.subject))
 
 
-def for_staff(step: Step, plan: Plan) -> Step:
+def _for_staff(step: Step, plan: Plan) -> Step:
     """Mail to staff is a notification. It is masked in the plan, so that what is approved is still what is sent."""
     mail = step.request
     if not (isinstance(mail, Mail) and mail.to_staff):
@@ -44,7 +63,10 @@ def for_staff(step: Step, plan: Plan) -> Step:
 
 def without_secrets(proposal: Proposal) -> Proposal:
     """An agent may repeat a secret in what it says about its call. The arguments themselves are left as they are."""
-    return _redacted(proposal, _finder(proposal, everything=False))
+    if not (redact := _finder(proposal, everything=False)):
+        return proposal
+    context = each_text(proposal.context, redact)
+    return replace(proposal, key=redact(proposal.key), rationale=redact(proposal.rationale), context=context)
 
 
 def about_refusal(proposal: Proposal, details: Json) -> Json:
@@ -91,10 +113,3 @@ def _finder(proposal: Proposal, *, everything: bool) -> Redactor | None:
     if everything:
         return Redactor((each, MASK) for each, _level in found)
     return Redactor((each, sealing.stand_in(name, each)) for each, level in found if level == SECRET)
-
-
-def _redacted(proposal: Proposal, redact: Redactor | None) -> Proposal:
-    if redact is None:
-        return proposal
-    context = each_text(proposal.context, redact)
-    return replace(proposal, key=redact(proposal.key), rationale=redact(proposal.rationale), context=context)

@@ -13,7 +13,7 @@ from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal
 
-from . import decisions, gate, history, keys, planning
+from . import decisions, gate, history, keys, planning, sealing
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -138,7 +138,7 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | 
     """Put the new content through the duplicate rules. Returns an operation that it may repeat."""
     tool, business = planning.tool_of(operation), keys.business_key(plan)
     former = keys.business_key(operation.plan)
-    fingerprints = _fingerprints(plan, tool.schema())
+    fingerprints = _fingerprints(plan.tool, sealing.reopened(tool, plan.arguments, plan), tool.schema())
     rejections = {keys.rejection_key(each, business) for each in fingerprints}
     if any(keys.live(_slot(Kind.REJECTION, each).holder, change.now) for each in rejections):
         raise Conflict("rejected_before", _("Exactly this was rejected in the past week. Lift that rejection first."))
@@ -172,12 +172,12 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | 
     return repeated
 
 
-def _fingerprints(plan: Plan, schema: Json) -> list[str]:
+def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:
     """As an agent would propose it: in full, or leaving out what has its default."""
     known = schema.get("properties", {})
     defaults = {name: each["default"] for name, each in known.items() if isinstance(each, dict) and "default" in each}
-    bare = {name: value for name, value in plan.arguments.items() if name not in defaults or value != defaults[name]}
-    return list(dict.fromkeys(keys.fingerprint(plan.tool, each) for each in (plan.arguments, bare)))
+    bare = {name: value for name, value in arguments.items() if name not in defaults or value != defaults[name]}
+    return list(dict.fromkeys(keys.fingerprint(tool, each) for each in (arguments, bare)))
 
 
 def _slot(kind: Kind, digest: str) -> keys.Slot:

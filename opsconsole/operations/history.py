@@ -7,6 +7,7 @@ from audit import entries
 from audit.entries import Actor
 from opsconsole.store.change import Change
 
+from . import discretion
 from .models import Operation
 from .states import OPEN, Reason
 
@@ -30,6 +31,7 @@ def record(
         operation=operation.id,
         position=operation.entries,
         agent=operation.agent_id,
+        masked=discretion.masked_details(operation, details),
     )
     save(change, operation)
 

@@ -5,13 +5,14 @@ from abc import abstractmethod
 from audit.entries import WORKER
 from opsconsole.store import rows
 from opsconsole.store.change import Change
+from opsconsole.tools import Refusal
 from outbox import messages
 from outbox.destinations import destinations
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send, Topic
 
-from . import execution, history, pausing
+from . import execution, history, pausing, sealing
 from .models import Operation
 from .placeholders import Unfillable
 from .states import Reason
@@ -42,9 +43,10 @@ class LegTopic(Topic):
         if destinations()[step.destination].url != step.url:
             return withheld(f"the address of {step.destination} has changed since it was approved")
         try:
-            return self.call(operation)
-        except Unfillable as error:
+            secrets, call = sealing.secrets_of(operation.plan), self.call(operation)
+        except (Unfillable, Refusal) as error:
             return withheld(str(error))
+        return sealing.guarded(call, secrets) if secrets and isinstance(call, Send) else call
 
     def lock(self, change: Change, batch: list[Message]) -> None:
         change.lock_all(Operation, [message.subject for message in batch])

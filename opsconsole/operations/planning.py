@@ -6,17 +6,19 @@ from datetime import date
 import msgspec
 import rfc8785
 from django.contrib.auth.models import Group
+from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
+from audit import patterns
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
-from opsconsole.tools import Call, Conflict, Forbidden, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
+from opsconsole.tools import Call, Conflict, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
 from outbox.destinations import destinations
 
-from . import agents, policy, registry
+from . import agents, discretion, policy, registry, sealing
 from .agents import Caller
 from .models import Operation
 
@@ -45,10 +47,12 @@ def make_plan(
     groups = authorised_scope(caller, tool.name, requester)
     if within is not None:
         groups &= within
-    call = Call(tool.validate(arguments), requester.username, groups, on, calendar_day(change.now))
+    arguments, sealed = sealing.seal(tool, tool.validate(arguments))
+    call = Call(arguments, requester.username, groups, on, calendar_day(change.now))
     if tool.transactional:
         change.begin()
     plan = replace(tool.plan(call), tool=tool.name, version=tool.version)
+    plan = discretion.discreet(tool, plan, sealed)
     return addressed(policy.judged(plan, caller.id if caller else None))
 
 
@@ -61,7 +65,10 @@ def replan(change: Change, operation: Operation) -> Plan:
 def plan_edit(change: Change, operation: Operation, arguments: Json, editor: User) -> Plan:
     """What other arguments would lead to. They reach no data that the editor could not read already."""
     within = editor.sees.union(operation.plan.touches, [operation.group])
-    return _as_edited(operation, _plan_again(change, operation, arguments, within))
+    plan = _plan_again(change, operation, arguments, within)
+    if plan.sealed.keys() - operation.plan.sealed.keys():  # the form would have to carry it from page to page
+        raise Invalid("secret_edited", _("A secret cannot be edited. Reject this, and have it proposed again."))
+    return _as_edited(operation, plan)
 
 
 def _as_edited(operation: Operation, plan: Plan) -> Plan:
@@ -74,7 +81,9 @@ def _as_edited(operation: Operation, plan: Plan) -> Plan:
 def _plan_again(change: Change, operation: Operation, arguments: Json, within: frozenset[str] | None = None) -> Plan:
     caller = agents.caller(operation.agent_id) if operation.agent_id else None
     requester, proposed_on = user_by_id(operation.requester_id), calendar_day(operation.created_at)
-    return make_plan(change, tool_of(operation), arguments, caller, requester, proposed_on, within)
+    tool = tool_of(operation)
+    arguments = sealing.reopened(tool, arguments, operation.plan)
+    return make_plan(change, tool, arguments, caller, requester, proposed_on, within)
 
 
 def addressed(plan: Plan) -> Plan:
@@ -101,7 +110,7 @@ def digest_of(shown: str) -> str:
 def show(operation: Operation, plan: Plan) -> None:
     operation.shown = canonical(plan)
     operation.digest = digest_of(operation.shown)
-    operation.title, operation.risk, operation.group = plan.title, plan.risk, plan.group
+    operation.title, operation.risk, operation.group = patterns.masked(plan.title), plan.risk, plan.group
     operation.subject, operation.last_day = plan.subject, plan.last_day
     vars(operation).pop("plan", None)  # what runs is read back from what was hashed
 
@@ -113,7 +122,8 @@ def tool_of(operation: Operation) -> Tool:
 
 
 def run_of(operation: Operation) -> Run:
-    return Run(operation.id, operation.plan, user_by_id(operation.requester_id).username, operation.result or {})
+    requester, secrets = user_by_id(operation.requester_id).username, sealing.secrets_of(operation.plan)
+    return Run(operation.id, operation.plan, requester, operation.result or {}, secrets)
 
 
 @remembered

@@ -1,13 +1,16 @@
 """Proving that a look-up can find things. A mistyped path finds nothing, and would have every lost call sent again."""
 
 import hashlib
+from dataclasses import replace
+from functools import partial
 
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery
 from outbox import messages
 from outbox.destinations import destinations
-from outbox.models import Message
+from outbox.models import Destination, Message
+from outbox.network import Network
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send, Topic
 
@@ -61,6 +64,11 @@ def proof_for(operation: Operation) -> LookupProof | None:
     return rows.by_id(LookupProof, [name]).get(name)
 
 
+async def _ask(destination: Destination, path: str, network: Network) -> Result:
+    """Only the status counts. The reply describes an operation, and may repeat its secrets."""
+    return replace(await network.http(destination, "GET", path), reply="")
+
+
 class Proving(Topic):
     name = "lookup_proof"
 
@@ -71,7 +79,7 @@ class Proving(Topic):
         destination, path = destinations()[message.destination], message.payload["path"]
         if destination.url != message.payload["url"]:
             return Result(Outcome.WITHHELD, "the address has changed")
-        return Send(f"GET {destination.url}{path}", lambda network: network.http(destination, "GET", path))
+        return Send(f"GET {destination.url}{path}", partial(_ask, destination, path))
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         if result.outcome is Outcome.HELD:

@@ -19,7 +19,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
-from . import caps, cover, execution, gate, history, keys, planning, rates, registry, undoing
+from . import caps, cover, discretion, execution, gate, history, keys, planning, rates, registry, undoing
 from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
@@ -62,7 +62,8 @@ def propose(asker: Caller | User, proposal: Proposal) -> Answer:
             if "key_taken_once" not in str(error):
                 raise
         except Refusal as refusal:
-            record_refusal(asker, refusal, key=proposal.key, tool=proposal.tool, context=proposal.context)
+            said = {"key": proposal.key, "context": proposal.context, "detail": refusal.detail}
+            record_refusal(asker, refusal, tool=proposal.tool, **discretion.about_refusal(proposal, said))
             raise
     raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
 
@@ -95,7 +96,7 @@ def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Answer | None]:
 
 def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> None:
     with Change(begin=False) as change:
-        details |= {"code": refusal.code, "detail": refusal.detail}
+        details = {"code": refusal.code, "detail": refusal.detail} | details
         agent = asker.id if isinstance(asker, Caller) else None
         entries.record(change, asker.actor, "proposal.refused", "refused", details, agent=agent)
 
@@ -105,7 +106,9 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     caller = asker if isinstance(asker, Caller) else None
     # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
     slot = look_up({Kind.REQUEST: keys.request_key(asker.actor, proposal.key)})[Kind.REQUEST]
-    request = Request(proposal, caller, asker.actor, keys.fingerprint(name, arguments), slot)
+    request = Request(
+        discretion.without_secrets(proposal), caller, asker.actor, keys.fingerprint(name, arguments), slot
+    )
     if keys.live(slot.holder, change.now):
         return _replay(change, request)
 

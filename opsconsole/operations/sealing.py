@@ -32,6 +32,8 @@ type Secrets = Mapping[str, Any]  # by stand-in
 
 def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
     """Valid arguments with stand-ins, and what `Plan.sealed` has to hold."""
+    if not tool.marks:
+        return arguments, {}
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
     values = [value_at(arguments, path) for path in paths]
     if len(values) > MOST_SECRETS or any(len(str(each)) > LONGEST_SECRET for each in values):
@@ -40,7 +42,9 @@ def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
     others = replaced(arguments, paths, lambda _secret: None)
     distinctive = Redactor((each, "") for each in values if len(str(each)) >= DISTINCTIVE)
     if STAND_IN.search(json.dumps(arguments)) or each_text(others, distinctive) != others:
-        raise invalid_arguments([("", "Give a secret itself, not its stand-in, and only in an argument that is secret")])
+        raise invalid_arguments(
+            [("", "Give a secret itself, not its stand-in, and only in an argument that is secret")]
+        )
     sealed = {name: _cipher().encrypt(json.dumps(each).encode(), [name.encode()]) for name, each in secrets.items()}
     public = replaced(arguments, paths, functools.partial(stand_in, tool.name))
     return public, {name: base64.b64encode(each).decode() for name, each in sealed.items()}

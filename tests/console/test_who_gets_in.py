@@ -47,6 +47,7 @@ TABLE = {
     "preferences": (SIGNED_IN, SIGNED_IN),
     "operation": (f"{GROUPS_OWN} delegate operator", "manager delegate"),
     "edit": ("manager delegate", "manager delegate"),
+    "reveal": (NOBODY, OVERSEERS),
     "lift": (NOBODY, "manager delegate"),
     "cancel": (NOBODY, "clerk manager operator"),
     "undo": (NOBODY, "clerk manager operator"),

@@ -17,7 +17,7 @@ from opsconsole.people.admin_access import user_of
 from opsconsole.store import cache
 from opsconsole.tools import Forbidden, Invalid, Refusal
 
-from .. import rights
+from .. import rights, veil
 from ..dossier import dossier
 from ..pages import onward, show
 
@@ -41,10 +41,23 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
     return HttpResponseRedirect(onward(request))
 
 
-def show_operation(request: HttpRequest, id: UUID, refusal: Refusal | None = None) -> HttpResponse:
+def show_operation(
+    request: HttpRequest, id: UUID, refusal: Refusal | None = None, *, revealing: bool = False
+) -> HttpResponse:
     cache.refresh()
     visible = reading.visible_to(user_of(request)).select_related("agent", "requester", "approval", "owner", "undoes")
-    return show(request, "operation", _("Operation"), refusal, **dossier(request, get_object_or_404(visible, pk=id)))
+    shown = dossier(request, get_object_or_404(visible, pk=id), revealing=revealing)
+    return show(request, "operation", _("Operation"), refusal, **shown)
+
+
+@require_POST
+def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
+    """Answers with the page itself, so that each look takes a POST and leaves an entry."""
+    try:
+        veil.record_reveal(user_of(request), get_object_or_404(reading.visible_to(user_of(request)), pk=id))
+    except Refusal as refusal:
+        return show_operation(request, id, refusal)
+    return show_operation(request, id, revealing=True)
 
 
 def _action(act: Callable[[HttpRequest, Operation], Operation | None]) -> Callable[..., HttpResponse]:

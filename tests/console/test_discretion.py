@@ -1,0 +1,235 @@
+"""Marked arguments on the whole path, from proposal through approval to delivery."""
+
+import json
+import logging
+import os
+import subprocess
+from typing import Annotated
+from urllib.parse import quote
+
+import pydantic
+import pytest
+from django.core.exceptions import ValidationError
+from django.db import connection
+
+from audit import masking
+from audit.models import Entry
+from opsconsole.gateway.schemas import read_schema
+from opsconsole.launcher.postgres import programs
+from opsconsole.operations import editing, registry
+from opsconsole.operations.advice import for_agent
+from opsconsole.operations.models import Key, Operation
+from opsconsole.tools import Conflict, Fact, Invalid, Mail, Personal, Plan, Refusal, Risk, Secret, Step, Tool
+from outbox.models import Attempt
+from tests.finance import applied
+from tests.gateway.test_declared import toml
+from tests.office import GROUP, actions, fresh
+from tests.receiver import answer, drop
+
+CORE = "Zx9plantedQ7"
+SECRET, NAME, SALARY = f'{CORE}/ş&"+ {CORE}', "Şükriye Örnekoğlu", 987654
+ARGUMENTS = {"desk": "D-1", "person": {"name": NAME, "salary": SALARY}, "logins": [{"password": SECRET}]}
+
+
+def marked(level, kind="string", **more):
+    return {"type": kind, "x-sensitivity": level, **more}
+
+
+SCHEMA = {
+    "type": "object",
+    "required": ["desk", "person", "logins"],
+    "$defs": {"login": {"type": "object", "properties": {"password": marked("secret", maxLength=40)}}},
+    "properties": {
+        "desk": {"type": "string"},
+        "person": {"properties": {"name": marked("personal"), "salary": marked("confidential", "integer")}},
+        "logins": {"type": "array", "items": {"$ref": "#/$defs/login"}},
+    },
+}
+PATH = f"/hire/{quote(NAME, safe='')}/{quote(SECRET, safe='')}"
+
+
+def declare(**step):
+    path = "/hire/{arguments.person.name}/{arguments.logins.0.password}"
+    tool = {
+        "name": "hire",
+        "description": "Hire somebody.",
+        "risk": "medium",
+        "approver_group": GROUP,
+        "title": "Hire {arguments.person.name} for {arguments.desk}",
+        "schema": SCHEMA,
+        "steps": [{"name": "hire", "destination": "billing", "path": path, **step}],
+    }
+    applied(f"tools = [{toml(tool)}]")
+
+
+@pytest.fixture
+def hire(office, caplog):
+    caplog.set_level(logging.DEBUG)
+    declare()
+    _agent, token = office.add_agent("hiring-agent", tools=["hire"])
+    said = {"rationale": f"{NAME} asked for the password {SECRET}.", "context": {"heard": SECRET}}
+    return lambda key=None, **changed: office.propose("hire", ARGUMENTS | changed, key, token, **said)
+
+
+@pytest.fixture
+def auditor(office):
+    return office.user("auditor", roles=["auditor"])
+
+
+@pytest.fixture
+def hired(office, receiver, hire):
+    receiver.script(PATH, answer(200, body={"id": 7, "echo": ARGUMENTS, "url": PATH}, apply=True))
+    return office.work(office.approve(hire()))
+
+
+def dump():
+    database = connection.settings_dict
+    place = ["-h", database["HOST"], "-p", str(database["PORT"]), "-U", database["USER"], database["NAME"]]
+    environment = os.environ | {"PGPASSWORD": database["PASSWORD"]}
+    return subprocess.check_output([programs() / "pg_dump", *place], env=environment, text=True)
+
+
+def test_a_planted_secret_reaches_its_receiver_and_nothing_else(office, receiver, mail, hire, client_of, caplog):
+    with pytest.raises(Invalid) as too_long:
+        hire(logins=[{"password": SECRET}, {"password": SECRET * 20}])
+    with pytest.raises(Invalid, match="only in an argument that is secret"):
+        hire(desk=f"D-1 {SECRET}")
+    operation = hire(key=f"hire {SECRET}")
+    assert hire(key=f"hire {SECRET}").id == operation.id
+    edit = editing.Edit(operation.id, office.manager, operation.digest, operation.plan.arguments | {"desk": "D-2"})
+    editing.edit_and_approve(edit, editing.preview(edit).seal)
+    echo = {"echo": ARGUMENTS, "url": PATH, "loud": SECRET.upper()}
+    receiver.script(PATH, answer(429, body=echo), answer(200, body=echo, apply=True))
+    operation = office.work_for(operation, minutes=5, rounds=3)
+
+    assert operation.state == "completed"
+    assert [(each.path, each.json) for each in receiver.effects] == [(PATH, ARGUMENTS | {"desk": "D-2"})]
+    page = client_of(office.manager).get(operation.get_absolute_url()).text
+    everything = dump()
+    assert "D-2" in everything and "‹secret›" in page
+    for place in (everything, caplog.text, page, too_long.value.detail, str(for_agent(operation))):
+        assert CORE.lower() not in place.lower()
+    assert hire(desk="D-2").reason == "suspected_duplicate"
+
+
+def test_a_look_up_that_echoes_the_secret_does_not_store_it(office, receiver, hire):
+    declare(path="/hire", recovery="lookup", lookup_path="/hire/{key}")
+    office.work(office.approve(hire()))
+    receiver.script("/hire", drop(apply=True))
+    assert office.work_for(office.approve(hire(desk="D-2")), minutes=5, rounds=4).state == "completed"
+    assert {"lookup", "lookup_proof"} <= set(Attempt.objects.values_list("topic", flat=True))
+    assert CORE not in dump()
+    declare(recovery="lookup", lookup_path="/hire/{key}/{arguments.person.name}")
+    with pytest.raises(Conflict, match="holds a marked argument"):
+        hire(desk="D-3")
+
+
+def test_approval_binds_the_secret(office, receiver, hire):
+    first, other = hire(), hire(logins=[{"password": "another password"}])
+    assert first.digest != other.digest
+    office.approve(first)
+    (ours,), (theirs,) = first.plan.sealed.values(), other.plan.sealed.values()
+    Operation.objects.filter(pk=first.pk).update(shown=first.shown.replace(ours, theirs))
+    assert (office.work(first).state, receiver.effects) == ("needs_human", [])
+
+
+def test_an_edit_can_neither_move_nor_change_a_secret(office, hire):
+    operation = hire()
+    for change in ({"desk": next(iter(operation.plan.sealed))}, {"logins": [{"password": "a new password"}]}):
+        with pytest.raises(Invalid, match="secret"):
+            editing.preview(
+                editing.Edit(operation.id, office.manager, operation.digest, operation.plan.arguments | change)
+            )
+
+
+def test_who_sees_personal_values(office, hired, auditor, client_of):
+    def shows(response):
+        assert response.status_code == 200
+        return [each in response.text for each in (NAME.split()[1], str(SALARY), "rneko")]
+
+    url, colleague = hired.get_absolute_url(), office.user("colleague", member_of=[GROUP])
+    for user in (office.manager, office.clerk):
+        assert all(shows(client_of(user).get(url)))
+    for user in (auditor, office.operator, colleague):
+        assert not any(shows(client_of(user).get(url)))
+    records = [
+        f"/admin/{row._meta.app_label}/{row._meta.model_name}/{row.pk}/change/"
+        for table in (Entry, Attempt, Key)
+        for row in table.objects.order_by("-pk")[:6]
+    ]
+    for each in ("/operations/", "/admin/audit/entry/", *records):
+        assert not any(shows(client_of(auditor).get(each))), each
+    assert not any("rneko" in each.details or str(SALARY) in each.details for each in Entry.objects.all())
+
+    assert client_of(colleague).post(f"{url}reveal/").status_code == 403
+    assert "values.revealed" not in actions(hired)
+    revealed = client_of(auditor).post(f"{url}reveal/")
+    assert all(shows(revealed)) and CORE not in revealed.text
+    assert Entry.objects.get(action="values.revealed", operation=hired.id).actor == f"user:{auditor.pk}"
+    assert not any(shows(client_of(auditor).get(url)))
+
+
+def test_a_value_that_was_edited_away_stays_masked(office, hire, auditor, client_of):
+    operation = hire()
+    edit = editing.Edit(
+        operation.id,
+        office.manager,
+        operation.digest,
+        operation.plan.arguments | {"person": {} | {"name": "Somebody Else"}},
+    )
+    editing.edit_and_approve(edit, editing.preview(edit).seal)
+    assert "rneko" not in client_of(auditor).get(operation.get_absolute_url()).text
+    entry = Entry.objects.get(action=editing.EDITED)
+    assert masking.shown(entry, reveal=True)["before"]["person"]["name"] == NAME
+
+
+class Welcome(Tool):
+    name, description = "pay", "Send a first password."
+
+    class Arguments(pydantic.BaseModel):
+        name: Annotated[str, Personal]
+        password: Annotated[str | None, Secret] = pydantic.Field(None, alias="parola")
+        model_config = pydantic.ConfigDict(validate_by_name=True)
+
+        @pydantic.field_validator("password")
+        @classmethod
+        def short(cls, value):
+            assert len(value) < 100, f"{value!r} is too long"
+            return value
+
+    def plan(self, call):
+        name, password = call.arguments["name"], call.arguments["password"]
+        if name.endswith("!"):
+            raise Refusal("unknown", f"Nobody is called {name}")
+        text = f"{name}: {password}, TR33 0006 1005 1978 6457 8413 26"
+        steps = tuple(
+            Step(to, "mail", Mail((f"{to}@example.com",), "Welcome", text, to == "staff")) for to in ("new", "staff")
+        )
+        return Plan(f"Welcome {text}", call.arguments, Risk.LOW, facts=(Fact("Text", text),), steps=steps)
+
+
+def test_a_coded_tool_marks_its_arguments(office, mail):
+    registry.register(Welcome())
+    for wrong in ({"name": NAME, "parola": SECRET * 30}, {"name": f"{NAME}!", "parola": SECRET}):
+        with pytest.raises(Refusal):
+            office.propose(arguments=wrong)
+    operation = office.work(office.propose(arguments={"name": NAME, "parola": SECRET}))
+    new, staff = (each.get_content() for each in mail.messages)
+    assert SECRET in new and NAME in new
+    assert not any(each in text for each in (CORE, NAME, "6457") for text in (staff, fresh(operation).title))
+    assert CORE not in dump()
+    assert NAME not in json.dumps([each.facts for each in Entry.objects.all()], ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"a": marked("Secret")},
+        {"a": marked("secret", default="x")},
+        {"a": {"patternProperties": {"^p": marked("secret")}}},
+        {"a": marked("secret", **{"$anchor": "pin"}), "b": {"$ref": "#pin"}},
+    ],
+)
+def test_a_mark_that_would_not_protect_is_refused(properties):
+    with pytest.raises(ValidationError):
+        read_schema({"type": "object", "properties": properties})
