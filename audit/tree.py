@@ -112,7 +112,7 @@ def subtree_hashes(subtrees: Iterable[Subtree]) -> dict[Subtree, bytes]:
     wanted = set(subtrees)
     high = [each for each in wanted if each[0] >= LOWEST_STORED]
     stored = query(NODES, [[level for level, _ in high], [index for _, index in high]]) if high else []
-    found = {(level, index): node for level, index, node in stored}
+    found = {(level, index): node for level, index, node in stored if len(node) == merkle.HASH_BYTES}
     if missing := set(high) - found.keys():
         level, index = min(missing)
         raise Tampered(f"The stored tree lacks the node over leaf {index << level} at level {level}.")

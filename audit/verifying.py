@@ -89,12 +89,13 @@ def _go_on(checker: Checker, before: Verdict, latest: Checkpoint) -> None:
         start, first, goal = 0, FIRST_ID, latest.size
     end = min(start + SLICE, goal)
     _check_leaves(checker, start, end, latest)
+    ids = Entry.objects.order_by("id").values_list("id", flat=True)
     if first:
-        # The last slice takes all the rest, or a busy log's pass would never end.
-        later = Entry.objects.filter(id__gte=first).order_by("id").values_list("id", flat=True)
-        following = later[SLICE:].first() if end < goal else None
+        following = ids.filter(id__gte=first)[SLICE:].first()
         _check_ids(checker, first, following or LAST_ID)
         first = following
+    if first and end == goal:  # the next pass has what was written meanwhile, but would never reach an id of the future
+        _check_ids(checker, ids.reverse()[SLICE:].first() or first, LAST_ID)
     if end < goal:
         Verdict.objects.filter(failed_at=before.failed_at).update(next_leaf=end, next_id=first, goal=goal)
     else:

@@ -9,7 +9,7 @@ from opsconsole.people import notifications
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.store.change import Change
-from outbox import messages
+from outbox import messages, settling
 from outbox.destinations import destinations
 from outbox.models import Message
 from outbox.outcomes import Result
@@ -29,8 +29,14 @@ def seal() -> int:
 
 
 def verify() -> int:
-    sealing.keep_copy()  # a sealer may have been killed before it could, or have run on another machine
-    verifying.verify_slice()
+    try:
+        sealing.keep_copy()  # a sealer may have been killed before it could, or have run on another machine
+        verifying.verify_slice()
+    except settling.PASSING:
+        raise
+    except Exception as error:  # or whoever can break the check would have silenced it
+        sealing.raise_alarm(f"Verifying stopped with {type(error).__name__}. The worker's log has the details.")
+        raise
     return 0
 
 

@@ -114,11 +114,28 @@ def test_a_gap_in_an_operation_is_named(log):
     assert_found(f"Entry {third} follows a gap: position 2")
 
 
-def test_a_changed_node_is_found():
+@pytest.mark.parametrize("other", ["sha256(hash)", "''"])
+def test_a_changed_node_is_found(other):
     write(300)
     sealing.seal()
-    as_superuser("UPDATE audit_node SET hash = sha256(hash)")
-    assert_found("A stored node")
+    as_superuser(f"UPDATE audit_node SET hash = {other}")
+    assert_found("node over")
+
+
+def test_beat_finds_an_inserted_entry_of_the_far_future_in_a_growing_log(log, monkeypatch):
+    monkeypatch.setattr(verifying, "SLICE", 4)
+    as_superuser(FORGE, verifying.LAST_ID, verifying.LAST_ID)
+    for _ in range(3):
+        verifying.verify_slice()
+        write(10)
+    assert str(verifying.LAST_ID) in verifying.verdict().problem
+
+
+def test_a_verification_that_breaks_raises_the_alarm(log):
+    as_superuser("INSERT INTO audit_pending (entries, refused) VALUES ('{}', true)")
+    with pytest.raises(IndexError):
+        guarding.verify()
+    assert "Verifying stopped" in verifying.verdict().problem
 
 
 def cut_tail():
