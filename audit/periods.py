@@ -8,11 +8,12 @@ from django.db.models import Q
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def written(since: datetime | None, until: datetime | None, column: str = "id") -> Q:
+def written(since: datetime | None, until: datetime | None) -> Q:
     """From `since` up to, but without, `until`: periods that meet share no entry and miss none."""
-    ends = {"gte": since, "lt": until}
-    return Q(**{f"{column}__{side}": _first_id(moment) for side, moment in ends.items() if moment})
+    ends = {"id__gte": moment(since), "id__lt": moment(until)}
+    return Q(**{lookup: UUID(int=end << 80) for lookup, end in ends.items() if end is not None})
 
 
-def _first_id(moment: datetime) -> UUID:
-    return UUID(int=max((moment - EPOCH) // timedelta(milliseconds=1), 0) << 80)
+def moment(at: datetime | None) -> int | None:
+    """The millisecond that ids written then begin with."""
+    return max((at - EPOCH) // timedelta(milliseconds=1), 0) if at else None

@@ -11,8 +11,9 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from audit import exports
+from audit import bundling, exports
 from audit.models import Entry
+from audit.tree import Tampered
 from opsconsole.operations.states import State
 from opsconsole.people.admin_access import user_of
 from opsconsole.tools import Invalid, Refusal
@@ -48,7 +49,7 @@ def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None 
     context = {
         "rows": [(timeline.event_of(entry), operations.get(entry.operation)) for entry in found.entries],
         "actions": sorted({*timeline.ACTIONS, *(action.partition(".")[0] for action in timeline.ACTIONS)}),
-        "outcomes": sorted({"done", "refused", *State.values, *OUTCOMES}),
+        "outcomes": sorted({"accepted", "approved", "done", "refused", *State.values, *OUTCOMES}),
     }
     return show(request, "audit", _("Audit log"), refusal, filters=filters, found=found, **context)
 
@@ -86,6 +87,19 @@ def report(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
     part = part_of(filters.entries(), as_id(request.GET.get("after", "")))
     export = exports.record(user_of(request).actor, "report", filters.chosen | {"count": len(part.entries)})
     return show(request, "report", _("Audit report"), report=part, scope=filters.chosen, export=export)
+
+
+@require_POST
+@_for_readers
+def bundle(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
+    _check_scope(filters)
+    make = bundling.of_operation if "operation" in filters.chosen else bundling.of_period
+    try:
+        return _download(make(user_of(request).actor, **filters.chosen), "jsonl", "application/jsonl")
+    except bundling.NothingToExport:
+        raise Invalid("no_entries", _("Nothing matches.")) from None
+    except Tampered as problem:
+        raise Invalid("tampered", _("The log does not verify: %(problem)s") % {"problem": problem}) from None
 
 
 def _check_scope(filters: trail.Filters) -> None:
