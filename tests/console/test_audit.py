@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pytest
 
-from audit import entries
+from audit import bundles, entries, masking, tree
 from audit.entries import COMMAND_LINE, Actor
 from audit.models import Entry
 from opsconsole.console import report, spreadsheet, trail
@@ -148,3 +148,30 @@ def test_an_export_is_recorded_before_it_is_read(auditor):
     table, printed = (each.facts for each in Entry.objects.filter(action="audit.exported").order_by("id"))
     assert table == {"by": "auditor", "form": "csv", "action": "token", "q": True}
     assert (printed["by"], printed["form"]) == ("auditor", "report")
+
+
+def test_a_bundle_covers_an_operation_or_a_period_and_is_recorded(auditor, story):
+    for filters in ({}, {"since": NOON}, {"operation": story[0].id}):
+        response = auditor.post("/audit/bundle/", query_params=filters)
+        scope = bundles.verify(io.BytesIO(response.getvalue()), tree.verifiers()).scope
+        assert (scope.since, scope.operation) == (filters.get("since"), filters.get("operation"))
+    for filters in ({"actor": "legal-manager"}, {"operation": UUID(int=1)}):
+        assert auditor.post("/audit/bundle/", query_params=filters).status_code == 422
+    assert [each.facts["by"] for each in Entry.objects.filter(action="audit.exported")] == ["auditor"] * 3
+
+
+def test_what_is_masked_is_neither_shown_nor_found_nor_exported(office, auditor):
+    iban = "TR330006100519786457841326"
+    office.offer(step(), risk="medium")
+    operation = office.reject(office.propose(arguments={"invoice": iban}, rationale=f"Pay {iban}"), f"Not {iban}")
+    pages = [
+        LOG,
+        "/audit/report/",
+        *(f"{LOG}{each.id}/change/" for each in Entry.objects.filter(operation=operation.id)),
+    ]
+    texts = {page: auditor.get(page).text for page in pages}
+    texts["csv"] = auditor.post("/audit/csv/").getvalue().decode()
+    assert [name for name, text in texts.items() if iban in text or masking.COVERED in text] == []
+    assert "Pay ••••1326" in texts["csv"] and "Not ••••1326" in texts["/audit/report/"]
+    assert iban not in auditor.post("/audit/bundle/").getvalue().decode()
+    assert listed(auditor, q=iban) == []

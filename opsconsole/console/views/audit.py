@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import Any
 
+import msgspec
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.utils import timezone
@@ -11,7 +12,7 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from audit import bundling, exports
+from audit import bundling, exports, masking
 from audit.models import Entry
 from audit.tree import Tampered
 from opsconsole.operations.states import State
@@ -73,10 +74,11 @@ def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
     contracts, zone = dict(trail.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
     for entry in entries:
         event = timeline.event_of(entry)
+        details = entry.details and msgspec.json.encode(masking.shown(entry)).decode()
         yield (
             *(entry.at.astimezone(zone).isoformat(), event.sign.label, event.facts.get("by"), entry.action),
             *(entry.outcome, entry.actor, entry.agent, entry.operation, entry.position),
-            *(entry.operation and contracts.get(entry.operation), entry.details, entry.id, entry.transaction),
+            *(entry.operation and contracts.get(entry.operation), details, entry.id, entry.transaction),
         )
 
 
