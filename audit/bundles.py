@@ -17,11 +17,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from . import merkle
+from .checking import ERASED
 from .entries import salted_digest
 from .exports import EXPORTED
 from .notes import BadNote, Checkpoint, Verifier
 
-ERASED = "audit.erased"
 LONGEST_LINE = 64 << 20
 NULL = Raw(b"null")
 

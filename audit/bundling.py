@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Raw
 
 from . import exports, merkle, periods, sealing, tree
-from .bundles import ERASED, NULL, Erasure, Header, Line, Scope, Shown, Signed, Skipped, encode
+from .bundles import NULL, Erasure, Header, Line, Scope, Shown, Signed, Skipped, encode
+from .checking import ERASED
 from .entries import Actor
 from .models import Entry
 

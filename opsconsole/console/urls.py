@@ -42,6 +42,7 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
     ("preferences/", preferences.page, "preferences"),
     ("audit/csv/", audit.table, "audit_csv"),
+    ("audit/bundle/", audit.bundle, "audit_bundle"),
     ("audit/report/", audit.report, "audit_report"),
     ("pauses/", pauses.page, "pauses"),
 ]

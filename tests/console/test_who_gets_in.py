@@ -59,6 +59,7 @@ TABLE = {
     "delegations": (SIGNED_IN, "manager outsider"),
     "end_delegation": (NOBODY, "manager admin"),
     "audit_csv": (NOBODY, READERS),
+    "audit_bundle": (NOBODY, READERS),
     "audit_report": (READERS, NOBODY),
     "setup": (NOBODY, NOBODY),
     "healthz": (ANYBODY, ANYBODY),

@@ -1,17 +1,22 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from django.core.management import BaseCommand, CommandError
+from django.utils import timezone
 
-from audit import copies, sealing, tree, verifying
+from audit import bundle_files, bundling, copies, sealing, tree, verifying
+from audit.bundles import BadBundle
 from audit.entries import COMMAND_LINE
-from audit.notes import BadNote, Checkpoint
+from audit.notes import BadNote, Checkpoint, Verifier
 from audit.tree import Tampered
 
 
 class Command(BaseCommand):
-    help = "Seal and verify the audit log."
+    help = "Seal, verify and export the audit log."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -21,7 +26,15 @@ class Command(BaseCommand):
         key.add_argument("--all", action="store_true", help="print the earlier keys too, newest first")
         key.add_argument("--rotate", action="store_true", help="sign with a new key from now on, and print it")
         verify = actions.add_parser("verify", help="check the log, and name the first bad entry")
-        verify.add_argument("--checkpoint", type=Path, metavar="FILE", help="a checkpoint that was kept elsewhere")
+        source = verify.add_mutually_exclusive_group()
+        source.add_argument("--checkpoint", type=Path, metavar="FILE", help="a checkpoint that was kept elsewhere")
+        source.add_argument("--bundle", type=Path, metavar="FILE", help="check this bundle instead, with no database")
+        verify.add_argument("--key", help="for a bundle: the verifier key, or a file of them")
+        export = actions.add_parser("export", help="write a bundle of the log, an operation or a period")
+        export.add_argument("--out", type=Path, metavar="FILE", required=True)
+        export.add_argument("--operation", type=UUID, metavar="ID")
+        export.add_argument("--since", type=_moment, metavar="TIME", help="the period's first moment")
+        export.add_argument("--until", type=_moment, metavar="TIME", help="the first moment after the period")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         try:
@@ -38,10 +51,53 @@ class Command(BaseCommand):
         for verifier in tree.verifiers()[: None if options["all"] else 1]:
             self.stdout.write(str(verifier))
 
+    def export(self, options: dict[str, Any]) -> None:
+        path, operation, since, until = (options[name] for name in ("out", "operation", "since", "until"))
+        if operation and (since or until):
+            raise CommandError("A bundle covers an operation or a period, not both.")
+        if since and until and until <= since:
+            raise CommandError("The period has to end after it begins.")
+        make = partial(bundling.of_period, COMMAND_LINE, since, until)
+        try:
+            bundle_files.write(path, partial(bundling.of_operation, COMMAND_LINE, operation) if operation else make)
+        except OSError as error:
+            raise CommandError(f"Cannot write {path}: {error.strerror}.") from None
+        except bundling.NothingToExport as error:
+            raise CommandError(error) from None
+        self._verify_bundle(path, tree.verifiers())
+
+    def _verify_bundle(self, path: Path, keys: list[Verifier]) -> None:
+        try:
+            self.stdout.write(str(bundle_files.verify(path, keys)))
+        except OSError as error:
+            raise CommandError(f"Cannot read {path}: {error.strerror}.") from None
+        except BadBundle as problem:
+            raise CommandError(f"{path} does not verify. {problem}") from None
+
     def verify(self, options: dict[str, Any]) -> None:
+        if (options["bundle"] is None) != (options["key"] is None):
+            raise CommandError("--bundle and --key go together. `audit key` prints the key.")
+        if options["bundle"]:
+            self._verify_bundle(options["bundle"], _keys_in(options["key"]))
+            return
         path = options["checkpoint"]
         latest = verifying.verify({str(path): _note_in(path)} if path else {})
         self.stdout.write(f"The audit log verifies: {latest.size} sealed entries.")
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a time such as 2026-03-01 or 2026-03-01T09:30+03:00") from None
+    return moment if moment.tzinfo else timezone.make_aware(moment)
+
+
+def _keys_in(given: str) -> list[Verifier]:
+    try:
+        return bundle_files.keys_in(given)
+    except (OSError, BadNote) as error:
+        raise CommandError(f"--key takes a key, or a file of keys. {error}") from None
 
 
 def _note_in(path: Path) -> str:
