@@ -1,6 +1,5 @@
 """Bundles and keys as files."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ def write(path: Path, make: Callable[[], Iterator[bytes]]) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete_on_close=False) as draft:
         draft.writelines(make())
         draft.close()
-        os.replace(draft.name, path)
+        Path(draft.name).replace(path)
 
 
 def verify(path: Path, keys: list[Verifier]) -> bundles.Verified:
@@ -26,7 +25,7 @@ def verify(path: Path, keys: list[Verifier]) -> bundles.Verified:
 
 def keys_in(given: str) -> list[Verifier]:
     """A verifier key, or the name of a file that has one on each line."""
-    if os.path.isfile(given):
+    if Path(given).is_file():
         given = copies.read(Path(given))
     if keys := [Verifier.parse(line) for line in given.splitlines() if line.strip()]:
         return keys
