@@ -62,7 +62,7 @@ def masked(text: str) -> str:
 def _ibans(text: str) -> Iterator[Span]:
     for match in _IBAN_START.finditer(text):
         number = match[0]
-        if not (number[:2].isupper() or re.search("[0-9]{8}", re.sub(_GAP, "", match[1]))):
+        if not (number[:2].isupper() or re.search("[0-9]{10}", re.sub(_GAP, "", match[1]))):
             continue
         for group in _GROUP.finditer(match[1]):
             number += group[0]

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
 from approvals import deciding
+from audit import patterns
 from audit.masking import each_text
 from opsconsole.marks import MASK
 from opsconsole.operations import discretion, history, sealing
@@ -42,7 +43,10 @@ def record_reveal(user: User, operation: Operation) -> None:
 class Veil:
     def __init__(self, operation: Operation) -> None:
         self._operation = operation
-        self._redact = discretion.redactor(operation.plan)
+        self._marked = discretion.redactor(operation.plan)
+
+    def _redact(self, text: str) -> str:
+        return patterns.masked(self._marked(text))
 
     def over(self, value: Any) -> Any:
         return each_text(value, self._redact)

@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import Any
 
+from audit import patterns
 from opsconsole.marks import Marks
 from opsconsole.operations.placeholders import Unfillable, fill_body, fill_path, names_in
 from opsconsole.tools import Call, Json, Plan, Risk, Step, Tool, invalid_arguments
@@ -100,5 +101,5 @@ def _early(template: Any) -> Any:
 
 
 def _short(text: str) -> str:
-    line = " ".join(text.split())
+    line = patterns.masked(" ".join(text.split()))
     return line if len(line) <= LONGEST_TITLE else f"{line[: LONGEST_TITLE - 1]}…"

@@ -29,13 +29,13 @@ def build(operation: Operation, leg: str) -> Send:
     destination, request = destinations()[step.destination], step.request
     if isinstance(request, Mail):
         mail = _with_reference(request, operation) if request.to_staff else _with_secrets(request, operation)
-        evidence = _masked(f"mail to {', '.join(request.to)}: {request.subject}", operation)
+        evidence = discretion.masked_text(operation, f"mail to {', '.join(request.to)}: {request.subject}")
         return Send(evidence, lambda network: network.mail(destination, mail, key))
     public_path, body = filled(operation, leg, request)
     path = sealing.in_path(public_path, sealing.secrets_of(operation.plan))
     headers = {request.key_header: key} | ({} if body is None else {"Content-Type": "application/json"})
     return Send(
-        f"{request.method} {step.url}{_masked(public_path, operation)}",
+        f"{request.method} {step.url}{discretion.masked_text(operation, public_path)}",
         lambda network: network.http(destination, request.method, path, headers, body),
     )
 
@@ -56,10 +56,6 @@ def keep_reply(operation: Operation, reply: str) -> None:
         except Refusal:
             value = reply
         operation.result = {**(operation.result or {}), leg: value}
-
-
-def _masked(evidence: str, operation: Operation) -> str:
-    return discretion.redactor(operation.plan)(evidence) if operation.plan.private else evidence
 
 
 def _with_secrets(mail: Mail, operation: Operation) -> Mail:

@@ -1,5 +1,6 @@
 """Keeping marked arguments out of what is written about an operation."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -77,8 +78,7 @@ def about_refusal(proposal: Proposal, details: Json) -> Json:
 
 def masked_details(operation: Operation, details: Json) -> Json | None:
     """What an audit entry shows in place of these details."""
-    # Read in the plan's text, since most operations have no marks and decoding it costs more than the entry.
-    if '"private":[' not in operation.shown and "before" not in details:
+    if not _has_private(operation) and "before" not in details:
         return None
     plan, tool = operation.plan, registry.find(operation.tool)
     versions = {name: details[name] for name in ARGUMENTS if name in details}
@@ -93,11 +93,22 @@ def masked_details(operation: Operation, details: Json) -> Json | None:
     return masked | {name: each_text(each, redact) for name, each in said.items()}
 
 
+def masked_text(operation: Operation, text: str) -> str:
+    """For what is kept to be shown to every reader, such as a request's path."""
+    return patterns.masked(redactor(operation.plan)(text) if _has_private(operation) else text)
+
+
+def _has_private(operation: Operation) -> bool:
+    """Read in the plan's text, since most operations have no marks and decoding it costs more than an entry."""
+    return '"private":[' in operation.shown
+
+
 def masked_arguments(plan: Plan) -> Json:
-    return _in_values(replaced(plan.arguments, plan.private, mask), redactor(plan))
+    redact = redactor(plan)
+    return _in_values(replaced(plan.arguments, plan.private, mask), lambda text: patterns.masked(redact(text)))
 
 
-def _in_values(value: Any, redact: Redactor) -> Any:
+def _in_values(value: Any, redact: Callable[[str], str]) -> Any:
     """Names stay, so that a step's placeholders still find their values."""
     if isinstance(value, dict):
         return {name: _in_values(each, redact) for name, each in value.items()}

@@ -53,7 +53,7 @@ def move(
     """Run one of a locked operation's transitions. Returns whether its state or reason is now another."""
     before = operation.state, operation.reason
     transition()
-    operation.reason, operation.detail = reason, detail
+    operation.reason, operation.detail = reason, detail and discretion.masked_text(operation, detail)
     operation.ended_at = None if operation.state in OPEN else change.now
     moved = before != (operation.state, operation.reason)
     if moved:

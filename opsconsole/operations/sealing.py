@@ -103,7 +103,7 @@ def without_secrets(reply: str, secrets: Secrets) -> str:
     return in_reply(reply, Redactor((each, name) for name, each in secrets.items()))
 
 
-def in_reply(reply: str, redact: Redactor) -> str:
+def in_reply(reply: str, redact: Callable[[str], str]) -> str:
     try:  # JSON has too many ways to spell a string to look for them all
         return json.dumps(each_text(json.loads(reply), redact), ensure_ascii=False)
     except (ValueError, RecursionError):
