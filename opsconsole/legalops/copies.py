@@ -1,0 +1,24 @@
+"""What erasure does about this pack's tables."""
+
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.legalops.models import Task
+from opsconsole.maintenance.copies import GONE, Columns, Copy
+from opsconsole.people.languages import calendar_day
+
+
+def _still_ahead() -> Q:
+    today = calendar_day()
+    return ~Q(state=Task.State.CANCELLED) & (Q(due_date__gte=today) | Q(notice_deadline__gte=today))
+
+
+TASKS = Copy(_("Tasks"), Task, "operation", {"title": GONE, "source": "", "excerpt": ""}, in_use=_still_ahead)
+COLUMNS = Columns(
+    configured={"legalops.clause": "text", "legalops.contract": "number title counterparty notice_email unread"},
+    impersonal={
+        "legalops.contract": "renewal_term notice_period notice_opens calendar",
+        "legalops.settings": "failed_notification",
+        "legalops.task": "kind state",
+    },
+)

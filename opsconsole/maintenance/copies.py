@@ -1,0 +1,121 @@
+"""Where text is stored, and what erasure does about each column. A test fails for a column that is not named here."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Model, Q, QuerySet
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Approval, Decision
+from opsconsole.people.notification_models import Announcement, Notification
+from outbox.models import Attempt, Message
+
+GONE = "[erased]"
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """Rows that hold some of an operation's data."""
+
+    title: str | Promise
+    model: type[Model]
+    operation: str  # the path to the operation's id
+    blanks: Mapping[str, Any] = field(default_factory=dict)  # what each column becomes; with none, the row is deleted
+    in_use: Callable[[], Q] | None = None  # rows for which a purge waits
+    searched: tuple[str, ...] | None = None  # where a name can be, if not in each of `blanks`
+
+    def of(self, operations: Iterable[UUID]) -> QuerySet[Any]:
+        return self.model._default_manager.filter(**{f"{self.operation}__in": operations})
+
+    def erase(self, rows: QuerySet[Any]) -> None:
+        if self.blanks:
+            rows.update(**self.blanks)
+        else:
+            rows.delete()
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Columns that no copy blanks, by model label. A value lists names, with spaces between them."""
+
+    erased: Mapping[str, str] = field(default_factory=dict)  # by `erasing.erase` itself
+    configured: Mapping[str, str] = field(default_factory=dict)  # people maintain them; a preview points out a name
+    impersonal: Mapping[str, str] = field(default_factory=dict)  # codes, keyed hashes and names of configuration
+
+
+ATTEMPTS = Copy(
+    _("Attempts and replies"), Attempt, "subject", {"payload": {}, "request": "", "summary": GONE, "reply": ""}
+)
+MESSAGES = Copy(_("Messages"), Message, "subject", searched=("payload", "error"))
+DECISIONS = Copy(_("Reasons for decisions"), Decision, "approval__subject", {"reason": ""})
+
+copies = [
+    Copy(_("Digests on approvals"), Approval, "subject", {"digest": ""}, searched=()),
+    DECISIONS,
+    ATTEMPTS,
+    MESSAGES,
+    Copy(_("Notifications"), Notification, "operation"),
+    Copy(_("Chat announcements"), Announcement, "operation"),
+]
+columns = [
+    Columns(
+        erased={
+            "approvals.delegation": "name",
+            "audit.entry": "details salt",
+            "operations.lookupproof": "witness",
+            "operations.operation": "detail rationale context shown digest title subject progress result",
+            "outbox.breaker": "last_failure",
+            "outbox.message": "payload error",
+            "people.user": "username email password roles language time_zone",
+        },
+        configured={
+            "auth.group": "name",
+            "gateway.declaration": "name description business_key title subject schema steps",
+            "maintenance.hold": "target reason",
+            "operations.agent": "name",
+            "operations.cap": "name",
+            "operations.pause": "reason",
+            "operations.rule": "name conditions",
+            "outbox.destination": "name url health_path",
+            "people.channel": "name",
+        },
+        impersonal={
+            "admin.logentry": "object_id object_repr change_message",  # never written
+            "approvals.approval": "rule group state",
+            "audit.entry": "action outcome actor leaf mac",
+            "auth.permission": "name codename",
+            "console.figure": "group state",
+            "contenttypes.contenttype": "app_label model",
+            "gateway.declaration": "risk",
+            "maintenance.erasure": "scope",
+            "maintenance.hold": "kind",
+            "operations.agent": "tools",
+            "operations.cap": "tools sum_of limit",
+            "operations.capuse": "sum_of",
+            "operations.key": "kind digest fingerprint",
+            "operations.lookupproof": "signature",
+            "operations.operation": "tool state reason alert risk group fingerprint seed",
+            "operations.pause": "scope name",
+            "operations.rule": "tools then",
+            "operations.token": "digest hint",
+            "outbox.attempt": "topic destination outcome",
+            "outbox.breaker": "destination",
+            "outbox.destination": "credential_header credential_env encrypted_credential",
+            "outbox.message": "topic destination held",
+            "outbox.pulse": "duty",
+            "people.announcement": "kind",
+            "people.channel": "service language encrypted_url",
+            "people.contact": "key",
+            "people.notification": "kind",
+            "sessions.session": "session_key session_data",
+        },
+    )
+]
+
+
+def register(*declared: Copy | Columns) -> None:
+    copies.extend(each for each in declared if isinstance(each, Copy))
+    columns.extend(each for each in declared if isinstance(each, Columns))

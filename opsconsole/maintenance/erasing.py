@@ -1,0 +1,85 @@
+"""Removing data from everywhere it was copied. Rows that keys, proofs and counts rely on stay, emptied."""
+
+from itertools import batched
+from typing import Any
+
+import msgspec
+from django.contrib.auth.hashers import make_password
+from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext as _
+
+from approvals.models import Decision, Delegation, Manager
+from audit.entries import Actor, record
+from audit.erasing import erasable, erase_details
+from opsconsole.operations import history, planning
+from opsconsole.operations.models import Agent, LookupProof, Operation
+from opsconsole.operations.states import Reason
+from opsconsole.people.models import Notification, User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Plan
+from outbox.models import Attempt, Breaker, Message
+
+from . import copies
+from .copies import GONE
+from .models import Erasure
+from .scopes import BATCH, Scope, ids
+
+ONLY_AN_ID = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.UNDO)  # as their detail
+
+
+def unfinished() -> Q:
+    """Open, waiting for a person to see a late answer, or about to be undone."""
+    return Q(ended_at=None) | ~Q(alert="") | Q(Exists(Operation.objects.filter(undoes=OuterRef("pk"), ended_at=None)))
+
+
+def erase(change: Change, actor: Actor, scope: Scope, action: str = "erasure.replayed", **details: Any) -> Erasure:
+    """The one way in which data is removed. It skips what is missing or erased, so a scope can be replayed."""
+    change.begin()
+    for batch in batched(scope.operations, BATCH, strict=False):
+        operations = change.lock_all(Operation, batch)
+        if Operation.objects.filter(unfinished(), pk__in=batch).exists():
+            raise Conflict("open", _("An operation that is still open cannot be erased."))
+        _quiet_breakers(copies.ATTEMPTS.of(batch))
+        for copy in copies.copies:
+            copy.erase(copy.of(batch))
+        fresh = [each for each in operations.values() if not each.erased]
+        erase_details(change, actor, ids(erasable().filter(operation__in=[each.id for each in fresh])))
+        for operation in fresh:
+            _empty(change, operation)
+            history.record(change, operation, actor, "erasure.applied", "erased")
+    erase_details(change, actor, scope.entries)
+    _quiet_breakers(attempts := Attempt.objects.filter(pk__in=scope.attempts))
+    copies.ATTEMPTS.erase(attempts)
+    Message.objects.filter(pk__in=scope.messages).delete()
+    LookupProof.objects.filter(pk__in=scope.proofs, proven=False).delete()  # the next success is the new witness
+    if scope.user:
+        _forget_user(scope.user)
+    erasure = Erasure.objects.create(at=change.now, scope=msgspec.to_builtins(scope))
+    summary = {"erasure": erasure.pk, "operations": len(scope.operations), "user": scope.user}
+    record(change, actor, action, details=summary | details)
+    return erasure
+
+
+def _empty(change: Change, operation: Operation) -> None:
+    old, progress = operation.plan, operation.progress
+    planning.show(operation, Plan(GONE, {}, old.risk, old.group, old.approvals, tool=old.tool, version=old.version))
+    operation.digest, operation.rationale, operation.context, operation.result = "", "", {}, None
+    if operation.detail and operation.reason not in ONLY_AN_ID:
+        operation.detail = GONE
+    progress.approved = progress.current = progress.cancelled_by = ""
+    progress.edited, progress.undone_because = [], ("", "")
+    change.save(operation, *planning.SHOWN, "rationale", "context")
+
+
+def _quiet_breakers(attempts: Any) -> None:
+    Breaker.objects.filter(last_failure__in=attempts.values("summary")).update(last_failure=GONE)
+
+
+def _forget_user(id: int) -> None:
+    """The row stays, since operations and decisions point at it. No form accepts its new name."""
+    blanks = {"email": "", "roles": [], "language": "", "time_zone": "", "last_login": None, "is_active": False}
+    User.objects.filter(pk=id).update(username=f"erased:{id}", password=make_password(None), **blanks)
+    for model in (User.groups.through, Agent.acts_for.through, Manager, Notification):
+        model._default_manager.filter(user=id).delete()
+    Delegation.objects.filter(Q(manager=id) | Q(delegate=id)).delete()
+    Decision.objects.filter(user=id).update(reason="")

@@ -1,0 +1,68 @@
+"""Legal holds. What one covers is neither purged nor erased, whether it was stored before the hold or after."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from audit.entries import Actor, record
+from opsconsole.people.models import User
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict
+
+from . import copies, naming
+from .models import Hold, Target
+
+
+@dataclass(frozen=True, slots=True)
+class Cover:
+    """Conditions for an operation, and for the rows that belong to none."""
+
+    operations: Q
+    entries: Q
+    attempts: Q
+    messages: Q
+
+
+def take_turn() -> None:
+    """Holds, erasures and purges go one at a time, so that nothing is removed once a hold on it has committed."""
+    rows.execute("SELECT pg_advisory_xact_lock(hashtext('maintenance.erasure'))")
+
+
+def place(actor: Actor, kind: str, target: str, reason: str) -> Hold:
+    with Change() as change:
+        take_turn()
+        target, reason = naming.checked(kind, target), naming.checked_reason(reason)
+        hold = Hold.objects.create(kind=kind, target=target, reason=reason, placed_at=change.now)
+        record(change, actor, "hold.placed", details={"hold": hold.pk, "kind": kind, "target": target, "note": reason})
+    return hold
+
+
+def release(actor: Actor, id: UUID) -> None:
+    with Change() as change:
+        take_turn()
+        if not (hold := Hold.objects.filter(pk=id).first()):
+            raise Conflict("no_hold", _("There is no such hold. It may have been released already."))
+        record(change, actor, "hold.released", details={"hold": id, "kind": hold.kind, "target": hold.target})
+        hold.delete()
+
+
+def cover(hold: Hold) -> Cover:
+    if hold.kind == Target.USER:
+        user = User.objects.get(username=hold.target)
+        pattern = naming.pattern_of_user(user)
+        entries = naming.having(pattern, "details") | Q(actor=str(user.actor))
+        operations = Q(interested__contains=[user.pk]) | naming.in_content(pattern) | naming.with_entry(entries)
+    else:
+        pattern = naming.pattern_of_text(hold.target)
+        entries = naming.having(pattern, "details")
+        if hold.kind == Target.TEXT:
+            operations = naming.in_content(pattern) | naming.with_entry(entries)
+        elif hold.kind == Target.SUBJECT:
+            operations = Q(subject__iexact=hold.target)
+        else:
+            operations = Q(pk=hold.target) | Q(undoes=hold.target)
+    attempts, messages = (naming.in_copy(copy, pattern) for copy in (copies.ATTEMPTS, copies.MESSAGES))
+    return Cover(operations, entries, attempts, messages)

@@ -1,0 +1,119 @@
+"""Finding the rows that name somebody, however the name was spelled or escaped on its way there."""
+
+import json
+import re
+import unicodedata
+from typing import Any
+from urllib.parse import quote
+from uuid import UUID
+
+from django.apps import apps
+from django.db.models import Exists, OuterRef, Q, TextField
+from django.db.models.functions import Cast
+from django.db.models.lookups import IRegex
+from django.utils.translation import gettext as _
+
+from approvals.models import Delegation
+from audit.erasing import erasable
+from opsconsole.operations.models import Operation
+from opsconsole.operations.proposals import check_json
+from opsconsole.people.models import User
+from opsconsole.store.searching import ALIKE, LONGEST, MARK
+from opsconsole.tools import Invalid
+
+from . import copies
+from .models import Target
+
+SHORTEST, LONGEST_REASON = 4, 4000
+BREAK = r"\\+[nrt]"  # a line break or a tab inside JSON
+SPACE = rf"(?:[\s\u00a0+]|{BREAK}|%20)+"
+CONTENT = ("shown", "rationale", "context", "detail", "progress", "result")
+
+
+def checked(kind: str, target: str) -> str:
+    """The target in its usual form, if there is such a thing."""
+    check_json(target)
+    target = target.strip()
+    if kind not in Target.values:
+        raise Invalid("unknown_kind", _("Choose what it is about."))
+    if not 0 < len(target) <= LONGEST:
+        raise Invalid("bad_target", _("Say which one, in at most 200 characters."))
+    if kind == Target.OPERATION:
+        try:
+            return str(Operation.objects.values_list("pk", flat=True).get(pk=UUID(target)))
+        except (ValueError, Operation.DoesNotExist):
+            raise Invalid("unknown_operation", _("There is no operation with this id.")) from None
+    if kind == Target.USER and not User.objects.filter(username=target).exists():
+        raise Invalid("unknown_user", _("There is no user with this username."))
+    if kind == Target.TEXT and sum(map(str.isalnum, target)) < SHORTEST:
+        raise Invalid("too_short", _("Give at least four letters or digits."))
+    return target
+
+
+def checked_reason(reason: str) -> str:
+    check_json(reason)
+    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+        raise Invalid("reason_needed", _("Give a reason, in at most 4000 characters."))
+    return reason.strip()
+
+
+def pattern_of_text(text: str) -> str:
+    """For PostgreSQL and Python alike, without regard to case."""
+    words = re.sub(MARK, "", unicodedata.normalize("NFC", text)).split()
+    return SPACE.join("".join(map(_letter, word)) for word in words)
+
+
+def pattern_of_user(user: User) -> str:
+    """Whole names only, so that erasing `clerk` leaves `clerk-2` alone."""
+    delegations = Delegation.objects.filter(Q(manager=user) | Q(delegate=user)).values_list("name", flat=True)
+    own = [name for name in delegations if user.username.lower() in name.lower()]
+    names = "|".join(_spellings(name) for name in (user.username, user.email, *own) if name)
+    return rf"(?:^|[^\w.@+-]|{BREAK})(?:{names})(?![\w@+-]|\.\w)"
+
+
+def _letter(letter: str) -> str:
+    alike = next((letters for letters in ALIKE if letter in letters), {letter, letter.lower(), letter.upper()})
+    return f"(?:{_spellings(*alike, unicodedata.normalize('NFD', letter)[0])}){MARK}?"
+
+
+def _spellings(*texts: str) -> str:
+    """As it is, in JSON, in JSON inside JSON, and in an address."""
+    in_json = [json.dumps(text)[1:-1] for text in texts]
+    forms = {*texts, *in_json, *(json.dumps(text)[1:-1] for text in in_json), *(quote(text, "") for text in texts)}
+    return "|".join(map(re.escape, sorted(forms)))
+
+
+def having(pattern: str, *columns: str) -> Q:
+    return Q(*(IRegex(Cast(column, TextField()), pattern) for column in columns), _connector=Q.OR)
+
+
+def in_copy(copy: copies.Copy, pattern: str) -> Q:
+    """Empty if the copy holds no free text."""
+    return having(pattern, *(copy.blanks if copy.searched is None else copy.searched))
+
+
+def in_content(pattern: str) -> Q:
+    """Operations with it in what was proposed, decided, sent or answered."""
+    found = having(pattern, *CONTENT)
+    for copy in copies.copies:
+        if named := in_copy(copy, pattern):
+            found |= with_row(copy, named)
+    return found
+
+
+def with_row(copy: copies.Copy, condition: Q) -> Q:
+    return Q(Exists(copy.model._default_manager.filter(condition, **{copy.operation: OuterRef("pk")})))
+
+
+def with_entry(condition: Q) -> Q:
+    return Q(Exists(erasable().filter(condition, operation=OuterRef("pk"))))
+
+
+def still_configured(pattern: str, *, but: User | None) -> list[tuple[Any, int]]:
+    """The tables that erasure leaves alone and that have it, each with its number of rows."""
+    tables = [(apps.get_model(label), names) for each in copies.columns for label, names in each.configured.items()]
+    found = [model._default_manager.filter(having(pattern, *names.split())) for model, names in tables]
+    found.append(User.objects.filter(having(pattern, "username", "email")).exclude(pk=but.pk if but else 0))
+    if not but:
+        found.append(Delegation.objects.filter(having(pattern, "name")))
+    return [(rows.model._meta.verbose_name_plural, count) for rows in found if (count := rows.count())]

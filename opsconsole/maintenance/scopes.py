@@ -1,0 +1,116 @@
+"""What an erasure covers. Names are resolved to ids here, so that the erasure itself needs none."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import batched
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db.models import Q, QuerySet
+
+from audit.erasing import erasable
+from opsconsole.operations import calls
+from opsconsole.operations.models import LookupProof, Operation
+from opsconsole.operations.placeholders import Unfillable, fill_path
+from opsconsole.operations.proofs import Proving
+from opsconsole.people.models import User
+from outbox.models import Attempt, Message
+
+from . import copies, naming
+
+BATCH = 500
+
+
+class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Opaque ids, in order. An operation stands for all its copies; the other lists hold rows beyond those."""
+
+    operations: list[UUID] = []
+    entries: list[UUID] = []
+    attempts: list[UUID] = []
+    messages: list[UUID] = []
+    proofs: list[str] = []
+    user: int | None = None
+
+    def __bool__(self) -> bool:
+        return self != Scope()
+
+
+def code_of(*previewed: Any) -> str:
+    """What a confirmation has to quote."""
+    return hashlib.sha256(msgspec.json.encode(previewed)).hexdigest()[:16]
+
+
+def unerased() -> QuerySet[Operation]:
+    return Operation.objects.exclude(digest="")
+
+
+def ids(rows: QuerySet[Any]) -> set[Any]:
+    return set(rows.values_list("pk", flat=True))
+
+
+def of_operation(id: UUID) -> Scope:
+    return around(_with_undos(Q(pk=id)))
+
+
+def of_text(pattern: str) -> Scope:
+    entries = naming.having(pattern, "details")
+    return _of_person(pattern, naming.in_content(pattern) | naming.with_entry(entries), entries, None)
+
+
+def of_user(user: User, pattern: str) -> Scope:
+    """An operation that they only approved or looked after stays, without the entries that name them."""
+    rejected = naming.with_row(copies.DECISIONS, Q(user=user, approves=False))
+    entries = naming.having(pattern, "details") | Q(actor=str(user.actor))
+    return _of_person(pattern, Q(requester=user) | rejected | naming.in_content(pattern), entries, user.pk)
+
+
+def _of_person(pattern: str, operations: Q, entries: Q, user: int | None) -> Scope:
+    return around(
+        _with_undos(operations),
+        entries=ids(erasable().filter(entries)),
+        attempts=ids(Attempt.objects.filter(naming.in_copy(copies.ATTEMPTS, pattern))),
+        messages=ids(Message.objects.filter(naming.in_copy(copies.MESSAGES, pattern))),
+        user=user,
+    )
+
+
+def _with_undos(condition: Q) -> set[UUID]:
+    """An undo quotes what it undoes, and can outlast its purge."""
+    found = ids(Operation.objects.filter(condition))
+    return ids(unerased().filter(Q(pk__in=found) | Q(undoes__in=found)))
+
+
+def around(
+    operations: Iterable[UUID],
+    *,
+    entries: Iterable[UUID] = (),
+    attempts: Iterable[UUID] = (),
+    messages: Iterable[UUID] = (),
+    user: int | None = None,
+) -> Scope:
+    """These, and the rows that quote one of the operations without belonging to it."""
+    operations, entries, attempts, messages, proofs = sorted(operations), {*entries}, {*attempts}, {*messages}, set()
+    for batch in batched(operations, BATCH, strict=False):
+        settled = erasable().filter(operation__in=batch, action__endswith=".attempted").exclude(outcome="applied")
+        if transactions := set(settled.values_list("transaction", flat=True)):  # a breaker quotes the last failure
+            entries |= ids(erasable().filter(action="breaker.opened", transaction__in=transactions))
+        if paths := [path for each in Operation.objects.filter(pk__in=batch) for path in _lookup_paths(each)]:
+            proving = Q(subject=None, topic=Proving.name, payload__path__in=paths)
+            unproven = dict(LookupProof.objects.filter(witness__in=paths).values_list("pk", "witness"))
+            proofs |= unproven.keys()
+            messages |= ids(Message.objects.filter(proving))
+            # Until a look-up is proven, those of other operations try its witness too.
+            for path in {*unproven.values(), *Attempt.objects.filter(proving).values_list("payload__path", flat=True)}:
+                attempts |= ids(Attempt.objects.filter(request__contains=path))
+    return Scope(operations, sorted(entries), sorted(attempts), sorted(messages), sorted(proofs), user)
+
+
+def _lookup_paths(operation: Operation) -> list[str]:
+    paths = []
+    for leg in operation.progress.legs:
+        if template := operation.step_of(leg).lookup_path:
+            with suppress(Unfillable):
+                paths.append(fill_path(template, calls.values_for(operation, calls.key_of(operation, leg))))
+    return paths
