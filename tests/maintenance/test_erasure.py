@@ -1,0 +1,266 @@
+import io
+import json
+import logging
+import re
+import subprocess
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+import pytest
+from django.apps import apps
+from django.core.management import CommandError, call_command
+from django.db import connection, transaction
+from django.test import Client
+from django.utils import timezone
+
+from audit import erasing as erasing_entries
+from audit.entries import COMMAND_LINE
+from audit.models import Entry
+from opsconsole.legalops.models import Task
+from opsconsole.maintenance import applying, copies, erasing, holding, naming, previewing, retention
+from opsconsole.maintenance.models import Erasure
+from opsconsole.maintenance.scopes import Scope
+from opsconsole.operations.models import LookupProof, Operation
+from opsconsole.people.models import User
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Invalid, Refusal
+from tests.office import GROUP, fresh, later, step
+
+NAME, SURNAME = "Işıl Zorluoğlan", "Zorluo"
+
+
+def command(*arguments):
+    call_command(*arguments, stdout=(out := io.StringIO()))
+    return out.getvalue()
+
+
+def erase(kind, target):
+    return previewing.confirm(COMMAND_LINE, kind, str(target), previewing.preview(kind, str(target)).code, "Case 12")
+
+
+def dump():
+    server = rows.execute("SHOW data_directory")[0][0]
+    program = Path((Path(server) / "postmaster.opts").read_text().split(' "')[0]).with_name("pg_dump")
+    at = connection.settings_dict
+    address = f"host={at['HOST']} port={at['PORT']} user={at['USER']} password={at['PASSWORD']} dbname={at['NAME']}"
+    return subprocess.run([program, address], capture_output=True, check=True, encoding="utf-8").stdout
+
+
+def lines_with(word):
+    return [line for line in dump().splitlines() if word.lower() in line.lower()]
+
+
+def signed_in(user):
+    (client := Client()).force_login(user)
+    return client
+
+
+@pytest.fixture
+def admin(office):
+    return office.user("admin", roles=["admin"])
+
+
+@pytest.fixture
+def contract(office, tmp_path):
+    end = timezone.now().date() + timedelta(400)
+    (path := tmp_path / "register.csv").write_text(f"number,group,end_date,notice_period\nC-1,{GROUP},{end},30 days")
+    command("import_contracts", path)
+
+
+def test_every_text_column_is_classified():
+    stored = {
+        (model._meta.label_lower, field.name)
+        for model in apps.get_models()
+        for field in model._meta.concrete_fields
+        if not field.is_relation and re.search("text|char|json|bytea|inet", field.db_type(connection))
+    }
+    classified = {(copy.model._meta.label_lower, name) for copy in copies.copies for name in copy.blanks}
+    for each in copies.columns:
+        for label, names in (*each.erased.items(), *each.configured.items(), *each.impersonal.items()):
+            classified |= {(label, name) for name in names.split()}
+    assert stored - classified == set(), "Say in maintenance/copies.py, or in the pack's copies, what erasure does."
+    assert classified - stored == set()
+
+
+def test_an_erased_name_is_in_no_dump_log_or_page(office, admin, billing, mail, contract, caplog):
+    caplog.set_level(logging.INFO, "opsconsole")
+    office.offer(step(recovery="lookup", undo="resend", lookup_path="/nowhere/{arguments.invoice}"), risk="medium")
+    said = {"rationale": f"{NAME} asked", "context": {"run_id": NAME}}
+    paid = office.work(office.approve(office.propose(arguments={"invoice": NAME}, key=f"k-{SURNAME}", **said)))
+    assert LookupProof.objects.get().witness
+    undo = office.reject(office.propose("undo_operation", {"operation": str(paid.id), "reason": "Twice"}))
+    rejected = office.reject(office.propose(), reason=f"Ask {NAME.upper()}")
+    task = office.propose("create_task", {"contract": "C-1", "title": f"Call {NAME}", "group": GROUP, "source": NAME})
+    office.work(office.approve(task))
+    other = office.reject(office.propose(arguments={"invoice": "B-2"}))
+    with pytest.raises(Refusal):
+        office.propose("nothing", context={"run_id": NAME})
+    Entry.objects.get(action="proposal.refused")
+    holding.release(COMMAND_LINE, holding.place(COMMAND_LINE, "text", NAME, "Dispute").pk)
+    assert len(lines_with(SURNAME)) > 10
+    digests = [each.digest for each in (paid, rejected, task)]
+
+    erase("text", "isil zorluoglan")
+
+    office.work()
+    assert lines_with(SURNAME) == [] and not any(map(lines_with, digests))
+    assert SURNAME not in caplog.text
+    assert Task.objects.get().title == copies.GONE and fresh(other).plan.arguments["invoice"] == "B-2"
+    agent = Client(headers={"Authorization": f"Bearer {office.token}"})
+    for operation in (paid, undo, rejected, task):
+        assert "have since been erased" in agent.get(f"/api/v1/operations/{operation.id}").json()["message"]
+        for user in (admin, office.manager, office.operator):
+            assert "Its data has been erased" in signed_in(user).get(operation.get_absolute_url()).text
+        assert signed_in(office.manager).get(f"{operation.get_absolute_url()}edit/").status_code < 500
+    assert agent.get("/api/v1/tasks?contract=C-1").status_code == 200
+    for path in ("", "operations/", "notifications/", "takeover/", "admin/legalops/task/", "admin/outbox/attempt/"):
+        assert signed_in(admin).get(f"/{path}").status_code == 200
+    command("audit", "checkpoint"), command("audit", "verify")
+
+
+def test_a_retry_after_erasure_has_no_second_effect_and_brings_nothing_back(office, billing):
+    office.offer(step(undo="resend"), business_key=("invoice",))
+    operation = office.work(office.propose(arguments={"invoice": NAME}, key=SURNAME))
+    erase("operation", operation.id)
+    for key in (SURNAME, f"{SURNAME}-2"):
+        answer = office.ask(arguments={"invoice": NAME}, key=key, context={"run_id": NAME})
+        assert (answer.replayed, answer.operation.id) == (True, operation.id)
+    assert Operation.objects.count() == 1 and lines_with(SURNAME) == []
+    with pytest.raises(Conflict, match="erased"):
+        office.propose("undo_operation", {"operation": str(operation.id), "reason": "Twice"})
+
+
+def test_a_user_is_erased_and_what_they_approved_stays(office, billing, mail):
+    user = b'[[users]]\nusername = "leaver"\nemail = "gone.away@example.com"\n'
+    applying.apply(user + f'manages = ["{GROUP}"]'.encode(), COMMAND_LINE)
+    applying.apply(b'[[users]]\nusername = "leaver-2"', COMMAND_LINE)
+    office.offer(step(), risk="medium")
+    operation = office.work(office.propose(arguments={"invoice": "A-1"}))
+    office.work(office.approve(operation, leaver := User.objects.get(username="leaver")))
+    with pytest.raises(Conflict, match="still active"):
+        erase("user", "leaver")
+    applying.apply(user + b"is_active = false", COMMAND_LINE)
+
+    erase("user", "leaver")
+
+    assert lines_with("gone.away") == [] and all("leaver-2" in line for line in lines_with("leaver"))
+    assert Entry.objects.filter(details__contains="leaver-2").exists()
+    assert fresh(operation).plan.arguments["invoice"] == "A-1"
+    assert f"erased:{leaver.pk}" in signed_in(office.manager).get(operation.get_absolute_url()).text
+    command("audit", "checkpoint"), command("audit", "verify")
+
+
+def test_what_is_open_or_was_not_previewed_is_not_erased(office):
+    office.offer(risk="medium")
+    first = office.propose(arguments={"invoice": NAME})
+    with pytest.raises(Conflict, match="still open"):
+        erase("operation", first.id)
+    with pytest.raises(Conflict, match="still open"), Change() as change:
+        erasing.erase(change, COMMAND_LINE, Scope([first.id]))
+    office.reject(first)
+    code = command("erase", "text", NAME).split()[-1]
+    with pytest.raises(CommandError, match="leave the name out"):
+        command("erase", "text", NAME, "--confirm", code, "--reason", f"{NAME} asked")
+    office.reject(office.propose(arguments={"invoice": f"{NAME} 2"}))
+    with pytest.raises(CommandError, match="not what was previewed"):
+        command("erase", "text", NAME, "--confirm", code, "--reason", "Case 12")
+    assert not fresh(first).erased
+
+
+@pytest.mark.parametrize("kind", ["operation", "subject", "user", "text"])
+def test_a_hold_blocks_erasure_and_purge(office, contract, kind):
+    operation = office.reject(office.propose("create_task", {"contract": "C-1", "title": NAME, "group": GROUP}))
+    target = {"operation": str(operation.id), "subject": "C-1", "user": office.manager.username, "text": NAME}[kind]
+    hold = command("hold", "place", kind, target, "--reason", "Dispute").strip()
+    applying.apply(b"[retention]\nmedium_months = 6", COMMAND_LINE)
+    with pytest.raises(Conflict, match="legal hold"):
+        erase("operation", operation.id)
+    with later(days=200):
+        assert retention.purge() == 0
+        command("hold", "release", hold)
+        assert retention.purge() == 1
+    assert Entry.objects.filter(action__startswith="hold.").count() == 2
+
+
+def test_retention_purges_by_risk_and_only_once_it_is_set(office, contract):
+    office.offer()
+    low, ahead = office.propose(), office.propose("create_task", {"contract": "C-1", "title": "Renew?"})
+    office.offer(risk="medium")
+    medium = office.reject(office.propose())
+    with pytest.raises(Refusal):
+        office.propose("nothing")
+    with later(days=4000):
+        assert retention.purge() == 0
+    with pytest.raises(Invalid, match="from 6"):
+        applying.apply(b"[retention]\nlow_months = 5", COMMAND_LINE)
+    applying.apply(b"[retention]\nlow_months = 6\nmedium_months = 12\nother_months = 6", COMMAND_LINE)
+    holding.place(COMMAND_LINE, "text", "somebody else", "Dispute")
+    with later(days=175):
+        assert retention.purge() == 0
+    with later(days=190):
+        assert "low risk: 1" in command("retention")
+        office.work()
+        assert retention.purge() == 0
+    assert [fresh(each).erased for each in (low, ahead, medium)] == [True, False, False]
+    assert Entry.objects.get(action="proposal.refused").details is None
+
+
+def test_an_erasure_is_replayed_from_its_ids_and_listed_in_bounded_entries(office, admin, monkeypatch):
+    monkeypatch.setattr(erasing_entries, "MOST_LISTED", 2)
+    office.offer(risk="medium")
+    office.reject(office.propose(arguments={"invoice": NAME}))
+    with transaction.atomic():  # as if a backup from before it were restored
+        journal = json.dumps(Erasure.objects.get(pk=erase("text", NAME).pk).scope)
+        transaction.set_rollback(True)
+    for _ in range(2):
+        with Change() as change:
+            erasing.erase(change, admin.actor, msgspec.json.decode(journal, type=Scope))
+    assert lines_with(SURNAME) == []
+    records = [each.facts for each in Entry.objects.filter(action="audit.erased")]
+    assert all(len(each["entries"]) <= 2 and each["by"] == f"user:{admin.pk}" for each in records)
+    emptied = Entry.objects.filter(details=None, salt=None)
+    assert sorted(id for each in records for id in each["entries"]) == sorted(str(each.pk) for each in emptied)
+
+
+@pytest.mark.parametrize(
+    "text", [json.dumps(NAME), json.dumps(json.dumps(NAME)), "I%C5%9F%C4%B1l%20Zorluo%C4%9Flan", r"IŞIL\nZORLUOĞLAN"]
+)
+def test_a_name_is_found_however_it_is_escaped(db, text):
+    assert rows.execute("SELECT %s::text ~* %s::text", [text, naming.pattern_of_text(NAME)]) == [(True,)]
+
+
+def test_an_admin_holds_erases_and_sets_retention_in_a_browser(office, admin, live_server, page):
+    office.offer(risk="medium")
+    operation = office.reject(office.propose(arguments={"invoice": NAME}))
+    session = signed_in(admin).cookies["sessionid"]
+    page.context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
+
+    def preview():
+        page.select_option("#erase-kind", "text")
+        page.fill("#erase-target", NAME)
+        page.click("#erase button")
+
+    page.goto(f"{live_server.url}/retention/")
+    page.click("#hold summary")
+    page.fill("#held", str(operation.id))
+    page.fill("#hold-reason", "Dispute")
+    page.click("#hold button")
+    page.screenshot(path="/tmp/team/erasure_1.png")
+    preview()
+    page.get_by_text("covers some of this").wait_for()
+    page.get_by_text("Back to retention").click()
+    page.click("#holds button")
+    preview()
+    page.fill("#reason", "Case 12")
+    page.screenshot(path="/tmp/team/erasure_2.png")
+    page.get_by_text("Erase for good").click()
+    page.fill("#low_months", "6")
+    page.click("#periods button")
+    page.screenshot(path="/tmp/team/erasure_3.png")
+    page.get_by_text("Save and purge").click()
+    page.get_by_text("The periods are saved.").wait_for()
+    page.goto(live_server.url + operation.get_absolute_url())
+    page.screenshot(path="/tmp/team/erasure_4.png")
+    assert fresh(operation).erased and retention.current().low_months == 6
