@@ -23,7 +23,7 @@ class Wiring(AppConfig):
         from opsconsole.gateway.destination_form import DestinationForm
         from opsconsole.gateway.policy_forms import CapForm, RuleForm
         from opsconsole.gateway.tool_form import ToolForm
-        from opsconsole.maintenance import applying, guarding
+        from opsconsole.maintenance import applying, copies, guarding, retention
         from opsconsole.operations import looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing
         from opsconsole.people.channel_form import ChannelForm
@@ -41,6 +41,8 @@ class Wiring(AppConfig):
         sweeping.duties[:0] = [guarding.seal, guarding.alert_admins]  # first, so that no backlog delays sealing
         sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
         topics.register(guarding.CheckpointPost())
+        sweeping.slow_duties.append(retention.purge)
+        copies.register(*from_packs("copies"))
         registry.add_source(declared.offered)
         applying.register(
             GroupForm,
@@ -52,12 +54,13 @@ class Wiring(AppConfig):
             AgentForm,
             RuleForm,
             CapForm,
+            retention.RetentionForm,
             *from_packs("sections"),
         )
 
 
 def packs() -> list[ModuleType]:
-    """A pack is a Django app whose `pack` module may have `tools`, `sections`, `sidebar`, `panels` and a `router`."""
+    """A Django app's `pack` module may have `tools`, `copies`, `sections`, `sidebar`, `panels` and a `router`."""
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 
 

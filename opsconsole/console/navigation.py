@@ -91,6 +91,8 @@ def _desk(request: HttpRequest) -> list[dict[str, Any]]:
             ("takeover", _("Takeover"), "front_hand", tally(takeover.queue(), takeover.dead_letters())),
             ("pauses", _("Pauses"), "pause_circle", tally(Pause.objects.all())),
         ]
+    if user.reads_everything:
+        pages.append(("retention", _("Retention and erasure"), "auto_delete", ""))
     pages.append(("preferences", _("Preferences"), "tune", ""))
     here = request.path.split("/")[1]
     return [

@@ -22,6 +22,6 @@ def may_cancel(user: User, operation: Operation) -> bool:
 
 
 def may_ask_to_undo(user: User, operation: Operation) -> bool:
-    if operation.state != State.COMPLETED or user.only_reads or execution.irreversible(operation):
+    if operation.state != State.COMPLETED or operation.erased or user.only_reads or execution.irreversible(operation):
         return False
     return user.is_operator or user.pk == operation.requester_id or operation.group in user.sees

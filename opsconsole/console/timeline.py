@@ -36,6 +36,7 @@ ACTIONS = {
     "step.answered_late": Sign(_("A late answer to “%(step)s” arrived"), "alarm", "warn"),
     "lookup.attempted": Sign(_("The console asked %(destination)s whether “%(step)s” had arrived"), "search"),
     REVEALED: Sign(_("%(by)s revealed its masked values"), "visibility", "warn"),
+    "erasure.applied": Sign(_("%(by)s erased its data"), "delete_forever"),
     "takeover.taken": Sign(_("%(by)s took it over"), "front_hand"),
     "takeover.happened": Sign(_("%(by)s recorded that “%(step)s” happened"), "front_hand"),
     "takeover.send_again": Sign(_("%(by)s recorded that “%(step)s” did not happen, and should be sent"), "front_hand"),

@@ -17,6 +17,7 @@ from .views import (
     operation,
     pauses,
     preferences,
+    retention,
     setup,
     takeover,
 )
@@ -44,6 +45,11 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("audit/csv/", audit.table, "audit_csv"),
     ("audit/bundle/", audit.bundle, "audit_bundle"),
     ("audit/report/", audit.report, "audit_report"),
+    ("retention/", retention.page, "retention"),
+    ("retention/periods/", retention.periods, "retention_periods"),
+    ("retention/erase/", retention.erase, "erase"),
+    ("retention/holds/", retention.hold, "place_hold"),
+    ("retention/holds/<uuid:id>/release/", retention.release, "release_hold"),
     ("pauses/", pauses.page, "pauses"),
 ]
 

@@ -4,13 +4,15 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.console.navigation import Section
 from opsconsole.legalops import home_panel
+from opsconsole.legalops.copies import COLUMNS, TASKS
 from opsconsole.legalops.create_task import CreateTask
 from opsconsole.legalops.routes import router
 from opsconsole.legalops.settings_form import SettingsForm
 
-__all__ = ["panels", "router", "sections", "sidebar", "tools"]
+__all__ = ["copies", "panels", "router", "sections", "sidebar", "tools"]
 
 tools = [CreateTask()]
+copies = [TASKS, COLUMNS]
 sections = [SettingsForm]
 panels = [home_panel.deadlines]
 sidebar = [

@@ -9,6 +9,7 @@ from .models import Operation
 from .states import State
 
 NOT_AGAIN = "Do not propose it again; ask for this operation later."
+ERASED = "Its arguments and its result have since been erased."
 EDITED = "An approver edited {}: `arguments` holds the values that count, not those you sent. Tell the user."
 
 # What has happened, then the operation's own reason, then what to do.
@@ -43,9 +44,10 @@ def for_agent(operation: Operation) -> Json:
             explanation = operation.explanation
     cancelling = "It will be cancelled once the call under way is settled." if operation.progress.cancelled_by else ""
     edited = EDITED.format(", ".join(operation.progress.edited)) if operation.progress.edited else ""
+    erased = ERASED if operation.erased else ""
     sentences = [
         each if each.endswith(".") else f"{each}."
-        for each in (happened, explanation, edited, cancelling, next_step)
+        for each in (happened, explanation, edited, cancelling, erased, next_step)
         if each
     ]
     return {

@@ -22,6 +22,8 @@ def record(
 ) -> None:
     """Add an entry to a locked operation's sequence. Its outcome is the operation's state, unless one is given."""
     operation.entries += 1
+    if operation.erased:  # or a retry would bring its key and context back
+        details = {}
     entries.record(
         change,
         actor,

@@ -38,6 +38,8 @@ class Undo(Tool):
             raise Invalid("unknown_operation", f"There is no operation {id} that you may undo.")
         if original.state != State.COMPLETED:
             raise Conflict("not_completed", f"Only a completed operation can be undone. This one is {original.state}.")
+        if original.erased:
+            raise Conflict("erased", "This operation cannot be undone: its data has been erased.")
         if standing := execution.irreversible(original):
             raise Conflict("irreversible", f"This operation cannot be undone: {', '.join(standing)} has no undo.")
         return Plan(

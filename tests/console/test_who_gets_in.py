@@ -56,6 +56,8 @@ TABLE = {
     "takeover": (OVERSEERS, NOBODY),
     "dead_letter": (NOBODY, "operator"),
     "pauses": (OVERSEERS, "operator admin"),
+    "retention": (READERS, NOBODY),
+    **dict.fromkeys(["retention_periods", "erase", "place_hold", "release_hold"], (NOBODY, "admin")),
     "delegations": (SIGNED_IN, "manager outsider"),
     "end_delegation": (NOBODY, "manager admin"),
     "audit_csv": (NOBODY, READERS),

@@ -106,6 +106,10 @@ class Operation(models.Model):
         return _decode_plan(self.shown)
 
     @property
+    def erased(self) -> bool:
+        return not self.digest
+
+    @property
     def explanation(self) -> str:
         return str(Reason(self.reason).label).format(self.detail)
 
