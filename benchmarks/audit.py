@@ -25,9 +25,9 @@ ROUND = 10_000  # what a sweep finds at 5,000 entries a second
 STATEMENT = 20  # entries that are inserted together
 OPERATION = 4  # entries of one operation
 # In a process of its own, so that the peak memory is that of verifying.
-VERIFY = """
+ALONE = """
 import django; django.setup()
-from benchmarks.audit import verify; verify()
+from benchmarks.audit import {0}; {0}()
 """
 
 
@@ -87,9 +87,27 @@ def verify() -> None:
 
     with (meter := Meter()).running():
         size = verifying.verify().size
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     print(f"Verified {size:,} in {meter.clock:.1f} s: {size / meter.clock:,.0f} a second, {meter.per(size)} each")
-    print(f"Peak memory of the verifying process: {int(peak.split()[1]) / 1024:.0f} MB")
+    print(f"Peak memory of the verifying process: {peak_megabytes():.0f} MB")
+
+
+def bundle() -> None:
+    from audit import bundle_files, bundling, entries, tree
+
+    path = Path(os.environ["OPSCONSOLE_HOME"], "bundle.jsonl")
+    with (meter := Meter()).running():
+        bundle_files.write(path, lambda: bundling.of_period(entries.COMMAND_LINE))
+    size = tree.latest().size
+    print(f"Exported a bundle of {path.stat().st_size >> 20} MB in {meter.clock:.1f} s: {meter.per(size)} each")
+    with (meter := Meter()).running():
+        bundle_files.verify(path, tree.verifiers())
+    print(f"Verified it in {meter.clock:.1f} s: {size / meter.clock:,.0f} a second, {meter.per(size)} each")
+    print(f"Peak memory of exporting and verifying it: {peak_megabytes():.0f} MB")
+
+
+def peak_megabytes() -> float:
+    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    return int(peak.split()[1]) / 1024
 
 
 def measure(size: int) -> None:
@@ -108,7 +126,8 @@ def measure(size: int) -> None:
         for _ in range(1000):
             sealing.seal()
     print(f"With nothing to seal: {meter.per(1000)} a sweep", flush=True)
-    subprocess.run([sys.executable, "-c", VERIFY], check=True)
+    subprocess.run([sys.executable, "-c", ALONE.format("verify")], check=True)
+    subprocess.run([sys.executable, "-c", ALONE.format("bundle")], check=True)
     with (meter := Meter()).running():
         verifying.verify_slice()
         verifying.Verdict.objects.update(passed_at=None)
