@@ -19,7 +19,7 @@ def read(path: Path) -> str:
         text = file.read(4 * LONGEST_NOTE)
     # A shell or an editor may have changed the encoding and the line ends. The signature covers the original.
     encoding = "utf-16" if text[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return text.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n").strip() + "\n"
+    return "".join(f"{line.rstrip()}\n" for line in text.decode(encoding, errors="replace").strip().splitlines())
 
 
 def kept() -> dict[str, str]:

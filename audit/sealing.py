@@ -114,7 +114,7 @@ def _lock_head(*, wait: bool) -> Head | None:
 
 
 def _append(frontier: Frontier, leaves: list[tuple[str, bytes]]) -> None:
-    nodes = {}
+    nodes: dict[merkle.Subtree, bytes] = {}
     for batch in batched(leaves, LARGEST_BATCH, strict=False):
         (ids, hashes), start = zip(*batch, strict=True), frontier.size
         stored = [start, "{" + ",".join(ids) + "}", b"".join(hashes), keys.tags(start, hashes)]

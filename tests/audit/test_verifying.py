@@ -11,6 +11,7 @@ from audit.notes import Checkpoint, Signer, Verifier
 from audit.tree import Tampered
 from opsconsole import config
 from opsconsole.maintenance import guarding
+from opsconsole.people import mailing
 from opsconsole.people.models import Notification
 from opsconsole.store.change import Change
 from opsconsole.store.fields import new_id
@@ -202,7 +203,7 @@ def test_erased_details_verify_only_on_the_word_of_a_genuine_erasure(log):
         verifying.verify()
 
 
-def test_a_forged_entry_alerts_admins_once_and_the_rest_is_sealed(office, client):
+def test_a_forged_entry_alerts_admins_once_and_the_rest_is_sealed(office, client, mail):
     admin = office.user("audit-admin", roles=["admin"])
     client.force_login(admin)
     guarding.verify()
@@ -217,6 +218,9 @@ def test_a_forged_entry_alerts_admins_once_and_the_rest_is_sealed(office, client
     assert tree.latest().size == before + 4
     assert Notification.objects.filter(user=admin, kind="audit").count() == 1
     assert f"Entry {forged} was forged" in client.get("/", follow=True).text
+    mailing.mail_gathered()
+    office.work()
+    assert ["The audit log does not verify" in str(each) for each in mail.messages] == [True]
 
 
 def test_beat_covers_a_large_log_in_slices_and_again_after_a_rest(log, monkeypatch):
