@@ -116,6 +116,7 @@ columns = [
             "people.contact": "key",
             "people.notification": "kind",
             "sessions.session": "session_key session_data",
+            "store.revision": "secret_check",
         },
     )
 ]

@@ -98,12 +98,9 @@ def around(
             entries |= ids(erasable().filter(action="breaker.opened", transaction__in=transactions))
         if paths := [path for each in Operation.objects.filter(pk__in=batch) for path in _lookup_paths(each)]:
             proving = Q(subject=None, topic=Proving.name, payload__path__in=paths)
-            unproven = dict(LookupProof.objects.filter(witness__in=paths).values_list("pk", "witness"))
-            proofs |= unproven.keys()
+            proofs |= ids(LookupProof.objects.filter(witness__in=paths))
             messages |= ids(Message.objects.filter(proving))
-            # Until a look-up is proven, those of other operations try its witness too.
-            for path in {*unproven.values(), *Attempt.objects.filter(proving).values_list("payload__path", flat=True)}:
-                attempts |= ids(Attempt.objects.filter(request__contains=path))
+            attempts |= ids(Attempt.objects.filter(proving))
     return Scope(operations, sorted(entries), sorted(attempts), sorted(messages), sorted(proofs), user)
 
 

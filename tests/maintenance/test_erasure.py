@@ -4,7 +4,6 @@ import logging
 import re
 import subprocess
 from datetime import timedelta
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -17,6 +16,7 @@ from django.utils import timezone
 from audit import erasing as erasing_entries
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
+from opsconsole.launcher.download import programs
 from opsconsole.legalops.models import Task
 from opsconsole.maintenance import applying, copies, erasing, holding, naming, previewing, retention
 from opsconsole.maintenance.models import Erasure
@@ -41,11 +41,9 @@ def erase(kind, target):
 
 
 def dump():
-    server = rows.execute("SHOW data_directory")[0][0]
-    program = Path((Path(server) / "postmaster.opts").read_text().split(' "')[0]).with_name("pg_dump")
     at = connection.settings_dict
     address = f"host={at['HOST']} port={at['PORT']} user={at['USER']} password={at['PASSWORD']} dbname={at['NAME']}"
-    return subprocess.run([program, address], capture_output=True, check=True, encoding="utf-8").stdout
+    return subprocess.run([programs() / "pg_dump", address], capture_output=True, check=True, encoding="utf-8").stdout
 
 
 def lines_with(word):
@@ -247,20 +245,16 @@ def test_an_admin_holds_erases_and_sets_retention_in_a_browser(office, admin, li
     page.fill("#held", str(operation.id))
     page.fill("#hold-reason", "Dispute")
     page.click("#hold button")
-    page.screenshot(path="/tmp/team/erasure_1.png")
     preview()
     page.get_by_text("covers some of this").wait_for()
     page.get_by_text("Back to retention").click()
     page.click("#holds button")
     preview()
     page.fill("#reason", "Case 12")
-    page.screenshot(path="/tmp/team/erasure_2.png")
     page.get_by_text("Erase for good").click()
     page.fill("#low_months", "6")
     page.click("#periods button")
-    page.screenshot(path="/tmp/team/erasure_3.png")
     page.get_by_text("Save and purge").click()
     page.get_by_text("The periods are saved.").wait_for()
     page.goto(live_server.url + operation.get_absolute_url())
-    page.screenshot(path="/tmp/team/erasure_4.png")
     assert fresh(operation).erased and retention.current().low_months == 6
