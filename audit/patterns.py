@@ -1,11 +1,13 @@
 """Tokens, IBANs, card numbers and Turkish identity numbers in free text. Every search here takes linear time."""
 
+import functools
 import logging
 import re
 import string
 from collections.abc import Iterator
 
-from stdnum import iban, luhn
+from stdnum import luhn, numdb
+from stdnum.iso7064 import mod_97_10
 from stdnum.tr import tckimlik
 
 MASK = "••••"
@@ -30,7 +32,7 @@ type Span = tuple[int, int, str]
 
 
 def suspect(text: bytes) -> bool:
-    """False for most text, in a microsecond or two, and never for text that `masked` would change."""
+    """False for most text, in a microsecond or two, and true wherever a token or such a number may stand."""
     shape = text.translate(_SHAPES, _GAPS)
     return (
         shape.find(b"0000000000") >= 0
@@ -61,14 +63,17 @@ def masked(text: str) -> str:
 
 def _ibans(text: str) -> Iterator[Span]:
     for match in _IBAN_START.finditer(text):
-        number = match[0]
-        if not (number[:2].isupper() or re.search("[0-9]{10}", re.sub(_GAP, "", match[1]))):
-            continue
-        for group in _GROUP.finditer(match[1]):
+        number, length = match[0], _iban_length(match[0][:2].upper())
+        for group in _GROUP.finditer(match[1]) if length else ():
             number += group[0]
-            if len(number) >= 15 and iban.is_valid(number, check_country=False):
+            if len(number) == length and mod_97_10.is_valid(number[4:] + number[:4]):
                 yield match.start(), match.end() + group.end(), number[-4:]
-                break
+
+
+@functools.cache
+def _iban_length(country: str) -> int:
+    ((_code, known),) = numdb.get("iban").info(country)
+    return 4 + sum(map(int, re.findall("[0-9]+", known["bban"]))) if "bban" in known else 0
 
 
 def _numbers(text: str) -> Iterator[Span]:

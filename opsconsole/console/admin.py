@@ -124,5 +124,5 @@ class AttemptAdmin(RecordAdmin):
 
     @admin.display(description=_("reply"))
     def answer(self, attempt: Attempt) -> str:
-        operation = Operation.objects.filter(pk=attempt.subject).first()
+        operation = Operation.objects.filter(pk=attempt.subject).first() if attempt.subject else None
         return legible.reply(Veil(operation).reply(attempt.reply) if operation else attempt.reply)

@@ -48,10 +48,12 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
     records = list(operation.keys.order_by("-id")[:PAGE_SIZE])
     undos = list(operation.undos.only("title", "state", "undoes").order_by("-id")[:PAGE_SIZE])
     history = _history(request, operation)
-    has_masks = bool(operation.plan.private) or any(map(masking.is_masked, history["entries"].rows))
+    is_private = bool(operation.plan.private) or any(fact.private for fact in operation.plan.facts)
+    has_masks = is_private or any(map(masking.is_masked, history["entries"].rows))
     reveal = revealing or (has_masks and needs_values(user, operation))
     if has_masks and not reveal:
         operation = _veiled(operation, gate, history["attempts"].rows)
+    operation.rationale, operation.result = named([operation.rationale, operation.result], operation)
     return {
         "operation": operation,
         "masked": has_masks and not reveal,

@@ -1,6 +1,7 @@
 """The call that a leg makes, built from the approved plan alone."""
 
 import hashlib
+from typing import Any
 
 import msgspec
 
@@ -31,8 +32,9 @@ def build(operation: Operation, leg: str) -> Send:
         mail = _with_reference(request, operation) if request.to_staff else _with_secrets(request, operation)
         evidence = discretion.masked_text(operation, f"mail to {', '.join(request.to)}: {request.subject}")
         return Send(evidence, lambda network: network.mail(destination, mail, key))
-    public_path, body = filled(operation, leg, request)
-    path = sealing.in_path(public_path, sealing.secrets_of(operation.plan))
+    (public_path, public_body), secrets = filled(operation, leg, request), sealing.secrets_of(operation.plan)
+    path = sealing.in_path(public_path, secrets)
+    body = None if request.body is None else msgspec.json.encode(sealing.opened(public_body, secrets))
     headers = {request.key_header: key} | ({} if body is None else {"Content-Type": "application/json"})
     return Send(
         f"{request.method} {step.url}{discretion.masked_text(operation, public_path)}",
@@ -40,11 +42,10 @@ def build(operation: Operation, leg: str) -> Send:
     )
 
 
-def filled(operation: Operation, leg: str, request: Http) -> tuple[str, bytes | None]:
-    """A request's path, with stand-ins, and body. In an undo's, {key} is the key of the step that it undoes."""
+def filled(operation: Operation, leg: str, request: Http) -> tuple[str, Any]:
+    """A request's path and body, with stand-ins for secrets. In an undo's, {key} is that of the step it undoes."""
     values = values_for(operation, key_of(operation, leg.partition(":")[0]))
-    body = sealing.opened(fill_body(request.body, values), sealing.secrets_of(operation.plan))
-    return fill_path(request.path, values), None if request.body is None else msgspec.json.encode(body)
+    return fill_path(request.path, values), fill_body(request.body, values)
 
 
 def keep_reply(operation: Operation, reply: str) -> None:

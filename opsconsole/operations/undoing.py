@@ -53,7 +53,10 @@ class Undo(Tool):
             facts=(
                 Fact(gettext_noop("Undoes"), original.title),
                 Fact(gettext_noop("Reason"), call.arguments["reason"], claimed=True),
-                *(Fact(gettext_noop("Sends"), _describe(original, step)) for step in reversed(original.plan.steps)),
+                *(
+                    Fact(gettext_noop("Sends"), _describe(original, step), private=bool(original.plan.private))
+                    for step in reversed(original.plan.steps)
+                ),
             ),
             effect=phrase("Each effect of the operation is answered by its undo. Nothing is deleted."),
         )
@@ -72,7 +75,7 @@ def _describe(original: Operation, step: Step) -> str:
         path, body = calls.filled(original, undo_leg(step.name), request)
     except Unfillable as error:
         raise Conflict("irreversible", f"This operation cannot be undone: {error}.") from None
-    return "\n".join([f"{request.method} {step.undo.url}{path}", *(_lines(json.loads(body)) if body else ())])
+    return "\n".join([f"{request.method} {step.undo.url}{path}", *(() if request.body is None else _lines(body))])
 
 
 def _lines(value: Any, label: str = "") -> Iterator[str]:

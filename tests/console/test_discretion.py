@@ -11,6 +11,7 @@ import pydantic
 import pytest
 from django.core.exceptions import ValidationError
 from django.db import connection
+from django.urls import reverse
 
 from audit import masking
 from audit.models import Entry
@@ -18,6 +19,7 @@ from opsconsole.gateway.schemas import read_schema
 from opsconsole.launcher.postgres import programs
 from opsconsole.operations import editing, registry
 from opsconsole.operations.advice import for_agent
+from opsconsole.operations.conditions import Values
 from opsconsole.operations.models import Key, Operation
 from opsconsole.tools import Conflict, Fact, Invalid, Mail, Personal, Plan, Refusal, Risk, Secret, Step, Tool
 from outbox.models import Attempt
@@ -124,6 +126,21 @@ def test_a_look_up_that_echoes_the_secret_does_not_store_it(office, receiver, hi
         hire(desk="D-3")
 
 
+def test_an_undo_sends_the_secret_and_does_not_show_it(office, receiver, hire, auditor, client_of):
+    declare(path="/hire", undo={"path": "/dismiss", "body": "{arguments}"})
+    done = office.work(office.approve(hire()))
+    undo = office.propose("undo_operation", {"operation": str(done.id), "reason": "A mistake"})
+    assert NAME in client_of(office.manager).get(undo.get_absolute_url()).text
+    assert NAME not in client_of(auditor).get(undo.get_absolute_url()).text
+    assert office.work(office.approve(undo)).state == "completed"
+    assert (receiver.effects[-1].path, receiver.effects[-1].json) == ("/dismiss", ARGUMENTS)
+    assert CORE not in dump()
+
+
+def test_a_rule_about_a_secret_applies_since_it_cannot_be_compared(hire):
+    assert not Values(hire().plan.arguments, "logins.password").all_plain
+
+
 def test_approval_binds_the_secret(office, receiver, hire):
     first, other = hire(), hire(logins=[{"password": "another password"}])
     assert first.digest != other.digest
@@ -145,7 +162,8 @@ def test_an_edit_can_neither_move_nor_change_a_secret(office, hire):
 def test_who_sees_personal_values(office, hired, auditor, client_of):
     def shows(response):
         assert response.status_code == 200
-        return [each in response.text for each in (NAME.split()[1], str(SALARY), "rneko")]
+        text = response.getvalue().decode()
+        return [each in text for each in (NAME.split()[1], str(SALARY), "rneko")]
 
     url, colleague = hired.get_absolute_url(), office.user("colleague", member_of=[GROUP])
     for user in (office.manager, office.clerk):
@@ -157,6 +175,9 @@ def test_who_sees_personal_values(office, hired, auditor, client_of):
         for table in (Entry, Attempt, Key)
         for row in table.objects.order_by("-pk")[:6]
     ]
+    for export in ("audit_csv", "audit_report"):
+        exported = client_of(auditor).post(f"{reverse(export)}?operation={hired.id}", {"operation": hired.id})
+        assert not any(shows(exported)), export
     for each in ("/operations/", "/admin/audit/entry/", *records):
         assert not any(shows(client_of(auditor).get(each))), each
     assert not any("rneko" in each.details or str(SALARY) in each.details for each in Entry.objects.all())
@@ -175,7 +196,7 @@ def test_a_value_that_was_edited_away_stays_masked(office, hire, auditor, client
         operation.id,
         office.manager,
         operation.digest,
-        operation.plan.arguments | {"person": {} | {"name": "Somebody Else"}},
+        operation.plan.arguments | {"person": {"name": "Somebody Else"}},
     )
     editing.edit_and_approve(edit, editing.preview(edit).seal)
     assert "rneko" not in client_of(auditor).get(operation.get_absolute_url()).text
