@@ -175,9 +175,8 @@ def test_who_sees_personal_values(office, hired, auditor, client_of):
         for table in (Entry, Attempt, Key)
         for row in table.objects.order_by("-pk")[:6]
     ]
-    for export in ("audit_csv", "audit_report"):
-        exported = client_of(auditor).post(f"{reverse(export)}?operation={hired.id}", {"operation": hired.id})
-        assert not any(shows(exported)), export
+    assert not any(shows(client_of(auditor).post(reverse("audit_csv"))))
+    assert not any(shows(client_of(auditor).get(reverse("audit_report"), {"operation": hired.id})))
     for each in ("/operations/", "/admin/audit/entry/", *records):
         assert not any(shows(client_of(auditor).get(each))), each
     assert not any("rneko" in each.details or str(SALARY) in each.details for each in Entry.objects.all())
