@@ -9,10 +9,10 @@ from django.db.models import QuerySet
 
 from opsconsole.store.change import Change
 
+from .checking import ERASED
 from .entries import Actor, record
 from .models import Entry
 
-ERASED = "audit.erased"
 MOST_LISTED = 1000  # ids in one entry
 
 

@@ -53,11 +53,11 @@ def cover(hold: Hold) -> Cover:
     if hold.kind == Target.USER:
         user = User.objects.get(username=hold.target)
         pattern = naming.pattern_of_user(user)
-        entries = naming.having(pattern, "details") | Q(actor=str(user.actor))
+        entries = naming.in_details(pattern) | Q(actor=str(user.actor))
         operations = Q(interested__contains=[user.pk]) | naming.in_content(pattern) | naming.with_entry(entries)
     else:
         pattern = naming.pattern_of_text(hold.target)
-        entries = naming.having(pattern, "details")
+        entries = naming.in_details(pattern) if hold.kind == Target.TEXT else naming.having(pattern, "details")
         if hold.kind == Target.TEXT:
             operations = naming.in_content(pattern) | naming.with_entry(entries)
         elif hold.kind == Target.SUBJECT:

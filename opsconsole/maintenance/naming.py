@@ -14,6 +14,7 @@ from django.db.models.lookups import IRegex
 from django.utils.translation import gettext as _
 
 from approvals.models import Delegation
+from audit import masking
 from audit.erasing import erasable
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
@@ -85,6 +86,14 @@ def _spellings(*texts: str) -> str:
 
 def having(pattern: str, *columns: str) -> Q:
     return Q(*(IRegex(Cast(column, TextField()), pattern) for column in columns), _connector=Q.OR)
+
+
+def in_details(pattern: str) -> Q:
+    """Entries that have it, also under a mask, where it is encrypted and the database cannot search."""
+    search = re.compile(pattern, re.IGNORECASE).search
+    masked = erasable().filter(details__contains=f'"{masking.COVERED}"').only("details").iterator()
+    found = [each.pk for each in masked if search(json.dumps(masking.shown(each, reveal=True), ensure_ascii=False))]
+    return having(pattern, "details") | Q(pk__in=found)
 
 
 def in_copy(copy: copies.Copy, pattern: str) -> Q:

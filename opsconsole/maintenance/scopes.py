@@ -55,14 +55,14 @@ def of_operation(id: UUID) -> Scope:
 
 
 def of_text(pattern: str) -> Scope:
-    entries = naming.having(pattern, "details")
+    entries = naming.in_details(pattern)
     return _of_person(pattern, naming.in_content(pattern) | naming.with_entry(entries), entries, None)
 
 
 def of_user(user: User, pattern: str) -> Scope:
     """An operation that they only approved or looked after stays, without the entries that name them."""
     rejected = naming.with_row(copies.DECISIONS, Q(user=user, approves=False))
-    entries = naming.having(pattern, "details") | Q(actor=str(user.actor))
+    entries = naming.in_details(pattern) | Q(actor=str(user.actor))
     return _of_person(pattern, Q(requester=user) | rejected | naming.in_content(pattern), entries, user.pk)
 
 

@@ -4,8 +4,10 @@ import logging
 import re
 import subprocess
 from datetime import timedelta
+from typing import Annotated
 
 import msgspec
+import pydantic
 import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
@@ -21,12 +23,15 @@ from opsconsole.legalops.models import Task
 from opsconsole.maintenance import applying, copies, erasing, holding, naming, previewing, retention
 from opsconsole.maintenance.models import Erasure
 from opsconsole.maintenance.scopes import Scope
+from opsconsole.operations import editing
 from opsconsole.operations.models import LookupProof, Operation
 from opsconsole.people.models import User
 from opsconsole.store import rows
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Invalid, Refusal
-from tests.office import GROUP, fresh, later, step
+from opsconsole.tools import Conflict, Invalid, Personal, Refusal
+from outbox.models import Breaker
+from tests.office import GROUP, Pay, fresh, later, step
+from tests.receiver import answer
 
 NAME, SURNAME = "Işıl Zorluoğlan", "Zorluo"
 
@@ -123,8 +128,8 @@ def test_a_retry_after_erasure_has_no_second_effect_and_brings_nothing_back(offi
     operation = office.work(office.propose(arguments={"invoice": NAME}, key=SURNAME))
     erase("operation", operation.id)
     for key in (SURNAME, f"{SURNAME}-2"):
-        answer = office.ask(arguments={"invoice": NAME}, key=key, context={"run_id": NAME})
-        assert (answer.replayed, answer.operation.id) == (True, operation.id)
+        again = office.ask(arguments={"invoice": NAME}, key=key, context={"run_id": NAME})
+        assert (again.replayed, again.operation.id) == (True, operation.id)
     assert Operation.objects.count() == 1 and lines_with(SURNAME) == []
     with pytest.raises(Conflict, match="erased"):
         office.propose("undo_operation", {"operation": str(operation.id), "reason": "Twice"})
@@ -148,6 +153,31 @@ def test_a_user_is_erased_and_what_they_approved_stays(office, billing, mail):
     assert fresh(operation).plan.arguments["invoice"] == "A-1"
     assert f"erased:{leaver.pk}" in signed_in(office.manager).get(operation.get_absolute_url()).text
     command("audit", "checkpoint"), command("audit", "verify")
+
+
+def test_a_name_that_is_left_only_under_a_mask_is_found(office, admin, monkeypatch):
+    class Arguments(pydantic.BaseModel):
+        invoice: Annotated[str, Personal]
+
+    monkeypatch.setattr(Pay, "Arguments", Arguments)
+    office.offer(risk="medium")
+    operation = office.propose(arguments={"invoice": NAME})
+    edit = editing.Edit(operation.id, office.manager, operation.digest, {"invoice": "Somebody else"})
+    editing.edit_and_approve(edit, editing.preview(edit).seal)
+    assert lines_with(SURNAME) == []
+    erase("text", NAME)
+    assert fresh(operation).erased
+    assert signed_in(admin).get(operation.get_absolute_url()).status_code == 200
+
+
+def test_a_failure_that_a_breaker_quotes_goes_with_its_operation(office, receiver):
+    office.destination(receiver.url, breaker_failures=1)
+    office.offer(step())
+    receiver.script("/charge", answer(500))
+    office.resolve(operation := office.work(office.propose()), "abandon")
+    erase("operation", operation.id)
+    assert Breaker.objects.get().last_failure == copies.GONE
+    assert Entry.objects.get(action="breaker.opened").details is None
 
 
 def test_what_is_open_or_was_not_previewed_is_not_erased(office):
