@@ -76,6 +76,10 @@ class Operation(models.Model):
             models.Index(
                 name="operation_last_day", fields=["last_day"], condition=Q(ended_at=None, last_day__isnull=False)
             ),
+            # Without it, each batch of a purge would read past all that has been purged.
+            models.Index(
+                name="operation_kept", fields=["risk", "ended_at"], condition=Q(ended_at__isnull=False) & ~Q(digest="")
+            ),
             models.Index(name="operation_alert", fields=["id"], condition=~Q(alert="")),
             models.Index(name="operation_subject", fields=["subject"], condition=~Q(subject="")),
             models.Index(name="operation_undoes", fields=["undoes"], condition=Q(undoes__isnull=False)),
