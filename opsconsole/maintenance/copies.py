@@ -85,11 +85,10 @@ columns = [
         impersonal={
             "admin.logentry": "object_id object_repr change_message",  # never written
             "approvals.approval": "rule group state",
-            "audit.batch": "entries hashes tags",
+            "audit.batch": "hashes tags",
             "audit.entry": "action outcome actor leaf mac",
             "audit.head": "note frontier",
             "audit.node": "hash",
-            "audit.pending": "entries",
             "audit.verdict": "problem sent",
             "auth.permission": "name codename",
             "console.figure": "group state",

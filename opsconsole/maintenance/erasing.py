@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from django.contrib.auth.hashers import make_password
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from approvals.models import Decision, Delegation, Manager
@@ -71,14 +71,14 @@ def _empty(change: Change, operation: Operation) -> None:
     change.save(operation, *planning.SHOWN, "rationale", "context")
 
 
-def _quiet_breakers(attempts: Any) -> None:
+def _quiet_breakers(attempts: QuerySet[Attempt]) -> None:
     Breaker.objects.filter(last_failure__in=attempts.values("summary")).update(last_failure=GONE)
 
 
 def _forget_user(id: int) -> None:
     """The row stays, since operations and decisions point at it. No form accepts its new name."""
-    blanks = {"email": "", "roles": [], "language": "", "time_zone": "", "last_login": None, "is_active": False}
-    User.objects.filter(pk=id).update(username=f"erased:{id}", password=make_password(None), **blanks)
+    blanks = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
+    User.objects.filter(pk=id).update(username=f"erased:{id}", password=make_password(None), roles=[], **blanks)
     for model in (User.groups.through, Agent.acts_for.through, Manager, Notification):
         model._default_manager.filter(user=id).delete()
     Delegation.objects.filter(Q(manager=id) | Q(delegate=id)).delete()

@@ -72,7 +72,7 @@ def confirm(actor: Actor, kind: str, target: str, code: str, reason: str) -> Era
 def _counts(scope: Scope) -> list[tuple[Any, int]]:
     beyond = {Attempt: scope.attempts, Message: scope.messages}
     entries = erasable().filter(Q(pk__in=scope.entries) | Q(operation__in=scope.operations))
-    counts = [
+    counts: list[tuple[Any, int]] = [
         (_("User accounts"), int(scope.user is not None)),
         (_("Operations"), len(scope.operations)),
         (_("Details of audit entries"), entries.count()),
@@ -86,14 +86,9 @@ def _counts(scope: Scope) -> list[tuple[Any, int]]:
 def _obstacles(scope: Scope, user: User | None) -> list[str]:
     entries, attempts = erasable().filter(pk__in=scope.entries), Attempt.objects.filter(pk__in=scope.attempts)
     messages = Message.objects.filter(pk__in=scope.messages)
-    touched = Operation.objects.filter(
-        pk__in={
-            *scope.operations,
-            *entries.exclude(operation=None).values_list("operation", flat=True),
-            *attempts.exclude(subject=None).values_list("subject", flat=True),
-            *messages.exclude(subject=None).values_list("subject", flat=True),
-        }
-    )
+    owners = {*entries.values_list("operation", flat=True), *attempts.values_list("subject", flat=True)}
+    owners |= {*messages.values_list("subject", flat=True), *scope.operations}
+    touched = Operation.objects.filter(pk__in=[id for id in owners if id])
     found = [
         _("Operation %(id)s is still open. End it first.") % {"id": id}
         for id in touched.filter(erasing.unfinished()).order_by("pk").values_list("pk", flat=True)[:MOST_SHOWN]

@@ -1,8 +1,10 @@
 """What an erasure covers. Names are resolved to ids here, so that the erasure itself needs none."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import timedelta
 from itertools import batched
 from typing import Any
 from uuid import UUID
@@ -10,6 +12,7 @@ from uuid import UUID
 import msgspec
 from django.db.models import Q, QuerySet
 
+from audit import masking
 from audit.erasing import erasable
 from opsconsole.operations import calls
 from opsconsole.operations.models import LookupProof, Operation
@@ -17,10 +20,12 @@ from opsconsole.operations.placeholders import Unfillable, fill_path
 from opsconsole.operations.proofs import Proving
 from opsconsole.people.models import User
 from outbox.models import Attempt, Message
+from outbox.outcomes import Outcome
 
 from . import copies, naming
 
 BATCH = 500
+SETTLED_WITHIN = timedelta(minutes=1)
 
 
 class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -93,15 +98,26 @@ def around(
     """These, and the rows that quote one of the operations without belonging to it."""
     operations, entries, attempts, messages, proofs = sorted(operations), {*entries}, {*attempts}, {*messages}, set()
     for batch in batched(operations, BATCH, strict=False):
-        settled = erasable().filter(operation__in=batch, action__endswith=".attempted").exclude(outcome="applied")
-        if transactions := set(settled.values_list("transaction", flat=True)):  # a breaker quotes the last failure
-            entries |= ids(erasable().filter(action="breaker.opened", transaction__in=transactions))
+        entries |= _breakers_opened_by(batch)
         if paths := [path for each in Operation.objects.filter(pk__in=batch) for path in _lookup_paths(each)]:
             proving = Q(subject=None, topic=Proving.name, payload__path__in=paths)
             proofs |= ids(LookupProof.objects.filter(witness__in=paths))
             messages |= ids(Message.objects.filter(proving))
             attempts |= ids(Attempt.objects.filter(proving))
     return Scope(operations, sorted(entries), sorted(attempts), sorted(messages), sorted(proofs), user)
+
+
+def _breakers_opened_by(operations: Iterable[UUID]) -> set[UUID]:
+    """The entry of a breaker that opens quotes the failure, and has nothing but its time to tell whose that was."""
+    failures = defaultdict(list)
+    for each in copies.ATTEMPTS.of(operations).exclude(outcome=Outcome.APPLIED).defer("request", "reply"):
+        failures[each.destination, each.summary].append(each.ended_at)
+    found = set()
+    for entry in erasable().filter(action="breaker.opened") if failures else ():
+        facts = masking.shown(entry, reveal=True)
+        if any(abs(entry.at - at) < SETTLED_WITHIN for at in failures.get((facts["destination"], facts["after"]), ())):
+            found.add(entry.pk)
+    return found
 
 
 def _lookup_paths(operation: Operation) -> list[str]:
