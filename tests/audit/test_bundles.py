@@ -15,7 +15,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from msgspec import Raw
 
-from audit import bundles, bundling, entries, merkle, sealing, tree
+from audit import bundles, bundling, entries, erasing, merkle, sealing, tree
 from audit.bundles import BadBundle, Shown, Skipped, encode
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
@@ -28,16 +28,18 @@ OPERATION = uuid4()
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 
-def note(count=1, action="note.made", details=None, **columns):
+def note(count=1, **columns):
     with Change() as change:
-        details = details or {"text": "Işık\u2028\n", "amount": 10}
-        return [entries.record(change, COMMAND_LINE, action, details=details, **columns) for _ in range(count)]
+        details = {"text": "Işık\u2028\n", "amount": 10}
+        return [entries.record(change, COMMAND_LINE, "note.made", details=details, **columns) for _ in range(count)]
 
 
 def erase(entry, *, recorded=True):
     if recorded:
-        note(action="audit.erased", details={"entries": [entry.id]})
-    Entry.objects.filter(pk=entry.pk).update(details=None, salt=None)
+        with Change() as change:
+            erasing.erase_details(change, COMMAND_LINE, [entry.id])
+    else:
+        Entry.objects.filter(pk=entry.pk).update(details=None, salt=None)
 
 
 @pytest.fixture

@@ -11,8 +11,11 @@ from audit import bundles, entries, masking, tree
 from audit.entries import COMMAND_LINE, Actor
 from audit.models import Entry
 from opsconsole.console import report, spreadsheet, trail
+from opsconsole.maintenance import erasing
+from opsconsole.maintenance.scopes import Scope
 from opsconsole.operations.models import Operation
 from opsconsole.store.change import Change
+from tests.console.test_query_counts import grow, queries
 from tests.office import step
 
 LOG = "/admin/audit/entry/"
@@ -175,3 +178,22 @@ def test_what_is_masked_is_neither_shown_nor_found_nor_exported(office, auditor)
     assert "Pay ••••1326" in texts["csv"] and "Not ••••1326" in texts["/audit/report/"]
     assert iban not in auditor.post("/audit/bundle/").getvalue().decode()
     assert listed(auditor, q=iban) == []
+
+
+def test_an_erased_operation_is_still_reported_and_its_bundle_verifies(auditor, story):
+    done, chosen = story[0], {"operation": story[0].id}
+    with Change() as change:
+        erasing.erase(change, COMMAND_LINE, Scope([done.id]))
+    text = auditor.get("/audit/report/", chosen).text
+    assert "(erased) approved it" in text and "IŞIK" not in text + str(exported(auditor, **chosen))
+    bundle = auditor.post("/audit/bundle/", query_params=chosen).getvalue()
+    assert bundles.verify(io.BytesIO(bundle), tree.verifiers()).erased == done.entries
+
+
+def test_query_counts_do_not_grow_with_what_is_found(office, auditor):
+    searches = ("q=refund", "actor=legal-manager", "action=approval&since=2026-01-01", "outcome=completed")
+    paths = ["/audit/report/", *(f"{LOG}?{search}" for search in searches)]
+    grow(office, [0])
+    few = [queries(auditor, path) for path in paths]
+    grow(office, [1, 2])
+    assert [queries(auditor, path) for path in paths] == few
