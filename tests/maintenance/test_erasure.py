@@ -87,7 +87,7 @@ def test_every_text_column_is_classified():
     assert classified - stored == set()
 
 
-def test_an_erased_name_is_in_no_dump_log_or_page(office, admin, billing, mail, contract, caplog):
+def test_an_erased_name_is_in_no_dump_log_or_page(office, admin, billing, mail, contract, caplog, tmp_path):
     caplog.set_level(logging.INFO, "opsconsole")
     office.offer(step(recovery="lookup", undo="resend", lookup_path="/nowhere/{arguments.invoice}"), risk="medium")
     said = {"rationale": f"{NAME} asked", "context": {"run_id": NAME}}
@@ -118,9 +118,15 @@ def test_an_erased_name_is_in_no_dump_log_or_page(office, admin, billing, mail, 
             assert "Its data has been erased" in signed_in(user).get(operation.get_absolute_url()).text
         assert signed_in(office.manager).get(f"{operation.get_absolute_url()}edit/").status_code < 500
     assert agent.get("/api/v1/tasks?contract=C-1").status_code == 200
+    assert signed_in(admin).get("/admin/audit/entry/").status_code == 200
+    for export, ask in (("csv", signed_in(admin).post), ("report", signed_in(admin).get)):
+        response = ask(f"/audit/{export}/?operation={paid.id}")
+        assert response.status_code == 200 and str(paid.id) in response.getvalue().decode()
     for path in ("", "operations/", "notifications/", "takeover/", "admin/legalops/task/", "admin/outbox/attempt/"):
         assert signed_in(admin).get(f"/{path}").status_code == 200
     command("audit", "checkpoint"), command("audit", "verify")
+    command("audit", "export", "--out", bundle := tmp_path / "bundle", "--operation", paid.id)
+    command("audit", "verify", "--bundle", bundle, "--key", command("audit", "key").strip())
 
 
 def test_a_retry_after_erasure_has_no_second_effect_and_brings_nothing_back(office, billing):
