@@ -20,6 +20,7 @@ from django.urls import get_resolver
 
 from opsconsole.operations import decisions
 from opsconsole.operations.proposals import LARGEST_BODY
+from opsconsole.people import sessions
 
 from . import problems, rest
 from .lane import Lane
@@ -80,7 +81,8 @@ class Server:
     def _decide(self, posts: list[tuple[Event, bytes]]) -> list[HttpResponseBase | None]:
         """Each passes all middleware and its view, which leaves a verdict on the request instead of recording it."""
         requests = [Deciding(scope, io.BytesIO(body)) for scope, body in posts]
-        responses = [self._pages.get_response(request) for request in requests]
+        with sessions.read_ahead(requests):
+            responses = [self._pages.get_response(request) for request in requests]
         recorded = iter(decisions.decide_together([request.verdict for request in requests if request.verdict]))
         return [
             response if request.verdict and next(recorded) else None

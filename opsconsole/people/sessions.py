@@ -1,10 +1,15 @@
 """Who is signed in, at the cost of two prepared statements. Every page and every decision starts with this."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.sessions.backends import db
+from django.http import HttpRequest
 from django.utils import timezone
 
 from opsconsole.store import cache
@@ -13,12 +18,29 @@ from opsconsole.store.rows import execute
 from .directory import user_by_id
 from .models import User
 
+_read_ahead: ContextVar[dict[str, str]] = ContextVar("sessions")
+
+
+@contextmanager
+def read_ahead(requests: Iterable[HttpRequest]) -> Iterator[None]:
+    """One statement for the sessions of a batch of requests."""
+    before = _read_ahead.set(_live(request.COOKIES.get(settings.SESSION_COOKIE_NAME, "") for request in requests))
+    try:
+        yield
+    finally:
+        _read_ahead.reset(before)
+
+
+def _live(keys: Iterable[str]) -> dict[str, str]:
+    live = "SELECT session_key, session_data FROM django_session WHERE session_key = ANY(%s) AND expire_date > %s"
+    return dict(execute(live, [[key for key in keys if key.isalnum()], timezone.now()]))
+
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
-        live = "SELECT session_data FROM django_session WHERE session_key = %s AND expire_date > %s"
-        if found := execute(live, [self.session_key, timezone.now()]):
-            return self.decode(found[0][0])
+        key = self.session_key or ""
+        if data := _read_ahead.get({}).get(key) or _live([key]).get(key):
+            return self.decode(data)
         self._session_key = None
         return {}
 
