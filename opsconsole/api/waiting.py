@@ -1,7 +1,9 @@
-"""Waiting for operations. However many agents wait, they hold no thread and share one query."""
+"""Waiting for operations. However many agents wait, they hold no thread or connection, and share one query."""
 
 import asyncio
+import time
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 from uuid import UUID
@@ -9,12 +11,25 @@ from uuid import UUID
 from django.db import Error, connection
 from django.http import HttpResponse
 
-from opsconsole.operations.models import Operation
 from opsconsole.operations.states import OPEN, State
+from opsconsole.store import rows
+
+from . import problems
 
 LONGEST_WAIT = 300
-POLL_SECONDS = 0.05
+MOST_WAITERS = 2000  # in one process; launcher/roles.py leaves room for them among its requests
 WORTH_WAITING = [state for state in OPEN if state != State.NEEDS_HUMAN]
+
+# What needs no person ends within moments, so a new wait is looked at often. NOTIFY would queue every commit on a lock.
+QUICK_POLL_SECONDS = 0.004
+NEW_FOR_SECONDS = 0.25
+POLL_SECONDS = 0.08
+
+# One text parameter: adapting a list of a thousand ids costs more than the query.
+SETTLED = """
+SELECT id FROM operations_operation
+WHERE id = ANY(string_to_array(%s, ',')::uuid[]) AND state <> ALL(string_to_array(%s, ','))
+"""
 
 
 class Unfinished(HttpResponse):
@@ -26,37 +41,78 @@ class Unfinished(HttpResponse):
 
 class Watcher:
     def __init__(self, threads: Executor) -> None:
+        self.waiting = 0
         self._threads = threads
-        self._waiters: dict[UUID, set[asyncio.Event]] = defaultdict(set)
+        self._waiters: dict[str, set[asyncio.Event]] = defaultdict(set)
+        self._new_until: dict[str, float] = {}
+        self._arrived = asyncio.Event()
         self._polling: asyncio.Task[None] | None = None
 
+    @property
+    def full(self) -> bool:
+        return self.waiting >= MOST_WAITERS
+
     async def wait(self, operation: UUID, seconds: float) -> None:
-        self._waiters[operation].add(settled := asyncio.Event())
+        """Until it has ended or needs a person, or time is up. When `full`, not at all."""
+        if self.full:
+            return
+        self._waiters[name := str(operation)].add(settled := asyncio.Event())
+        self._new_until[name] = time.monotonic() + NEW_FOR_SECONDS
+        self.waiting += 1
+        self._arrived.set()
         if not self._polling or self._polling.done():
+            self._arrived = asyncio.Event()
             self._polling = asyncio.create_task(self._poll())
         try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(settled.wait(), seconds)
+            await _until(settled, seconds)
         finally:
-            self._waiters[operation].discard(settled)
-            if not self._waiters[operation]:
-                del self._waiters[operation]
+            self.waiting -= 1
+            self._waiters[name].discard(settled)
+            if not self._waiters[name]:
+                del self._waiters[name]
+                self._new_until.pop(name, None)
+
+    async def hold(self, operation: UUID, seconds: float, hang_up: Callable[[], Awaitable[object]]) -> bool:
+        """`wait` for a client. False as soon as `hang_up` returns: nobody is left to answer."""
+        gone = asyncio.ensure_future(hang_up())
+        waited = asyncio.create_task(self.wait(operation, seconds))
+        try:
+            await asyncio.wait([gone, waited], return_when=asyncio.FIRST_COMPLETED)
+            return not gone.done()
+        finally:
+            gone.cancel()
+            waited.cancel()
 
     async def _poll(self) -> None:
+        loop, all_due = asyncio.get_running_loop(), 0.0
         while self._waiters:
-            for operation in await asyncio.get_running_loop().run_in_executor(
-                self._threads, _settled, [*self._waiters]
-            ):
-                for waiter in self._waiters.get(operation, ()):
+            await asyncio.sleep(QUICK_POLL_SECONDS)
+            self._arrived.clear()
+            now = time.monotonic()
+            self._new_until = {name: until for name, until in self._new_until.items() if until > now}
+            asked = [*self._new_until]
+            if now >= all_due:
+                asked, all_due = [*self._waiters], now + POLL_SECONDS
+            for name in await loop.run_in_executor(self._threads, _settled, asked) if asked else ():
+                for waiter in self._waiters.get(name, ()):
                     waiter.set()
-            await asyncio.sleep(POLL_SECONDS)
+            if not self._new_until:
+                await _until(self._arrived, all_due - time.monotonic())
 
 
-def _settled(operations: list[UUID]) -> list[UUID]:
+def too_many_waiters() -> HttpResponse:
+    detail = f"{MOST_WAITERS:,} requests are waiting already. Ask without `wait`, or again in a second."
+    return problems.problem(503, "too_many_waiters", detail, retry_after=1)
+
+
+async def _until(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+
+
+def _settled(operations: list[str]) -> list[str]:
     try:
-        return list(
-            Operation.objects.filter(pk__in=operations).exclude(state__in=WORTH_WAITING).values_list("id", flat=True)
-        )
+        return [str(id) for (id,) in rows.execute(SETTLED, [",".join(operations), ",".join(WORTH_WAITING)])]
     except Error:
         connection.close()
         return []

@@ -1,0 +1,71 @@
+"""What the console answers with: an operation, or why there is none."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+Json = dict[str, Any]
+
+WITHOUT_EFFECT = {"rejected", "expired", "cancelled", "failed"}
+ENDED = {"completed", "compensated", "abandoned", *WITHOUT_EFFECT}
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    id: str
+    tool: str
+    state: str
+    risk: str
+    arguments: Json
+    digest: str
+    result: Json | None
+    message: str  # what has happened, and what to do next
+    url: str
+    replayed: bool = False  # the proposal had been made before
+
+    @classmethod
+    def read(cls, body: Json, *, replayed: bool = False) -> Self:
+        return cls(**{name: body[name] for name in cls.__slots__ if name != "replayed"}, replayed=replayed)
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def worth_waiting(self) -> bool:
+        return not self.ended and self.state != "needs_human"
+
+
+class ConsoleError(Exception):
+    code: str
+
+
+class Refused(ConsoleError):
+    """The request was turned down, and nothing happened. `problem` is the whole RFC 9457 answer."""
+
+    def __init__(self, status: int, problem: Json) -> None:
+        super().__init__(status, problem)
+        self.status, self.problem = status, problem
+        self.code = problem.get("code", "unexpected_answer")
+        self.detail: str = problem.get("detail", f"The answer, HTTP {status}, is not the console's. Check its address.")
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class Unavailable(ConsoleError):
+    """The console did not answer in time. If this was a proposal, it was never sent."""
+
+    code = "unavailable"
+
+
+class Uncertain(ConsoleError):
+    """A proposal may or may not have been accepted. Propose the same again with this `key`, never with another."""
+
+    code = "uncertain"
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.key = key
+
+    def __str__(self) -> str:
+        return f"The proposal may or may not have been accepted. Send it again with the key {self.key!r}."

@@ -1,0 +1,182 @@
+"""The client. `Console` runs these same methods for code that is not async."""
+
+import json
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+from .answers import ConsoleError, Json, Operation, Refused, Unavailable, Uncertain
+from .tool_calls import SdkObject, ToolCall
+from .transport import Backoff, Reply, Transport
+
+LONGEST_POLL = 25  # proxies commonly end a silent request after 30 or 60 seconds
+FRESH_STARTS = 5  # of one tool call in one conversation, each after the one before came to nothing
+
+
+class AsyncConsole:
+    """`timeout` is the seconds that one request may take, and `patience` for how long requests are repeated."""
+
+    def __init__(self, url: str, token: str, *, timeout: float = 10, patience: float = 60) -> None:
+        if not (timeout > 0 and patience >= 0):
+            raise ValueError("timeout must be above zero, and patience not below it.")
+        self._token, self._timeout, self._patience = token.strip(), timeout, patience
+        self._transport = Transport(url, self._token)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def propose(
+        self,
+        tool: str,
+        arguments: Json | str,
+        *,
+        key: str | None = None,
+        rationale: str | None = None,
+        on_behalf_of: str | None = None,
+        context: Json | None = None,
+        wait: float = 0,
+    ) -> Operation:
+        """Propose once, however many requests that takes. A `key` of your own keeps it once across restarts too."""
+        body = _proposal(tool, arguments, rationale, on_behalf_of, context)
+        if key is None:
+            operation = await self._submit(f"op_{secrets.token_hex(16)}", body, key_is_ours=True)
+        else:
+            operation = await self._submit(key, body, key_is_ours=False)
+        return await self._follow(operation, wait)
+
+    async def answer(
+        self,
+        call: Mapping[str, Any] | SdkObject,
+        *,
+        conversation: str,
+        rationale: str | None = None,
+        on_behalf_of: str | None = None,
+        context: Json | None = None,
+        wait: float = 10,
+    ) -> Json:
+        """Propose a model's tool call, and return the tool result to send back, also if it is refused.
+
+        Within one `conversation`, equal calls are one intention, whatever their call ids.
+        """
+        if not conversation:
+            raise ValueError("conversation must name the run or the user's request that this call belongs to.")
+        asked = ToolCall.read(call)
+        key = asked.key(self._token, conversation, on_behalf_of)
+        body = _proposal(asked.tool, asked.arguments, rationale, on_behalf_of, context)
+        try:
+            for start in range(FRESH_STARTS):
+                operation = await self._submit(f"{key}_{start}", body, key_is_ours=True)
+                if not (operation.replayed and operation.state in ("failed", "expired")):
+                    break
+        except ConsoleError as error:
+            return asked.result(error)
+        return asked.result(await self._follow(operation, wait))
+
+    async def wait(self, operation: Operation | str, seconds: float = 300) -> Operation:
+        """The operation once it has ended or needs a person, or as it is when the time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            poll = max(0, min(deadline - time.monotonic(), LONGEST_POLL))
+            backoff, path = Backoff(min(self._patience, deadline - time.monotonic())), _path(operation)
+            reply = await self._transport.send("GET", f"{path}?wait={poll:.3f}", poll + self._timeout)
+            if reply.worth_repeating:  # ask without waiting, which a console that is full of waiters still answers
+                if not await backoff.pause(reply):
+                    deadline = 0
+                reply = await self._ask("GET", path, backoff)
+            found = Operation.read(_accepted(reply))
+            if not found.worth_waiting or time.monotonic() >= deadline:
+                return found
+
+    async def operation(self, operation: Operation | str) -> Operation:
+        return Operation.read(await self.get(_path(operation)))
+
+    async def find(self, key: str) -> Operation | None:
+        """The operation under an idempotency key."""
+        items = (await self.get(_path_of_key(key)))["items"]
+        return Operation.read(items[0]) if items else None
+
+    async def cancel(self, operation: Operation | str) -> Operation:
+        return Operation.read(_accepted(await self._ask("POST", f"{_path(operation)}/cancel", Backoff(self._patience))))
+
+    async def tools(self, format: Literal["openai", "openai-responses", "anthropic"]) -> list[Json]:
+        """The agent's tools, as that API's `tools` parameter takes them."""
+        if format == "openai-responses":
+            return [{"type": "function", "strict": False, **each["function"]} for each in await self.tools("openai")]
+        return list((await self.get(f"/tools?format={quote(format)}"))["items"])
+
+    async def contract(self, number: str) -> Json:
+        return await self.get(f"/contracts/{quote(number, safe='')}")
+
+    async def get(self, path: str) -> Json:
+        """Read any percent-encoded path under /api/v1, such as one that a pack adds."""
+        return _accepted(await self._ask("GET", f"/{path.removeprefix('/')}", Backoff(self._patience)))
+
+    async def _submit(self, key: str, body: bytes, *, key_is_ours: bool) -> Operation:
+        backoff, unsure = Backoff(self._patience), False
+        while True:
+            reply = await self._transport.send("POST", "/operations", self._timeout, body, {"Idempotency-Key": key})
+            if reply.ok:
+                return Operation.read(reply.body, replayed=reply.status == 200)
+            unsure = unsure or reply.unknown
+            if not (reply.worth_repeating and await backoff.pause(reply)):
+                break
+            # The caller's key may belong to other content, which only sending the proposal again can show.
+            if unsure and key_is_ours:
+                found = await self._transport.send("GET", _path_of_key(key), self._timeout)
+                if found.ok and found.body.get("items"):
+                    return Operation.read(found.body["items"][0], replayed=True)
+        # The console looks a key up before it judges the content, so only such a refusal settles an earlier try.
+        if unsure and (reply.worth_repeating or reply.status == 401 or "code" not in reply.body):
+            raise Uncertain(key)
+        raise _error(reply)
+
+    async def _follow(self, operation: Operation, seconds: float) -> Operation:
+        """It has been accepted, and a failure to learn more must not look as if it had not."""
+        if seconds > 0 and operation.worth_waiting:
+            with suppress(ConsoleError):
+                return replace(await self.wait(operation, seconds), replayed=operation.replayed)
+        return operation
+
+    async def _ask(self, method: str, path: str, backoff: Backoff) -> Reply:
+        while True:
+            reply = await self._transport.send(method, path, self._timeout)
+            if not (reply.worth_repeating and await backoff.pause(reply)):
+                return reply
+
+
+def _proposal(
+    tool: str, arguments: Json | str, rationale: str | None, on_behalf_of: str | None, context: Json | None
+) -> bytes:
+    body = {"tool": tool, "arguments": arguments, "rationale": rationale, "on_behalf_of": on_behalf_of}
+    # A lone surrogate becomes its JSON escape, which the console refuses in words.
+    return json.dumps(body | {"context": context}, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _path(operation: Operation | str) -> str:
+    return f"/operations/{quote(operation.id if isinstance(operation, Operation) else operation, safe='')}"
+
+
+def _path_of_key(key: str) -> str:
+    return f"/operations?key={quote(key, safe='')}"
+
+
+def _accepted(reply: Reply) -> Json:
+    if not reply.ok:
+        raise _error(reply)
+    return reply.body
+
+
+def _error(reply: Reply) -> ConsoleError:
+    if reply.unknown or not reply.sent:
+        return Unavailable(f"The console is unavailable ({reply.fault}). Try again later.")
+    return Refused(reply.status, reply.body)
