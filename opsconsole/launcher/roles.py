@@ -3,18 +3,23 @@
 import multiprocessing
 import os
 import pkgutil
+import resource
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
 CELERY_APP = "opsconsole.celery:app"
+MOST_REQUESTS = 3072  # in one web process: 2,000 may be waiting (api/waiting.py), and must not shut out the rest
+OPEN_FILES = 8192  # each connection is one, and the usual soft limit is 1,024
 
 
 def web(host: str, port: str, processes: str) -> None:
     from granian import Granian
     from granian.constants import Interfaces, Loops
 
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
     Granian(
         "opsconsole.asgi:application",
         address=host,
@@ -23,6 +28,7 @@ def web(host: str, port: str, processes: str) -> None:
         loop=Loops.uvloop,
         websockets=False,
         workers=int(processes),
+        backpressure=MOST_REQUESTS,
         respawn_failed_workers=True,
         workers_kill_timeout=5,
     ).serve(target_loader=load_application)
