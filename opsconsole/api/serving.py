@@ -24,7 +24,7 @@ from opsconsole.people import sessions
 
 from . import problems, rest
 from .lane import Lane
-from .waiting import Unfinished, Watcher
+from .waiting import Unfinished, Watcher, too_many_waiters
 
 type Event = dict[str, Any]
 type Receive = Callable[[], Awaitable[Event]]
@@ -67,7 +67,8 @@ class Server:
             await send(CREATED)
             await send(_body(created))
         elif is_api:
-            await _respond(await self._serve_api(scope, body, loop), send)
+            if answer := await self._serve_api(scope, body, receive):
+                await _respond(answer, send)
         elif _is_decision(scope, body) and (decided := await self._lane.ask(self._decide, (scope, body))):
             await _respond(cast(HttpResponse, decided), send)
         elif response := await loop.run_in_executor(self._page_threads, self._page, scope, body, send, loop):
@@ -89,11 +90,15 @@ class Server:
             for request, response in zip(requests, responses, strict=True)
         ]
 
-    async def _serve_api(self, scope: Event, body: bytes, loop: asyncio.AbstractEventLoop) -> HttpResponse:
-        started = time.monotonic()
+    async def _serve_api(self, scope: Event, body: bytes, receive: Receive) -> HttpResponse | None:
+        """None if the client went away while it waited."""
+        started, loop = time.monotonic(), asyncio.get_running_loop()
         response = await loop.run_in_executor(self._api_threads, self._api, scope, body)
         if isinstance(response, Unfinished):
-            await self._watcher.wait(response.operation, started + response.seconds - time.monotonic())
+            if self._watcher.full:
+                return too_many_waiters()
+            if not await self._watcher.hold(response.operation, started + response.seconds - time.monotonic(), receive):
+                return None
             response = await loop.run_in_executor(self._api_threads, self._api, scope, body)
         return response
 
