@@ -1,0 +1,88 @@
+"""`?wait=` through the ASGI application."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connections
+
+from opsconsole.api import serving, waiting
+from tests.office import step
+
+
+class Client:
+    """One request with `?wait=`, whose sender may hang up."""
+
+    def __init__(self, server, token, operation, seconds):
+        self.events, self.sent = asyncio.Queue(), []
+        self.events.put_nowait({"type": "http.request"})
+        scope = {"type": "http", "method": "GET", "path": f"/api/v1/operations/{operation.id}"}
+        scope |= {
+            "query_string": f"wait={seconds}".encode(),
+            "headers": [(b"authorization", f"Bearer {token}".encode())],
+        }
+        self.served = asyncio.create_task(server(scope, self.events.get, self.send))
+
+    async def send(self, event):
+        self.sent.append(event)
+
+    async def answer(self):
+        await self.served
+        return self.sent[0]["status"], json.loads(self.sent[1]["body"])
+
+
+@pytest.fixture
+def run(office, billing, monkeypatch):
+    """Runs a scenario with a server that has one thread, and an operation that is at the gate."""
+    office.offer(step(), risk="medium")
+    operation = office.propose()
+    with ThreadPoolExecutor(1) as thread:
+        monkeypatch.setattr(serving, "ThreadPoolExecutor", lambda *_: thread)
+        server = serving.Server()
+
+        async def until_waiting(count):
+            while server._watcher.waiting != count:
+                await asyncio.sleep(0.005)
+
+        def run(scenario):
+            def ask(seconds=300):
+                return Client(server, office.token, operation, seconds)
+
+            def reject():
+                thread.submit(office.reject, operation).result()
+
+            asyncio.run(asyncio.wait_for(scenario(ask, until_waiting, reject), 60))
+
+        yield run
+        thread.submit(connections.close_all).result()
+
+
+@pytest.mark.parametrize("new_for", [0, 300])
+def test_many_wait_on_one_thread_and_all_hear(run, monkeypatch, new_for):
+    monkeypatch.setattr(waiting, "NEW_FOR_SECONDS", new_for)
+
+    async def scenario(ask, until_waiting, reject):
+        clients = [ask() for _ in range(30)]
+        await until_waiting(30)
+        assert (await ask(0.05).answer())[1]["state"] == "awaiting_approval"
+        reject()
+        assert {(await client.answer())[1]["state"] for client in clients} == {"rejected"}
+
+    run(scenario)
+
+
+def test_beyond_the_limit_a_wait_is_refused_until_a_client_hangs_up(run, monkeypatch):
+    monkeypatch.setattr(waiting, "MOST_WAITERS", 1)
+
+    async def scenario(ask, until_waiting, reject):
+        first = ask()
+        await until_waiting(1)
+        status, problem = await ask().answer()
+        assert (status, problem["code"], (await ask(0).answer())[0]) == (503, "too_many_waiters", 200)
+        first.events.put_nowait({"type": "http.disconnect"})
+        await first.served
+        await until_waiting(0)
+        assert (first.sent, (await ask(0.05).answer())[0]) == ([], 200)
+
+    run(scenario)

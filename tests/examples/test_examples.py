@@ -1,0 +1,147 @@
+"""The commands of examples/README.md, and the client, on one real console."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+from opsconsole_client import AsyncConsole, Console, Refused
+
+from tests.acceptance.story import PASSWORD, Team
+from tests.receiver import Receiver, answer
+from tests.stack import CHECKOUT, Stack
+
+SET_UP, CURL, AGENT, PACK = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "examples/README.md").read_text(), re.DOTALL)
+QUOTATION = "unless either party gives written notice at least ninety (90) days before the current term ends"
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    env = {"PYTHONPATH": str(CHECKOUT / "examples/pack"), "OPSCONSOLE_PACKS": "opsconsole.legalops,budget"}
+    with Stack(tmp_path_factory.mktemp("examples"), env=env) as stack:
+        stack.env |= {"OPSCONSOLE_URL": stack.url, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        script = SET_UP.replace(". .venv/bin/activate", "").replace("choose a long password", PASSWORD)
+        stack.env["OPSCONSOLE_TOKEN"] = shell(stack, f"{script}echo $OPSCONSOLE_TOKEN").split()[-1]
+        yield stack
+
+
+@pytest.fixture
+def console(stack):
+    return Console(stack.url, stack.env["OPSCONSOLE_TOKEN"], timeout=60)
+
+
+def shell(stack, script, **env):
+    done = subprocess.run(["sh", "-ec", script], cwd=CHECKOUT, env=stack.env | env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def approve(stack, url):
+    team = Team.__new__(Team)
+    team.stack = stack
+    team.approve({"url": url})
+
+
+def tasks(console, title):
+    return [task for task in console.get("/tasks?contract=MSA-1")["items"] if task["title"] == title]
+
+
+def calling(id, **arguments):
+    arguments = {"contract": "MSA-1", "title": "Decide on renewal", "group": "Legal", **arguments}
+    call = {"id": id, "type": "function", "function": {"name": "create_task", "arguments": json.dumps(arguments)}}
+    return saying(content="It renews by itself.", tool_calls=[call])
+
+
+def saying(**message):
+    return answer(200, body={"choices": [{"message": {"role": "assistant", **message}}]})
+
+
+def test_curl_makes_one_task(stack, console):
+    first, second, found = map(json.loads, shell(stack, CURL).splitlines())
+    [task] = tasks(console, "Check the price list")
+    assert first == second == found["items"][0]
+    assert first["result"] == {"task": task["number"]}
+
+
+def test_the_renewal_agent_corrects_a_refusal_and_its_retry_makes_no_second_task(stack, console):
+    with Receiver() as model:
+        model.script(
+            "/v1/chat/completions",
+            calling("call_1", excerpt=QUOTATION, due_date="soon"),
+            calling("call_2", excerpt=QUOTATION),
+            calling("call_3", excerpt=QUOTATION),
+            saying(content="A manager has been asked."),
+        )
+        printed = shell(stack, AGENT, MODEL_URL=f"{model.url}/v1", MODEL="scripted", MODEL_API_KEY="for-the-model")
+    last = model.effects[-1]
+    assert (printed, last.headers["Authorization"]) == ("A manager has been asked.\n", "Bearer for-the-model")
+    assert QUOTATION in last.json["messages"][1]["content"]
+    assert "create_task" in [tool["function"]["name"] for tool in last.json["tools"]]
+    refused, first, again = (json.loads(each["content"]) for each in last.json["messages"] if each["role"] == "tool")
+    assert refused["error"] == "invalid_arguments" and "due_date" in refused["message"]
+    assert (first["state"], again["id"]) == ("awaiting_approval", first["id"])
+    approve(stack, first["url"])
+    assert [task["excerpt"] for task in tasks(console, "Decide on renewal")] == [QUOTATION]
+
+
+def test_the_renewal_agent_has_no_default_model(stack):
+    assert "Set MODEL_URL" in shell(stack, f"! {AGENT.strip()} 2>&1", MODEL="scripted", MODEL_URL="")
+
+
+def test_the_pack_reserves_asks_above_its_limit_and_undoes(stack, console):
+    assert shell(stack, PACK).endswith("{'reserved': '120.00'}\n")
+    large = console.propose("reserve_budget", {"order": "PO-2", "amount": "500.01"}, wait=0.1)
+    assert large.state == "awaiting_approval"
+
+    async def wait_while_a_manager_approves():
+        async with AsyncConsole(stack.url, stack.env["OPSCONSOLE_TOKEN"]) as waiter:
+            return await asyncio.gather(waiter.wait(large, 120), asyncio.to_thread(approve, stack, large.url))
+
+    assert asyncio.run(wait_while_a_manager_approves())[0].result == {"reserved": "500.01"}
+    undo = console.propose("undo_operation", {"operation": large.id, "reason": "The order was withdrawn."})
+    approve(stack, undo.url)
+    assert console.wait(large, 120).state == "compensated"
+    with psycopg.connect(stack.database_url) as database:
+        kept = database.execute('SELECT "order", released FROM budget_reservation ORDER BY 1').fetchall()
+    assert kept == [("PO-1", False), ("PO-2", True)]
+
+
+def test_a_retry_under_a_new_call_id_is_the_same_operation_where_there_is_no_business_key(console):
+    arguments = {"contract": "MSA-1", "title": "Ring them", "kind": "other"}
+    calls = [{"type": "tool_use", "id": id, "name": "create_task", "input": arguments} for id in ("a", "b")]
+    first, again = (json.loads(console.answer(call, conversation="run")["content"]) for call in calls)
+    assert (again["id"], again["state"], len(tasks(console, "Ring them"))) == (first["id"], "completed", 1)
+
+
+def test_the_client_finds_cancels_and_is_refused(console):
+    arguments = {"contract": "MSA-1", "title": "Görüş", "kind": "other", "group": "Legal"}
+    operation = console.propose("create_task", arguments, key="sipariş 1&2")
+    assert console.find("sipariş 1&2") == console.operation(operation.id) == operation
+    assert console.find("never sent") is None
+    assert console.cancel(operation).state == console.cancel(operation).state == "cancelled"
+    with pytest.raises(Refused) as refused:
+        console.propose("create_task", arguments | {"title": "\ud800"})
+    assert (refused.value.status, refused.value.code) == (422, "unstorable_text")
+    assert all(tool["parameters"] and tool["name"] for tool in console.tools("openai-responses"))
+
+
+def test_the_client_installs_and_works_without_the_server(stack, tmp_path):
+    uv, python = shutil.which("uv", path=stack.env["PATH"]), tmp_path / "bin/python"
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, tmp_path], check=True)
+    install = [uv, "pip", "install", "-q", "--python", python, "--constraints", "requirements.txt", "./client"]
+    subprocess.run(install, cwd=CHECKOUT, check=True)
+    installed = {path.name for path in tmp_path.glob("lib/*/site-packages/*")}
+    assert installed.isdisjoint({"django", "opsconsole", "pydantic", "celery"})
+    assert list(tmp_path.glob("lib/*/site-packages/opsconsole_client/py.typed"))
+    script = (
+        "import sys, opsconsole_client as c; print(c.Console(*sys.argv[1:]).contract('MSA-1')['group'], c.__file__)"
+    )
+    command = [python, "-I", "-c", script, stack.url, stack.env["OPSCONSOLE_TOKEN"]]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout.startswith(f"Legal {tmp_path}"), done.stderr) == (True, "")
