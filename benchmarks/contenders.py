@@ -5,7 +5,7 @@ import re
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 import requests
 
@@ -79,7 +79,9 @@ class Console:
 
     async def gated(self, invoice: str) -> None:
         body = json.dumps({"tool": "pay_large_invoice", "arguments": {"invoice": invoice, "amount": "10.00"}})
-        operation = await self.client.ask("POST", "/operations", f"Idempotency-Key: {invoice}\r\n", body)
+        await self.approve(await self.client.ask("POST", "/operations", f"Idempotency-Key: {invoice}\r\n", body))
+
+    async def approve(self, operation: dict[str, Any]) -> None:
         form = f"csrfmiddlewaretoken={self._token}&digest={operation['digest']}&reason=&decision=approve"
         headers = f"Cookie: {self._cookies}\r\nContent-Type: application/x-www-form-urlencoded\r\n"
         await self.client.post(f"/operations/{operation['id']}/", headers, form, expected=302)
