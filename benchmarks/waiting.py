@@ -97,9 +97,8 @@ async def main(waiters: int, decisions: int) -> None:
             print(f"{waiters} waiters add {memory:.0f} MB, {threads} threads and {connections} database connections")
             print(f"web and database use {share:.1%} of a core meanwhile")
             report("click to outcome", [await timed(decide(range(n, n + 1))) for n in range(decisions)])
-            print(
-                f"50 clicks at once, to the last outcome: {await timed(decide(range(decisions, decisions + 50))):.0f} ms"
-            )
+            together = await timed(decide(range(decisions, decisions + 50)))
+            print(f"50 clicks at once, to the last outcome: {together:.0f} ms")
             report("low risk, proposal to outcome", [await timed(automatic(number)) for number in range(decisions)])
 
             tasks += await start([operations[-1]] * (MOST_WAITERS - waiters + decisions + 50))

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import selectors
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
@@ -20,7 +21,9 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process: a fork does not
 
 def _loop() -> asyncio.AbstractEventLoop:
     if (pid := os.getpid()) not in _loops:
-        if _loops.setdefault(pid, loop := asyncio.new_event_loop()) is loop:
+        # A fork would share an epoll, and deafen its parent by closing the connections that it inherited.
+        selector = selectors.PollSelector() if hasattr(os, "fork") else None
+        if _loops.setdefault(pid, loop := asyncio.SelectorEventLoop(selector)) is loop:
             threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()
         else:
             loop.close()

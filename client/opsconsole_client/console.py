@@ -126,7 +126,9 @@ class AsyncConsole:
         while True:
             reply = await self._transport.send("POST", "/operations", self._timeout, body, {"Idempotency-Key": key})
             if reply.ok:
-                return Operation.read(reply.body, replayed=reply.status == 200)
+                with suppress(KeyError):
+                    return Operation.read(reply.body, replayed=reply.status == 200)
+                reply = Reply(fault="a success that holds no operation")
             unsure = unsure or reply.unknown
             if not (reply.worth_repeating and await backoff.pause(reply)):
                 break

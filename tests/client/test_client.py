@@ -58,7 +58,7 @@ def keys(receiver):
     return [request.key for request in receiver.requests if request.method == "POST"]
 
 
-@pytest.mark.parametrize("fault", [drop(apply=False), answer(502), answer(200, body=[]), answer(408)])
+@pytest.mark.parametrize("fault", [drop(apply=False), answer(502), answer(200, body=[]), answer(200), answer(408)])
 def test_a_lost_answer_is_asked_about_and_then_sent_again_under_the_same_key(serve, receiver, fault):
     assert serve(fault, NOT_FOUND, created()).propose("pay", {}).state == "processing"
     first, asked, second = receiver.requests
@@ -186,7 +186,7 @@ def test_a_console_works_on_both_sides_of_a_fork(receiver):
     receiver.script("/api/v1", *[created()] * 3)
     script = """
 import os, sys, opsconsole_client
-console = opsconsole_client.Console(sys.argv[1], "token")
+console = opsconsole_client.Console(sys.argv[1], "token", timeout=60)
 console.propose("pay", {})
 if child := os.fork():
     os.waitpid(child, 0)
@@ -194,4 +194,4 @@ console.propose("pay", {})
 """
     subprocess.run([sys.executable, "-c", script, receiver.url], check=True, timeout=120)
     before, in_child, after = (request.client_port for request in receiver.requests)
-    assert in_child not in (before, after) and len(set(keys(receiver))) == 3
+    assert before == after != in_child and len(set(keys(receiver))) == 3

@@ -13,7 +13,8 @@ import psycopg
 import pytest
 from opsconsole_client import AsyncConsole, Console, Refused
 
-from tests.acceptance.story import PASSWORD, Team
+from tests.acceptance.story import PASSWORD
+from tests.acceptance.test_manual import approve
 from tests.receiver import Receiver, answer
 from tests.stack import CHECKOUT, Stack
 
@@ -42,10 +43,8 @@ def shell(stack, script, **env):
     return done.stdout
 
 
-def approve(stack, url):
-    team = Team.__new__(Team)
-    team.stack = stack
-    team.approve({"url": url})
+def approve_at(url):
+    approve({"url": url}, "legal-manager")
 
 
 def tasks(console, title):
@@ -86,7 +85,7 @@ def test_the_renewal_agent_corrects_a_refusal_and_its_retry_makes_no_second_task
     refused, first, again = (json.loads(each["content"]) for each in last.json["messages"] if each["role"] == "tool")
     assert refused["error"] == "invalid_arguments" and "due_date" in refused["message"]
     assert (first["state"], again["id"]) == ("awaiting_approval", first["id"])
-    approve(stack, first["url"])
+    approve_at(first["url"])
     assert [task["excerpt"] for task in tasks(console, "Decide on renewal")] == [QUOTATION]
 
 
@@ -101,11 +100,11 @@ def test_the_pack_reserves_asks_above_its_limit_and_undoes(stack, console):
 
     async def wait_while_a_manager_approves():
         async with AsyncConsole(stack.url, stack.env["OPSCONSOLE_TOKEN"]) as waiter:
-            return await asyncio.gather(waiter.wait(large, 120), asyncio.to_thread(approve, stack, large.url))
+            return await asyncio.gather(waiter.wait(large, 120), asyncio.to_thread(approve_at, large.url))
 
     assert asyncio.run(wait_while_a_manager_approves())[0].result == {"reserved": "500.01"}
     undo = console.propose("undo_operation", {"operation": large.id, "reason": "The order was withdrawn."})
-    approve(stack, undo.url)
+    approve_at(undo.url)
     assert console.wait(large, 120).state == "compensated"
     with psycopg.connect(stack.database_url) as database:
         kept = database.execute('SELECT "order", released FROM budget_reservation ORDER BY 1').fetchall()
