@@ -9,7 +9,8 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
 
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
@@ -26,6 +27,9 @@ from . import problems, rest
 from .lane import Lane
 from .waiting import Unfinished, Watcher, too_many_waiters
 
+if TYPE_CHECKING:
+    from .mcp import Endpoint
+
 type Event = dict[str, Any]
 type Receive = Callable[[], Awaitable[Event]]
 type Send = Callable[[Event], Awaitable[None]]
@@ -33,6 +37,7 @@ type Send = Callable[[Event], Awaitable[None]]
 API_THREADS = 3
 PAGE_THREADS = 4
 PROPOSING = ("POST", "/api/v1/operations")
+MCP = ("/mcp", "/mcp/")
 DECIDING = re.compile(r"/operations/[0-9a-f-]{36}/")
 CREATED = {"type": "http.response.start", "status": 201, "headers": [(b"content-type", b"application/json")]}
 LARGEST_FORM = 4 * LARGEST_BODY
@@ -54,6 +59,7 @@ class Server:
         self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "page")
         self._lane = Lane()
         self._watcher = Watcher(self._api_threads)
+        self._mcp: Endpoint | None = None
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -66,6 +72,9 @@ class Server:
         if (scope["method"], scope["path"]) == PROPOSING and (created := await self._propose(scope, body)):
             await send(CREATED)
             await send(_body(created))
+        elif scope["path"] in MCP:
+            if refused := await (self._mcp or await self._load_mcp()).serve(scope, body, receive, send):
+                await _respond(refused, send)
         elif is_api:
             if answer := await self._serve_api(scope, body, receive):
                 await _respond(answer, send)
@@ -73,6 +82,12 @@ class Server:
             await _respond(cast(HttpResponse, decided), send)
         elif response := await loop.run_in_executor(self._page_threads, self._page, scope, body, send, loop):
             await _respond(response, send)
+
+    async def _load_mcp(self) -> "Endpoint":
+        """The SDK takes half a second to import, and memory that a console without MCP clients can keep."""
+        module = await asyncio.wrap_future(self._page_threads.submit(import_module, f"{__package__}.mcp"))
+        self._mcp = self._mcp or module.Endpoint(self._lane, self._watcher, self._api_threads)
+        return self._mcp
 
     async def _propose(self, scope: Event, body: bytes) -> bytes | None:
         headers = dict(scope["headers"])

@@ -44,6 +44,11 @@ def request_key(asker: object, key: str) -> str:
     return _hmac(f"request {asker} {key}".encode())
 
 
+def derived_key(asker: object, fingerprint: str, on_behalf_of: str | None) -> str:
+    """For a call that came without a key. A model's retry has a new call id, so only the content can tell."""
+    return _hmac(f"derived {asker} {fingerprint} {on_behalf_of or ''}".encode())
+
+
 def business_key(plan: Plan) -> str:
     return _hmac(b"business " + rfc8785.dumps([plan.tool, list[Any](plan.business_key)])) if plan.business_key else ""
 
@@ -105,7 +110,7 @@ def expires_at(key: Key) -> datetime | None:
         return operation.ended_at + REQUEST_LASTS[operation.risk] if operation.risk in REQUEST_LASTS else None
     if operation.state in WITHOUT_EFFECT:
         return operation.ended_at
-    return operation.ended_at + CONTENT_LASTS if key.kind == Kind.CONTENT else None
+    return operation.ended_at + CONTENT_LASTS if key.kind in (Kind.CONTENT, Kind.DERIVED) else None
 
 
 def live(key: Key | None, now: datetime) -> Key | None:

@@ -19,7 +19,7 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    key: str
+    key: str  # empty if it is to be derived from the content
     tool: str
     arguments: Json
     rationale: str = ""
@@ -27,9 +27,12 @@ class Proposal:
     context: Json = field(default_factory=dict)
 
 
-def read_proposal(key: str, body: Any) -> Proposal:
-    """From an idempotency key and a decoded body, which `read_json` or `check_json` has passed."""
-    if not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key):
+def read_proposal(key: str | None, body: Any) -> Proposal:
+    """From an idempotency key and a decoded body, which `read_json` or `check_json` has passed.
+
+    None asks for a key that is derived from the content.
+    """
+    if key is not None and (not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key)):
         detail = f"Send an Idempotency-Key header of 1 to {LONGEST_KEY} characters, and the same one with every retry."
         raise Refusal("bad_key", detail)
     if not isinstance(body, dict):
@@ -47,18 +50,21 @@ def read_proposal(key: str, body: Any) -> Proposal:
     if not (tool := _text(body, "tool", 200)):
         raise Invalid("invalid_body", '"tool" must name a tool. GET /api/v1/tools lists them.')
     rationale, on_behalf_of = _text(body, "rationale", LONGEST_RATIONALE), _text(body, "on_behalf_of", 150)
-    return Proposal(key, tool, arguments, rationale, on_behalf_of or None, context or {})
+    return Proposal(key or "", tool, arguments, rationale, on_behalf_of or None, context or {})
 
 
 def read_json(text: bytes | str) -> Any:
+    check_json(value := decode_json(text))
+    return value
+
+
+def decode_json(text: bytes | str) -> Any:
     try:
-        value = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_not_a_number)
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_not_a_number)
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
         raise Refusal("not_json", f"This is not JSON: {error}.") from None
-    check_json(value)
-    return value
 
 
 def check_json(value: Any, depth: int = 0) -> None:

@@ -1,7 +1,7 @@
 """An agent proposes. The same intention, however it is repeated, leads to the same operation."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -94,6 +94,18 @@ def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Answer | None]:
     return answers
 
 
+@contextmanager
+def admitted(caller: Caller, **details: Any) -> Iterator[None]:
+    """Counts a proposal against the agent's rate, and audits a refusal to admit it or, in the block, to read it."""
+    try:
+        rates.admit(caller)
+        yield
+    except Refusal as refusal:
+        if not isinstance(refusal, rates.OverRate) or rates.first_refusal_of_the_minute(caller):
+            record_refusal(caller, refusal, **details)
+        raise
+
+
 def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> None:
     with Change(begin=False) as change:
         details = {"code": refusal.code, "detail": refusal.detail} | details
@@ -105,16 +117,22 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     name, arguments = registry.respelled(proposal.tool, proposal.arguments)
     caller = asker if isinstance(asker, Caller) else None
     # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
-    slot = look_up({Kind.REQUEST: keys.request_key(asker.actor, proposal.key)})[Kind.REQUEST]
-    request = Request(
-        discretion.without_secrets(proposal), caller, asker.actor, keys.fingerprint(name, arguments), slot
-    )
+    fingerprint = keys.fingerprint(name, arguments)
+    if proposal.key:
+        kind, digest = Kind.REQUEST, keys.request_key(asker.actor, proposal.key)
+    else:
+        kind, digest = Kind.DERIVED, keys.derived_key(asker.actor, fingerprint, proposal.on_behalf_of)
+    slot = look_up({kind: digest})[kind]
+    request = Request(discretion.without_secrets(proposal), caller, asker.actor, fingerprint, slot)
     if keys.live(slot.holder, change.now):
         return _replay(change, request)
 
     tool = registry.find(name)
     if tool is None:
-        raise Invalid("unknown_tool", f"There is no tool {name!r}. GET /api/v1/tools lists the ones you may use.")
+        raise Invalid("unknown_tool", f"There is no tool {name!r}. List your tools, and use one of those.")
+    if tool.repeatable and not proposal.key:
+        detail = f"Equal calls of {name} can both be meant. Give each its own idempotency_key, and keep it for retries."
+        raise Invalid("key_required", detail)
     requester = asker.requester(proposal.on_behalf_of) if isinstance(asker, Caller) else asker
     plan = planning.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
 
