@@ -173,6 +173,7 @@ class Tool(ABC):
     spellings: Mapping[str, Mapping[str, str]] = {}  # another name for the tool: its argument names, to ours
     repeatable = False  # whether the same arguments twice are two intentions
     transactional = True  # whether `plan` needs a transaction to lock rows in
+    additive = False  # whether it only adds, and never changes or removes what is there
     reversible = False  # whether `undo` answers `apply`
 
     def schema(self) -> Json:

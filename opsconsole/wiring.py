@@ -17,6 +17,7 @@ class Wiring(AppConfig):
     name = "opsconsole"
 
     def ready(self) -> None:
+        from opsconsole.api import readers
         from opsconsole.console import audit_panel, figures, navigation, panels
         from opsconsole.gateway import declared
         from opsconsole.gateway.agent_form import AgentForm
@@ -34,6 +35,7 @@ class Wiring(AppConfig):
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
         topics.register(chat.ChatPost())
         registry.register(undoing.Undo(), *from_packs("tools"))
+        readers.register(*from_packs("readers"))
         navigation.register(*from_packs("sidebar"))
         panels.register(audit_panel.verification)
         panels.register(*from_packs("panels"))
@@ -60,7 +62,7 @@ class Wiring(AppConfig):
 
 
 def packs() -> list[ModuleType]:
-    """A Django app's `pack` module may have `tools`, `copies`, `sections`, `sidebar`, `panels` and a `router`."""
+    """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels` and a `router`."""
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 
 

@@ -12,7 +12,7 @@ from ninja import NinjaAPI, Query, Router
 from ninja.errors import HttpError, ValidationError
 from ninja.security import HttpBearer
 
-from opsconsole.operations import agents, cancelling, proposals, proposing, rates, reading, registry
+from opsconsole.operations import agents, cancelling, proposals, proposing, reading, registry
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.store import cache
@@ -78,13 +78,8 @@ def build(pack_routers: Iterable[Router]) -> NinjaAPI:
 def propose(request: AgentRequest) -> HttpResponse:
     """201 for a new operation. 200 and `Idempotent-Replayed: true` for one that already exists, as it is now."""
     key = _idempotency_key(request.META.get("HTTP_IDEMPOTENCY_KEY") or request.META.get("HTTP_X_IDEMPOTENCY_KEY", ""))
-    try:
-        rates.admit(request.auth)
+    with proposing.admitted(request.auth, key=key[: proposals.LONGEST_KEY]):
         proposal = _read(key, request.read(proposals.LARGEST_BODY + 1))
-    except Refusal as refusal:
-        if not isinstance(refusal, rates.OverRate) or rates.first_refusal_of_the_minute(request.auth):
-            proposing.record_refusal(request.auth, refusal, key=key[: proposals.LONGEST_KEY])
-        raise
     answer = proposing.propose(request.auth, proposal)
     response = _json(for_agent(answer.operation), 200 if answer.replayed else 201)
     if answer.replayed:

@@ -45,6 +45,7 @@ class CreateTask(Tool):
             "tur": "kind",
         }
     }
+    additive = True
     reversible = True
 
     def plan(self, call: Call) -> Plan:

@@ -6,10 +6,11 @@ from opsconsole.console.navigation import Section
 from opsconsole.legalops import home_panel
 from opsconsole.legalops.copies import COLUMNS, TASKS
 from opsconsole.legalops.create_task import CreateTask
+from opsconsole.legalops.readers import readers
 from opsconsole.legalops.routes import router
 from opsconsole.legalops.settings_form import SettingsForm
 
-__all__ = ["copies", "panels", "router", "sections", "sidebar", "tools"]
+__all__ = ["copies", "panels", "readers", "router", "sections", "sidebar", "tools"]
 
 tools = [CreateTask()]
 copies = [TASKS, COLUMNS]

@@ -1,4 +1,4 @@
-"""What agents read over REST."""
+"""What agents read, and its REST routes."""
 
 from dataclasses import asdict
 from datetime import date
@@ -77,7 +77,11 @@ class TaskPage(Schema):
 @router.get("/contracts/{path:number}", response=ContractOut)
 def get_contract(request: AgentRequest, number: str) -> dict[str, Any]:
     """A contract, its clauses, and its coming deadline as of today."""
-    contract = _contract_in_scope(request, number)
+    return read_contract(request.auth, number)
+
+
+def read_contract(caller: Caller, number: str) -> dict[str, Any]:
+    contract = _contract_in_scope(caller, number)
     dates = deadline(contract.terms, timezone.localdate(), current_settings().task_lead_days)
     return (
         vars(contract)
@@ -99,17 +103,22 @@ def list_tasks(
     limit: Annotated[int, Field(ge=1, le=200)] = 100,
 ) -> dict[str, Any]:
     """A contract's tasks, oldest first. `next` is the address of the following page."""
-    found = _contract_in_scope(request, contract)
-    own_users = {request.auth.sponsor.pk, *request.auth.acts_for}
+    items, more = read_tasks(request.auth, contract, after, limit)
+    if not more:
+        return {"items": items, "next": None}
+    query = urlencode({"contract": items[-1]["contract"], "after": items[-1]["number"], "limit": limit})
+    return {"items": items, "next": f"{settings.PUBLIC_URL}{request.path}?{query}"}
+
+
+def read_tasks(caller: Caller, contract: str, after: int, limit: int) -> tuple[list[dict[str, Any]], bool]:
+    """A page of a contract's tasks, and whether more follow."""
+    found = _contract_in_scope(caller, contract)
+    own_users = {caller.sponsor.pk, *caller.acts_for}
     drafts = Assignment.objects.filter(task=OuterRef("pk"), user__isnull=False)
     tasks = found.tasks.exclude(Exists(drafts.exclude(user__in=own_users)))
     tasks = tasks.filter(number__gt=after).order_by("number")
     page = list(tasks.prefetch_related("assignments__group", "assignments__user")[: limit + 1])
-    items = [_described(task, found) for task in page[:limit]]
-    if len(page) <= limit:
-        return {"items": items, "next": None}
-    query = urlencode({"contract": found.number, "after": page[limit - 1].number, "limit": limit})
-    return {"items": items, "next": f"{settings.PUBLIC_URL}{request.path}?{query}"}
+    return [_described(task, found) for task in page[:limit]], len(page) > limit
 
 
 def _described(task: Task, contract: Contract) -> dict[str, Any]:
@@ -118,13 +127,13 @@ def _described(task: Task, contract: Contract) -> dict[str, Any]:
     return vars(task) | {"contract": contract.number, "group": group, "owner": owner}
 
 
-def _contract_in_scope(request: AgentRequest, number: str) -> Contract:
+def _contract_in_scope(caller: Caller, number: str) -> Contract:
     number = tidy(number)
     contracts = Contract.objects.select_related("group")
     contract = None if CONTROLS.search(number) else contracts.filter(number=number).first()
     if contract is None:
         raise NotFound("unknown_contract", f"There is no contract {quoted(number)}.")
-    if contract.group is None or contract.group.name not in _scope(request.auth):
+    if contract.group is None or contract.group.name not in _scope(caller):
         raise Forbidden("out_of_scope", f"Contract {number} is outside the groups whose data you may touch.")
     return contract
 

@@ -16,6 +16,7 @@ class Key(models.Model):
 
     class Kind(models.TextChoices):
         REQUEST = "request", _("Idempotency key")
+        DERIVED = "derived", _("Idempotency key derived from content")
         BUSINESS = "business", _("Business key")
         CONTENT = "content", _("Content")
         REJECTION = "rejection", _("Rejection")
