@@ -101,7 +101,13 @@ async def main(waiters: int, decisions: int) -> None:
             print(f"50 clicks at once, to the last outcome: {together:.0f} ms")
             report("low risk, proposal to outcome", [await timed(automatic(number)) for number in range(decisions)])
 
-            tasks += await start([operations[-1]] * (MOST_WAITERS - waiters + decisions + 50))
+            for task in tasks:
+                task.cancel()
+            crowd = asyncio.gather(*map(completed, await start([operations[-2]] * waiters)))
+            together = await timed(asyncio.gather(product.approve(operations[-2]), crowd))
+            print(f"{waiters} waiting for one operation, click to the last outcome: {together:.0f} ms")
+
+            tasks = await start([operations[-1]] * MOST_WAITERS)
             print(f"with {MOST_WAITERS} waiting, one more hears: {await wait(operations[-1], 0.1)}")
             for task in tasks:
                 task.cancel()
@@ -114,7 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--waiters", type=int, default=1000)
     parser.add_argument("--decisions", type=int, default=100)
     options = parser.parse_args()
-    if not 2 <= options.decisions < options.waiters - 50 <= MOST_WAITERS - 50:
-        parser.error(f"Give at least 2 decisions, over 50 waiters more than that, and at most {MOST_WAITERS} waiters.")
+    if not 2 <= options.decisions < options.waiters - 51 <= MOST_WAITERS - 51:
+        parser.error(f"Give at least 2 decisions, 52 more waiters than decisions, and at most {MOST_WAITERS} waiters.")
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * MOST_WAITERS, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     uvloop.run(main(options.waiters, options.decisions))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Executor
 from contextlib import suppress
 from uuid import UUID
@@ -23,7 +23,7 @@ WORTH_WAITING = [state for state in OPEN if state != State.NEEDS_HUMAN]
 # What needs no person ends within moments, so a new wait is looked at often. NOTIFY would queue every commit on a lock.
 QUICK_POLL_SECONDS = 0.004
 NEW_FOR_SECONDS = 0.25
-POLL_SECONDS = 0.08
+POLL_SECONDS = 0.05
 
 # One text parameter: adapting a list of a thousand ids costs more than the query.
 SETTLED = """
@@ -45,6 +45,7 @@ class Watcher:
         self._threads = threads
         self._waiters: dict[str, set[asyncio.Event]] = defaultdict(set)
         self._new_until: dict[str, float] = {}
+        self._rereads: dict[Hashable, asyncio.Task[HttpResponse]] = {}
         self._arrived = asyncio.Event()
         self._polling: asyncio.Task[None] | None = None
 
@@ -82,6 +83,17 @@ class Watcher:
         finally:
             gone.cancel()
             waited.cancel()
+
+    async def reread(self, request: Hashable, read: Callable[[], HttpResponse]) -> HttpResponse:
+        """Equal requests that woke together share an answer. None joins a read that has begun, which may be stale."""
+
+        async def begin() -> HttpResponse:
+            del self._rereads[request]
+            return await asyncio.wrap_future(self._threads.submit(read))
+
+        if request not in self._rereads:
+            self._rereads[request] = asyncio.create_task(begin())
+        return await asyncio.shield(self._rereads[request])
 
     async def _poll(self) -> None:
         loop, all_due = asyncio.get_running_loop(), 0.0

@@ -7,7 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connections
 
+from audit.entries import COMMAND_LINE
 from opsconsole.api import serving, waiting
+from opsconsole.operations import agents
+from opsconsole.operations.models import Token
 from tests.office import step
 
 
@@ -46,10 +49,11 @@ def run(office, billing, monkeypatch):
                 await asyncio.sleep(0.005)
 
         def run(scenario):
-            def ask(seconds=300):
-                return Client(server, office.token, operation, seconds)
+            def ask(seconds=300, token=office.token):
+                return Client(server, token, operation, seconds)
 
-            def reject():
+            def reject(first=lambda: None):
+                thread.submit(first).result()
                 thread.submit(office.reject, operation).result()
 
             asyncio.run(asyncio.wait_for(scenario(ask, until_waiting, reject), 60))
@@ -68,6 +72,21 @@ def test_many_wait_on_one_thread_and_all_hear(run, monkeypatch, new_for):
         assert (await ask(0.05).answer())[1]["state"] == "awaiting_approval"
         reject()
         assert {(await client.answer())[1]["state"] for client in clients} == {"rejected"}
+
+    run(scenario)
+
+
+def test_waiters_that_wake_together_do_not_share_an_answer_across_tokens(run, office):
+    second = agents.issue_token(office.agent, COMMAND_LINE)
+
+    def revoke():
+        agents.revoke_token(Token.objects.latest("id"), COMMAND_LINE)
+
+    async def scenario(ask, until_waiting, reject):
+        clients = [ask(), ask(token=second)]
+        await until_waiting(2)
+        reject(first=revoke)
+        assert [(await client.answer())[0] for client in clients] == [200, 401]
 
     run(scenario)
 

@@ -14,7 +14,7 @@ import pytest
 from opsconsole_client import AsyncConsole, Console, Refused
 
 from tests.acceptance.story import PASSWORD
-from tests.acceptance.test_manual import approve
+from tests.acceptance.test_manual import approve, examples
 from tests.receiver import Receiver, answer
 from tests.stack import CHECKOUT, Stack
 
@@ -87,6 +87,19 @@ def test_the_renewal_agent_corrects_a_refusal_and_its_retry_makes_no_second_task
     assert (first["state"], again["id"]) == ("awaiting_approval", first["id"])
     approve_at(first["url"])
     assert [task["excerpt"] for task in tasks(console, "Decide on renewal")] == [QUOTATION]
+
+
+def test_the_quick_start_gets_the_same_operation_when_it_is_run_again(stack, console, tmp_path):
+    assert examples("agents.md", "sh")[0] == SET_UP
+    # On a contract of its own, since a group gets one renewal task for each.
+    (tmp_path / "own.csv").write_text((CHECKOUT / "examples/contracts.csv").read_text().replace("MSA-1", "MSA-2"))
+    stack.run("import_contracts", tmp_path / "own.csv")
+    script = examples("agents.md", "python")[0].replace("http://127.0.0.1:8000", stack.url).replace("MSA-1", "MSA-2")
+    state, url = shell(stack, 'python -c "$SCRIPT"', SCRIPT=script).split()
+    assert state == "awaiting_approval"
+    approve_at(url)
+    assert shell(stack, 'python -c "$SCRIPT"', SCRIPT=script).split()[1] == url
+    assert len(console.get("/tasks?contract=MSA-2")["items"]) == 1
 
 
 def test_the_renewal_agent_has_no_default_model(stack):
