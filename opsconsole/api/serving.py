@@ -114,7 +114,8 @@ class Server:
                 return too_many_waiters()
             if not await self._watcher.hold(response.operation, started + response.seconds - time.monotonic(), receive):
                 return None
-            response = await loop.run_in_executor(self._api_threads, self._api, scope, body)
+            credentials = [value for name, value in scope["headers"] if name == b"authorization"]
+            response = await self._watcher.reread((scope["path"], *credentials), lambda: self._api(scope, body))
         return response
 
     def _api(self, scope: Event, body: bytes) -> HttpResponse:
