@@ -73,6 +73,13 @@ class Http(Struct, frozen=True, tag="http", omit_defaults=True):
     key_header: str = "Idempotency-Key"
 
 
+class Mcp(Http, frozen=True, tag="mcp", omit_defaults=True, kw_only=True):
+    """A call to a tool of another MCP server. `body` is its arguments."""
+
+    tool: str
+    fingerprint: str  # of the tool's definition; the call is not sent if the server now gives another
+
+
 class Mail(Struct, frozen=True, tag="mail", omit_defaults=True):
     """Sent word for word. Mail to staff ends with the operation's result and a link to its page."""
 
@@ -87,7 +94,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
     name: str
     destination: str
-    request: Http | Mail
+    request: Http | Mcp | Mail
     recovery: Recovery = Recovery.HUMAN
     lookup_path: str = ""
     dedupe_hours: float = 24

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from django.conf import settings
 
@@ -10,8 +11,9 @@ from opsconsole.tools import Mail
 from .destinations import credential
 from .models import Destination
 from .outcomes import Result
-from .transports.http import HttpClient
+from .transports.http import HttpClient, Reader
 from .transports.mail import send_mail
+from .transports.mcp import Conversation
 
 
 class Network:
@@ -26,15 +28,32 @@ class Network:
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
     ) -> Result:
+        return await self._send(destination, path, method, headers or {}, body, destination.timeout_seconds)
+
+    def mcp(self, destination: Destination, path: str) -> Conversation:
+        send = partial(self._send, destination, path)
+        return Conversation(send, destination.timeout_seconds, _spellings(credential(destination)))
+
+    async def _send(
+        self,
+        destination: Destination,
+        path: str,
+        method: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        timeout: float,
+        read: Reader | None = None,
+    ) -> Result:
         secret = credential(destination)
         return await self._http.send(
             method,
             destination.url + path,
-            headers={**(headers or {}), **({destination.credential_header: secret} if secret else {})},
+            headers={**headers, **({destination.credential_header: secret} if secret else {})},
             body=body,
-            timeout=destination.timeout_seconds,
+            timeout=timeout,
             allow_private=destination.allow_private,
-            secrets=[secret, secret.split()[-1]] if secret else [],  # with and without a scheme such as "Bearer"
+            secrets=_spellings(secret),
+            read=read,
         )
 
     async def webhook(self, destination: Destination, url: str, body: bytes) -> Result:
@@ -62,3 +81,7 @@ class Network:
 
     async def close(self) -> None:
         await self._http.close()
+
+
+def _spellings(secret: str) -> list[str]:
+    return [secret, secret.split()[-1]] if secret else []  # with and without a scheme such as "Bearer"

@@ -15,9 +15,10 @@ from opsconsole.operations import agents
 from opsconsole.operations.models import Agent, Token
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.configuring_admin import ConfigurationAdmin
+from opsconsole.store import cache
 from outbox.models import Destination
 
-from . import policy_admin  # noqa: F401 - registers its pages
+from . import policy_admin, server_admin, set_up  # noqa: F401 - the first two register their pages
 from .agent_form import AgentForm
 from .destination_form import DestinationForm
 from .models import Declaration
@@ -48,6 +49,12 @@ class AgentAdmin(ConfigurationAdmin):
             *super().get_urls(),
         ]
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if agent := context["original"]:
+            cache.refresh()
+            context["snippets"] = set_up.snippets(agent)
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def issue(self, request: HttpRequest, agent_id: int) -> HttpResponse:
         """The token is in this answer alone: a redirect would have to keep it in a cookie or a session."""
         if not self.has_change_permission(request):
@@ -55,6 +62,7 @@ class AgentAdmin(ConfigurationAdmin):
         agent = get_object_or_404(Agent, pk=agent_id)
         token = agents.issue_token(agent, user_of(request).actor)
         context = {"title": _("New token"), "opts": self.opts, "original": agent, "token": token}
+        context["snippets"] = set_up.snippets(agent, token)
         return TemplateResponse(
             request, "configuration/new_token.html", self.admin_site.each_context(request) | context
         )
@@ -106,7 +114,7 @@ class DestinationAdmin(ConfigurationAdmin):
 @admin.register(Declaration)
 class ToolAdmin(ConfigurationAdmin):
     form = ToolForm
-    list_display = ["name", "description", "risk", "approver_group", "version", "is_active"]
+    list_display = ["name", "description", "risk", "approver_group", "version", "is_active", "is_held"]
     list_select_related = ["approver_group"]
     search_fields = ["name", "description"]
     ordering = ["name"]
@@ -117,3 +125,7 @@ class ToolAdmin(ConfigurationAdmin):
         (_("Duplicates"), {"fields": ["business_key", "repeatable"]}),
         (_("Definition"), {"fields": ["schema", "steps"]}),
     ]
+
+    @display(description=_("held"))
+    def is_held(self, tool: Declaration) -> Any:
+        return _("Held") if tool.held else "-"

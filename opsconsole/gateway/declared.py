@@ -8,7 +8,7 @@ from typing import Any
 from audit import patterns
 from opsconsole.marks import Marks
 from opsconsole.operations.placeholders import Unfillable, fill_body, fill_path, names_in
-from opsconsole.tools import Call, Json, Plan, Risk, Step, Tool, invalid_arguments
+from opsconsole.tools import Call, Conflict, Json, Mcp, Plan, Risk, Run, Step, Tool, invalid_arguments
 
 from .models import Declaration
 from .schemas import Schema, as_label, in_words
@@ -20,8 +20,10 @@ KNOWN_LATER = re.compile(r"\{(key|result(\.[^.{}]+)+)\}")
 
 
 def offered() -> dict[str, Tool]:
-    active = Declaration.objects.filter(is_active=True).select_related("approver_group")
-    return {row.name: DeclaredTool(row) for row in active}
+    active = (
+        Declaration.objects.filter(is_active=True).select_related("approver_group", "server").defer("server__listing")
+    )
+    return {row.name: (McpTool if row.server_id else DeclaredTool)(row) for row in active}
 
 
 class DeclaredTool(Tool):
@@ -89,6 +91,29 @@ class DeclaredTool(Tool):
         paths = [_early(path) for step, request in calls for path in (request.path, step.lookup_path)]
         bodies = [self._row.title, *(_early(request.body) for _step, request in calls)]
         return [path for path in paths if any(names_in(path))], bodies
+
+
+class McpTool(DeclaredTool):
+    """A tool of another MCP server, as an admin accepted it."""
+
+    def validate(self, arguments: Json) -> Json:
+        if self._row.held:
+            detail = f"The server behind {self.name} has changed it. It is held until an admin accepts the change."
+            raise Conflict("tool_held", detail)
+        return self._schema.validate(arguments)
+
+    def objection(self, run: Run) -> str:
+        if self._row.held:
+            return "its server has changed the tool, which is held"
+        same = run.plan.steps[0].request == self._steps[0].request
+        return "" if same else "the tool has changed since it was approved"
+
+    @cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        row, server = self._row, self._row.server
+        assert server
+        call = Mcp(server.path, tool=row.remote_name, fingerprint=json.loads(row.accepted)["fingerprint"])
+        return (Step("call", server.pk, call),)
 
 
 def _early(template: Any) -> Any:

@@ -75,7 +75,7 @@ class DestinationForm(ConfigurationForm):
 
     def check_with_others(self) -> None:
         taken = (self.instance.name, self.instance.credential_header.lower())
-        for tool, steps in Declaration.objects.values_list("name", "steps"):
+        for tool, steps in Declaration.objects.filter(server=None).values_list("name", "steps"):
             calls = calls_of(read_steps(json.loads(steps)))
             if any((step.destination, request.key_header.lower()) == taken for step, request in calls):
                 raise forms.ValidationError({"credential_header": _("%s sends its key in this header.") % tool})

@@ -1,13 +1,46 @@
+import json
+from functools import cached_property
+
 from django.contrib.auth.models import Group
 from django.contrib.postgres.fields import ArrayField
+from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.tools import Risk
-from outbox.models import between, name_validator
+from opsconsole.tools import Json, Risk
+from outbox.models import Destination, between, name_validator
 
 RISKS = [(Risk.LOW.value, _("Low")), (Risk.MEDIUM.value, _("Medium")), (Risk.HIGH.value, _("High"))]
+
+
+class McpServer(models.Model):
+    """A destination that speaks MCP. Every check writes here, so the table is not watched."""
+
+    destination = models.OneToOneField(
+        Destination, models.PROTECT, primary_key=True, related_name="+", verbose_name=_("destination")
+    )
+    path = models.CharField(
+        _("path"),
+        max_length=500,
+        blank=True,
+        validators=[RegexValidator(r"\A/[!\"$-z|~]*\Z", _("Start with / and use ASCII, with no spaces, # or braces."))],
+    )
+    approver_group = models.ForeignKey(Group, models.PROTECT, related_name="+", verbose_name=_("approver group"))
+    listing = models.TextField(default="{}", editable=False)  # JSON: its tools' definitions, as last seen
+    checked_at = models.DateTimeField(_("last checked"), null=True, editable=False)
+    problem = models.TextField(_("problem"), blank=True, editable=False)
+
+    class Meta:
+        verbose_name = _("MCP server")
+        verbose_name_plural = _("MCP servers")
+
+    def __str__(self) -> str:
+        return self.pk
+
+    @cached_property
+    def listed(self) -> dict[str, Json]:
+        return json.loads(self.listing)
 
 
 class Declaration(models.Model):
@@ -29,6 +62,11 @@ class Declaration(models.Model):
     # JSON kept as text: jsonb would reorder the properties, and approvers read them in the order given.
     schema = models.TextField(_("schema"))
     steps = models.TextField(_("steps"))
+    # A tool of an MCP server has these in place of steps.
+    server = models.ForeignKey(McpServer, models.PROTECT, null=True, editable=False, related_name="declarations")
+    remote_name = models.TextField(blank=True, editable=False)
+    accepted = models.TextField(blank=True, editable=False)  # JSON: the definition that an admin accepted
+    held = models.TextField(blank=True, editable=False)  # JSON: the last one seen that differed, {} if it was gone
 
     class Meta:
         verbose_name = _("tool")

@@ -19,6 +19,7 @@ from .steps import check_steps, misspelt_placeholders, read_steps
 
 LONGEST_DOCUMENT = 100_000
 RESERVED_NAMES = {"get_operation"}  # MCP's own
+THE_SERVERS = ("description", "schema", "steps")  # what an MCP server decides about its tool
 
 
 class DocumentField(forms.Field):
@@ -32,6 +33,8 @@ class DocumentField(forms.Field):
     def to_python(self, value: Any) -> str:
         if value is None or value == "":
             return ""
+        if self.disabled:
+            return json.dumps(value, ensure_ascii=False)
         try:
             document = _parsed(value) if isinstance(value, str) else value
             check_json(document)
@@ -91,6 +94,12 @@ class ToolForm(ConfigurationForm):
             "subject": _("The argument that says what an operation is about. By default, the business key's first."),
         }
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in THE_SERVERS if self.instance.server_id else ():
+            self.fields[name].disabled = True
+            self.fields[name].help_text = _("This comes from the MCP server %s.") % self.instance.server_id
+
     def state(self) -> Json:
         return super().state() | {"version": self.instance.version}
 
@@ -123,7 +132,11 @@ class ToolForm(ConfigurationForm):
             self.add_error("schema", error)
             return
         self._check_argument_names(schema)
-        if "steps" in data:
+        if self.instance.server_id:
+            for name in THE_SERVERS:
+                if self.among_others and self.data[name] != self.before[name]:
+                    self.add_error(name, self.fields[name].help_text)
+        elif "steps" in data:
             try:
                 check_steps(read_steps(json.loads(data["steps"])), schema.properties)
             except forms.ValidationError as error:

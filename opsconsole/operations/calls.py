@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 from opsconsole.people.notifications import operation_url
-from opsconsole.tools import Http, Json, Mail, Refusal
+from opsconsole.store.change import Change
+from opsconsole.tools import Http, Json, Mail, Mcp, Refusal
+from outbox import messages
 from outbox.destinations import destinations
 from outbox.topics import Send
 
@@ -14,6 +16,8 @@ from . import discretion, sealing
 from .models import Operation
 from .placeholders import fill_body, fill_path
 from .proposals import read_json
+
+CHECK_TOOLS = "check_tools"  # the gateway's topic
 
 
 def key_of(operation: Operation, leg: str) -> str:
@@ -34,6 +38,10 @@ def build(operation: Operation, leg: str) -> Send:
         return Send(evidence, lambda network: network.mail(destination, mail, key))
     (public_path, public_body), secrets = filled(operation, leg, request), sealing.secrets_of(operation.plan)
     path = sealing.in_path(public_path, secrets)
+    if isinstance(request, Mcp):
+        call = request.tool, request.fingerprint, sealing.opened(public_body, secrets), {request.key_header: key}
+        evidence = f"MCP tools/call {request.tool} {step.url}{path}"
+        return Send(evidence, lambda network: network.mcp(destination, path).call(*call))
     body = None if request.body is None else msgspec.json.encode(sealing.opened(public_body, secrets))
     headers = {request.key_header: key} | ({} if body is None else {"Content-Type": "application/json"})
     return Send(
@@ -46,6 +54,13 @@ def filled(operation: Operation, leg: str, request: Http) -> tuple[str, Any]:
     """A request's path and body, with stand-ins for secrets. In an undo's, {key} is that of the step it undoes."""
     values = values_for(operation, key_of(operation, leg.partition(":")[0]))
     return fill_path(request.path, values), fill_body(request.body, values)
+
+
+def note_withheld(change: Change, operation: Operation) -> None:
+    """An MCP call may be the first to find its tool changed. A check then holds the tool and tells the admins."""
+    step = operation.step_of(operation.progress.current)
+    if isinstance(step.request, Mcp) and change.first_time((CHECK_TOOLS, step.destination)):
+        messages.enqueue(change, CHECK_TOOLS, step.destination, {})
 
 
 def keep_reply(operation: Operation, reply: str) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import re
 import socket
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -29,6 +29,8 @@ RESOLVER_THREADS = 64  # aiohttp asks once for each name at a time, so a slow na
 ENCODED_URL = re.compile(r"https?://[!-~]+", re.IGNORECASE | re.ASCII)
 SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 
+type Reader = Callable[[aiohttp.ClientResponse], Awaitable[None]]
+
 # Whether a byte of this task's request may have left. aiohttp's errors do not tell.
 _sent: ContextVar[bool] = ContextVar("sent")
 
@@ -52,10 +54,12 @@ class HttpClient:
         timeout: float,
         allow_private: bool,
         secrets: Sequence[str] = (),
+        read: Reader | None = None,
     ) -> Result:
         """Call a percent-encoded URL within `timeout` seconds in all. Raises nothing but cancellation.
 
         `secrets` and the Authorization header are blanked wherever the reply repeats them.
+        With `read`, the reply's body is left to it, under the same deadline.
         """
         if not ENCODED_URL.fullmatch(url):
             return Result(Outcome.NOT_APPLIED, "not sent: the URL must be http or https, and percent-encoded")
@@ -68,8 +72,11 @@ class HttpClient:
                 async with session.request(
                     method, URL(url, encoded=True), headers=headers, data=body, allow_redirects=False
                 ) as response:
-                    while len(content) <= MAX_REPLY_BYTES and (piece := await response.content.readany()):
-                        content += piece
+                    if read:
+                        await read(response)
+                    else:
+                        while len(content) <= MAX_REPLY_BYTES and (piece := await response.content.readany()):
+                            content += piece
                     complete = len(content) <= MAX_REPLY_BYTES
         except Exception as error:
             if response is None:  # otherwise the status decides, whatever became of the body

@@ -1,0 +1,74 @@
+"""Finding the answer to a JSON-RPC request in an HTTP reply, which is one JSON document or a stream of events."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import msgspec
+
+LARGEST_REPLY = 4 * 1024 * 1024
+
+
+@dataclass(slots=True)
+class Answer:
+    id: int
+    message: dict[str, Any] | None = None
+    session: str = ""
+    size: int = 0
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        result = self.message.get("result") if self.message and "error" not in self.message else None
+        return result if isinstance(result, dict) else None
+
+    @property
+    def trouble(self) -> str:
+        """Why there is no result, in words that the server did not choose."""
+        if not self.message:
+            return "the reply is larger than 4 MiB" if self.size > LARGEST_REPLY else "no MCP answer in the reply"
+        match self.message.get("error"):
+            case {"code": int(code)}:
+                return f"MCP error {code}"
+        return "malformed MCP answer"
+
+    async def read(self, response: aiohttp.ClientResponse) -> None:
+        """Stops at the answer, since a server may leave its stream open."""
+        self.session = response.headers.get("Mcp-Session-Id", "")
+        if response.content_type != "text/event-stream":
+            self._consider(b"".join([piece async for piece in self._pieces(response)]))
+            return
+        data: list[bytes] = []
+        async for line in self._lines(response):
+            if line.startswith(b"data:"):
+                data.append(line[5:])
+            elif not line and data:
+                self._consider(b"\n".join(data))
+                if self.message:
+                    return
+                data.clear()
+
+    def _consider(self, document: bytes) -> None:
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+            message = msgspec.json.decode(document, type=dict)
+            # With a method it is the server's own request, whose ids are counted apart from ours.
+            if type(message.get("id")) is int and message["id"] == self.id and "method" not in message:
+                self.message = message
+
+    async def _pieces(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        while piece := await response.content.readany():
+            self.size += len(piece)
+            if self.size > LARGEST_REPLY:
+                return
+            yield piece
+
+    async def _lines(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        line, after_return = bytearray(), False
+        async for piece in self._pieces(response):
+            for part in (piece.removeprefix(b"\n") if after_return else piece).splitlines(keepends=True):
+                line += part
+                if part.endswith((b"\r", b"\n")):
+                    yield bytes(line.rstrip(b"\r\n"))
+                    line.clear()
+            after_return = piece.endswith(b"\r")

@@ -1,0 +1,214 @@
+"""Another MCP server, over streamable HTTP.
+
+Not the SDK's client, which reconnects by itself and cannot say whether a call left.
+"""
+
+import asyncio
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from opsconsole.tools import Json
+from outbox.outcomes import Outcome, Result
+
+from .jsonrpc import LARGEST_REPLY, Answer
+from .replies import MAX_REPLY_BYTES, storable
+
+CURRENT = "2026-07-28"
+WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+CLIENT = {"name": "opsconsole", "version": "1"}
+ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": CURRENT,
+    "io.modelcontextprotocol/clientInfo": CLIENT,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+DEFINITION = ("name", "title", "description", "inputSchema", "outputSchema")  # annotations count for nothing here
+MOST_TOOLS = 1000
+DEEPEST = 64
+GOODBYE_SECONDS = 1
+PLAIN_HEADER = re.compile(r"(?!=\?base64\?)[!-~]([ -~]*[!-~])?")
+
+
+@dataclass(frozen=True, slots=True)
+class Listed(Result):
+    tools: dict[str, Json] = field(default_factory=dict)  # by name: each one's definition, with its `fingerprint`
+
+
+class _NotReady(Exception):
+    """A failure before the call itself, which is therefore certainly without effect."""
+
+    def __init__(self, stage: str, why: str, retry_after: float | None = None) -> None:
+        self.result = Result(Outcome.NOT_APPLIED, f"{stage} failed: {why}", retry_after=retry_after)
+
+
+class Conversation:
+    """One listing or one call, from handshake to goodbye, within `timeout` seconds in all."""
+
+    def __init__(self, send: Callable[..., Awaitable[Result]], timeout: float, secrets: Sequence[str]) -> None:
+        self._send, self._timeout, self._secrets = send, timeout, secrets
+        self._clock = asyncio.get_running_loop().time
+        self._end = self._deadline = self._clock() + timeout
+        self._version, self._session, self._requests = CURRENT, "", 0
+
+    async def list_tools(self) -> Result:
+        try:
+            await self._greet()
+            tools = await self._tools()
+            result: Result = Listed(Outcome.APPLIED, f"{len(tools)} tools listed", tools=tools)
+        except _NotReady as failure:
+            result = failure.result
+        await self._leave()
+        return result
+
+    async def call(self, name: str, fingerprint: str, arguments: Json, headers: dict[str, str]) -> Result:
+        """Call a tool, unless the server now describes it otherwise than the fingerprint says."""
+        self._deadline -= self._timeout / 2  # a call that starts with no time left would end as unknown
+        try:
+            await self._greet()
+            tool = (await self._tools()).get(name)
+            self._deadline = self._end
+            if tool is None:
+                result = Result(Outcome.WITHHELD, "the server no longer has this tool")
+            elif tool["fingerprint"] != fingerprint:
+                result = Result(Outcome.WITHHELD, "the server has changed this tool since it was approved")
+            else:
+                if self._version == CURRENT:
+                    headers = headers | {
+                        "Mcp-Name": _header(name),
+                        **dict(_mirrored(tool.get("inputSchema"), arguments)),
+                    }
+                result = self._judge(*await self._ask("tools/call", {"name": name, "arguments": arguments}, headers))
+        except _NotReady as failure:
+            result = failure.result
+        await self._leave()
+        return result
+
+    async def _greet(self) -> None:
+        http, answer = await self._ask("server/discover", {})
+        versions = (answer.result or {}).get("supportedVersions")
+        if isinstance(versions, list) and CURRENT in versions:
+            return
+        if http.status is None or http.outcome is Outcome.NOT_APPLIED:  # which says nothing about the server's age
+            raise _NotReady("handshake", http.summary, http.retry_after)
+        self._version = ""
+        offer = {"protocolVersion": WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": CLIENT}
+        http, answer = await self._ask("initialize", offer)
+        self._session = answer.session
+        version = _needed("handshake", http, answer).get("protocolVersion")
+        if version not in WITH_HANDSHAKE:
+            raise _NotReady("handshake", "the server speaks no protocol version that the console does")
+        self._version = version
+        http = await self._post({"method": "notifications/initialized"}, {}, Answer(0))
+        if http.outcome is not Outcome.APPLIED:
+            raise _NotReady("handshake", http.summary, http.retry_after)
+
+    async def _tools(self) -> dict[str, Json]:
+        tools: dict[str, Json] = {}
+        params: Json = {}
+        size = 0
+        for _page in range(MOST_TOOLS):
+            http, answer = await self._ask("tools/list", params)
+            page, size = _needed("listing tools", http, answer), size + answer.size
+            if not isinstance(listed := page.get("tools"), list):
+                raise _NotReady("listing tools", "malformed MCP answer")
+            if size > LARGEST_REPLY or len(tools) + len(listed) > MOST_TOOLS:
+                break
+            for tool in listed:
+                if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
+                    raise _NotReady("listing tools", "a tool has no name")
+                definition = {part: tool[part] for part in DEFINITION if tool.get(part) is not None}
+                kept = self._storable(definition)
+                if kept["name"] in tools:
+                    raise _NotReady("listing tools", "two tools have one name")
+                fingerprint = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
+                tools[kept["name"]] = kept | {"fingerprint": fingerprint}
+            if not page.get("nextCursor"):
+                return tools
+            params = {"cursor": page["nextCursor"]}
+        raise _NotReady("listing tools", "the list is longer than 1,000 tools or 4 MiB")
+
+    def _storable(self, value: Any, depth: int = 0) -> Any:
+        if depth > DEEPEST:
+            raise _NotReady("listing tools", f"a tool is nested deeper than {DEEPEST} levels")
+        if isinstance(value, dict):
+            return {self._storable(name): self._storable(each, depth + 1) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._storable(each, depth + 1) for each in value]
+        return storable(value, self._secrets) if isinstance(value, str) else value
+
+    def _judge(self, http: Result, answer: Answer) -> Result:
+        result, said = answer.result, (answer.message or {}).get("error")
+        if http.status == 404 and self._session:
+            outcome, summary = Outcome.NOT_APPLIED, "HTTP 404: the server had ended the session"
+        elif http.outcome is not Outcome.APPLIED:
+            outcome, summary = http.outcome, http.summary
+        elif result is None:  # even "invalid params", which some servers say of a tool's output after it has run
+            outcome, summary = Outcome.UNKNOWN, f"sent, but {answer.trouble}"
+        elif result.get("isError"):
+            outcome, summary, said = Outcome.UNKNOWN, "the tool reported an error", _said(result)
+        elif result.get("resultType", "complete") != "complete" or not result.keys() & {"content", "structuredContent"}:
+            outcome, summary, said = Outcome.UNKNOWN, "sent, but the tool did not finish", result
+        else:
+            outcome, summary, said = Outcome.APPLIED, "the tool answered", _said(result)
+        reply = said if isinstance(said, str) else "" if said is None else json.dumps(said, ensure_ascii=False)
+        summary += ", reply cut short" if len(reply.encode()) > MAX_REPLY_BYTES else ""
+        return replace(http, outcome=outcome, summary=summary, reply=storable(reply, self._secrets))
+
+    async def _ask(self, method: str, params: Json, headers: dict[str, str] | None = None) -> tuple[Result, Answer]:
+        self._requests += 1
+        answer, headers = Answer(self._requests), headers or {}
+        if self._version == CURRENT:
+            params, headers = params | {"_meta": ENVELOPE}, headers | {"Mcp-Method": method}
+        return await self._post({"id": answer.id, "method": method, "params": params}, headers, answer), answer
+
+    async def _post(self, message: Json, headers: dict[str, str], answer: Answer) -> Result:
+        formats = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+        body, timeout = msgspec.json.encode({"jsonrpc": "2.0", **message}), self._deadline - self._clock()
+        return await self._send("POST", headers | formats | self._headers(), body, timeout, answer.read)
+
+    async def _leave(self) -> None:
+        if self._session:
+            timeout = min(self._end - self._clock(), GOODBYE_SECONDS)
+            await self._send("DELETE", self._headers(), None, timeout, None)
+
+    def _headers(self) -> dict[str, str]:
+        known = {"MCP-Protocol-Version": self._version, "Mcp-Session-Id": self._session}
+        return {name: value for name, value in known.items() if value}
+
+
+def _needed(stage: str, http: Result, answer: Answer) -> Json:
+    if http.outcome is not Outcome.APPLIED:
+        raise _NotReady(stage, http.summary, http.retry_after)
+    if answer.result is None:
+        raise _NotReady(stage, answer.trouble)
+    return answer.result
+
+
+def _said(result: Json) -> Any:
+    if result.get("structuredContent") is not None:
+        return result["structuredContent"]
+    content = result.get("content")
+    if isinstance(content, list) and all(isinstance(each, dict) and type(each.get("text")) is str for each in content):
+        return "\n".join(each["text"] for each in content)
+    return content
+
+
+def _mirrored(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
+    """The arguments that the schema asks to have repeated in headers."""
+    if not isinstance(schema, dict):
+        return
+    if isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
+        for name, each in value.items():
+            yield from _mirrored(properties.get(name), each)
+    elif isinstance(value, str | int) and isinstance(name := schema.get("x-mcp-header"), str):
+        yield f"Mcp-Param-{name}", _header(value if isinstance(value, str) else json.dumps(value))
+
+
+def _header(text: str) -> str:
+    return text if PLAIN_HEADER.fullmatch(text) else f"=?base64?{base64.b64encode(text.encode()).decode()}?="
