@@ -19,10 +19,11 @@ class Wiring(AppConfig):
     def ready(self) -> None:
         from opsconsole.api import readers
         from opsconsole.console import audit_panel, figures, navigation, panels
-        from opsconsole.gateway import declared
+        from opsconsole.gateway import checking, declared
         from opsconsole.gateway.agent_form import AgentForm
         from opsconsole.gateway.destination_form import DestinationForm
         from opsconsole.gateway.policy_forms import CapForm, RuleForm
+        from opsconsole.gateway.server_form import ServerSection
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying, copies, guarding, retention
         from opsconsole.operations import looking_up, proofs, registry, sending, sweeping, undoing
@@ -46,12 +47,15 @@ class Wiring(AppConfig):
         sweeping.slow_duties.append(retention.purge)
         copies.register(*from_packs("copies"))
         registry.add_source(declared.offered)
+        topics.register(checking.Checking())
+        sweeping.slow_duties.append(checking.check_due)
         applying.register(
             GroupForm,
             UserForm,
             DelegationForm,
             DestinationForm,
             ChannelForm,
+            ServerSection,
             ToolForm,
             AgentForm,
             RuleForm,

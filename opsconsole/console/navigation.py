@@ -32,6 +32,7 @@ SETUP = Section(
         "approvals.delegation": "swap_horiz",
         "operations.agent": "smart_toy",
         "gateway.declaration": "build",
+        "gateway.mcpserver": "hub",
         "operations.rule": "gavel",
         "operations.cap": "speed",
         "outbox.destination": "lan",

@@ -26,7 +26,8 @@ class Checking(Topic):
     name = CHECK_TOOLS
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
-        return [_listing(McpServer.objects.get(pk=message.destination)) for message in batch]
+        servers = McpServer.objects.defer("listing").in_bulk([message.destination for message in batch])
+        return [_listing(servers[message.destination]) for message in batch]
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         """A check that fails holds nothing and is not retried: the next is soon, and each call makes its own."""

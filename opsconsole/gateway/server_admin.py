@@ -30,7 +30,7 @@ class ServerAdmin(ConfigurationAdmin):
     fieldsets = [(None, {"fields": ["destination", "path", "approver_group", "its_tools"]})]
 
     def get_urls(self) -> list[URLPattern]:
-        tools = path("<str:name>/tools/", self.admin_site.admin_view(self.tools), name="mcp_tools")
+        tools = path("<str:server_id>/tools/", self.admin_site.admin_view(self.tools), name="mcp_tools")
         return [tools, *super().get_urls()]
 
     def response_add(self, request: HttpRequest, obj: McpServer, post_url_continue: Any = None) -> HttpResponse:
@@ -45,19 +45,19 @@ class ServerAdmin(ConfigurationAdmin):
         words = _("%(offered)d offered, %(held)d held") % counts
         return format_html('<a class="text-link" href="{}">{}</a>', _page(server), words)
 
-    def tools(self, request: HttpRequest, name: str) -> HttpResponse:
+    def tools(self, request: HttpRequest, server_id: str) -> HttpResponse:
         posted, refusal = request.method == "POST", None
         if not (self.has_change_permission if posted else self.has_view_permission)(request):
             raise PermissionDenied
         if posted:
             try:
-                return _act(request, name)
+                return _act(request, server_id)
             except Refusal as refused:
                 refusal = refused
-        server = get_object_or_404(McpServer, pk=name)
-        items, check = catalogue.items(server), checking.under_way(name).first()
+        server = get_object_or_404(McpServer, pk=server_id)
+        items, check = catalogue.items(server), checking.under_way(server_id).first()
         context = {
-            "title": _("Tools of %s") % name,
+            "title": _("Tools of %s") % server_id,
             "opts": self.opts,
             "server": server,
             "items": items,
@@ -76,13 +76,13 @@ class ServerAdmin(ConfigurationAdmin):
         )
 
 
-def _act(request: HttpRequest, name: str) -> HttpResponse:
+def _act(request: HttpRequest, server_id: str) -> HttpResponse:
     actor = user_of(request).actor
     with Change() as change:
         take_turn()
-        server = get_object_or_404(McpServer, pk=name)
+        server = get_object_or_404(McpServer, pk=server_id)
         if "check" in request.POST:
-            checking.request(change, name)
+            checking.request(change, server_id)
             return redirect(f"{_page(server)}?checking")
         if request.POST.get("edition") != catalogue.edition(server):
             raise Conflict("changed", _("The server's tools have changed since you opened this. Read them again."))

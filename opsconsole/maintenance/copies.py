@@ -73,7 +73,8 @@ columns = [
         },
         configured={
             "auth.group": "name",
-            "gateway.declaration": "name description business_key title subject schema steps",
+            "gateway.declaration": "name description business_key title subject schema steps remote_name accepted held",
+            "gateway.mcpserver": "path listing problem",
             "maintenance.hold": "target reason",
             "operations.agent": "name",
             "operations.cap": "name",

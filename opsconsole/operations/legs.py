@@ -12,7 +12,7 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send, Topic
 
-from . import execution, history, pausing, sealing
+from . import calls, execution, history, pausing, sealing
 from .models import Operation
 from .placeholders import Unfillable
 from .states import Reason
@@ -57,6 +57,7 @@ class LegTopic(Topic):
             _hold(change, operation, message, result)
         elif result.outcome is Outcome.WITHHELD:
             execution.drop_message(change, operation)
+            calls.note_withheld(change, operation)
             if operation.progress.cancelled_by:
                 execution.wind_down(change, operation, WORKER)
             elif result.summary in Reason.values:

@@ -17,6 +17,7 @@ from django.urls import get_resolver
 
 from approvals import delegations
 from approvals.models import Delegation
+from opsconsole.gateway.models import McpServer
 from opsconsole.legalops.models import Contract, Settings
 from opsconsole.operations import takeover
 from opsconsole.operations.models import Operation, Token
@@ -85,6 +86,7 @@ TABLE = {
     "admin:jsi18n": (SIGNED_IN, NOBODY),
     "admin:autocomplete": (SIGNED_IN, NOBODY),
     "admin:app_list": (READERS, READERS),
+    "admin:mcp_tools": (READERS, "admin"),
     "admin:issue_token": (NOBODY, "admin"),
     "admin:revoke_token": (NOBODY, "admin"),
     "admin:legalops_settings_add": (NOBODY, NOBODY),
@@ -151,6 +153,7 @@ def subjects(office, clients, stuck, tmp_path):
     """For each URL that takes an id, something that it can act on. The others get the operation at the gate."""
     Settings.objects.create()
     applied(finance_file(Destination.objects.get(name="billing").url))
+    McpServer.objects.create(destination_id="billing", approver_group=office.group)
     register = tmp_path / "register.csv"
     end = delegations.today() + timedelta(300)
     rows = [
@@ -210,6 +213,7 @@ def path_to(route, subject, model, office):
         "id": subject.pk,
         "object_id": row.pk if row else 1,
         "content_type_id": ContentType.objects.get_for_model(Operation).pk,
+        "server_id": "billing",
         "agent_id": office.agent.pk,
         "token_id": Token.objects.get(agent=office.agent).pk,
         "number": Contract.objects.get().number,

@@ -1,0 +1,111 @@
+"""What became of a call to an MCP server that misbehaves."""
+
+import asyncio
+
+import pytest
+
+from outbox.models import Destination
+from outbox.network import Network
+from tests.gateway.mcp_servers import TOOL, Scripted, raw, result
+
+STREAM = {"Content_Type": "text/event-stream"}
+EVENTS = (
+    b': hello\r\n\r\ndata: {"id": ID, "method": "ping"}\r\n\r\ndata: nonsense\n\n'
+    b'event: message\rdata: {"id": ID,\rdata: "result": {"content": [{"text": "done"}]}}\r\r'
+)
+OLD = {
+    "server/discover": raw(404),
+    "initialize": raw(200, b'{"id": ID, "result": {"protocolVersion": "2025-06-18"}}', Mcp_Session_Id="s"),
+    "notifications/initialized": raw(202),
+}
+
+
+@pytest.fixture
+def server():
+    with Scripted() as server:
+        yield server
+
+
+def call(server, script, **settings):
+    async def talk():
+        network, usual = Network(), Destination(url=server.url, allow_private=True, timeout_seconds=60)
+        tools = (await network.mcp(usual, "").list_tools()).tools
+        server.script |= script
+        vars(usual).update(settings)
+        try:
+            return await network.mcp(usual, "").call("add_lead", tools["add_lead"]["fingerprint"], {}, {})
+        finally:
+            await network.close()
+
+    return asyncio.run(talk())
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (raw(200, EVENTS, **STREAM), "applied"),
+        (result({"content": [], "isError": True}), "unknown"),
+        (result({"resultType": "input_required", "content": []}), "unknown"),
+        (result({}), "unknown"),
+        (result({"content": [{"text": "x" * 5_000_000}]}), "unknown"),
+        (raw(200, b'{"id": ID, "error": {"code": -32602}}'), "unknown"),
+        (raw(200, b'{"id": 99, "result": {"content": []}}'), "unknown"),
+        (raw(200, b'{"a":' * 100_000), "unknown"),
+        (raw(200, b"<html>"), "unknown"),
+        (raw(202), "unknown"),
+        (raw(500), "unknown"),
+        (None, "unknown"),
+        (raw(400), "refused"),
+        (raw(404), "refused"),
+        (raw(307, Location="/elsewhere"), "refused"),
+        (raw(401), "not_applied"),
+        (raw(429), "not_applied"),
+    ],
+)
+def test_a_call_is_sent_once_and_judged_by_its_answer(server, reply, outcome):
+    assert call(server, {"tools/call": reply}).outcome == outcome
+    assert server.methods.count("tools/call") == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "summary"),
+    [
+        ({"server/discover": None}, "handshake failed"),
+        ({"server/discover": raw(401)}, "HTTP 401"),
+        (OLD | {"initialize": raw(500)}, "HTTP 500"),
+        (OLD | {"initialize": result({"protocolVersion": "1999"})}, "no protocol version"),
+        (OLD | {"notifications/initialized": raw(400)}, "HTTP 400"),
+        ({"tools/list": None}, "listing tools failed"),
+        ({"tools/list": result({"tools": [TOOL, TOOL]})}, "two tools"),
+        ({"tools/list": result({"tools": [7]})}, "no name"),
+        ({"tools/list": result({"tools": [TOOL] * 1001})}, "1,000 tools"),
+        ({"tools/list": result({"tools": [], "nextCursor": "x" * 500_000})}, "4 MiB"),
+    ],
+)
+def test_a_failure_before_the_call_is_not_applied(server, script, summary):
+    ended = call(server, script)
+    assert (ended.outcome, "tools/call" in server.methods) == ("not_applied", False)
+    assert summary in ended.summary
+
+
+def test_a_session_that_the_server_ended_is_tried_again(server):
+    assert call(server, OLD | {"tools/call": raw(404)}).outcome == "not_applied"
+
+
+def test_the_deadline_ends_a_silent_stream(server):
+    assert call(server, {"tools/call": raw(200, **STREAM)}, timeout_seconds=2).outcome != "applied"
+
+
+def test_the_address_is_checked(server):
+    assert "private address" in call(server, {}, allow_private=False).summary
+
+
+def test_a_tool_on_a_later_page_is_found(server):
+    pages = iter([{"tools": [], "nextCursor": "2"}, {"tools": [TOOL]}])
+    assert call(server, {"tools/list": lambda id: result(next(pages))(id)}).outcome == "applied"
+
+
+def test_a_repeated_credential_is_hidden(server, monkeypatch):
+    monkeypatch.setenv("CRM_TOKEN", "Bearer seven-kettles")
+    echo = {"tools/call": result({"content": [{"text": "Hello seven-kettles"}]})}
+    assert call(server, echo, credential_env="CRM_TOKEN").reply == "Hello [hidden]"
