@@ -40,7 +40,15 @@ def enqueue(
     *,
     subject: UUID | None = None,
     due_at: datetime | None = None,
+    ordering_key: str | None = None,
 ) -> Message:
+    """Messages that share an ordering key go one at a time, in the order of their commits. A dead one stops the rest.
+
+    Adding or deleting one locks its key until the commit. A topic that does either for many keys in a change takes
+    its own locks first, in order, and the same ones in `Topic.lock`.
+    """
+    if ordering_key and due_at:
+        raise ValueError("A message with an ordering key is due when its turn comes.")
     change.after_commit(wake)
     return change.add(
         rows.new(
@@ -49,6 +57,7 @@ def enqueue(
             destination=destination,
             payload=payload,
             subject=subject,
+            ordering_key=ordering_key,
             created_at=change.now,
             due_at=due_at or change.now,
         )

@@ -12,6 +12,8 @@ from opsconsole.tools import MAIL
 from .outcomes import Outcome
 
 DAY = 86_400
+ORDERED = Q(ordering_key__isnull=False)
+IDLE = Q(due_at=None, lease_until=None, dead_at=None)
 
 name_validator = RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_-]*\Z", _("Use letters, digits, hyphens and underscores."))
 header_validator = RegexValidator(r"\A[A-Za-z][A-Za-z0-9_-]*\Z", _("This is not the name of an HTTP header."))
@@ -68,12 +70,18 @@ class Destination(models.Model):
 
 
 class Message(models.Model):
-    """Work that has to be done. It is due, leased or dead; once it is settled, only its attempts remain."""
+    """Work that has to be done. It is due, leased, dead or in line; once settled, only its attempts remain.
+
+    Of the messages that share an ordering key, all but the first are in line: neither due, leased nor dead, and so in
+    no index that workers read. Triggers give each its place, and make the next one due however the first is deleted.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     topic = models.TextField(_("topic"))
     destination = models.TextField(_("destination"))
     subject = models.UUIDField(null=True)  # what it is for, if that may have only one message at a time
+    ordering_key = models.TextField(null=True)
+    place = models.BigIntegerField(null=True)  # among those with its key
     payload = models.JSONField(default=dict)
     created_at = models.DateTimeField(_("created"))
     due_at = models.DateTimeField(_("due"), null=True)
@@ -101,10 +109,12 @@ class Message(models.Model):
                 name="message_per_subject", fields=["subject"], deferrable=models.Deferrable.IMMEDIATE
             ),
             models.CheckConstraint(
-                name="message_due_leased_or_dead",
+                name="message_due_leased_dead_or_in_line",
                 condition=Q(due_at__isnull=False, lease_until=None, dead_at=None)
-                | Q(due_at=None) & (Q(lease_until__isnull=False) | Q(dead_at__isnull=False)),
+                | Q(due_at=None) & (Q(lease_until__isnull=False) | Q(dead_at__isnull=False) | ORDERED),
             ),
+            models.UniqueConstraint(name="message_place", fields=["ordering_key", "place"], condition=ORDERED),
+            models.UniqueConstraint(name="message_first_in_line", fields=["ordering_key"], condition=ORDERED & ~IDLE),
         ]
 
     def __str__(self) -> str:
