@@ -81,7 +81,8 @@ def _settle(batch: list[Report]) -> None:
             message = change.lock_all(Message, [report.message.id]).get(report.message.id)
             if message and _unchanged(message, report.message):
                 if report.result.outcome not in UNSENT:
-                    _keep_evidence(change, report)
+                    if topic.records_successes or report.result.outcome is not Outcome.APPLIED:
+                        _keep_evidence(change, report)
                     message.tries += 1
                     message.spent += _spends_an_attempt(message, report.result)
                 topic.settle(change, message, report.result)

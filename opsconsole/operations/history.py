@@ -5,6 +5,7 @@ from typing import Any
 
 from audit import entries
 from audit.entries import Actor
+from audit.models import Entry
 from opsconsole.store.change import Change
 
 from . import discretion
@@ -16,6 +17,9 @@ CHANGING = (
     *("result", "entries", "advanced_at", "flagged_at", "ended_at"),
 )
 
+# Wiring adds them. They hear of each entry inside its change, which may be a draft.
+followers: list[Callable[[Change, Operation, Entry], None]] = []
+
 
 def record(
     change: Change, operation: Operation, actor: Actor, action: str, outcome: str = "", /, **details: Any
@@ -24,7 +28,7 @@ def record(
     operation.entries += 1
     if operation.erased:  # or a retry would bring its key and context back
         details = {}
-    entries.record(
+    entry = entries.record(
         change,
         actor,
         action,
@@ -35,6 +39,8 @@ def record(
         agent=operation.agent_id,
         masked=discretion.masked_details(operation, details),
     )
+    for follower in followers:
+        follower(change, operation, entry)
     save(change, operation)
 
 

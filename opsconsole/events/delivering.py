@@ -1,0 +1,51 @@
+"""Sending events. Repeating one is harmless, as the subscriber knows it by its id."""
+
+from uuid import UUID
+
+import msgspec
+from django.utils import timezone
+
+from opsconsole.operations.models import Operation
+from opsconsole.store.change import Change
+from outbox.destinations import destinations
+from outbox.models import Message
+from outbox.outcomes import Outcome, Result
+from outbox.topics import Send, Topic
+
+from . import publishing, signing
+from .models import Subscription
+
+SWITCHED_OFF = Result(Outcome.HELD, "subscription_off", retry_after=3600)  # switching it on releases them
+
+
+class Delivery(Topic):
+    name = publishing.TOPIC
+    records_successes = False  # they would outnumber every other attempt, and prove nothing about an operation
+
+    def prepare(self, batch: list[Message]) -> list[Send | Result]:
+        names = {message.payload["subscription"] for message in batch}
+        known, now = {name: publishing.subscriptions()[name] for name in names}, timezone.now()
+        keys = {name: signing.keys_of(each, now) for name, each in known.items() if each.encrypted_secret}
+        return [_call(known[name := each.payload["subscription"]], each, keys.get(name, [])) for each in batch]
+
+    def lock(self, change: Change, batch: list[Message]) -> None:
+        """Whoever queues events holds these too, so the two never meet on ordering keys in different orders."""
+        change.lock_all(Operation, {UUID(message.payload["event"]["data"]["operation"]) for message in batch})
+
+
+def _call(subscription: Subscription, message: Message, keys: list[bytes]) -> Send | Result:
+    if not subscription.is_active:
+        return SWITCHED_OFF
+    event, destination = message.payload["event"], destinations()[message.destination]
+    body = msgspec.json.encode(event)
+    if subscription.kind == Subscription.Kind.STREAM:
+        fields = {"id": event["id"], "type": event["type"], "event": body}
+        return Send(
+            f"XADD {subscription.stream}",
+            lambda network: network.stream(destination, subscription.stream, fields, keep=subscription.max_length),
+        )
+    headers = {"Content-Type": "application/json", **signing.headers(keys, event["id"], body, timezone.now())}
+    return Send(
+        f"POST {destination.url}{subscription.path}",
+        lambda network: network.http(destination, "POST", subscription.path, headers, body),
+    )

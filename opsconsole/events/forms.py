@@ -1,0 +1,195 @@
+import os
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+from django.core.validators import MinValueValidator
+from django.utils.translation import gettext_lazy as _
+from unfold.widgets import UnfoldAdminTextInputWidget
+
+from audit.entries import Actor
+from opsconsole.gateway.agent_form import own_spellings, tool_choices
+from opsconsole.gateway.destination_form import OUR_SECRETS, VARIABLE
+from opsconsole.operations.models import Agent
+from opsconsole.operations.states import State
+from opsconsole.people.configuring import UNKNOWN_NAME, ConfigurationForm, Edit
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Json
+from outbox import messages
+from outbox.destinations import decrypted
+from outbox.models import Destination
+
+from . import signing
+from .delivering import SWITCHED_OFF
+from .models import Subscription
+
+Kind = Subscription.Kind
+FILTERS = ("tools", "agents", "groups", "states")
+ONLY_FOR = {"url": Kind.WEBHOOK, "allow_private": Kind.WEBHOOK, "secret": Kind.WEBHOOK, "redis_env": Kind.STREAM}
+NOT_A_NAME = _("Give the name of an environment variable, not its value.")
+ATTEMPTS = 30  # with the default backoff, about ten hours
+
+
+def _filter(label: Any, choices: Any = ()) -> forms.MultipleChoiceField:
+    return forms.MultipleChoiceField(label=label, choices=choices, required=False, error_messages=UNKNOWN_NAME)
+
+
+class SubscriptionForm(ConfigurationForm):
+    section, noun = "subscriptions", "subscription"
+    admin_only = ("secret",)
+
+    tools, agents, groups = _filter(_("Tools")), _filter(_("Agents")), _filter(_("Groups"))
+    states = _filter(_("States"), State.choices)
+    url = forms.CharField(label=_("Webhook URL"), required=False, max_length=2000)
+    allow_private = forms.BooleanField(
+        label=_("Allow private addresses"),
+        required=False,
+        help_text=_("Loopback and private addresses are refused without it."),
+    )
+    secret = forms.CharField(
+        label=_("Signing secret"),
+        required=False,
+        widget=forms.PasswordInput,
+        help_text=_("Leave it empty to keep the stored one. A new subscription then gets one, which is shown once."),
+    )
+    redis_env = forms.CharField(
+        label=_("Environment variable with the Redis URL"),
+        required=False,
+        max_length=100,
+        help_text=_("Workers read it from their own environment. Without one, the console's own Redis is used."),
+    )
+
+    class Meta:
+        model = Subscription
+        fields = ["name", "kind", "is_active", *FILTERS, "max_length"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.made_secret = ""
+        fields: dict[str, Any] = self.fields
+        fields["tools"].choices = tool_choices(self.instance.tools)
+        for field, model in (("agents", Agent), ("groups", Group)):
+            fields[field].choices = list(model.objects.order_by("name").values_list("name", "name"))
+
+    @classmethod
+    def keys(cls) -> dict[str, forms.Field]:
+        return super().keys() | {"secret_env": forms.CharField()}
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        if "tools" in entry:
+            entry = entry | {"tools": own_spellings(entry["tools"])}
+        if (variable := entry.get("secret_env")) is None:
+            return entry
+        if not VARIABLE.fullmatch(variable) or variable.startswith(signing.PREFIX):  # the error must not repeat it
+            raise forms.ValidationError({"secret_env": NOT_A_NAME})
+        if not (secret := os.environ.get(variable)):
+            raise forms.ValidationError({"secret_env": _("The environment variable %s is not set.") % variable})
+        return entry | {"secret": secret}
+
+    def read(self, name: str) -> Any:
+        subscription = self.instance
+        if name in FILTERS:
+            return sorted(set(getattr(subscription, name)))
+        if name not in ONLY_FOR:
+            return super().read(name)
+        in_use = subscription.destination if subscription.kind == ONLY_FOR[name] else None
+        own = in_use or Destination()
+        values = {"url": own.url + subscription.path, "allow_private": own.allow_private}
+        return (values | {"redis_env": own.credential_env})[name]
+
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        if self.is_new and Destination.objects.filter(name=_destination_name(name)).exists():
+            raise forms.ValidationError(_("There is a destination named %s already.") % _destination_name(name))
+        return name
+
+    def clean_kind(self) -> str:
+        kind = self.cleaned_data["kind"]
+        if not self.is_new and kind != self.before["kind"]:
+            raise forms.ValidationError(_("The kind cannot be changed. Add another subscription."))
+        if self.is_new and kind == Kind.TABLE and rows.execute("SHOW wal_level") != [("logical",)]:
+            raise forms.ValidationError(_("Set PostgreSQL's wal_level to logical first, or nobody could read them."))
+        return kind
+
+    def clean_secret(self) -> str:
+        """Empty if it is the one that is stored."""
+        secret, stored = self.cleaned_data["secret"], self.instance.encrypted_secret
+        if secret and not signing.is_secret(secret):
+            raise forms.ValidationError(_("A signing secret is whsec_ and then 24 to 64 random bytes in Base64."))
+        return "" if stored and secret == decrypted(stored) else secret
+
+    def clean_redis_env(self) -> str:
+        variable = self.cleaned_data["redis_env"]
+        if variable and not VARIABLE.fullmatch(variable):
+            raise forms.ValidationError(NOT_A_NAME)
+        if OUR_SECRETS.fullmatch(variable):
+            raise forms.ValidationError(_("%s belongs to the console, and is never sent anywhere.") % variable)
+        return variable
+
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if not (kind := data.get("kind")):
+            return
+        for name, needed in ONLY_FOR.items():
+            if data.get(name) and kind != needed:
+                self.add_error(name, _("Only a subscription of the kind “%s” has this.") % needed.label)
+        if kind == Kind.WEBHOOK and self.is_new and self.among_others and data.get("secret") == "":
+            self.add_error(None, _("Name the variable that holds the signing secret in secret_env."))
+        if kind == Kind.WEBHOOK and "url" in data:
+            Destination(url=data["url"]).clean()
+
+    def write(self) -> None:
+        subscription, data = self.instance, self.cleaned_data
+        if subscription.kind != Kind.TABLE:
+            subscription.destination = self._saved_destination()
+        if subscription.kind == Kind.WEBHOOK:
+            subscription.path = data["url"].removeprefix(data["url"].rstrip("/"))
+            self.made_secret = signing.new_secret() if self.is_new and not data["secret"] else ""
+            if secret := data["secret"] or self.made_secret:
+                signing.replace_secret(subscription, secret)
+        super().write()
+
+    def commit(self, change: Change, actor: Actor) -> Edit | None:
+        edit = super().commit(change, actor)
+        if self.instance.is_active and not self.before["is_active"]:
+            messages.release(change, held=SWITCHED_OFF.summary)
+        return edit
+
+    def secrets_changed(self) -> list[str]:
+        return ["secret"] if self.cleaned_data["secret"] or self.made_secret else []
+
+    def _saved_destination(self) -> Destination:
+        subscription, data = self.instance, self.cleaned_data
+        own = subscription.destination or Destination(name=_destination_name(subscription.name), max_attempts=ATTEMPTS)
+        if subscription.kind == Kind.STREAM:
+            own.credential_env = data["redis_env"]
+        else:
+            if own.url != (url := data["url"].rstrip("/")):
+                own.url, own.encrypted_credential = url, ""  # or a new address would be a way to read it
+            own.allow_private = data["allow_private"]
+        own.save()
+        return own
+
+
+def _destination_name(subscription: str) -> str:
+    return f"events-{subscription}"
+
+
+def _moment(label: Any) -> forms.DateTimeField:
+    widget = UnfoldAdminTextInputWidget(attrs={"type": "datetime-local"})
+    not_ancient = MinValueValidator(datetime(2000, 1, 1, tzinfo=UTC), _("Give a time no earlier than the year 2000."))
+    return forms.DateTimeField(label=label, required=False, widget=widget, validators=[not_ancient])
+
+
+class ReplayForm(forms.Form):
+    operation = forms.UUIDField(label=_("Operation's id"), required=False, widget=UnfoldAdminTextInputWidget)
+    since, until = _moment(_("Or everything from")), _moment(_("Until (now, if empty)"))
+
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if not self.errors and (any((data["since"], data["until"])) if data["operation"] else not data["since"]):
+            raise forms.ValidationError(_("Give either an operation or the start of a period."))

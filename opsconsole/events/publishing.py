@@ -1,0 +1,79 @@
+"""An event is a view of an audit entry, so it has the same id and sequence whenever it is made."""
+
+from datetime import UTC
+
+from django.conf import settings
+
+from audit.models import Entry
+from opsconsole.operations.models import Agent, Operation
+from opsconsole.operations.states import Reason, State
+from opsconsole.store import rows
+from opsconsole.store.cache import remembered
+from opsconsole.store.change import Change
+from opsconsole.tools import Json
+from outbox import messages
+
+from .models import Logged, Subscription
+
+TOPIC = "event"
+TYPES = frozenset({"approval.requested", *(f"operation.{state}" for state in State.values)})
+REASONS = frozenset(Reason.values)
+
+
+@remembered
+def subscriptions() -> dict[str, Subscription]:
+    return Subscription.objects.in_bulk()
+
+
+@remembered
+def _agent_names() -> dict[int | None, str]:
+    return dict(Agent.objects.values_list("pk", "name"))
+
+
+def publish(change: Change, operation: Operation, entry: Entry) -> None:
+    if entry.action in TYPES and (active := [each for each in subscriptions().values() if each.is_active]):
+        event = event_of(operation, entry)
+        for subscription in active:
+            offer(change, subscription, event)
+
+
+def event_of(operation: Operation, entry: Entry) -> Json:
+    """Codes, ids and names of configuration only. What people, agents and receivers wrote never leaves this way."""
+    reason = entry.facts.get("reason")
+    return {
+        "id": str(entry.id),
+        "type": entry.action,
+        "timestamp": entry.at.astimezone(UTC).isoformat(timespec="microseconds"),
+        "data": {
+            "operation": str(operation.id),
+            "sequence": entry.position,
+            "state": str(entry.outcome),
+            "reason": reason if reason and reason in REASONS else None,
+            "tool": operation.tool,
+            "agent": _agent_names().get(operation.agent_id),
+            "group": operation.group or None,
+            "risk": str(operation.risk),
+            "url": settings.PUBLIC_URL + operation.get_absolute_url(),
+        },
+    }
+
+
+def offer(change: Change, subscription: Subscription, event: Json) -> bool:
+    """Queue a locked operation's event if it passes the filters. Returns whether it did."""
+    data = event["data"]
+    filters = {
+        "tool": subscription.tools,
+        "agent": subscription.agents,
+        "group": subscription.groups,
+        "state": subscription.states,
+    }
+    if any(wanted and data[name] not in wanted for name, wanted in filters.items()):
+        return False
+    if subscription.destination_id:
+        payload = {"subscription": subscription.name, "event": event}
+        line = f"{subscription.destination_id}:{data['operation']}"
+        messages.enqueue(change, TOPIC, subscription.destination_id, payload, ordering_key=line)
+    else:
+        about = {"aggregatetype": "operation", "aggregateid": data["operation"]}
+        change.add(rows.new(Logged, id=event["id"], type=event["type"], payload=event, **about))
+    return True

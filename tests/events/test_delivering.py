@@ -1,0 +1,193 @@
+import json
+import os
+from uuid import uuid4
+
+import pytest
+from django.conf import settings
+from django.db import connection
+from redis import Redis
+from standardwebhooks import WebhookVerificationError
+
+from audit.entries import COMMAND_LINE
+from audit.models import Entry
+from opsconsole.events import replaying, signing
+from opsconsole.events.models import Logged, Subscription
+from opsconsole.operations import takeover
+from opsconsole.store.change import Change
+from opsconsole.tools import Refusal
+from outbox.models import Attempt, Message
+from tests.events.subscribing import LIFE, SECRET, types, verified
+from tests.office import GROUP, later
+from tests.receiver import answer, drop
+
+
+def test_a_webhook_gets_each_change_signed_and_in_order(office, subscribe, receiver):
+    subscribe()
+    operation = office.work(office.approve(office.propose()))
+    events = verified(receiver.requests)
+    assert types(events) == LIFE
+    entry = Entry.objects.get(operation=operation.id, action="approval.requested")
+    assert (events[0]["id"], receiver.requests[0].headers["webhook-id"]) == (str(entry.id),) * 2
+    assert events[0]["data"] == {
+        "operation": str(operation.id),
+        "sequence": entry.position,
+        "state": "awaiting_approval",
+        "reason": "risk",
+        "tool": "pay",
+        "agent": "contract-agent",
+        "group": GROUP,
+        "risk": "medium",
+        "url": f"{settings.PUBLIC_URL}/operations/{operation.id}/",
+    }
+    sequence = [each["data"]["sequence"] for each in events]
+    assert sequence == sorted(set(sequence))
+    assert {each.path for each in receiver.requests} == {"/ledger/"}
+    assert not Attempt.objects.filter(topic="event").exists()
+
+
+def test_nothing_that_was_written_about_an_operation_leaves(office, subscribe, receiver):
+    subscribe()
+    operation = office.propose(arguments={"invoice": "kettle"}, key="kettle", rationale="kettle")
+    office.work(office.reject(operation, "kettle"))
+    assert types(verified(receiver.requests)) == ["approval.requested", "operation.rejected"]
+    assert not any(b"kettle" in each.body for each in receiver.requests)
+
+
+def test_a_change_that_rolls_back_has_no_event(office, subscribe):
+    subscribe()
+    operation = office.propose()
+    with pytest.raises(ZeroDivisionError), Change():
+        office.approve(operation)
+        assert Message.objects.filter(topic="event").count() == 3
+        raise ZeroDivisionError
+    assert Message.objects.filter(topic="event").count() == 1
+
+
+def test_an_unanswered_event_is_repeated_under_its_id_before_the_next(office, subscribe, receiver):
+    subscribe()
+    receiver.script("/ledger", drop(apply=True), answer(500))
+    office.work_for(office.approve(office.propose()), rounds=3, minutes=2)
+    assert types(verified(receiver.requests)) == [LIFE[0], LIFE[0], *LIFE]
+    assert len({each.body for each in receiver.requests[:3]}) == 1
+
+
+def test_a_dead_event_holds_up_its_own_operation_for_its_own_subscriber(office, subscribe, receiver):
+    subscribe(), subscribe("other")
+    receiver.script("/ledger", answer(400))
+    stuck = office.work(office.approve(office.propose()))
+    free = office.work(office.approve(office.propose()))
+    ledger = [each.json for each in receiver.effects if each.path == "/ledger/"]
+    assert (types(ledger, stuck), types(ledger, free), len(receiver.effects)) == ([], LIFE, 9)
+    takeover.resolve_dead_letter(takeover.dead_letters().get().id, office.operator, "Mended", retry=True)
+    office.work()
+    assert types(verified(receiver.effects[9:]), stuck) == LIFE
+
+
+def test_filters(office, subscribe, receiver):
+    office.add_agent("other-agent"), office.user("seller", member_of=["Sales"])
+    subscribe("all", tools=["undo_operation", "pay"], agents=["contract-agent"], groups=[GROUP], states=["completed"])
+    subscribe("tool", tools=["create_task"]), subscribe("agent", agents=["other-agent"])
+    subscribe("group", groups=["Sales"]), subscribe("state", states=["failed"])
+    office.work(office.approve(office.propose()))
+    assert [(each.path, each.json["type"]) for each in receiver.requests] == [("/all/", "operation.completed")]
+
+
+def test_switching_off_queues_nothing_and_holds_what_is_queued(office, subscribe, receiver):
+    subscribe()
+    operation = office.propose()
+    subscribe(is_active=False)
+    office.work(office.approve(operation))
+    assert receiver.requests == []
+    subscribe(is_active=True)
+    office.work()
+    assert types(verified(receiver.requests)) == LIFE[:1]
+
+
+def test_after_a_rotation_both_secrets_sign_for_a_day(office, subscribe, receiver):
+    subscribe()
+    new = signing.rotate("ledger", COMMAND_LINE, overlap=True)
+    office.work(office.propose())
+    assert verified(receiver.requests) == verified(receiver.requests, new) != []
+    with later(hours=25):
+        office.work(office.propose())
+        assert verified(receiver.requests[1:], new)
+        with pytest.raises(WebhookVerificationError, match="No matching"):
+            verified(receiver.requests[1:])
+
+
+def test_applying_again_changes_nothing_and_a_new_secret_rotates(subscribe, monkeypatch):
+    assert subscribe(states=["failed", "completed"]) == [("ledger", None)]
+    assert subscribe(states=["completed", "failed"]) == []
+    monkeypatch.setenv("LEDGER_SECRET", new := signing.new_secret())
+    assert subscribe() == [("ledger", ["secret"])]
+    stored = str([*Subscription.objects.values(), *Entry.objects.values()])
+    assert not any(each.removeprefix("whsec_") in stored for each in (new, SECRET))
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"secret_env": None}, "secret_env"),
+        ({"secret_env": "NOT_THERE"}, "is not set"),
+        ({"secret_env": SECRET}, "not its value"),
+        ({"secret_env": "PATH"}, "24 to 64"),
+        ({"url": "ftp://127.0.0.1"}, "http://"),
+        ({"url": None}, "http://"),
+        ({"states": ["done"]}, "does not exist"),
+        ({"agents": ["nobody"]}, "does not exist"),
+        ({"kind": "stream", "url": "http://127.0.0.1"}, "Only a subscription"),
+        ({"kind": "stream", "redis_env": "DATABASE_URL"}, "belongs to the console"),
+        ({"kind": "stream", "max_length": 0}, "max_length"),
+    ],
+)
+def test_a_wrong_subscription_is_refused(subscribe, keys, said):
+    with pytest.raises(Refusal, match=said) as refused:
+        subscribe(**keys)
+    assert SECRET not in str(refused.value)
+    assert not Subscription.objects.exists()
+
+
+def test_a_private_address_needs_permission(office, subscribe, receiver):
+    subscribe(allow_private=False)
+    office.work(office.propose())
+    assert receiver.requests == []
+    assert "private address" in Attempt.objects.filter(topic="event")[0].summary
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_stream_keeps_the_newest_events_in_order(office, subscribe, monkeypatch, elsewhere):
+    name, url = uuid4().hex, os.environ["REDIS_URL"]
+    subscribe(name, kind="stream", max_length=4, redis_env="EVENTS_REDIS" if elsewhere else "")
+    office.work(office.approve(office.propose()))
+    if elsewhere:
+        assert Message.objects.filter(topic="event", held="not_configured").count() == 1
+        monkeypatch.setenv("EVENTS_REDIS", url := url.rpartition("/")[0] + "/5")
+        office.work()
+    second = office.work(office.approve(office.propose()))
+    with Redis.from_url(url, decode_responses=True) as redis:
+        entries = [fields for _id, fields in redis.xrange(f"opsconsole:events:{name}")]
+    events = [json.loads(each["event"]) for each in entries]
+    assert (types(events), types(events, second)) == ([LIFE[-1], *LIFE], LIFE)
+    assert [each["id"] for each in entries] == [each["id"] for each in events]
+
+
+def test_a_replication_slot_reads_the_events_and_the_table_stays_empty(office, subscribe):
+    subscribe(kind="table")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_create_logical_replication_slot('reader', 'test_decoding', true)")
+        try:
+            operation = office.approve(office.propose())
+            replaying.replay_operation(Subscription.objects.get(), operation.id, COMMAND_LINE)
+            cursor.execute("SELECT data FROM pg_logical_slot_get_changes('reader', NULL, NULL)")
+            inserts = [line for (line,) in cursor if line.startswith("table public.events_outbox: INSERT")]
+        finally:
+            cursor.execute("SELECT pg_drop_replication_slot('reader')")
+    events = [json.loads(line.partition("payload[jsonb]:")[2].strip("'")) for line in inserts]
+    assert (types(events), events[:3]) == (LIFE * 2, events[3:])
+    text = "[character varying]"
+    assert (
+        f"id[uuid]:'{events[0]['id']}' aggregatetype{text}:'operation' aggregateid{text}:'{operation.id}' "
+        f"type{text}:'approval.requested'"
+    ) in inserts[0]
+    assert not Logged.objects.exists()
+    assert not Message.objects.filter(topic="event").exists()
