@@ -32,9 +32,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
     search_fields = ["name"]
     ordering = ["name"]
     fieldsets = [
-        (None, {"fields": ["name", "kind", "is_active"]}),
-        (_("Webhook"), {"fields": ["url", "allow_private", "secret"]}),
-        (_("Redis stream"), {"fields": ["redis_env", "max_length"]}),
+        (None, {"fields": ["name", "kind", "is_active", "url", "allow_private", "secret", "redis_env", "max_length"]}),
         (_("Filters"), {"fields": FILTERS, "description": _("A filter with nothing ticked lets everything through.")}),
     ]
     conditional_fields = {

@@ -58,7 +58,7 @@ class SubscriptionForm(ConfigurationForm):
         label=_("Environment variable with the Redis URL"),
         required=False,
         max_length=100,
-        help_text=_("Workers read it from their own environment. Without one, the console's own Redis is used."),
+        help_text=_("Workers read it from their own environment."),
     )
 
     class Meta:
@@ -139,6 +139,8 @@ class SubscriptionForm(ConfigurationForm):
                 self.add_error(name, _("Only a subscription of the kind “%s” has this.") % needed.label)
         if kind == Kind.WEBHOOK and self.is_new and self.among_others and data.get("secret") == "":
             self.add_error(None, _("Name the variable that holds the signing secret in secret_env."))
+        if kind == Kind.STREAM and data.get("redis_env") == "":  # the console's own Redis may be emptied at any time
+            self.add_error("redis_env", _("Name the variable that holds the URL of a Redis that keeps its data."))
         if kind == Kind.WEBHOOK and "url" in data:
             Destination(url=data["url"]).clean()
 

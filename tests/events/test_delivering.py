@@ -137,6 +137,7 @@ def test_applying_again_changes_nothing_and_a_new_secret_rotates(subscribe, monk
         ({"agents": ["nobody"]}, "does not exist"),
         ({"kind": "stream", "url": "http://127.0.0.1"}, "Only a subscription"),
         ({"kind": "stream", "redis_env": "DATABASE_URL"}, "belongs to the console"),
+        ({"kind": "stream"}, "keeps its data"),
         ({"kind": "stream", "max_length": 0}, "max_length"),
     ],
 )
@@ -154,15 +155,16 @@ def test_a_private_address_needs_permission(office, subscribe, receiver):
     assert "private address" in Attempt.objects.filter(topic="event")[0].summary
 
 
-@pytest.mark.parametrize("elsewhere", [False, True])
-def test_a_stream_keeps_the_newest_events_in_order(office, subscribe, monkeypatch, elsewhere):
+def test_a_stream_waits_for_its_server_and_keeps_the_newest_events_in_order(office, subscribe, monkeypatch):
     name, url = uuid4().hex, os.environ["REDIS_URL"]
-    subscribe(name, kind="stream", max_length=4, redis_env="EVENTS_REDIS" if elsewhere else "")
-    office.work(office.approve(office.propose()))
-    if elsewhere:
-        assert Message.objects.filter(topic="event", held="not_configured").count() == 1
-        monkeypatch.setenv("EVENTS_REDIS", url := url.rpartition("/")[0] + "/5")
-        office.work()
+    subscribe(name, kind="stream", max_length=4, redis_env="EVENTS_REDIS")
+    first = office.work(office.approve(office.propose()))
+    assert Message.objects.filter(topic="event", held="not_configured").count() == 1
+    monkeypatch.setenv("EVENTS_REDIS", f"redis://:wrong-password@{url.rpartition('@')[2]}")
+    office.dispatcher.drain()
+    assert Attempt.objects.filter(topic="event")[0].summary == "Redis did not confirm it (AuthenticationError)"
+    monkeypatch.setenv("EVENTS_REDIS", url)
+    office.work_for(first, rounds=2, minutes=5)
     second = office.work(office.approve(office.propose()))
     with Redis.from_url(url, decode_responses=True) as redis:
         entries = [fields for _id, fields in redis.xrange(f"opsconsole:events:{name}")]
