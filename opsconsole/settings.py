@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "opsconsole.people",
     "opsconsole.operations",
     "opsconsole.gateway",
+    "opsconsole.events",
     "opsconsole.maintenance",
     *PACKS,
     "opsconsole.demo",

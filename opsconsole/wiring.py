@@ -19,6 +19,8 @@ class Wiring(AppConfig):
     def ready(self) -> None:
         from opsconsole.api import readers
         from opsconsole.console import audit_panel, figures, navigation, panels
+        from opsconsole.events import delivering, publishing, replaying
+        from opsconsole.events.forms import SubscriptionForm
         from opsconsole.gateway import checking, declared
         from opsconsole.gateway.agent_form import AgentForm
         from opsconsole.gateway.destination_form import DestinationForm
@@ -26,7 +28,7 @@ class Wiring(AppConfig):
         from opsconsole.gateway.server_form import ServerSection
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.maintenance import applying, copies, guarding, retention
-        from opsconsole.operations import looking_up, proofs, registry, sending, sweeping, undoing
+        from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
@@ -46,6 +48,9 @@ class Wiring(AppConfig):
         topics.register(guarding.CheckpointPost())
         sweeping.slow_duties.append(retention.purge)
         copies.register(*from_packs("copies"))
+        topics.register(delivering.Delivery())
+        history.followers.append(publishing.publish)
+        sweeping.duties.append(replaying.advance)
         registry.add_source(declared.offered)
         topics.register(checking.Checking())
         sweeping.slow_duties.append(checking.check_due)
@@ -60,6 +65,7 @@ class Wiring(AppConfig):
             AgentForm,
             RuleForm,
             CapForm,
+            SubscriptionForm,
             retention.RetentionForm,
             *from_packs("sections"),
         )

@@ -14,11 +14,13 @@ from .outcomes import Result
 from .transports.http import HttpClient, Reader
 from .transports.mail import send_mail
 from .transports.mcp import Conversation
+from .transports.stream import StreamClient
 
 
 class Network:
     def __init__(self) -> None:
         self._http = HttpClient()
+        self._streams = StreamClient()
 
     async def http(
         self,
@@ -68,6 +70,11 @@ class Network:
         )
         return replace(result, reply="")
 
+    async def stream(self, destination: Destination, name: str, fields: Mapping[str, object], *, keep: int) -> Result:
+        """The server's URL is the destination's credential."""
+        url = credential(destination)
+        return await self._streams.append(url, name, fields, keep=keep, timeout=destination.timeout_seconds)
+
     async def mail(self, destination: Destination, mail: Mail, message_id: str) -> Result:
         return await send_mail(
             settings.EMAIL_URL,
@@ -81,6 +88,7 @@ class Network:
 
     async def close(self) -> None:
         await self._http.close()
+        await self._streams.close()
 
 
 def _spellings(secret: str) -> list[str]:

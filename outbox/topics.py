@@ -22,6 +22,7 @@ class Send:
 
 class Topic(ABC):
     name: str
+    records_successes = True  # as attempts; failures always are
 
     @abstractmethod
     def prepare(self, batch: list[Message]) -> list[Send | Result]:

@@ -37,6 +37,7 @@ SETUP = Section(
         "operations.cap": "speed",
         "outbox.destination": "lan",
         "people.channel": "forum",
+        "events.subscription": "webhook",
     },
 )
 RECORDS = Section(

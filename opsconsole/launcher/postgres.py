@@ -20,6 +20,8 @@ SETTINGS = {
     "max_connections": "200",
     "shared_buffers": "128MB",
     "max_wal_size": "2GB",
+    "wal_level": "logical",  # for those who read events from the transaction log
+    "max_slot_wal_keep_size": "10GB",  # a reader that has gone must not fill the disk
     "jit": "off",
     "timezone": "UTC",
 }

@@ -73,6 +73,7 @@ columns = [
         },
         configured={
             "auth.group": "name",
+            "events.subscription": "name agents groups",
             "gateway.declaration": "name description business_key title subject schema steps remote_name accepted held",
             "gateway.mcpserver": "path listing problem",
             "maintenance.hold": "target reason",
@@ -94,6 +95,8 @@ columns = [
             "auth.permission": "name codename",
             "console.figure": "group state",
             "contenttypes.contenttype": "app_label model",
+            "events.logged": "aggregatetype aggregateid type payload",  # always empty
+            "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret",
             "gateway.declaration": "risk",
             "maintenance.erasure": "scope",
             "maintenance.hold": "kind",
@@ -109,7 +112,7 @@ columns = [
             "outbox.attempt": "topic destination outcome",
             "outbox.breaker": "destination",
             "outbox.destination": "credential_header credential_env encrypted_credential",
-            "outbox.message": "topic destination held",
+            "outbox.message": "topic destination held ordering_key",
             "outbox.pulse": "duty",
             "people.announcement": "kind",
             "people.channel": "service language encrypted_url",

@@ -17,6 +17,7 @@ from django.urls import get_resolver
 
 from approvals import delegations
 from approvals.models import Delegation
+from opsconsole.events.models import Subscription
 from opsconsole.gateway.models import McpServer
 from opsconsole.legalops.models import Contract, Settings
 from opsconsole.operations import takeover
@@ -87,6 +88,7 @@ TABLE = {
     "admin:autocomplete": (SIGNED_IN, NOBODY),
     "admin:app_list": (READERS, READERS),
     "admin:mcp_tools": (READERS, "admin"),
+    **dict.fromkeys(["admin:rotate_secret", "admin:replay_events", "admin:stop_replays"], (NOBODY, "admin")),
     "admin:issue_token": (NOBODY, "admin"),
     "admin:revoke_token": (NOBODY, "admin"),
     "admin:legalops_settings_add": (NOBODY, NOBODY),
@@ -154,6 +156,7 @@ def subjects(office, clients, stuck, tmp_path):
     Settings.objects.create()
     applied(finance_file(Destination.objects.get(name="billing").url))
     McpServer.objects.create(destination_id="billing", approver_group=office.group)
+    Subscription.objects.create(name="ledger", states=["abandoned"])
     register = tmp_path / "register.csv"
     end = delegations.today() + timedelta(300)
     rows = [
@@ -218,6 +221,7 @@ def path_to(route, subject, model, office):
         "token_id": Token.objects.get(agent=office.agent).pk,
         "number": Contract.objects.get().number,
         "app_label": "people",
+        "name": "ledger",
     }
     if "content_type_id" in route:
         values["object_id"] = subject.pk

@@ -138,7 +138,7 @@ def test_applying_again_changes_nothing_and_a_new_secret_rotates(subscribe, monk
         ({"kind": "stream", "url": "http://127.0.0.1"}, "Only a subscription"),
         ({"kind": "stream", "redis_env": "DATABASE_URL"}, "belongs to the console"),
         ({"kind": "stream"}, "keeps its data"),
-        ({"kind": "stream", "max_length": 0}, "max_length"),
+        ({"kind": "stream", "redis_env": "EVENTS_REDIS", "max_length": 0}, "max_length"),
     ],
 )
 def test_a_wrong_subscription_is_refused(subscribe, keys, said):
