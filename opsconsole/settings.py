@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "opsconsole.people",
     "opsconsole.operations",
     "opsconsole.gateway",
+    "opsconsole.inbox",
     "opsconsole.events",
     "opsconsole.maintenance",
     *PACKS,

@@ -27,6 +27,8 @@ class Wiring(AppConfig):
         from opsconsole.gateway.policy_forms import CapForm, RuleForm
         from opsconsole.gateway.server_form import ServerSection
         from opsconsole.gateway.tool_form import ToolForm
+        from opsconsole.inbox import handling, step_reports
+        from opsconsole.inbox.source_form import SourceForm
         from opsconsole.maintenance import applying, copies, guarding, retention
         from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing
@@ -37,6 +39,8 @@ class Wiring(AppConfig):
 
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
         topics.register(chat.ChatPost())
+        topics.register(handling.Handling())
+        handling.register(*step_reports.HANDLERS, *from_packs("handlers"))
         registry.register(undoing.Undo(), *from_packs("tools"))
         readers.register(*from_packs("readers"))
         navigation.register(*from_packs("sidebar"))
@@ -60,6 +64,7 @@ class Wiring(AppConfig):
             DelegationForm,
             DestinationForm,
             ChannelForm,
+            SourceForm,
             ServerSection,
             ToolForm,
             AgentForm,
@@ -72,7 +77,9 @@ class Wiring(AppConfig):
 
 
 def packs() -> list[ModuleType]:
-    """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels` and a `router`."""
+    """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels`, `handlers`
+    and a `router`.
+    """
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 
 

@@ -18,7 +18,7 @@ from opsconsole.operations.agents import Caller
 from opsconsole.store import cache
 from opsconsole.tools import Refusal
 
-from . import problems, schemas
+from . import inbox, problems, schemas
 from .waiting import LONGEST_WAIT, WORTH_WAITING, Unfinished
 
 PAGE = 100
@@ -42,7 +42,7 @@ class TooLarge(Refusal):
 def build(pack_routers: Iterable[Router]) -> NinjaAPI:
     description = "Propose a tool call. It takes effect once, after a person's approval where its risk calls for it."
     api = NinjaAPI(title="opsconsole", version="1", description=description, auth=AgentToken(), urls_namespace="api")
-    for each in (router, *pack_routers):
+    for each in (router, inbox.router, *pack_routers):
         api.add_router("", each)
     for kind in (Exception, Http404, HttpError, ValidationError):
         api.add_exception_handler(kind, problems.from_error)

@@ -37,6 +37,7 @@ SETUP = Section(
         "operations.cap": "speed",
         "outbox.destination": "lan",
         "people.channel": "forum",
+        "inbox.source": "move_to_inbox",
         "events.subscription": "webhook",
     },
 )

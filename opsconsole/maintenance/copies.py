@@ -76,6 +76,7 @@ columns = [
             "events.subscription": "name agents groups",
             "gateway.declaration": "name description business_key title subject schema steps remote_name accepted held",
             "gateway.mcpserver": "path listing problem",
+            "inbox.source": "name",
             "maintenance.hold": "target reason",
             "operations.agent": "name",
             "operations.cap": "name",
@@ -98,6 +99,8 @@ columns = [
             "events.logged": "aggregatetype aggregateid type payload",  # always empty
             "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret",
             "gateway.declaration": "risk",
+            "inbox.receipt": "digest",
+            "inbox.source": "secret_env encrypted_secret",
             "maintenance.erasure": "scope",
             "maintenance.hold": "kind",
             "operations.agent": "tools",

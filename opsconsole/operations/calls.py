@@ -19,10 +19,15 @@ from .proposals import read_json
 
 CHECK_TOOLS = "check_tools"  # the gateway's topic
 
+LOCATOR = 12
+
 
 def key_of(operation: Operation, leg: str) -> str:
-    """The same through all attempts, and for the same intention even after a restore."""
-    return hashlib.sha256(f"{operation.seed}:{leg}".encode()).hexdigest()[:32]
+    """The same through all attempts, and for the same intention even after a restore.
+
+    It ends as its operation's `Key` begins, so a receiver's report leads back there without an index of its own.
+    """
+    return hashlib.sha256(f"{operation.seed}:{leg}".encode()).hexdigest()[: 32 - LOCATOR] + operation.seed[:LOCATOR]
 
 
 def values_for(operation: Operation, key: str) -> Json:

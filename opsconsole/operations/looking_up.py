@@ -83,14 +83,14 @@ def _not_found(change: Change, operation: Operation, message: Message, result: R
         proofs.mark_proven(proofs.signature(operation))
     proof = proofs.proof_for(operation)
     if proof and proof.proven:
-        _did_not_happen(change, operation, destination)
+        did_not_happen(change, operation, destination)
     elif proof and control != NOT_FOUND:  # the question about the known effect got no answer
         _ask_again(change, operation, message, result)
     else:
         _give_up(change, operation, Reason.LOOKUP_UNPROVEN)
 
 
-def _did_not_happen(change: Change, operation: Operation, destination: Destination) -> None:
+def did_not_happen(change: Change, operation: Operation, destination: Destination) -> None:
     leg = operation.leg
     leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
     execution.drop_message(change, operation)

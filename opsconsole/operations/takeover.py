@@ -86,6 +86,7 @@ def resolve(operation_id: UUID, user: User, verdict: Verdict, reason: str, *, se
             raise Conflict("in_flight", _("A call is under way. Wait a moment for its answer."))
         if message and message.lease_until and message.topic == execution.STEP:  # its answer could not be settled
             leg = operation.leg
+            leg.tries += 1
             leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
         execution.drop_message(change, operation)
         operation.progress.cancelled_by = ""

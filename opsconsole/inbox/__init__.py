@@ -1,0 +1,1 @@
+"""Signed inbound webhooks: stored once, then handled through the outbox."""

@@ -1,0 +1,20 @@
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.people.configuring_admin import ConfigurationAdmin
+
+from .models import Source
+from .source_form import SourceForm
+
+
+@admin.register(Source)
+class SourceAdmin(ConfigurationAdmin):
+    form = SourceForm
+    list_display = ["name", "destination", "is_active"]
+    list_select_related = ["destination"]
+    search_fields = ["name"]
+    ordering = ["name"]
+    fieldsets = [
+        (None, {"fields": ["name", "destination", "is_active"]}),
+        (_("Signature"), {"fields": ["secret", "secret_env"]}),
+    ]

@@ -1,0 +1,8 @@
+from django.db import migrations
+
+from opsconsole.store.cache import watch
+
+
+class Migration(migrations.Migration):
+    dependencies = [("inbox", "0001_initial"), ("store", "0001_initial")]
+    operations = [watch("inbox_source")]

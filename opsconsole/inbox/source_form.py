@@ -1,0 +1,75 @@
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.people.configuring import ConfigurationForm, one_of
+from outbox.destinations import encrypted
+from outbox.models import Destination
+
+from .models import Source
+from .sources import usable
+
+
+class SourceForm(ConfigurationForm):
+    section, noun = "sources", "source"
+    admin_only = ("secret",)
+
+    destination = one_of(
+        Destination.objects.all(),
+        "name",
+        required=False,
+        label=_("Destination"),
+        help_text=_("The source may settle the steps that are sent to this destination, and no others."),
+    )
+    secret = forms.CharField(
+        label=_("New secret"),
+        required=False,
+        max_length=200,
+        widget=forms.PasswordInput,
+        help_text=_("It is stored encrypted and never shown again. Leave it empty to change nothing."),
+    )
+
+    class Meta:
+        model = Source
+        fields = ["name", "destination", "secret_env", "is_active"]
+        help_texts = {"name": _("The source posts to /api/v1/inbox/NAME.")}
+
+    def read(self, name: str) -> Any:
+        return (self.instance.destination_id or "") if name == "destination" else super().read(name)
+
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        if self.is_new and Destination.objects.filter(name=(lane := Source(name=name).lane)).exists():
+            raise forms.ValidationError(_("There is a destination named %s already.") % lane)
+        return name
+
+    def clean_secret_env(self) -> str:
+        variable = self.cleaned_data["secret_env"]
+        if variable and (not variable.isidentifier() or variable.startswith("whsec_")):
+            raise forms.ValidationError(_("Give the name of an environment variable, not its value."))
+        return variable
+
+    def clean_secret(self) -> str:
+        if (secret := self.cleaned_data["secret"]) and not usable(secret):
+            raise forms.ValidationError(_("Give whsec_ and at least 24 random bytes in Base64."))
+        return secret
+
+    def clean(self) -> None:
+        super().clean()
+        secret, variable = self.cleaned_data.get("secret"), self.cleaned_data.get("secret_env")
+        if not self.errors and ((secret and variable) or not (secret or variable or self.instance.encrypted_secret)):
+            self.add_error("secret_env", _("Give either a secret or the environment variable that holds one."))
+
+    def write(self) -> None:
+        source, secret = self.instance, self.cleaned_data["secret"]
+        if secret or source.secret_env:
+            source.encrypted_secret = secret and encrypted(secret)
+        # The address is only shown. One message to a transaction, so that handlers keep to the order of locks.
+        lane = {"url": f"{settings.PUBLIC_URL}/api/v1/inbox/{source.name}", "concurrency": 1}
+        Destination.objects.get_or_create(name=source.lane, defaults=lane)
+        super().write()
+
+    def secrets_changed(self) -> list[str]:
+        return ["secret"] if self.cleaned_data["secret"] else []

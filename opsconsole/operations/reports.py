@@ -1,0 +1,129 @@
+"""A receiver's own word on a leg, which can come at any time: before the call's answer, or long after a person's."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from audit.entries import Actor
+from audit.models import Entry
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Forbidden, NotFound, Recovery
+from outbox.destinations import destinations
+from outbox.models import Attempt
+from outbox.outcomes import Outcome
+
+from . import calls, execution, gate, history, looking_up
+from .models import Key, Operation
+from .progress import Fate
+from .states import UNDER_WAY, Reason, State
+
+CLOCK_SKEW = timedelta(minutes=5)  # the most that a signature's timestamp lets through
+LATEST_WISH = ("cancellation.requested", "takeover.happened", "takeover.send_again")
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    destination: str | None  # the one that its sender speaks for
+    key: str
+    applied: bool
+    said_at: datetime | None = None
+    reply: str = ""
+
+
+class Weight(StrEnum):
+    SETTLES = "settles"
+    AGREES = "agrees"
+    INCONCLUSIVE = "inconclusive"
+    CONTRADICTS = "contradicts"
+
+
+class InFlight(Exception):
+    """A call is under way, and its own answer is heard first."""
+
+
+def hear(change: Change, actor: Actor, report: Report) -> None:
+    operation, name = _leg_with(change, report.key)
+    if operation.step_of(name).destination != report.destination:
+        raise Forbidden("other_destination", "This step was not sent to the destination that its source speaks for.")
+    is_open = operation.state in UNDER_WAY and operation.progress.current == name
+    is_open = is_open and operation.leg.fate is not Fate.APPLIED
+    message = execution.message_of(change, operation) if is_open else None
+    if message and message.lease_until and message.topic == execution.STEP:
+        if message.dead_at:
+            raise Conflict("unsettled", "The step's own message is a dead letter. Deal with that one first.")
+        raise InFlight
+    weight = _weigh_applied(operation, name, is_open) if report.applied else _weigh_denial(operation, name, report)
+    if weight is Weight.SETTLES and not is_open:
+        weight = Weight.INCONCLUSIVE  # a person has moved on, allowing for either outcome
+    action = "report.applied" if report.applied else "report.not_applied"
+    history.record(change, operation, actor, action, weight, step=name)
+
+    if is_open and (report.applied or weight is Weight.SETTLES):  # whatever else it means, never send it again
+        _settle(change, operation, actor, report)
+    elif report.applied and operation.state in UNDER_WAY and operation.fate_of(name) is Fate.PENDING:
+        leg = operation.progress.legs[name]
+        leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, change.now, change.now  # so that it is undone too
+    if weight is Weight.CONTRADICTS:
+        operation.alert = name
+        execution.call_operators(change, operation)
+
+
+def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
+    start = key[-calls.LOCATOR :]
+    holders = Key.objects.filter(digest__gte=start, digest__lt=f"{start}g").values_list("operation", flat=True)
+    for operation in change.lock_all(Operation, set(holders)).values():
+        for name in operation.progress.legs:
+            if not operation.erased and calls.key_of(operation, name) == key:
+                return operation, name
+    raise NotFound("unknown_key", "No step has this key, or its operation has been erased.")
+
+
+def _weigh_applied(operation: Operation, name: str, is_open: bool) -> Weight:
+    leg = operation.progress.legs[name]
+    landed = Attempt.objects.filter(subject=operation.id, topic=execution.STEP, payload__leg=name, late=False)
+    deduplicated = operation.step_of(name).recovery is Recovery.RESEND and not leg.ordered
+    twice = not deduplicated and landed.filter(outcome__in=[Outcome.APPLIED, Outcome.UNKNOWN]).count() > 1
+    if twice or leg.fate is Fate.PENDING:
+        return Weight.CONTRADICTS
+    if is_open:
+        return Weight.SETTLES
+    # It was abandoned in doubt. Whoever did that should learn that the effect stands.
+    return Weight.CONTRADICTS if leg.fate is Fate.UNKNOWN and operation.state == State.ABANDONED else Weight.AGREES
+
+
+def _weigh_denial(operation: Operation, name: str, report: Report) -> Weight:
+    """All calls share one key, so after a repeat only its date can show that a denial is about the last of them."""
+    leg = operation.progress.legs[name]
+    if leg.fate is Fate.PENDING or (leg.fate is Fate.UNKNOWN and operation.reason == Reason.RESEND_NEEDS_APPROVAL):
+        return Weight.AGREES
+    if leg.fate is Fate.APPLIED:
+        return Weight.CONTRADICTS
+    covers_all = leg.tries == 1 or (
+        report.said_at and leg.given_up_at and report.said_at > leg.given_up_at + CLOCK_SKEW
+    )
+    return Weight.SETTLES if covers_all else Weight.INCONCLUSIVE
+
+
+def _settle(change: Change, operation: Operation, actor: Actor, report: Report) -> None:
+    step, leg, stopped = operation.step_of(operation.progress.current), operation.leg, operation.state
+    gate.withdraw(change, operation)
+    execution.drop_message(change, operation)
+    if stopped == State.NEEDS_HUMAN and not operation.progress.undoing:
+        operation.progress.cancelled_by = _cancelled_by(operation)
+    if report.applied:
+        if report.reply:
+            calls.keep_reply(operation, report.reply)
+        execution.applied(change, operation, actor)
+    elif stopped == State.NEEDS_HUMAN:  # what has reached a person is sent again only on a person's word
+        leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
+        execution.failed(change, operation, actor, Reason.REFUSED, f"{step.destination}: reported as not applied")
+    else:
+        looking_up.did_not_happen(change, operation, destinations()[step.destination])
+
+
+def _cancelled_by(operation: Operation) -> str:
+    """A cancellation that was left to a person for want of this answer goes ahead now."""
+    if operation.reason == Reason.CANCELLED:
+        return operation.detail
+    wish = Entry.objects.filter(operation=operation.id, action__in=LATEST_WISH).order_by("position").last()
+    return wish.facts.get("by", wish.actor) if wish and wish.action == LATEST_WISH[0] else ""
