@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
@@ -85,7 +86,9 @@ def _act(request: HttpRequest, server_id: str) -> HttpResponse:
             checking.request(change, server_id)
             return redirect(f"{_page(server)}?checking")
         if request.POST.get("edition") != catalogue.edition(server):
-            raise Conflict("changed", _("The server's tools have changed since you opened this. Read them again."))
+            raise Conflict(
+                "changed", gettext("The server's tools have changed since you opened this. Read them again.")
+            )
         if "accept" in request.POST:
             offering.accept(change, actor, server, request.POST["accept"])
             done = _("The change is accepted, and the tool is offered again.")

@@ -1,6 +1,8 @@
 """Tools of a server built with the official SDK: picked, called, held and accepted."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,10 +10,11 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from audit.entries import COMMAND_LINE
-from opsconsole.gateway import catalogue, checking, offering
+from opsconsole.gateway import catalogue, checking, offering, set_up
 from opsconsole.gateway.models import Declaration, McpServer
 from opsconsole.maintenance.applying import apply
 from opsconsole.operations import agents
+from opsconsole.operations.models import Operation
 from opsconsole.people.models import Notification
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid
@@ -99,6 +102,8 @@ def test_what_was_approved_before_a_change_stays_unsent_after_it_is_accepted(off
         offering.note_listing(change, server, tools)
     assert accept(client) == 302
     assert (office.work(operation).state, crm.leads) == ("needs_human", [])
+    office.approve(office.resolve(operation, "send_again"))
+    assert (office.work(operation).state, crm.leads) == ("needs_human", [])
 
 
 def test_a_tool_that_vanishes_stays_held_when_it_returns(office, crm, lead, client):
@@ -157,6 +162,14 @@ def test_a_tool_that_cannot_be_used_says_why(office, admin, client):
         check(office)
     assert "could not be asked" in client.get(PAGE).text
     assert len(McpServer.objects.get().listed) == 3
+
+
+def test_the_curl_and_python_set_up_work_as_pasted(office, lead, live_server, settings):
+    settings.PUBLIC_URL = live_server.url
+    _mcp, python, curl = (text for _id, _heading, text in set_up.snippets(office.agent, office.token))
+    subprocess.run(["sh", "-c", curl], check=True, capture_output=True, env=os.environ | {"no_proxy": "*"})
+    exec(python, {})
+    assert [each.plan.arguments for each in Operation.objects.all()] == [{"company": "COMPANY", "seats": 1}] * 2
 
 
 def test_only_the_page_that_issues_a_token_has_it_in_the_set_up(office, admin, client):

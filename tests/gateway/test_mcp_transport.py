@@ -93,7 +93,8 @@ def test_a_session_that_the_server_ended_is_tried_again(server):
 
 
 def test_the_deadline_ends_a_silent_stream(server):
-    assert call(server, {"tools/call": raw(200, **STREAM)}, timeout_seconds=2).outcome != "applied"
+    ended = call(server, {"tools/call": raw(200, **STREAM)}, timeout_seconds=2)
+    assert ended.outcome == ("unknown" if "tools/call" in server.methods else "not_applied")  # a busy machine
 
 
 def test_the_address_is_checked(server):
