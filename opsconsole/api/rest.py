@@ -8,7 +8,8 @@ from uuid import UUID
 import msgspec
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja import NinjaAPI, Query, Router
+from django.utils.csp import CSP, build_policy
+from ninja import NinjaAPI, Query, Router, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.security import HttpBearer
 
@@ -39,9 +40,24 @@ class TooLarge(Refusal):
     status = 413
 
 
+class Docs(Swagger):
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
+        """The API runs without middleware, so its one page sets the policy itself."""
+        response = super().render_page(request, api, **kwargs)
+        response[CSP.HEADER_ENFORCE.value] = build_policy(settings.SECURE_CSP)
+        return response
+
+
 def build(pack_routers: Iterable[Router]) -> NinjaAPI:
     description = "Propose a tool call. It takes effect once, after a person's approval where its risk calls for it."
-    api = NinjaAPI(title="opsconsole", version="1", description=description, auth=AgentToken(), urls_namespace="api")
+    api = NinjaAPI(
+        title="opsconsole",
+        version="1",
+        description=description,
+        auth=AgentToken(),
+        urls_namespace="api",
+        docs=Docs({"validatorUrl": None}),
+    )
     for each in (router, inbox.router, *pack_routers):
         api.add_router("", each)
     for kind in (Exception, Http404, HttpError, ValidationError):

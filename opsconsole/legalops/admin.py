@@ -95,7 +95,7 @@ class TaskAdmin(ReadOnlyAdmin):
     search_fields = loosely("title", "contract__number")
     ordering = ["-number"]
     fieldsets = [
-        (None, {"fields": ["title", "contract", "kind", "state", "assigned_to", "notification_pending"]}),
+        (None, {"fields": ["title", "contract", "kind", "state", "assigned_to", "notification_pending", "note"]}),
         (_("Dates"), {"fields": ["due_date", "send_by", "notice_deadline", "term_end"]}),
         (_("Origin"), {"fields": ["source", "excerpt", "created_at", "operation_link"]}),
     ]

@@ -13,7 +13,9 @@ def _still_ahead() -> Q:
     return ~Q(state=Task.State.CANCELLED) & (Q(due_date__gte=today) | Q(notice_deadline__gte=today))
 
 
-TASKS = Copy(_("Tasks"), Task, "operation", {"title": GONE, "source": "", "excerpt": ""}, in_use=_still_ahead)
+TASKS = Copy(
+    _("Tasks"), Task, "operation", {"title": GONE, "source": "", "excerpt": "", "note": ""}, in_use=_still_ahead
+)
 COLUMNS = Columns(
     configured={"legalops.clause": "text", "legalops.contract": "number title counterparty notice_email unread"},
     impersonal={

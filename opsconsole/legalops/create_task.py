@@ -55,7 +55,7 @@ class CreateTask(Tool):
         if group:
             _check_group(group, call)
         dates = deadline(contract.terms, call.proposed_on, current_settings().task_lead_days)
-        due = _due_date(call, dates)
+        due = checked_due_date(kind, call.arguments["due_date"], call.proposed_on, dates)
         staff = staff_of(group) if group else {}
         steps = _notification(contract, title, group, due, sorted(set(staff.values()) - {""}))
         holder = ("group", group) if group else ("owner", call.requester)
@@ -88,7 +88,7 @@ class CreateTask(Tool):
             excerpt=arguments["excerpt"] or "",
             state=Task.State.OPEN if arguments["group"] else Task.State.DRAFT,
         )
-        task.term_end, task.notice_deadline, task.send_by = _dates_relied_on(task)
+        task.term_end, task.notice_deadline, task.send_by = dates_relied_on(task)
         task.save()
         if arguments["group"]:
             Assignment.objects.create(task=task, group_id=group_id(arguments["group"]))
@@ -110,7 +110,7 @@ class CreateTask(Tool):
         task = Task.objects.select_related("contract").get(operation=run.operation)
         if task.state == Task.State.CANCELLED:
             return f"task {task.number} has been cancelled"
-        if _dates_relied_on(task) != (task.term_end, task.notice_deadline, task.send_by):
+        if dates_relied_on(task) != (task.term_end, task.notice_deadline, task.send_by):
             return f"the term or the deadline of {task.contract} has changed since task {task.number} was approved"
         return ""
 
@@ -137,25 +137,25 @@ def _check_group(group: str, call: Call) -> None:
         raise Forbidden("out_of_scope", f"The group {group} is outside your scope. {choices}")
 
 
-def _due_date(call: Call, dates: Deadline) -> date | None:
+def checked_due_date(kind: str, asked: str | None, proposed_on: date, dates: Deadline) -> date | None:
     """Judged on the day of the proposal, so that approving it later approves the same task."""
-    renewal = call.arguments["kind"] == Task.Kind.RENEWAL
+    renewal = kind == Task.Kind.RENEWAL
     if renewal and dates.task_due is None:
         raise Invalid(
             "no_deadline",
             f"The contract has no notice deadline ahead (status {dates.status}). {dates.reason} "
             "To have somebody look at it, propose a task of kind 'other'.",
         )
-    if call.arguments["due_date"] is None:
+    if asked is None:
         return dates.task_due
-    due = date.fromisoformat(call.arguments["due_date"])
-    if due < call.proposed_on:
+    due = date.fromisoformat(asked)
+    if due < proposed_on:
         problem = "is in the past"
-    elif renewal and dates.send_by and due > max(dates.send_by, call.proposed_on):
+    elif renewal and dates.send_by and due > max(dates.send_by, proposed_on):
         problem = f"is after {dates.send_by}, the day by which notice must be sent"
     else:
         return due
-    right = dates.task_due or call.proposed_on
+    right = dates.task_due or proposed_on
     raise Invalid("wrong_due_date", f"The due date {due} {problem}. Use {right}, or leave it out.", due_date=str(right))
 
 
@@ -164,7 +164,7 @@ def _last_day(dates: Deadline, proposed_on: date) -> date | None:
     return dates.send_by if dates.send_by and dates.send_by >= proposed_on else dates.notice_deadline
 
 
-def _dates_relied_on(task: Task) -> tuple[date | None, date | None, date | None]:
+def dates_relied_on(task: Task) -> tuple[date | None, date | None, date | None]:
     """A renewal task is about the first deadline on or after its due date."""
     if task.kind != Task.Kind.RENEWAL or task.due_date is None:
         return None, None, None

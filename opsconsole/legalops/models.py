@@ -96,6 +96,7 @@ class Task(models.Model):
     due_date = models.DateField(_("due date"), null=True, blank=True)
     source = models.CharField(_("source"), max_length=200, blank=True)
     excerpt = models.TextField(_("excerpt"), blank=True)
+    note = models.TextField(_("note by an agent, not approved"), blank=True)
     state = models.CharField(_("state"), max_length=20, choices=State)
     notification_pending = models.BooleanField(_("notification pending"), default=False)
     created_at = models.DateTimeField(_("created"), db_default=Now())

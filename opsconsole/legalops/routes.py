@@ -1,5 +1,7 @@
 """What agents read, and its REST routes."""
 
+import hashlib
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from typing import Annotated, Any
@@ -8,19 +10,35 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef
+from django.http import HttpResponse
 from django.utils import timezone
 from ninja import Router, Schema
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from opsconsole.api.rest import AgentRequest
+from opsconsole.api.rest import AgentRequest, TooLarge
+from opsconsole.api.schemas import problems
+from opsconsole.legalops import updating
 from opsconsole.legalops.deadlines import Status, arithmetic, deadline
 from opsconsole.legalops.models import Assignment, Contract, Task, current_settings
 from opsconsole.legalops.wording import CONTROLS, quoted, tidy
+from opsconsole.operations import rates
 from opsconsole.operations.agents import Caller
+from opsconsole.operations.proposals import LARGEST_BODY, read_json
 from opsconsole.people.directory import user_by_id
-from opsconsole.tools import Forbidden, NotFound
+from opsconsole.tools import Forbidden, Invalid, NotFound
 
 router = Router(tags=["contracts"])
+
+READING = {403: "It is outside the agent's scope.", 404: "There is none with this number.", 422: "Invalid."}
+UPDATING = READING | {
+    400: "The body is not JSON.",
+    403: "It is outside the agent's scope, or the change needs approval.",
+    409: "The task is cancelled or erased, or the agent is paused.",
+    412: "The task has changed since it was read.",
+    413: "The body is over 1 MiB.",
+    428: "There is no If-Match.",
+    429: "The agent is over its rate. See Retry-After.",
+}
 
 
 class ClauseOut(Schema):
@@ -65,6 +83,7 @@ class TaskOut(Schema):
     term_end: date | None
     source: str
     excerpt: str
+    note: str
     state: Task.State
     notification_pending: bool
 
@@ -74,7 +93,7 @@ class TaskPage(Schema):
     next: str | None
 
 
-@router.get("/contracts/{path:number}", response=ContractOut)
+@router.get("/contracts/{path:number}", response=ContractOut, openapi_extra={"responses": problems(READING)})
 def get_contract(request: AgentRequest, number: str) -> dict[str, Any]:
     """A contract, its clauses, and its coming deadline as of today."""
     return read_contract(request.auth, number)
@@ -95,7 +114,7 @@ def read_contract(caller: Caller, number: str) -> dict[str, Any]:
     )
 
 
-@router.get("/tasks", response=TaskPage)
+@router.get("/tasks", response=TaskPage, openapi_extra={"responses": problems(READING)})
 def list_tasks(
     request: AgentRequest,
     contract: str,
@@ -119,6 +138,65 @@ def read_tasks(caller: Caller, contract: str, after: int, limit: int) -> tuple[l
     tasks = tasks.filter(number__gt=after).order_by("number")
     page = list(tasks.prefetch_related("assignments__group", "assignments__user")[: limit + 1])
     return [_described(task, found) for task in page[:limit]], len(page) > limit
+
+
+@router.get("/tasks/{int:number}", response=TaskOut, openapi_extra={"responses": problems(READING)})
+def get_task(request: AgentRequest, response: HttpResponse, number: int) -> dict[str, Any]:
+    """One task. Its `ETag` header is what an update has to quote."""
+    task = _read_task(request.auth, number)
+    response["ETag"] = _etag(task)
+    return task
+
+
+@router.patch(
+    "/tasks/{int:number}",
+    response=TaskOut,
+    openapi_extra={
+        "parameters": [{"name": "If-Match", "in": "header", "required": True, "schema": {"type": "string"}}],
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": updating.TaskChanges.model_json_schema()}},
+        },
+        "responses": problems(UPDATING),
+    },
+)
+def update_task(request: AgentRequest, response: HttpResponse, number: int) -> dict[str, Any]:
+    """Change a task's note, or a personal draft's title or due date, unless it has changed since it was read."""
+    caller, quoted_tags = request.auth, {tag.strip() for tag in request.headers.get("If-Match", "").split(",")}
+    rates.admit(caller)
+    task = _read_task(caller, number)
+    if not quoted_tags - {"", "*"}:
+        raise updating.Unconditional("no_if_match", "Read the task, and send its ETag as If-Match.")
+    changes = _read_changes(request.read(LARGEST_BODY + 1))
+    task |= updating.update(
+        caller, number, task["operation"], changes, lambda: _etag(_read_task(caller, number)) in quoted_tags
+    )
+    response["ETag"] = _etag(task)
+    return task
+
+
+def _read_task(caller: Caller, number: int) -> dict[str, Any]:
+    contract = Task.objects.filter(pk=number).values_list("contract__number", flat=True).first()
+    with suppress(Forbidden):  # numbers can be counted through, and its words would name the contract
+        for task in read_tasks(caller, contract, number - 1, 1)[0] if contract else ():
+            if task["number"] == number:
+                return task
+    raise NotFound("unknown_task", "There is no task with this number that you may read.")
+
+
+def _read_changes(body: bytes) -> updating.TaskChanges:
+    if len(body) > LARGEST_BODY:
+        raise TooLarge("too_large", "A body may be 1 MiB at most.")
+    try:
+        return updating.TaskChanges.model_validate(read_json(body))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        detail = f"{quoted(str(fault['loc'][0]) if fault['loc'] else 'body')}: {fault['msg']}."
+        raise Invalid("invalid_body", f"{detail} Only note, title and due_date can be changed.") from None
+
+
+def _etag(task: dict[str, Any]) -> str:
+    return f'"{hashlib.sha256(TaskOut(**task).model_dump_json().encode()).hexdigest()[:32]}"'
 
 
 def _described(task: Task, contract: Contract) -> dict[str, Any]:
