@@ -4,6 +4,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
+from enum import StrEnum
 from typing import Annotated, Any
 from urllib.parse import urlencode
 from uuid import UUID
@@ -39,6 +40,10 @@ UPDATING = READING | {
     428: "There is no If-Match.",
     429: "The agent is over its rate. See Retry-After.",
 }
+
+
+# Under its own name: the OpenAPI document has one list of names, and operations have a State too.
+TaskState = StrEnum("TaskState", {each.name: each.value for each in Task.State})  # type: ignore[misc]
 
 
 class ClauseOut(Schema):
@@ -84,7 +89,7 @@ class TaskOut(Schema):
     source: str
     excerpt: str
     note: str
-    state: Task.State
+    state: TaskState
     notification_pending: bool
 
 

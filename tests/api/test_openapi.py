@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import requests
+from uv import find_uv_bin
 
 from tests.stack import Stack
 
@@ -45,7 +47,16 @@ def live(tmp_path_factory):
         yield stack
 
 
-def test_schemathesis_finds_no_error_and_no_mismatch(live):
+@pytest.fixture
+def schemathesis(tmp_path):
+    """In an environment of its own: it needs an older jsonschema-rs than the console does."""
+    pins = Path(__file__).with_name("schemathesis.txt")
+    subprocess.run([find_uv_bin(), "venv", "-q", "--python", sys.executable, tmp_path / "env"], check=True)
+    subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", tmp_path / "env", "-r", pins], check=True)
+    return tmp_path / "env/bin/schemathesis"
+
+
+def test_schemathesis_finds_no_error_and_no_mismatch(live, schemathesis):
     for command, name, text in [("apply", "setup.toml", SETUP), ("import_contracts", "register.csv", REGISTER)]:
         (live.directory / name).write_text(text)
         live.run(command, str(live.directory / name))
@@ -57,7 +68,7 @@ def test_schemathesis_finds_no_error_and_no_mismatch(live):
     tag = requests.get(f"{api}/tasks/1", headers={"Authorization": bearer}).headers["ETag"]
     (live.directory / "schemathesis.toml").write_text(KNOWN.format(operation=operation.json()["id"], tag=tag))
 
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api}/openapi.json", "--seed", "1"]
+    command = [schemathesis, "run", f"{api}/openapi.json", "--seed", "1"]
     command += ["--header", f"Authorization: {bearer}", "--checks", CHECKS, "--generation-database", "none"]
     command += ["--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "15"), "--phases", "coverage,fuzzing"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
