@@ -7,14 +7,15 @@ import argparse
 import asyncio
 import base64
 import json
+import os
 import secrets
 import time
 from collections import defaultdict
 
 import uvloop
 
-from benchmarks.contenders import Console
-from benchmarks.installation import installed, until
+from benchmarks.contenders import console
+from benchmarks.installation import until
 from benchmarks.receiver import Receiver, _answer
 from benchmarks.throughput import WARM_UP, cpu_seconds, rate
 
@@ -36,14 +37,14 @@ class Subscriber(Receiver):
 async def main(operations: int) -> None:
     receiver, subscriber = Receiver(), Subscriber()
     await subscriber.start()
-    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    os.environ["EVENTS_SECRET"] = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
     kinds = {
         "none": "",
         "webhook": f'url = "{subscriber.url}"\nallow_private = true\nsecret_env = "EVENTS_SECRET"',
         "table": 'kind = "table"',
     }
-    async with installed(receiver, {"EVENTS_SECRET": secret}) as (stack, agent):
-        product = Console(stack, agent, "")
+    async with console(receiver) as product:
+        stack = product.stack
 
         def declare(kind: str, active: str) -> None:
             if kinds[kind]:

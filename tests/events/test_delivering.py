@@ -5,6 +5,7 @@ from uuid import uuid4
 import pytest
 from django.conf import settings
 from django.db import connection
+from django.urls import reverse
 from redis import Redis
 from standardwebhooks import WebhookVerificationError
 
@@ -71,13 +72,15 @@ def test_an_unanswered_event_is_repeated_under_its_id_before_the_next(office, su
     assert len({each.body for each in receiver.requests[:3]}) == 1
 
 
-def test_a_dead_event_holds_up_its_own_operation_for_its_own_subscriber(office, subscribe, receiver):
+def test_a_dead_event_holds_up_its_own_operation_for_its_own_subscriber(office, subscribe, receiver, client):
     subscribe(), subscribe("other")
     receiver.script("/ledger", answer(400))
     stuck = office.work(office.approve(office.propose()))
     free = office.work(office.approve(office.propose()))
     ledger = [each.json for each in receiver.effects if each.path == "/ledger/"]
     assert (types(ledger, stuck), types(ledger, free), len(receiver.effects)) == ([], LIFE, 9)
+    client.force_login(office.operator)
+    assert str(stuck.id) in client.get(reverse("takeover")).text
     takeover.resolve_dead_letter(takeover.dead_letters().get().id, office.operator, "Mended", retry=True)
     office.work()
     assert types(verified(receiver.effects[9:]), stuck) == LIFE
