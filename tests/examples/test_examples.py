@@ -98,7 +98,7 @@ def test_the_quick_start_gets_the_same_operation_when_it_is_run_again(stack, con
     state, url = shell(stack, 'python -c "$SCRIPT"', SCRIPT=script).split()
     assert state == "awaiting_approval"
     approve_at(url)
-    assert shell(stack, 'python -c "$SCRIPT"', SCRIPT=script).split()[1] == url
+    assert shell(stack, 'python -c "$SCRIPT"', SCRIPT=script).split() == ["completed", url]
     assert len(console.get("/tasks?contract=MSA-2")["items"]) == 1
 
 
