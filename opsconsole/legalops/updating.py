@@ -74,7 +74,7 @@ def _check_as_proposal(caller: Caller, task: Task, operation: Operation, *, move
     refusal = Forbidden("needs_approval", "This change needs approval. Send only a note, or propose a new task.")
     if task.state != Task.State.DRAFT or operation.approval_id:
         raise refusal
-    due, today = task.due_date and task.due_date.isoformat(), timezone.localdate()
+    due, today = task.due_date.isoformat() if task.due_date else None, timezone.localdate()
     if moved:
         checked_due_date(task.kind, due, today, deadline(task.contract.terms, today, current_settings().task_lead_days))
         if dates_relied_on(task)[0] != task.term_end:

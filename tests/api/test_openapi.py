@@ -1,13 +1,13 @@
 """The live API against its own document. SCHEMATHESIS_EXAMPLES makes the search deeper."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import requests
-from uv import find_uv_bin
 
 from tests.stack import Stack
 
@@ -50,9 +50,10 @@ def live(tmp_path_factory):
 @pytest.fixture
 def schemathesis(tmp_path):
     """In an environment of its own: it needs an older jsonschema-rs than the console does."""
+    uv = shutil.which("uv", path=Path(sys.executable).parent) or "uv"  # scripts/test puts one there
     pins = Path(__file__).with_name("schemathesis.txt")
-    subprocess.run([find_uv_bin(), "venv", "-q", "--python", sys.executable, tmp_path / "env"], check=True)
-    subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", tmp_path / "env", "-r", pins], check=True)
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, tmp_path / "env"], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--python", tmp_path / "env", "-r", pins], check=True)
     return tmp_path / "env/bin/schemathesis"
 
 
