@@ -44,7 +44,7 @@ class Docs(Swagger):
     def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
         """The API runs without middleware, so its one page sets the policy itself."""
         response = super().render_page(request, api, **kwargs)
-        response[CSP.HEADER_ENFORCE.value] = build_policy(settings.SECURE_CSP)
+        response[CSP.HEADER_ENFORCE.value] = build_policy(settings.SECURE_CSP)  # type: ignore[arg-type]
         return response
 
 

@@ -81,6 +81,10 @@ def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
 def _weigh_applied(operation: Operation, name: str, is_open: bool) -> Weight:
     leg = operation.progress.legs[name]
     landed = Attempt.objects.filter(subject=operation.id, topic=execution.STEP, payload__leg=name, late=False)
+    denials = Entry.objects.filter(operation=operation.id, action="report.not_applied", outcome=Weight.SETTLES)
+    for denial in denials:
+        if denial.facts.get("step") == name:  # the calls before it are known to have had no effect
+            landed = landed.filter(started_at__gte=denial.at)
     deduplicated = operation.step_of(name).recovery is Recovery.RESEND and not leg.ordered
     twice = not deduplicated and landed.filter(outcome__in=[Outcome.APPLIED, Outcome.UNKNOWN]).count() > 1
     if twice or leg.fate is Fate.PENDING:

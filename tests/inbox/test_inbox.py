@@ -120,6 +120,16 @@ def test_not_applied_is_sent_again_unless_only_a_person_may_say_so(office, recei
     assert (office.work_for(operation, hours=2, rounds=2).state, len(receiver.effects)) == (state, effects)
 
 
+@pytest.mark.parametrize(("denied", "alert"), [(True, ""), (False, "charge")])
+def test_applied_after_a_resend_alerts_if_both_calls_may_have_landed(office, receiver, denied, alert):
+    operation = lost(office, receiver, applied=False, recovery="lookup" if denied else "human")
+    office.destination(receiver.url, backoff_seconds=0)
+    report(operation, "not_applied") if denied else office.resolve(operation, "send_again")
+    assert office.work(operation).state == "completed"
+    report(operation, "applied")
+    assert office.work(operation).alert == alert
+
+
 def test_a_report_waits_for_the_calls_own_answer(office, receiver):
     office.offer(step())
     receiver.script("/charge", hang(release := threading.Event(), apply=True))
