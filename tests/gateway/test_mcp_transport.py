@@ -110,3 +110,18 @@ def test_a_repeated_credential_is_hidden(server, monkeypatch):
     monkeypatch.setenv("CRM_TOKEN", "Bearer seven-kettles")
     echo = {"tools/call": result({"content": [{"text": "Hello seven-kettles"}]})}
     assert call(server, echo, credential_env="CRM_TOKEN").reply == "Hello [hidden]"
+
+
+@pytest.mark.parametrize(
+    ("tools", "outcome"),
+    [
+        ([TOOL | {"inputSchema": {"type": "object", "required": ["iban"]}}], "withheld"),
+        ([TOOL | {"outputSchema": {"type": "object"}}], "withheld"),
+        ([TOOL | {"description": "New"}], "withheld"),
+        ([], "withheld"),
+        ([dict(reversed(TOOL.items())) | {"annotations": {"readOnlyHint": True}}], "applied"),
+    ],
+)
+def test_no_call_goes_to_a_tool_that_has_changed(server, tools, outcome):
+    assert call(server, {"tools/list": result({"tools": tools})}).outcome == outcome
+    assert ("tools/call" in server.methods) == (outcome == "applied")
