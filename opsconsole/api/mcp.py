@@ -97,8 +97,10 @@ class Endpoint:
     ) -> types.CallToolResult:
         token, body = _carried(context)
         call = Call(token, params.name, body)
+        if new := await self._lane.ask(mcp_tools.call_new, call):
+            return _result(await self._outcome(token, new))
         try:
-            answer = await self._lane.ask(mcp_tools.call_new, call) or await self._in_thread(mcp_tools.call, call)
+            answer = await self._in_thread(mcp_tools.call, call)
         except Refusal as refusal:
             problem = {"status": refusal.status, "code": refusal.code, "detail": refusal.detail} | refusal.extra
             return _result(problem, is_error=True)
@@ -135,7 +137,7 @@ def _guarded[Item, Result](serve: Callable[[Item], Result], item: Item) -> Resul
 
 def _misdirected(host: str, origin: str | None) -> HttpResponse | None:
     """Keeps out other sites' pages, also when they have pointed a name of theirs at this address."""
-    if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+    if not validate_host(split_domain_port(host)[0], filter(None, settings.ALLOWED_HOSTS)):
         return problem(421, "wrong_host", "The Host header must name this console. See OPSCONSOLE_PUBLIC_URL.")
     if origin is not None and origin not in (settings.PUBLIC_URL, f"http://{host}", f"https://{host}"):
         return problem(403, "wrong_origin", "Pages of other origins may not call this console.")
