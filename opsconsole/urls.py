@@ -5,6 +5,7 @@ from django.views.defaults import page_not_found
 
 from opsconsole import wiring
 from opsconsole.api import health, problems, rest
+from opsconsole.console.urls import signed_in
 
 api = rest.build(pack.router for pack in wiring.packs() if hasattr(pack, "router"))
 
@@ -14,6 +15,7 @@ urlpatterns = [
     path("healthz", health.alive),
     path("readyz", health.ready),
     path("", include("opsconsole.console.urls")),
+    *signed_in(wiring.from_packs("pages")),
     # The admin's "view on site" tells anybody who is signed in whether a row exists, whoever's it is.
     re_path("^admin/r/", page_not_found, {"exception": Http404()}),
     path("admin/", admin.site.urls),

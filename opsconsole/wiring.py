@@ -77,8 +77,8 @@ class Wiring(AppConfig):
 
 
 def packs() -> list[ModuleType]:
-    """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels`, `handlers`
-    and a `router`.
+    """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels`, `handlers`,
+    `pages` and a `router`.
     """
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 

@@ -1,5 +1,6 @@
 """The sidebar: each user's own queues with their counts, then the tables that they may read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +14,26 @@ from django.utils.translation import gettext_lazy as _
 from opsconsole.operations import takeover
 from opsconsole.operations.models import Pause
 from opsconsole.people.admin_access import user_of
+from opsconsole.people.models import User
 
 from . import queues, rights
 from .pages import tally
 
 
 @dataclass(frozen=True, slots=True)
+class Link:
+    page: str  # the name of its URL
+    title: str | Promise
+    icon: str
+    shown_to: Callable[[User], bool] = lambda user: True
+    count: Callable[[User], str] = lambda user: ""  # the badge, made with `pages.tally`
+
+
+@dataclass(frozen=True, slots=True)
 class Section:
     title: str | Promise
     tables: dict[str, str]  # a model's label in lower case, to the name of a Material Symbol
+    links: tuple[Link, ...] = ()  # listed before the tables
 
 
 SETUP = Section(
@@ -70,7 +82,8 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     setup = Section(SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed})
     groups: list[dict[str, Any]] = [{"items": _desk(request)}]
     for section in (*_of_packs, setup, RECORDS):
-        items = [
+        items = [_item(link, request) for link in section.links if link.shown_to(user_of(request))]
+        items += [
             {"title": capfirst(readable[label]["name"]), "icon": icon, "link": readable[label]["admin_url"]}
             for label, icon in section.tables.items()
             if label in readable
@@ -78,6 +91,18 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         if items:
             groups.append({"title": section.title, "separator": True, "items": items})
     return groups
+
+
+def _item(link: Link, request: HttpRequest) -> dict[str, Any]:
+    address = reverse(link.page)
+    return {
+        "title": link.title,
+        "icon": link.icon,
+        "link": address,
+        "active": request.path.startswith(address),
+        "badge": link.count(user_of(request)),
+        "badge_variant": "primary",
+    }
 
 
 def _desk(request: HttpRequest) -> list[dict[str, Any]]:

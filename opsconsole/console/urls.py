@@ -1,8 +1,8 @@
 from collections.abc import Callable
 
 from django.contrib.auth.decorators import login_required
-from django.http import HttpResponse
-from django.urls import path
+from django.http import HttpResponseBase
+from django.urls import URLPattern, path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
@@ -22,7 +22,9 @@ from .views import (
     takeover,
 )
 
-SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
+type Page = tuple[str, Callable[..., HttpResponseBase], str]  # route, view, name
+
+SIGNED_IN: list[Page] = [
     ("", home.page, "home"),
     ("operations/<uuid:id>/", operation.page, "operation"),
     ("operations/<uuid:id>/edit/", editing.page, "edit"),
@@ -53,8 +55,13 @@ SIGNED_IN: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("pauses/", pauses.page, "pauses"),
 ]
 
+
+def signed_in(pages: list[Page]) -> list[URLPattern]:
+    return [path(route, never_cache(login_required(view)), name=name) for route, view, name in pages]
+
+
 urlpatterns = [
-    *(path(route, never_cache(login_required(view)), name=name) for route, view, name in SIGNED_IN),
+    *signed_in(SIGNED_IN),
     path("setup/<str:token>/", setup.page, name="setup"),
     path("admin/", RedirectView.as_view(pattern_name="home")),  # in place of the admin's list of tables
 ]

@@ -1,0 +1,38 @@
+from django.core.validators import MaxValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.legalops.deadlines import LEAD_DAYS
+from opsconsole.store.cache import remembered
+
+
+class Settings(models.Model):
+    class FailedNotification(models.TextChoices):
+        ASK = "ask", _("Keep the task and ask a person")
+        WITHDRAW = "withdraw", _("Withdraw the assignment for manual review")
+        CANCEL = "cancel", _("Mark the task cancelled")
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
+    task_lead_days = models.PositiveSmallIntegerField(
+        _("days between a task and its deadline"), default=LEAD_DAYS, validators=[MaxValueValidator(365)]
+    )
+    failed_notification = models.CharField(
+        _("when a task's notification fails for good"),
+        max_length=20,
+        choices=FailedNotification,
+        default=FailedNotification.ASK,
+    )
+
+    class Meta:
+        verbose_name = _("legal operations settings")
+        verbose_name_plural = _("legal operations settings")
+        constraints = [models.CheckConstraint(name="one_row_of_legalops_settings", condition=Q(id=1))]
+
+    def __str__(self) -> str:
+        return str(_("Legal operations settings"))
+
+
+@remembered
+def current_settings() -> Settings:
+    return Settings.objects.first() or Settings()
