@@ -5,19 +5,20 @@ from datetime import date, timedelta
 
 import holidays
 
-from opsconsole.legalops.wording import Unreadable
+from opsconsole.legalops.wording import Unreadable, fold
+from opsconsole.phrases import phrase
 
 DAY = timedelta(days=1)
 
 
 def read_calendar(text: str) -> str:
     """A country code such as TR, or one with a region such as GB-ENG."""
-    code = text.upper()
+    code = "TR" if fold(text) in ("turkiye", "turkey") else fold(text).upper()
     if code == "NA":
-        raise Unreadable("may mean Namibia or nothing: write NAM, or leave it empty")
+        raise Unreadable(phrase("may mean Namibia or nothing: write NAM, or leave it empty"))
     country, _, region = code.partition("-")
     if country not in _countries() or (region and region not in _countries()[country]):
-        raise Unreadable("is not a known country code such as TR or GB-ENG")
+        raise Unreadable(phrase("is not a known country code such as TR or GB-ENG"))
     return code
 
 
@@ -43,7 +44,7 @@ def _closed_days(calendar: str, year: int) -> frozenset[date]:
     country, _, region = calendar.partition("-")
     known = holidays.country_holidays(country)
     if not known.start_year <= year <= known.end_year:
-        raise Unreadable(f"The holidays of {calendar} in {year} are not known.")
+        raise Unreadable(phrase("The holidays of %(code)s in %(year)s are not known.", code=calendar, year=year))
     # A half day counts as closed: the post office or the notary may be.
     categories = [each for each in (holidays.PUBLIC, holidays.HALF_DAY) if each in known.supported_categories]
     closed = holidays.country_holidays(country, subdiv=region or None, years=year, categories=categories)

@@ -10,7 +10,7 @@ from dateutil.relativedelta import relativedelta
 from opsconsole.legalops.calendars import DAY, business_days_before, on_or_before
 from opsconsole.legalops.periods import Period, Renewal, Unit
 from opsconsole.legalops.wording import Unreadable
-from opsconsole.phrases import Text, lines, phrase
+from opsconsole.phrases import Phrase, Text, lines, phrase
 
 LEAD_DAYS = 10
 FEWEST_DAYS = {Unit.DAY: 1, Unit.BUSINESS_DAY: 1, Unit.WEEK: 7, Unit.MONTH: 28, Unit.YEAR: 365}
@@ -37,7 +37,7 @@ class Terms:
     notice_opens: Period | None = None
     receipt_days: int = 0
     calendar: str = ""
-    unread: tuple[str, ...] = ()  # why some of the above could not be read
+    unread: tuple[Text, ...] = ()  # why some of the above could not be read
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +114,7 @@ def _subtraction(end: date | None, period: Period, day: date) -> Text:
 def _doubt(terms: Terms) -> Text:
     renewal = terms.renewal
     if terms.unread:
-        return " ".join(terms.unread)
+        return _sentences(terms.unread)
     if terms.start and terms.end and terms.end < terms.start:
         return phrase("The end date %(end)s is before the start date %(start)s.", end=terms.end, start=terms.start)
     if terms.open_ended and renewal and renewal.term:
@@ -130,6 +130,11 @@ def _doubt(terms: Terms) -> Text:
             most=terms.max_renewals,
         )
     return ""
+
+
+def _sentences(texts: tuple[Text, ...]) -> Text:
+    joined = lines(*texts)
+    return Phrase(joined.text.replace("\n", " "), joined.values)
 
 
 def _coming_deadline(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from fractions import Fraction
 
 from opsconsole.legalops.wording import Unreadable, fold
-from opsconsole.phrases import Phrase, counted
+from opsconsole.phrases import Phrase, counted, phrase
 
 
 class Unit(StrEnum):
@@ -54,10 +54,10 @@ class Renewal:
 
 LONGEST = {Unit.DAY: 36_600, Unit.BUSINESS_DAY: 750, Unit.WEEK: 5_200, Unit.MONTH: 1_200, Unit.YEAR: 100}
 UNITS = {
-    Unit.BUSINESS_DAY: r"(?:business|working|work) ?days?|is ?gunu",
+    Unit.BUSINESS_DAY: r"(?:business|working|work) ?days?|is ?gunu?",
     Unit.DAY: r"(?:calendar )?days?|takvim gunu|gun(?:luk)?",
     Unit.WEEK: r"weeks?|hafta(?:lik)?",
-    Unit.MONTH: r"months?|ay(?:lik)?",
+    Unit.MONTH: r"(?:calendar )?months?|mos?|ay(?:lik)?",
     Unit.YEAR: r"years?|yrs?|yil(?:lik)?|sene(?:lik)?",
 }
 IDIOMS = {
@@ -66,6 +66,11 @@ IDIOMS = {
     "yearly": "1 year",
     "year to year": "1 year",
     "yillik": "1 year",
+    "her yil": "1 year",
+    "birer yil": "1 year",
+    "birer yillik": "1 year",
+    "semi annual": "6 months",
+    "semi annually": "6 months",
     "quarterly": "3 months",
     "monthly": "1 month",
     "month to month": "1 month",
@@ -85,8 +90,15 @@ NUMBER_WORDS = {
 }
 NUMBER_WORD = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
 FIGURE = r"\d{1,6}(?:[.,]\d{1,2})?"  # three places after the mark could be thousands
-BEFORE_THE_END = r"(?:['’]s?)?(?: (?:prior |advance )?(?:written )?notice| prior| before| in advance| once(?:den)?)?"
-SUCCESSIVE = r"(?:suc+es+ive|consecutive|additional|ardisik)"
+AT_LEAST = r"(?:at least |not? less than |not? later than |minimum (?:of )?|en az |en gec |asgari )?"
+BEFORE_THE_END = (
+    r"(?:['’]s?)?(?: (?:prior |advance )?(?:written )?notice)?"
+    r"(?: (?:prior to|before) (?:the )?(?:expiry|expiration|end)| prior| before| in advance| once(?:den)?)?"
+    r"(?: (?:yazili )?(?:bildirim|ihbar))?"
+)
+SUCCESSIVE = r"(?:suc+es+i[vn]e|consecutive|additional|ardisik)"
+# With a comma, a slash or nothing between them, two English periods may be two answers.
+YEARS_AND_MONTHS = r"([\w() ]+?) (?:years? and|yil(?: ve)?) ([\w() ]+?) (?:months?|ay)"
 
 
 def is_endless(text: str) -> bool:
@@ -97,12 +109,18 @@ def is_endless(text: str) -> bool:
 def read_period(text: str) -> Period:
     """Reads `90 days`, `ninety (90) days`, `3 ay` or `30 iş günü`."""
     words = _words(text)
+    if both := re.fullmatch(YEARS_AND_MONTHS, words):
+        years, months = _number(both[1]), _number(both[2])
+        if years.denominator == 1 and months < 12:
+            return _period(years * 12 + months, Unit.MONTH)
     if len(re.findall(rf"(?<![a-z])(?:{'|'.join(UNITS.values())})\b", words)) > 1:
-        raise Unreadable("holds several values")
+        raise Unreadable(phrase("holds several values"))
     for unit, names in UNITS.items():
-        if match := re.fullmatch(rf"(?:at least |en az )?(.+?) ?(?:{names}){BEFORE_THE_END}\.?", words):
+        if match := re.fullmatch(rf"{AT_LEAST}(.+?) ?(?:{names}){BEFORE_THE_END}\.?", words):
             return _period(_number(match[1]), unit)
-    raise Unreadable("has no unit" if re.fullmatch(FIGURE, words) else "is not a period such as 90 days")
+    raise Unreadable(
+        phrase("has no unit") if re.fullmatch(FIGURE, words) else phrase("is not a period such as 90 days")
+    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -112,25 +130,25 @@ def read_renewal(text: str) -> Renewal:
     if words in ENDLESS:
         return Renewal(None)
     if re.search(r"ty [a-z]+-[a-z]+ (terms|periods)", fold(text)):  # twenty one-year terms
-        raise Unreadable("has no single, clear number")
+        raise Unreadable(phrase("has no single, clear number"))
     match = re.fullmatch(rf"(?:(?:(.+) )?{SUCCESSIVE} )?(.*?)(?: (?:terms?|periods?))?", words)
     assert match  # every part of the pattern is optional
     term = read_period(IDIOMS.get(match[2], match[2]))
     if term.count == 0 or term.unit is Unit.BUSINESS_DAY:
-        raise Unreadable("is not a length that a term can have")
+        raise Unreadable(phrase("is not a length that a term can have"))
     return Renewal(term, read_count(match[1]) if match[1] else None)
 
 
 def read_count(text: str) -> int:
     count = _number(_words(text))
     if count.denominator != 1 or count > 999:
-        raise Unreadable("is not a whole number from 0 to 999")
+        raise Unreadable(phrase("is not a whole number from 0 to 999"))
     return int(count)
 
 
 def refuse_redacted(text: str) -> None:
     if re.search(r"\[[\s*•●._…]*\]|\*\*|__|redacted", text, re.IGNORECASE):
-        raise Unreadable("is redacted")
+        raise Unreadable(phrase("is redacted"))
 
 
 def _words(text: str) -> str:
@@ -141,9 +159,9 @@ def _period(count: Fraction, unit: Unit) -> Period:
     if count.denominator != 1 and unit is Unit.YEAR:
         count, unit = count * 12, Unit.MONTH
     if count.denominator != 1:
-        raise Unreadable(f"is not a whole number of {unit}s")
+        raise Unreadable(phrase("is not a whole number of its unit"))
     if count > LONGEST[unit]:
-        raise Unreadable(f"is longer than {LONGEST[unit]} {unit}s")
+        raise Unreadable(phrase("is longer than %(period)s", period=Period(LONGEST[unit], unit).worded))
     return Period(int(count), unit)
 
 
@@ -152,7 +170,7 @@ def _number(words: str) -> Fraction:
     parts = [part.strip() for part in re.split(r"[()]", words) if part.strip()]
     values = {Fraction(part.replace(",", ".")) if re.fullmatch(FIGURE, part) else _spelled(part) for part in parts}
     if len(values) != 1:
-        raise Unreadable("holds numbers that disagree" if values else "has no number")
+        raise Unreadable(phrase("holds numbers that disagree") if values else phrase("has no number"))
     return values.pop()
 
 
@@ -160,7 +178,7 @@ def _spelled(words: str) -> Fraction:
     letters = words.replace("hundred and ", "hundred").replace(" ", "")  # Turkish joins them: yüzseksen
     found = re.findall(NUMBER_WORD, letters)
     if "".join(found) != letters:
-        raise Unreadable("has no single, clear number")
+        raise Unreadable(phrase("has no single, clear number"))
     total, room = 0, 1000
     for word in found:
         value = NUMBER_WORDS[word]
@@ -169,5 +187,5 @@ def _spelled(words: str) -> Fraction:
         elif value < room:
             total, room = total + value, 10 if value % 10 == 0 and word != "ten" else 0
         else:
-            raise Unreadable("has no single, clear number")
+            raise Unreadable(phrase("has no single, clear number"))
     return Fraction(total)

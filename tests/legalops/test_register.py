@@ -97,8 +97,8 @@ def test_a_date_may_be_spelled_in_many_ways(read, written):
 def test_an_uncertain_cell_gives_a_reason_and_no_value(read, column, written, reason):
     reading = read(f"number;{column}\nK-1;{written}")["K-1"]
     assert reading.values[column] is None
-    assert reason in reading.unread[column]
-    assert written in reading.unread[column]
+    assert reason in str(reading.unread[column])
+    assert written in str(reading.unread[column])
 
 
 def test_the_date_order_is_asked_for_when_the_column_does_not_settle_it(read):
@@ -116,7 +116,7 @@ def test_a_date_order_that_the_column_contradicts_is_refused(read):
 def test_rows_that_share_a_number_and_disagree_are_not_believed(read):
     reading = read("number,title,end_date\nK-1,Lease,2027-01-31\nK-1,Lease,2028-01-31\n")["K-1"]
     assert reading.values == {"number": "K-1", "title": "Lease", "end_date": None}
-    assert reading.unread == {"end_date": "Lines 2 and 3 have this number but disagree on end_date."}
+    assert str(reading.unread["end_date"]) == "Lines 2 and 3 have this number but disagree on end_date."
 
 
 def test_a_mapped_column_is_read_as_that_field_only(read):

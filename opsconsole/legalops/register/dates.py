@@ -7,6 +7,7 @@ from datetime import date
 from enum import StrEnum
 
 from opsconsole.legalops.wording import Unreadable, fold
+from opsconsole.phrases import phrase
 
 
 class Order(StrEnum):
@@ -38,7 +39,7 @@ def readings(text: str) -> dict[Order, date]:
         with suppress(ValueError):
             found[order] = date(year, month, day)
     if not found:
-        raise Unreadable("is not a day in the calendar")
+        raise Unreadable(phrase("is not a day in the calendar"))
     return found
 
 
@@ -47,7 +48,7 @@ def _parts(text: str) -> list[tuple[int, int, int]]:
     words = WEEKDAY.sub("", fold(text)).strip(" ,'")
     if time := TIME.search(words):
         if time[2] in ("z", "utc", "gmt", "+00", "+0000", "+00:00") and time[1] not in ("00:00", "23:59"):
-            raise Unreadable("is a moment in UTC, which may be another day where the contract applies")
+            raise Unreadable(phrase("is a moment in UTC, which may be another day where the contract applies"))
         words = words[: time.start()]
     words = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:day )?of\b", "", words)
     words = re.sub(r"^((?:19|20|21)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", words)
@@ -60,10 +61,10 @@ def _parts(text: str) -> list[tuple[int, int, int]]:
         case "nnY", [first, second, year]:
             return [(year, second, first), (year, first, second)]
         case "nnn" | "nMn" | "Mnn", _:
-            raise Unreadable("has a two-digit year")
+            raise Unreadable(phrase("has a two-digit year"))
     if re.fullmatch(r"\d{5}(\.\d+)?", words):
-        raise Unreadable("looks like a spreadsheet's day number: format the column as dates")
-    raise Unreadable("is not one whole date")
+        raise Unreadable(phrase("looks like a spreadsheet's day number: format the column as dates"))
+    raise Unreadable(phrase("is not one whole date"))
 
 
 def _shape(part: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import batched
 from typing import Any
 
+import msgspec
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.utils import timezone
@@ -12,8 +13,9 @@ from django.utils import timezone
 from audit.entries import Actor, record
 from opsconsole.legalops.deadlines import Status, deadline
 from opsconsole.legalops.models import Clause, Contract
-from opsconsole.legalops.register.rows import ENDLESS, Reading
+from opsconsole.legalops.register.rows import ENDLESS, Progress, Reading
 from opsconsole.legalops.wording import fold
+from opsconsole.people.languages import translated
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
 from opsconsole.tools import Json
@@ -34,9 +36,18 @@ class Report:
 
 @transaction.atomic
 def import_contracts(
-    actor: Actor, readings: Mapping[str, Reading], source: Json, *, group: str = "", dry_run: bool = False
+    actor: Actor,
+    readings: Mapping[str, Reading],
+    source: Json,
+    *,
+    group: str = "",
+    dry_run: bool = False,
+    progress: Progress | None = None,
 ) -> Report:
-    """`group` is for rows that name none. `source` says in the audit log where the rows came from."""
+    """`group` is for rows that name none. `source` says in the audit log where the rows came from.
+
+    `progress` is called inside the transaction, so what it writes to the database shows only at the end.
+    """
     report = Report()
     with Change() as change:
         execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")  # a new number has no row to lock
@@ -47,6 +58,8 @@ def import_contracts(
         for batch in batched(readings.values(), BATCH, strict=False):
             if changes := _store(batch, groups, report):
                 record(change, actor, "contracts.changed", details=changes)
+            if progress:
+                progress(report.created + report.updated + report.unchanged, len(readings))
         counts = {**vars(report), "needs_review": len(report.needs_review)}
         record(change, actor, "contracts.imported", details=source | counts)
     transaction.set_rollback(dry_run)
@@ -86,7 +99,7 @@ def _store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -
         elif differences:
             updated[number] = differences
         if (dates := deadline(contract.terms, today)).status is Status.NEEDS_REVIEW:
-            report.needs_review[number] = dates.reason
+            report.needs_review[number] = translated(dates.why)
         report.without_group += contract.group_id is None
 
     clauses.filter(contract__in=[contract.pk for contract, _ in new_texts if contract.pk in texts]).delete()
@@ -112,7 +125,7 @@ def _update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dic
         values["open_ended"] = values["end_date"] == ENDLESS
         values["end_date"] = None if values["open_ended"] else values["end_date"]
     values["unread"] = {name: why for name, why in contract.unread.items() if name not in reading.values}
-    values["unread"] |= reading.unread
+    values["unread"] |= msgspec.to_builtins(reading.unread)
     differences = {name: [old, new] for name, new in values.items() if (old := getattr(contract, name)) != new}
     for name, (_, new) in differences.items():
         setattr(contract, name, new)

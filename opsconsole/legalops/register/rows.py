@@ -9,25 +9,32 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from opsconsole.legalops.calendars import read_calendar
 from opsconsole.legalops.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
 from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.table import Row, bad_register
 from opsconsole.legalops.wording import Unreadable, fold, quoted, tidy
+from opsconsole.phrases import Text, phrase
 
 ENDLESS = "perpetual"  # in place of an end date
 NOTHING = {"", "-", "–", "—", "na", "n/a", "null", "none", "nan", "yok"}
+NO_RENEWAL = {"no", "no renewal", "does not renew", "not renewable", "hayir", "yenilenmez"}
+REPORT_EVERY = 2000  # rows
 TOTALS = {"total", "totals", "subtotal", "grand total", "toplam", "ara toplam", "genel toplam"}
 LENGTHS = {"number": 255, "group": 150, "title": 2000, "counterparty": 2000, "notice_email": 254}
 YEARS = {"start_date": range(1900, 2200), "end_date": range(1970, 2200)}  # spreadsheets turn the year 30 into 1930
 READERS: dict[str, Callable[[str], Any]] = {
-    "renewal_term": lambda text: str(read_renewal(text)),
+    "renewal_term": lambda text: None if fold(text) in NO_RENEWAL else str(read_renewal(text)),
     "max_renewals": lambda text: None if fold(text) in ("unlimited", "sinirsiz") else read_count(text),
     "notice_period": lambda text: str(read_period(text)),
     "notice_opens": lambda text: str(read_period(text)),
     "receipt_days": read_count,
     "calendar": read_calendar,
 }
+
+type Progress = Callable[[int, int], None]  # is told how many are done, and of how many
 
 
 @dataclass(slots=True)
@@ -36,19 +43,23 @@ class Reading:
 
     line: int
     values: dict[str, Any] = field(default_factory=dict)  # None where the cell is empty or unread
-    unread: dict[str, str] = field(default_factory=dict)
+    unread: dict[str, Text] = field(default_factory=dict)
     rows: int = 1
 
 
-def read_contracts(rows: Iterable[Row], order: Order | None = None) -> dict[str, Reading]:
+def read_contracts(
+    rows: Iterable[Row], order: Order | None = None, progress: Progress | None = None
+) -> dict[str, Reading]:
     """Contracts by number. Goes through `rows` twice, since a later row can settle an earlier one's date order."""
-    orders = _date_orders(rows, order)
+    orders, total = _date_orders(rows, order)
     contracts: dict[str, Reading] = {}
-    for line, cells in rows:
+    for done, (line, cells) in enumerate(rows, 1):
         reading = _read_row(line, cells, orders)
         first = contracts.setdefault(reading.values["number"], reading)
         if first is not reading:
             _merge(first, reading)
+        if progress and (done % REPORT_EVERY == 0 or done == total):
+            progress(done, total)
     return contracts
 
 
@@ -57,16 +68,21 @@ def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Rea
     for name, cell in cells.items():
         text = cell if name == "clause" else tidy(cell)
         if name in LENGTHS and len(text) > LENGTHS[name]:
-            raise bad_register(f"Line {line}: {name} is longer than {LENGTHS[name]} characters.")
+            detail = _("Line %(line)s: %(field)s is longer than %(most)s characters.")
+            raise bad_register(detail % {"line": line, "field": name, "most": LENGTHS[name]})
         try:
             reading.values[name] = _read_cell(name, text, orders)
         except Unreadable as problem:
             reading.values[name] = None
-            reading.unread[name] = f"{name} {quoted(text)} {problem}."
+            reading.unread[name] = _why_unread(name, quoted(text), problem.args[0])
     number = reading.values["number"] or ""
     if not re.search(r"\w", number) or number.lower().rstrip(":") in TOTALS:
-        raise bad_register(f"Line {line} has no contract number. Give it one, or remove the line.")
+        raise bad_register(_("Line %s has no contract number. Give it one, or remove the line.") % line)
     return reading
+
+
+def _why_unread(name: str, cell: str, problem: Text) -> Text:
+    return phrase("%(field)s %(cell)s %(problem)s.", field=name, cell=cell, problem=problem)
 
 
 def _read_cell(name: str, text: str, orders: dict[str, Order]) -> Any:
@@ -76,10 +92,10 @@ def _read_cell(name: str, text: str, orders: dict[str, Order]) -> Any:
         return None
     if name == "notice_email":
         if not re.fullmatch(r"[^\s@,;<>]+@[^\s@,;<>.]+(\.[^\s@,;<>.]+)+", text):
-            raise Unreadable("is not one mail address")
+            raise Unreadable(phrase("is not one mail address"))
         return text
     if len(text) > 200:
-        raise Unreadable("is too long to be one value")
+        raise Unreadable(phrase("is too long to be one value"))
     return _read_term(name, text, orders.get(name, Order.DMY))
 
 
@@ -94,9 +110,11 @@ def _read_term(name: str, text: str, order: Order) -> Any:
 def _read_date(text: str, order: Order, years: range) -> date:
     day = readings(text).get(order)
     if day is None:
-        raise Unreadable(f"is not a date in the order {order}")
+        raise Unreadable(phrase("is not a date in the order %(order)s", order=order.value))
     if day.year not in years:
-        raise Unreadable(f"seems to be in the wrong century (not {years[0]} to {years[-1]})")
+        raise Unreadable(
+            phrase("seems to be in the wrong century (not %(first)s to %(last)s)", first=years[0], last=years[-1])
+        )
     return day
 
 
@@ -108,30 +126,46 @@ def _merge(first: Reading, repeat: Reading) -> None:
             continue
         if value != first.values[name] or name in repeat.unread:
             first.values[name] = None
-            first.unread[name] = f"Lines {first.line} and {repeat.line} have this number but disagree on {name}."
+            first.unread[name] = phrase(
+                "Lines %(first)s and %(second)s have this number but disagree on %(field)s.",
+                first=first.line,
+                second=repeat.line,
+                field=name,
+            )
 
 
-def _date_orders(rows: Iterable[Row], given: Order | None) -> dict[str, Order]:
+def _date_orders(rows: Iterable[Row], given: Order | None) -> tuple[dict[str, Order], int]:
+    """The order of each column of dates, and how many rows there are."""
+    total = 0
     examples: dict[str, dict[Order | None, str]] = defaultdict(dict)  # by the only order they fit; None: either
     for line, cells in rows:
+        total += 1
         for name in cells.keys() & YEARS.keys():
             with suppress(Unreadable):
                 days = readings(cells[name][:200])
                 if len(days) == 1 or days[Order.DMY] != days[Order.MDY]:
                     fits = next(iter(days)) if len(days) == 1 else None
-                    examples[name].setdefault(fits, f"{quoted(cells[name])} on line {line}")
-    return {name: _date_order(name, examples[name], given) for name in YEARS}
+                    if fits not in examples[name]:
+                        examples[name][fits] = _("%(cell)s on line %(line)s") % {
+                            "cell": quoted(cells[name]),
+                            "line": line,
+                        }
+    return {name: _date_order(name, examples[name], given) for name in YEARS}, total
 
 
 def _date_order(name: str, examples: dict[Order | None, str], given: Order | None) -> Order:
     proven = [order for order in Order if order in examples]
-    ask = "Pass --date-order dmy or --date-order mdy."
+    ask = " " + _("Pass --date-order dmy or --date-order mdy.")
     if given and proven and given not in proven and None in examples:
-        raise bad_register(f"--date-order is {given}, but {name} {examples[proven[0]]} can only be {proven[0]}.")
+        detail = _("--date-order is %(given)s, but %(field)s %(example)s can only be %(order)s.")
+        values = {"given": given, "field": name, "example": examples[proven[0]], "order": proven[0]}
+        raise bad_register(detail % values, date_order=name)
     if given:
         return given
     if len(proven) == 2:
-        raise bad_register(f"{name} has both {examples[Order.DMY]} and {examples[Order.MDY]}. {ask}")
+        values = {"field": name, "one": examples[Order.DMY], "other": examples[Order.MDY]}
+        raise bad_register(_("%(field)s has both %(one)s and %(other)s.") % values + ask, date_order=name)
     if not proven and None in examples:
-        raise bad_register(f"{name} {examples[None]} could be day first or month first. {ask}")
+        detail = _("%(field)s %(example)s could be day first or month first.")
+        raise bad_register(detail % {"field": name, "example": examples[None]} + ask, date_order=name)
     return proven[0] if proven else Order.DMY  # with no example, both orders read every date alike

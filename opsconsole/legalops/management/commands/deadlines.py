@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from opsconsole.legalops.deadlines import deadline
 from opsconsole.legalops.models import Contract, current_settings
+from opsconsole.legalops.wording import CONTROLS
 from opsconsole.store import cache
 
 SHOWN = ("status", "term_end", "notice_deadline", "send_by", "task_due", "reason")
@@ -32,7 +33,7 @@ class Command(BaseCommand):
             return
         self.stdout.write("\t".join(("number", *SHOWN)))
         for row in found:
-            self.stdout.write("\t".join(str(value or "") for value in row.values()))
+            self.stdout.write("\t".join(CONTROLS.sub("", str(value or "")) for value in row.values()))
 
 
 def rows(today: date) -> Iterator[dict[str, Any]]:

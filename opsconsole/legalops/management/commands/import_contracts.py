@@ -8,15 +8,18 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from audit.entries import COMMAND_LINE
 from opsconsole.legalops.register.dates import Order
+from opsconsole.legalops.register.headers import FIELDS, key
 from opsconsole.legalops.register.importing import Report, import_contracts
-from opsconsole.legalops.register.rows import LENGTHS, Reading, read_contracts
-from opsconsole.legalops.register.table import FIELDS, Table, read_table
+from opsconsole.legalops.register.rows import LENGTHS, Progress, Reading, read_contracts
+from opsconsole.legalops.register.table import Table, read_table
 from opsconsole.legalops.wording import tidy
 from opsconsole.tools import Refusal
 
+PROGRESS_EVERY = 10_000
+
 
 class Command(BaseCommand):
-    help = "Import a contract register from a CSV file: all of it or none. Importing it again changes nothing."
+    help = "Import a contract register from a CSV or XLSX file: all of it or none. Importing it again changes nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
@@ -27,8 +30,9 @@ class Command(BaseCommand):
             action="append",
             default=[],
             metavar="FIELD=COLUMN",
-            help=f"the column that holds one of: {', '.join(FIELDS)}",
+            help=f"the column that holds one of: {', '.join(FIELDS)}; FIELD= leaves a field out",
         )
+        parser.add_argument("--sheet", default="", help="which sheet of a workbook, if several hold contracts")
         parser.add_argument("--group", type=group_name, default="", help="the group of the rows that name none")
         parser.add_argument("--dry-run", action="store_true", help="report what would happen, and store nothing")
 
@@ -37,24 +41,44 @@ class Command(BaseCommand):
         if len(mapping) < len(options["map"]):
             raise CommandError("--map names one field twice.")
         try:
-            table = read_table(file, mapping)
-            readings = read_contracts(table, date_order)
+            table = read_table(file, mapping, options["sheet"])
+            readings = read_contracts(table, date_order, self.progress("Read"))
         except Refusal as refusal:
             raise CommandError(refusal.detail) from None
         if not readings:
             raise CommandError("The file has a header but no contracts.")
         source = {"file": file.name, "sha256": hashlib.sha256(table.data).hexdigest(), "map": mapping}
-        report = import_contracts(COMMAND_LINE, readings, source, group=group, dry_run=dry_run)
+        source |= {"sheet": table.sheet} if table.sheet else {}
+        report = import_contracts(
+            COMMAND_LINE,
+            readings,
+            source,
+            group=group,
+            dry_run=dry_run,
+            progress=self.progress("Checked" if dry_run else "Stored"),
+        )
         for line in describe(table, readings, report):
             self.stdout.write(line)
         if dry_run:
             self.stdout.write("This was a dry run: nothing was stored.")
 
+    def progress(self, verb: str) -> Progress:
+        def show(done: int, total: int) -> None:
+            if done % PROGRESS_EVERY == 0:
+                self.stderr.write(f"{verb} {done:,} of {total:,}", style_func=str)
+
+        return show
+
 
 def describe(table: Table, readings: dict[str, Reading], report: Report) -> Iterator[str]:
     for number, reason in report.needs_review.items():
         yield f"Line {readings[number].line}, {number!r} needs review: {reason}"
-    yield f"Read as {table.encoding}, with the fields {', '.join(table.columns)}."
+    how = f"the sheet {table.sheet!r}" if table.sheet else f"as {table.encoding}"
+    names = {field: table.header[place] for field, place in table.columns.items()}
+    fields = [field if key(field) == key(name) else f"{field} from {name!r}" for field, name in names.items()]
+    yield f"Read {how}, with the fields {', '.join(fields)}."
+    if table.other_sheets:
+        yield f"Sheets left out (see --sheet): {', '.join(map(repr, table.other_sheets))}."
     if table.unused_columns:
         yield f"Columns left out (see --map): {', '.join(map(repr, table.unused_columns))}."
     if repeats := sum(reading.rows - 1 for reading in readings.values()):
@@ -70,10 +94,10 @@ def describe(table: Table, readings: dict[str, Reading], report: Report) -> Iter
 
 
 def field_and_column(text: str) -> tuple[str, str]:
-    field, _, column = text.partition("=")
-    if not column.strip():
+    field, equals, column = text.partition("=")
+    if not equals:
         raise ArgumentTypeError(f"{text!r} is not FIELD=COLUMN")
-    return field.strip(), column
+    return field.strip(), column.strip()
 
 
 def group_name(text: str) -> str:
