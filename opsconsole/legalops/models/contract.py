@@ -1,3 +1,4 @@
+import msgspec
 from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
@@ -5,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.legalops.deadlines import Terms
 from opsconsole.legalops.periods import read_period, read_renewal
+from opsconsole.phrases import Phrase, Text
 
 
 class Contract(models.Model):
@@ -24,7 +26,7 @@ class Contract(models.Model):
     receipt_days = models.PositiveSmallIntegerField(_("business days for receipt"), default=0)
     calendar = models.CharField(_("calendar"), max_length=50, blank=True)
     notice_email = models.EmailField(_("address for notices"), blank=True)
-    unread = models.JSONField(default=dict, blank=True)  # register field, to why its cell could not be read
+    unread = models.JSONField(default=dict, blank=True)  # `doubts`, as JSON
 
     class Meta:
         verbose_name = _("contract")
@@ -38,6 +40,11 @@ class Contract(models.Model):
         return self.number
 
     @property
+    def doubts(self) -> dict[str, Text]:
+        """Why each unread field could not be read, ready for `translated`."""
+        return {name: msgspec.convert(self.unread[name], str | Phrase) for name in sorted(self.unread)}
+
+    @property
     def terms(self) -> Terms:
         return Terms(
             start=self.start_date,
@@ -49,7 +56,7 @@ class Contract(models.Model):
             notice_opens=read_period(self.notice_opens) if self.notice_opens else None,
             receipt_days=self.receipt_days,
             calendar=self.calendar,
-            unread=tuple(self.unread[name] for name in sorted(self.unread)),
+            unread=tuple(self.doubts.values()),
         )
 
 
