@@ -6,11 +6,12 @@ Django's own ASGI handler starts a thread for every request, which cannot keep a
 import asyncio
 import io
 import re
+import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
@@ -23,7 +24,7 @@ from opsconsole.operations import decisions
 from opsconsole.operations.proposals import LARGEST_BODY
 from opsconsole.people import sessions
 
-from . import problems, rest
+from . import problems, rest, spooling
 from .lane import Lane
 from .waiting import Unfinished, Watcher, too_many_waiters
 
@@ -65,6 +66,10 @@ class Server:
         if scope["type"] != "http":
             return
         is_api = scope["path"].startswith("/api/")
+        size = 0 if is_api or scope["method"] != "POST" else spooling.declared_size(scope)
+        if size > LARGEST_FORM and (largest := spooling.largest_upload(scope["path"])):
+            await self._upload(scope, size, largest, receive, send)
+            return
         body = await _read_body(receive, LARGEST_BODY if is_api else LARGEST_FORM)
         if body is None:
             return
@@ -81,6 +86,24 @@ class Server:
         elif _is_decision(scope, body) and (decided := await self._lane.ask(self._decide, (scope, body))):
             await _respond(cast(HttpResponse, decided), send)
         elif response := await loop.run_in_executor(self._page_threads, self._page, scope, body, send, loop):
+            await _respond(response, send)
+
+    async def _upload(self, scope: Event, size: int, largest: int, receive: Receive, send: Send) -> None:
+        """Nothing goes to the disk until the sender has proved able to open the page."""
+        loop = asyncio.get_running_loop()
+        headers = [(name, value) for name, value in scope["headers"] if not name.startswith(b"content-")]
+        asking = scope | {"method": "HEAD", "headers": headers}
+        response = await loop.run_in_executor(self._page_threads, self._page, asking, b"", send, loop)
+        if response and response.status_code == 200 and size <= largest:
+            with tempfile.TemporaryFile() as file:
+                if not await spooling.spool(receive, file, size):
+                    return
+                response = await loop.run_in_executor(self._page_threads, self._serve, scope, file, send, loop)
+        elif await _read_body(receive, 0) is None:
+            return
+        elif size > largest:
+            response = HttpResponse("This file is too large.", status=413, content_type="text/plain")
+        if response:
             await _respond(response, send)
 
     async def _load_mcp(self) -> "Endpoint":
@@ -131,11 +154,14 @@ class Server:
                 connection.close_if_unusable_or_obsolete()
 
     def _page(self, scope: Event, body: bytes, send: Send, loop: asyncio.AbstractEventLoop) -> HttpResponse | None:
-        """A streamed response is sent from this thread, whose database connection it may be reading."""
         if len(body) > LARGEST_FORM:
             return HttpResponse("This form is too large.", status=413, content_type="text/plain")
+        return self._serve(scope, io.BytesIO(body), send, loop)
+
+    def _serve(self, scope: Event, body: IO[bytes], send: Send, loop: asyncio.AbstractEventLoop) -> HttpResponse | None:
+        """A streamed response is sent from this thread, whose database connection it may be reading."""
         signals.request_started.send(sender=type(self), scope=scope)
-        response = self._pages.get_response(ASGIRequest(scope, io.BytesIO(body)))
+        response = self._pages.get_response(ASGIRequest(scope, body))
         try:
             if not isinstance(response, StreamingHttpResponse):
                 return response  # type: ignore[return-value]

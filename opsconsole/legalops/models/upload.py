@@ -1,0 +1,57 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.store.fields import new_id
+
+
+class Upload(models.Model):
+    """A register on its way from a browser to a worker, and afterwards what became of it."""
+
+    class State(models.TextChoices):
+        DRAFT = "draft", _("Not started")
+        WAITING = "waiting", _("Waiting for a worker")
+        RUNNING = "running", _("Importing")
+        DONE = "done", _("Imported")
+        FAILED = "failed", _("Not imported")
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=255)
+    sha256 = models.CharField(max_length=64)
+    choices = models.JSONField(default=dict)  # how to read it, as chosen in the preview
+    state = models.CharField(max_length=10, choices=State, default=State.DRAFT, db_index=True)
+    attempt = models.PositiveSmallIntegerField(default=0)  # only the latest may commit
+    percent = models.PositiveSmallIntegerField(default=0)
+    counts = models.JSONField(default=dict)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    touched_at = models.DateTimeField(default=timezone.now)  # while running, the last sign of life
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def under_way(self) -> bool:
+        return self.state in (self.State.WAITING, self.State.RUNNING)
+
+
+class UploadPart(models.Model):
+    """A stretch of the file. It is kept here because the worker may share no disk with the web process."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="parts")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class ReportPart(models.Model):
+    """A stretch of the report: line, number, outcome and reason for review, of each contract."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="report")
+    rows = models.JSONField()
+
+    def __str__(self) -> str:
+        return str(self.pk)

@@ -1,0 +1,1 @@
+"""Registers that come through the browser: kept, previewed, then imported by a worker."""

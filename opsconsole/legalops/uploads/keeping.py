@@ -1,0 +1,116 @@
+"""An upload's changes of state. Its file is kept only until it ends, one way or the other."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+from django.contrib.auth.models import Group
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from audit.entries import WORKER, Actor, record
+from opsconsole.legalops.models import Upload, UploadPart
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Json
+
+PART = 1 << 20
+MOST_UNFINISHED = 5  # of one user
+DRAFT_KEPT = timedelta(days=1)
+REPORT_KEPT = timedelta(days=30)
+ENDED = (Upload.State.DONE, Upload.State.FAILED)
+
+
+def groups_of(user: User) -> QuerySet[Group]:
+    """Those that the user may import into."""
+    if user.only_reads or not user.is_active:
+        return Group.objects.none()
+    groups = Group.objects.order_by("name")
+    return groups if user.is_admin else groups.filter(pk__in=user.manages.values("group"))
+
+
+def may_import(user: User) -> bool:
+    return (user.is_admin and user.is_active) or groups_of(user).exists()
+
+
+def visible_to(user: User) -> QuerySet[Upload]:
+    return Upload.objects.all() if user.is_admin else Upload.objects.filter(user=user)
+
+
+def receive(user: User, name: str, file: IO[bytes]) -> Upload:
+    if Upload.objects.filter(user=user).exclude(state__in=ENDED).count() >= MOST_UNFINISHED:
+        raise Conflict("too_many_uploads", _("You have too many unfinished imports. Finish or discard one first."))
+    with Change() as change:
+        upload = Upload.objects.create(user=user, name=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+        file.seek(0)
+        while data := file.read(PART):
+            UploadPart.objects.create(upload=upload, data=data)
+        record(change, user.actor, "register.uploaded", details=source(upload))
+    return upload
+
+
+def source(upload: Upload) -> Json:
+    return {"upload": str(upload.pk), "file": upload.name, "sha256": upload.sha256}
+
+
+@contextmanager
+def on_disk(upload: Upload) -> Iterator[Path]:
+    with NamedTemporaryFile() as file:
+        for data in upload.parts.order_by("pk").values_list("data", flat=True).iterator(chunk_size=4):
+            file.write(data)
+        file.flush()
+        yield Path(file.name)
+
+
+def start(user: User, upload: Upload, choices: Json) -> None:
+    """A second click finds it started, and does nothing."""
+    with Change() as change:
+        draft = Upload.objects.filter(pk=upload.pk, state=Upload.State.DRAFT)
+        if draft.update(state=Upload.State.WAITING, choices=choices, touched_at=change.now):
+            record(change, user.actor, "register.queued", details=source(upload) | choices)
+
+
+def discard(actor: Actor, upload: Upload) -> None:
+    with Change() as change:
+        unstarted = Upload.objects.filter(pk=upload.pk, state__in=(Upload.State.DRAFT, Upload.State.WAITING))
+        if locked := unstarted.select_for_update().first():
+            locked.delete()
+            record(change, actor, "register.discarded", details=source(upload))
+
+
+def held(upload: Upload) -> QuerySet[Upload]:
+    """The upload, unless it has ended or a later attempt has taken it over."""
+    return Upload.objects.filter(pk=upload.pk, state=Upload.State.RUNNING, attempt=upload.attempt)
+
+
+def finish(upload: Upload, counts: Json) -> bool:
+    return _end(upload, state=Upload.State.DONE, counts=counts, percent=100)
+
+
+def fail(upload: Upload, error: str) -> None:
+    with Change() as change:
+        if _end(upload, state=Upload.State.FAILED, error=error):
+            record(change, WORKER, "register.refused", "failed", source(upload) | {"error": error})
+
+
+def _end(upload: Upload, **fields: object) -> bool:
+    if ended := held(upload).update(touched_at=timezone.now(), **fields):
+        upload.parts.all().delete()
+    return bool(ended)
+
+
+def forget_old() -> int:
+    now = timezone.now()
+    drafts = Q(state=Upload.State.DRAFT, touched_at__lt=now - DRAFT_KEPT)
+    old = list(Upload.objects.filter(drafts | Q(state__in=ENDED, touched_at__lt=now - REPORT_KEPT))[:10])
+    for upload in old:
+        if upload.state in ENDED:
+            upload.delete()
+        else:
+            discard(WORKER, upload)
+    return len(old)

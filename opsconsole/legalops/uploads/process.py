@@ -1,0 +1,16 @@
+"""The process that makes one attempt at an import."""
+
+import os
+import sys
+
+import django
+
+if __name__ == "__main__":
+    django.setup()
+    os.nice(5)  # deliveries and pages go first
+
+    from opsconsole.legalops.models import Upload
+    from opsconsole.legalops.uploads import running
+
+    if upload := Upload.objects.filter(pk=sys.argv[1], attempt=sys.argv[2], state=Upload.State.RUNNING).first():
+        running.run(upload)
