@@ -17,9 +17,15 @@ TASKS = Copy(
     _("Tasks"), Task, "operation", {"title": GONE, "source": "", "excerpt": "", "note": ""}, in_use=_still_ahead
 )
 COLUMNS = Columns(
-    configured={"legalops.clause": "text", "legalops.contract": "number title counterparty notice_email unread"},
+    configured={
+        "legalops.clause": "text",
+        "legalops.renewaldecision": "note",
+        "legalops.contract": "number title counterparty notice_email unread",
+    },
     impersonal={
         "legalops.contract": "renewal_term notice_period notice_opens calendar",
+        "legalops.outlook": "status refused",
+        "legalops.renewaldecision": "choice",
         "legalops.settings": "failed_notification",
         "legalops.task": "kind state",
     },

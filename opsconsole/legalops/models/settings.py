@@ -17,6 +17,10 @@ class Settings(models.Model):
     task_lead_days = models.PositiveSmallIntegerField(
         _("days between a task and its deadline"), default=LEAD_DAYS, validators=[MaxValueValidator(365)]
     )
+    renewal_agent = models.BooleanField(_("run the built-in, rule-based renewal agent"), default=True)
+    propose_days = models.PositiveSmallIntegerField(
+        _("days between its proposal and the task's due date"), default=60, validators=[MaxValueValidator(365)]
+    )
     failed_notification = models.CharField(
         _("when a task's notification fails for good"),
         max_length=20,

@@ -16,6 +16,7 @@ class Task(models.Model):
     class State(models.TextChoices):
         DRAFT = "draft", _("Personal draft")
         OPEN = "open", _("Open")
+        DONE = "done", _("Done")
         MANUAL_REVIEW = "manual_review", _("Manual review")
         CANCELLED = "cancelled", _("Cancelled")
 
