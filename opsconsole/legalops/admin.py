@@ -8,10 +8,16 @@ from django.template.defaultfilters import linebreaksbr
 from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.urls import reverse
 from unfold.decorators import display
+from unfold.views import ChangeList
 
 from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, deadline
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
+from opsconsole.legalops.contract_page import show_contract
+from opsconsole.legalops.staff_work import contracts_of, tasks_of
+from opsconsole.legalops.standing import outcomes_of, standing
+from opsconsole.legalops.statuses import STATUSES
 from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.people.admin_access import ReadOnlyAdmin, user_of
 from opsconsole.people.languages import calendar_day, translated
@@ -21,69 +27,66 @@ from opsconsole.store import cache
 from opsconsole.store.change import Change
 from opsconsole.store.searching import loosely
 
-STATUSES = {
-    Status.OPEN: (_("Open"), "success"),
-    Status.URGENT: (_("Urgent"), "warning"),
-    Status.MISSED: (_("Missed"), "danger"),
-    Status.EXPIRED: (_("Expired"), ""),
-    Status.OPEN_ENDED: (_("Open-ended"), ""),
-    Status.NEEDS_REVIEW: (_("Needs review"), "info"),
-}
+COLOURS = {"good": "success", "warn": "warning", "bad": "danger", "info": "info"}
 
 
-def dates_of(contract: Contract) -> Deadline:
-    return deadline(contract.terms, calendar_day(), current_settings().task_lead_days)
+class Contracts(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        outcomes = outcomes_of(contract.pk for contract in self.result_list)
+        today, lead_days = calendar_day(), current_settings().task_lead_days
+        for contract in self.result_list:
+            contract.dates = standing(contract.terms, outcomes[contract.pk], today, lead_days)
+
+    def url_for_result(self, result: Contract) -> str:
+        return reverse("contract", args=[result.pk])
+
+
+class StatusFilter(admin.SimpleListFilter):
+    title, parameter_name = _("status"), "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(status.value, sign.label) for status, sign in STATUSES.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(outlook__status=self.value()) if self.value() in STATUSES else queryset
 
 
 @admin.register(Contract)
 class ContractAdmin(ReadOnlyAdmin):
-    list_display = ["number", "title", "counterparty", "group", "status", "notice_deadline"]
+    list_display = ["number", "title", "counterparty", "group", "status", "notice_deadline", "missed_deadline"]
     list_select_related = ["group"]
+    list_filter = [StatusFilter]
     search_fields = loosely("number", "title", "counterparty")
     ordering = ["number"]
-    fieldsets = [
-        (None, {"fields": ["number", "title", "counterparty", "group", "clause"]}),
-        (_("Deadline"), {"fields": ["status_in_words", "notice_deadline", "send_by", "task_due", "working"]}),
-        (_("Term"), {"fields": ["start_date", "end_date", "open_ended", "renewal_term", "max_renewals"]}),
-        (_("Notice"), {"fields": ["notice_period", "notice_opens", "receipt_days", "calendar", "notice_email"]}),
-    ]
+    show_full_result_count = False
 
     def may_read(self, user: User) -> bool:
         return True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Contract]:
         cache.refresh()
-        user, contracts = user_of(request), super().get_queryset(request)
-        return contracts if user.reads_everything else contracts.filter(group__name__in=user.sees)
+        return contracts_of(user_of(request)).order_by(*self.ordering)
 
-    @display(description=_("status"), label={status: colour for status, (_name, colour) in STATUSES.items()})
-    def status(self, contract: Contract) -> tuple[Status, Any]:
-        status = dates_of(contract).status
-        return status, STATUSES[status][0]
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return Contracts
 
-    @display(description=_("status"))
-    def status_in_words(self, contract: Contract) -> Any:
-        return self.status(contract)[1]
+    def change_view(self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
+        if request.method != "POST" and (contract := self.get_object(request, object_id)):
+            return show_contract(request, contract)
+        return super().change_view(request, object_id, form_url, extra_context)
+
+    @display(description=_("status"), label={status: COLOURS.get(sign.tone, "") for status, sign in STATUSES.items()})
+    def status(self, contract: Any) -> tuple[Status, Any]:
+        return contract.dates.status, STATUSES[contract.dates.status].label
 
     @display(description=_("last day for notice"))
-    def notice_deadline(self, contract: Contract) -> Any:
-        return localize(dates_of(contract).notice_deadline or "-")
+    def notice_deadline(self, contract: Any) -> Any:
+        return localize(contract.dates.notice_deadline or "-")
 
-    @display(description=_("send by"))
-    def send_by(self, contract: Contract) -> Any:
-        return localize(dates_of(contract).send_by or "-")
-
-    @display(description=_("task due"))
-    def task_due(self, contract: Contract) -> Any:
-        return localize(dates_of(contract).task_due or "-")
-
-    @display(description=_("why"))
-    def working(self, contract: Contract) -> str:
-        return linebreaksbr(translated(arithmetic(contract.terms, dates_of(contract))))
-
-    @display(description=_("clause"))
-    def clause(self, contract: Contract) -> str:
-        return linebreaksbr("\n\n".join(clause.text for clause in contract.clauses.all()) or "-")
+    @display(description=_("missed deadline"))
+    def missed_deadline(self, contract: Any) -> Any:
+        return localize(contract.dates.missed_deadline or "-")
 
 
 @admin.register(Task)
@@ -104,12 +107,7 @@ class TaskAdmin(ReadOnlyAdmin):
         return True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Task]:
-        user = user_of(request)
-        tasks = super().get_queryset(request).prefetch_related("assignments__group", "assignments__user")
-        if user.reads_everything:
-            return tasks
-        of_a_group = Q(group__name__in=user.sees) | Q(group__isnull=False, task__contract__group__name__in=user.sees)
-        return tasks.filter(Exists(Assignment.objects.filter(of_a_group | Q(user=user), task=OuterRef("pk"))))
+        return tasks_of(user_of(request)).order_by(*self.ordering)
 
     @display(description=_("assigned to"))
     def assigned_to(self, task: Task) -> str:

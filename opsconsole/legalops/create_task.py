@@ -11,12 +11,13 @@ from opsconsole.legalops.deadlines import Deadline, arithmetic, deadline
 from opsconsole.legalops.groups import group_id, group_name, staff_of
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
 from opsconsole.legalops.periods import Period, Unit
+from opsconsole.legalops.standing import SERVED, outcomes_of
 from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
 from opsconsole.people.directory import user_named
 from opsconsole.people.languages import day, writing_for
 from opsconsole.phrases import Phrase, Text, phrase
-from opsconsole.tools import MAIL, Call, Fact, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
+from opsconsole.tools import MAIL, Call, Conflict, Fact, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
 
 NOTIFY = "notify"
 IF_NOT_NOTIFIED = gettext_noop("If the mail cannot be delivered")
@@ -56,6 +57,8 @@ class CreateTask(Tool):
             _check_group(group, call)
         dates = deadline(contract.terms, call.proposed_on, current_settings().task_lead_days)
         due = checked_due_date(kind, call.arguments["due_date"], call.proposed_on, dates)
+        if kind == Task.Kind.RENEWAL:
+            _check_undecided(contract, dates)
         staff = staff_of(group) if group else {}
         steps = _notification(contract, title, group, due, sorted(set(staff.values()) - {""}))
         holder = ("group", group) if group else ("owner", call.requester)
@@ -68,7 +71,7 @@ class CreateTask(Tool):
             touches=tuple(sorted({group_name(contract.group_id), group} - {None})),
             subject=contract.number,
             last_day=_last_day(dates, call.proposed_on) if renewal else None,
-            business_key=(contract.number, kind, str(dates.term_end), *holder) if renewal else (),
+            business_key=renewal_key(contract, dates.term_end, *holder) if renewal else (),
             facts=_facts(call, contract, dates, due, mailed=bool(steps)),
             effect=_effect(group, call.requester),
             notifies=tuple(sorted(staff)),
@@ -119,6 +122,10 @@ class CreateTask(Tool):
             Task.objects.filter(operation=run.operation).update(notification_pending=not applied)
 
 
+def renewal_key(contract: Contract, term_end: date | None, holder_kind: str, holder: str) -> tuple[str, ...]:
+    return contract.number, Task.Kind.RENEWAL.value, str(term_end), holder_kind, holder
+
+
 def _lock_contract(call: Call) -> Contract:
     number = call.arguments["contract"]
     contract = Contract.objects.select_for_update(no_key=True).filter(number=number).first()
@@ -135,6 +142,16 @@ def _check_group(group: str, call: Call) -> None:
         if group_id(group) is None:
             raise Invalid("unknown_group", f"There is no group {group}. {choices}")
         raise Forbidden("out_of_scope", f"The group {group} is outside your scope. {choices}")
+
+
+def _check_undecided(contract: Contract, dates: Deadline) -> None:
+    """Not once there is a task: then a repeat is answered with it."""
+    outcomes = outcomes_of([contract.pk])[contract.pk]
+    if (dates.term_end in outcomes or SERVED in outcomes.values()) and not (
+        contract.tasks.filter(term_end=dates.term_end).exists()
+    ):
+        detail = f"Staff have decided on the term that ends on {dates.term_end}. For other work, use kind 'other'."
+        raise Conflict("already_decided", detail)
 
 
 def checked_due_date(kind: str, asked: str | None, proposed_on: date, dates: Deadline) -> date | None:
@@ -205,8 +222,12 @@ def _quotation(contract: Contract, excerpt: str | None) -> Fact:
     clauses = list(contract.clauses.values_list("text", flat=True))
     if excerpt is None:
         return Fact(gettext_noop("Clause"), "\n\n".join(clauses))
-    if any(_comparable(excerpt) in _comparable(clause) for clause in clauses):
-        return Fact(gettext_noop("Excerpt"), excerpt)
+    wanted = _comparable(excerpt)
+    for clause in clauses:
+        # Tidied line by line, so that it keeps its paragraphs and yet has the positions of its comparable form.
+        shown = "\n".join(filter(None, map(tidy, clause.splitlines())))
+        if (start := _comparable(shown).find(wanted)) >= 0:
+            return Fact(gettext_noop("Clause"), shown, quoted=shown[start : start + len(wanted)])
     advice = "Quote one passage word for word, or leave it out." if clauses else "None is stored, so leave it out."
     raise Invalid("excerpt_not_found", f"The excerpt is not in the clause of contract {contract.number}. {advice}")
 

@@ -7,4 +7,4 @@ class SettingsForm(ConfigurationForm):
 
     class Meta:
         model = Settings
-        fields = ["task_lead_days", "failed_notification"]
+        fields = ["task_lead_days", "renewal_agent", "propose_days", "failed_notification"]

@@ -1,0 +1,59 @@
+"""A contract's dates, in the light of what staff have decided and of the notices that were served."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+
+from opsconsole.legalops.calendars import on_or_before
+from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
+from opsconsole.legalops.models import Contract, RenewalDecision, current_settings
+from opsconsole.phrases import phrase
+
+SERVED = "served"
+CLOSING = (RenewalDecision.Choice.RENEW, RenewalDecision.Choice.RENEGOTIATE, SERVED)  # to end, notice is still needed
+
+type Outcomes = Mapping[date, str]  # a term's end, to the latest decision on it or SERVED
+
+
+def outcomes_of(contract_ids: Iterable[int]) -> defaultdict[int, dict[date, str]]:
+    ids, found = list(contract_ids), defaultdict[int, dict[date, str]](dict)
+    for pk, end, choice in RenewalDecision.objects.filter(contract__in=ids).values_list(
+        "contract", "term_end", "choice"
+    ):
+        found[pk][end] = choice
+    return found
+
+
+def dates_of(contract: Contract, today: date) -> Deadline:
+    return standing(contract.terms, outcomes_of([contract.pk])[contract.pk], today, current_settings().task_lead_days)
+
+
+def standing(terms: Terms, outcomes: Outcomes, today: date, lead_days: int) -> Deadline:
+    dates = deadline(terms, today, lead_days)
+    if not outcomes:
+        return dates
+    if last := min((end for end, outcome in outcomes.items() if outcome == SERVED), default=None):
+        if last < today:
+            why = phrase("Notice was served, and the last term ended on %(end)s.", end=last)
+            return Deadline(Status.EXPIRED, last, why=why)
+        if last == missed_term(terms, dates) or (dates.term_end and last <= dates.term_end):
+            why = phrase("Notice was served, so the contract ends on %(end)s.", end=last)
+            return Deadline(Status.OPEN, last, why=why)
+    if (missed := missed_term(terms, dates)) and outcomes.get(missed) in CLOSING:
+        status = Status.URGENT if _task_day_passed(terms, dates, today, lead_days) else Status.OPEN
+        dates = replace(dates, status=status, why="", missed_deadline=None)
+    if dates.status is Status.URGENT and dates.term_end and outcomes.get(dates.term_end) in CLOSING:
+        return replace(dates, status=Status.OPEN, why="")
+    return dates
+
+
+def missed_term(terms: Terms, dates: Deadline) -> date | None:
+    """The end of the term whose deadline was missed."""
+    return deadline(terms, dates.missed_deadline).term_end if dates.missed_deadline else None
+
+
+def _task_day_passed(terms: Terms, dates: Deadline, today: date, lead_days: int) -> bool:
+    if not (dates.task_due == today and dates.notice_deadline and dates.send_by):
+        return False
+    return min(on_or_before(dates.notice_deadline - timedelta(lead_days), terms.calendar), dates.send_by) < today
