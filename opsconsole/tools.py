@@ -110,6 +110,7 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     value: str | Phrase
     claimed: bool = False
     private: bool = False  # masked whole; without it, only where it repeats a marked argument
+    quoted: str = ""  # a passage of `value` to highlight
 
 
 class Condition(Struct, frozen=True):

@@ -58,6 +58,8 @@ class Wiring(AppConfig):
         registry.add_source(declared.offered)
         topics.register(checking.Checking())
         sweeping.slow_duties.append(checking.check_due)
+        sweeping.duties += from_packs("duties")
+        sweeping.slow_duties += from_packs("slow_duties")
         applying.register(
             GroupForm,
             UserForm,
@@ -78,7 +80,7 @@ class Wiring(AppConfig):
 
 def packs() -> list[ModuleType]:
     """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels`, `handlers`,
-    `pages` and a `router`.
+    `pages`, `duties`, `slow_duties` and a `router`.
     """
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 

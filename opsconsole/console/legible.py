@@ -37,6 +37,13 @@ def visible(text: object) -> SafeString:
     return format_html("<bdi>{}</bdi>", marked(text))
 
 
+def highlighted(text: str, passage: str) -> SafeString:
+    before, found, after = text.partition(passage)
+    if not found:  # some of it is masked
+        return visible(text)
+    return format_html('<bdi>{}<mark class="oc-quoted">{}</mark>{}</bdi>', *map(marked, (before, found, after)))
+
+
 def marked(text: object) -> SafeString:
     return mark_safe(revealed(escape(text), "<mark>{}</mark>"))
 

@@ -1,26 +1,25 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import linebreaksbr
+from django.urls import reverse
 from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from django.urls import reverse
 from unfold.decorators import display
 from unfold.views import ChangeList
 
-from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, deadline
-from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
 from opsconsole.legalops.contract_page import show_contract
+from opsconsole.legalops.deadlines import Status
+from opsconsole.legalops.models import Contract, Settings, Task, current_settings
+from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.legalops.staff_work import contracts_of, tasks_of
 from opsconsole.legalops.standing import outcomes_of, standing
 from opsconsole.legalops.statuses import STATUSES
-from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.people.admin_access import ReadOnlyAdmin, user_of
-from opsconsole.people.languages import calendar_day, translated
+from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.people.notifications import operation_url
 from opsconsole.store import cache

@@ -17,7 +17,22 @@ from opsconsole.legalops.wording import tidy
 from opsconsole.people.directory import user_named
 from opsconsole.people.languages import day, writing_for
 from opsconsole.phrases import Phrase, Text, phrase
-from opsconsole.tools import MAIL, Call, Conflict, Fact, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
+from opsconsole.tools import (
+    MAIL,
+    Call,
+    Conflict,
+    Fact,
+    Forbidden,
+    Invalid,
+    Json,
+    Mail,
+    Plan,
+    Recovery,
+    Risk,
+    Run,
+    Step,
+    Tool,
+)
 
 NOTIFY = "notify"
 IF_NOT_NOTIFIED = gettext_noop("If the mail cannot be delivered")
@@ -148,7 +163,7 @@ def _check_undecided(contract: Contract, dates: Deadline) -> None:
     """Not once there is a task: then a repeat is answered with it."""
     outcomes = outcomes_of([contract.pk])[contract.pk]
     if (dates.term_end in outcomes or SERVED in outcomes.values()) and not (
-        contract.tasks.filter(term_end=dates.term_end).exists()
+        contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False).exists()
     ):
         detail = f"Staff have decided on the term that ends on {dates.term_end}. For other work, use kind 'other'."
         raise Conflict("already_decided", detail)

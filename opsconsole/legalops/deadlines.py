@@ -62,7 +62,7 @@ def deadline(terms: Terms, today: date, lead_days: int = LEAD_DAYS) -> Deadline:
         return Deadline(Status.NEEDS_REVIEW, why=doubt)
     if terms.end is None:
         return Deadline(Status.OPEN_ENDED, why=phrase("The contract has no end."))
-    renewals = _renewals_to_reach(terms, today)
+    renewals = renewals_to_reach(terms, today)
     end = term_end(terms, renewals)
     if end < today and terms.renewal == Renewal(None) and terms.max_renewals != 0:
         return Deadline(Status.OPEN_ENDED, why=phrase("The contract has run on without end since %(end)s.", end=end))
@@ -146,7 +146,7 @@ def _coming_deadline(terms: Terms, renewals: int, today: date, lead_days: int) -
     missed = current.notice_deadline
     # A notice period can be longer than a term, so the next deadline may be several terms on.
     soonest_end = today + timedelta(terms.notice.count * FEWEST_DAYS[terms.notice.unit])
-    later = _renewals_to_reach(terms, soonest_end)
+    later = renewals_to_reach(terms, soonest_end)
     while not (coming := _dates(terms, later, today, lead_days)).task_due and later < _most_renewals(terms):
         later += 1
     why = phrase("The deadline for the term that ends on %(end)s passed on %(day)s.", end=current.term_end, day=missed)
@@ -169,7 +169,7 @@ def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline
     return Deadline(status, end, last_day, send_by, task_due, why, notice_from=opens, renewals=renewals)
 
 
-def _renewals_to_reach(terms: Terms, day: date) -> int:
+def renewals_to_reach(terms: Terms, day: date) -> int:
     """The fewest renewals after which the contract still runs on this day, or else all that it allows."""
     if not (terms.end and terms.renewal and (term := terms.renewal.term)):
         return 0

@@ -6,6 +6,9 @@ from django.db.models import Q
 from opsconsole.people.models import User
 from opsconsole.store.cache import remembered
 
+# The built-in agent's account. No form accepts a space in a username, so it cannot be a person's.
+RULES_USER = "renewal rules"
+
 
 @remembered
 def group_id(name: str) -> int | None:
@@ -21,4 +24,4 @@ def group_name(pk: int) -> str:
 def staff_of(name: str) -> dict[str, str]:
     """The mail address, or "", of each active member and manager, by username."""
     staff = User.objects.filter(Q(groups__name=name) | Q(manages__group__name=name), is_active=True)
-    return dict(staff.values_list("username", "email"))
+    return dict(staff.exclude(username=RULES_USER).values_list("username", "email"))

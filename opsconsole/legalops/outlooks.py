@@ -22,7 +22,8 @@ TERMS = (
 
 STORE = """
 UPDATE legalops_outlook SET outdated_on = new.outdated_on, status = new.status, notice_deadline = new.notice_deadline,
-    missed_deadline = new.missed_deadline, decided = new.decided, propose_at = new.propose_at, awaits = NULL, refused = ''
+    missed_deadline = new.missed_deadline, decided = new.decided, propose_at = new.propose_at,
+    awaits = NULL, refused = ''
 FROM unnest(%s::bigint[], %s::date[], %s::text[], %s::date[], %s::date[], %s::boolean[], %s::timestamptz[])
     AS new (id, outdated_on, status, notice_deadline, missed_deadline, decided, propose_at)
 WHERE contract_id = new.id

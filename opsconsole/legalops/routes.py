@@ -19,8 +19,9 @@ from pydantic import Field, ValidationError
 from opsconsole.api.rest import AgentRequest, TooLarge
 from opsconsole.api.schemas import problems
 from opsconsole.legalops import updating
-from opsconsole.legalops.deadlines import Status, arithmetic, deadline
-from opsconsole.legalops.models import Assignment, Contract, Task, current_settings
+from opsconsole.legalops.deadlines import Status, arithmetic
+from opsconsole.legalops.models import Assignment, Contract, Task
+from opsconsole.legalops.standing import dates_of
 from opsconsole.legalops.wording import CONTROLS, quoted, tidy
 from opsconsole.operations import rates
 from opsconsole.operations.agents import Caller
@@ -106,7 +107,7 @@ def get_contract(request: AgentRequest, number: str) -> dict[str, Any]:
 
 def read_contract(caller: Caller, number: str) -> dict[str, Any]:
     contract = _contract_in_scope(caller, number)
-    dates = deadline(contract.terms, timezone.localdate(), current_settings().task_lead_days)
+    dates = dates_of(contract, timezone.localdate())
     return (
         vars(contract)
         | asdict(dates)
@@ -139,7 +140,8 @@ def read_tasks(caller: Caller, contract: str, after: int, limit: int) -> tuple[l
     found = _contract_in_scope(caller, contract)
     own_users = {caller.sponsor.pk, *caller.acts_for}
     drafts = Assignment.objects.filter(task=OuterRef("pk"), user__isnull=False)
-    tasks = found.tasks.exclude(Exists(drafts.exclude(user__in=own_users)))
+    shared = Assignment.objects.filter(task=OuterRef("pk"), group__isnull=False)  # one handed to a person is no draft
+    tasks = found.tasks.filter(Exists(shared) | ~Exists(drafts.exclude(user__in=own_users)))
     tasks = tasks.filter(number__gt=after).order_by("number")
     page = list(tasks.prefetch_related("assignments__group", "assignments__user")[: limit + 1])
     return [_described(task, found) for task in page[:limit]], len(page) > limit

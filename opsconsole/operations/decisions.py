@@ -111,15 +111,20 @@ def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
 def show_again(change: Change, operation: Operation, plan: Plan) -> None:
     """Put a locked operation back to its approvers with a new plan. Under another business key it is another thing."""
     if keys.business_key(plan) != keys.business_key(operation.plan):
-        gate.withdraw(change, operation)
-        history.move(change, operation, operation.expire, WORKER, Reason.OUTDATED)
-        reminding.tell_expired(change, operation, change.lock(Approval, operation.approval_id))
+        outdate(change, operation)
         return
     suspected = operation.reason in (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.OVER_CAP)
     rule, detail = (Reason(operation.reason), operation.detail) if suspected else (Reason.CHANGED, "")
     planning.show(operation, plan)
     change.save(operation, *planning.SHOWN)
     gate.ask(change, operation, WORKER, rule, detail)
+
+
+def outdate(change: Change, operation: Operation, code: str = "") -> None:
+    """End a locked operation at the gate. `code` is that of the refusal which it would meet now."""
+    gate.withdraw(change, operation)
+    history.move(change, operation, operation.expire, WORKER, Reason.OUTDATED, code)
+    reminding.tell_expired(change, operation, change.lock(Approval, operation.approval_id))
 
 
 def _reject(change: Change, operation: Operation, user: User, reason: str) -> None:

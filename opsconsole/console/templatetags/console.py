@@ -17,6 +17,7 @@ SOON = 7  # days
 
 register = template.Library()
 register.filter("visible", legible.visible)
+register.filter("highlighted", legible.highlighted)
 register.filter("revealed", legible.revealed)
 register.filter("outline", legible.outline)
 register.filter("day", languages.day)

@@ -3,13 +3,14 @@ from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
+from itertools import batched
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 from django.utils import timezone
 
-from opsconsole.legalops.deadlines import deadline
 from opsconsole.legalops.models import Contract, current_settings
+from opsconsole.legalops.standing import outcomes_of, standing
 from opsconsole.legalops.wording import CONTROLS
 from opsconsole.store import cache
 
@@ -39,9 +40,11 @@ class Command(BaseCommand):
 def rows(today: date) -> Iterator[dict[str, Any]]:
     cache.refresh()
     lead_days = current_settings().task_lead_days
-    for contract in Contract.objects.order_by("number").iterator():
-        dates = deadline(contract.terms, today, lead_days)
-        yield {"number": contract.number} | {name: getattr(dates, name) for name in SHOWN}
+    for batch in batched(Contract.objects.order_by("number").iterator(), 2000, strict=False):
+        outcomes = outcomes_of(contract.pk for contract in batch)
+        for contract in batch:
+            dates = standing(contract.terms, outcomes[contract.pk], today, lead_days)
+            yield {"number": contract.number} | {name: getattr(dates, name) for name in SHOWN}
 
 
 def day(text: str) -> date:
