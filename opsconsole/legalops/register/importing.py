@@ -20,7 +20,7 @@ from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
 from opsconsole.tools import Json
 
-BATCH = 2000
+BATCH = 1000
 COLUMNS = [each.name for each in Contract._meta.concrete_fields if not each.primary_key]
 
 
@@ -51,11 +51,13 @@ def import_contracts(
     report = Report()
     with Change() as change:
         execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")  # a new number has no row to lock
-        for reading in readings.values():
-            if group and not reading.values.get("group") and "group" not in reading.unread:
-                reading.values["group"] = group
-        groups = _groups((reading.values.get("group") for reading in readings.values()), report)
+        groups = dict(Group.objects.order_by("-pk").values_list("name", "pk"))
+        alike = {fold(name): pk for name, pk in groups.items()}
         for batch in batched(readings.values(), BATCH, strict=False):
+            for reading in batch:
+                if group and not reading.values.get("group") and "group" not in reading.unread:
+                    reading.values["group"] = group
+            _add_groups((reading.values.get("group") for reading in batch), groups, alike, report)
             if changes := _store(batch, groups, report):
                 record(change, actor, "contracts.changed", details=changes)
             if progress:
@@ -66,17 +68,14 @@ def import_contracts(
     return report
 
 
-def _groups(names: Iterable[str | None], report: Report) -> dict[str, int]:
-    """Ids by name. A new group has no members, so creating it gives nobody access."""
-    ids = dict(Group.objects.order_by("-pk").values_list("name", "pk"))
-    alike = {fold(name): pk for name, pk in ids.items()}
+def _add_groups(names: Iterable[str | None], ids: dict[str, int], alike: dict[str, int], report: Report) -> None:
+    """Ids by name and by folded name. A new group has no members, so creating it gives nobody access."""
     for name in dict.fromkeys(names):
         if name and name not in ids:
             if fold(name) not in alike:
                 alike[fold(name)] = Group.objects.create(name=name).pk
                 report.new_groups.append(name)
             ids[name] = alike[fold(name)]
-    return ids
 
 
 def _store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -> Json:

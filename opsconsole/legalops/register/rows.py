@@ -1,9 +1,10 @@
 """From a register's cells to what is certain about each contract, and why the rest is not."""
 
 import functools
+import pickle
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -47,17 +48,42 @@ class Reading:
     rows: int = 1
 
 
-def read_contracts(
-    rows: Iterable[Row], order: Order | None = None, progress: Progress | None = None
-) -> dict[str, Reading]:
+class Readings(Mapping[str, Reading]):
+    """Contracts by number, packed into a third of the memory. Each look-up gives a copy."""
+
+    def __init__(self) -> None:
+        self._packed: dict[str, bytes] = {}
+        self._shapes: dict[tuple[str, ...], int] = {}  # the rows of a file all have the same fields
+        self._fields: list[tuple[str, ...]] = []
+        self.repeats = 0  # rows with an earlier row's number
+
+    def add(self, reading: Reading) -> None:
+        if (number := reading.values["number"]) in self._packed:
+            self.repeats += 1
+            reading = _merge(self[number], reading)
+        if (fields := tuple(reading.values)) not in self._shapes:
+            self._shapes[fields] = len(self._fields)
+            self._fields.append(fields)
+        parts = (self._shapes[fields], reading.line, reading.unread, reading.rows, *reading.values.values())
+        self._packed[number] = pickle.dumps(parts)
+
+    def __getitem__(self, number: str) -> Reading:
+        shape, line, unread, rows, *values = pickle.loads(self._packed[number])
+        return Reading(line, dict(zip(self._fields[shape], values, strict=True)), unread, rows)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+
+def read_contracts(rows: Iterable[Row], order: Order | None = None, progress: Progress | None = None) -> Readings:
     """Contracts by number. Goes through `rows` twice, since a later row can settle an earlier one's date order."""
     orders, total = _date_orders(rows, order)
-    contracts: dict[str, Reading] = {}
+    contracts = Readings()
     for done, (line, cells) in enumerate(rows, 1):
-        reading = _read_row(line, cells, orders)
-        first = contracts.setdefault(reading.values["number"], reading)
-        if first is not reading:
-            _merge(first, reading)
+        contracts.add(_read_row(line, cells, orders))
         if progress and (done % REPORT_EVERY == 0 or done == total):
             progress(done, total)
     return contracts
@@ -118,13 +144,13 @@ def _read_date(text: str, order: Order, years: range) -> date:
     return day
 
 
-def _merge(first: Reading, repeat: Reading) -> None:
+def _merge(first: Reading, repeat: Reading) -> Reading:
     """Where two rows with one number disagree, neither is believed."""
     first.rows += 1
     for name, value in repeat.values.items():
         if name in first.unread:
             continue
-        if value != first.values[name] or name in repeat.unread:
+        if value != first.values.setdefault(name, value) or name in repeat.unread:
             first.values[name] = None
             first.unread[name] = phrase(
                 "Lines %(first)s and %(second)s have this number but disagree on %(field)s.",
@@ -132,6 +158,7 @@ def _merge(first: Reading, repeat: Reading) -> None:
                 second=repeat.line,
                 field=name,
             )
+    return first
 
 
 def _date_orders(rows: Iterable[Row], given: Order | None) -> tuple[dict[str, Order], int]:

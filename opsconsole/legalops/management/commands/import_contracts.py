@@ -10,7 +10,7 @@ from audit.entries import COMMAND_LINE
 from opsconsole.legalops.register.dates import Order
 from opsconsole.legalops.register.headers import FIELDS, key
 from opsconsole.legalops.register.importing import Report, import_contracts
-from opsconsole.legalops.register.rows import LENGTHS, Progress, Reading, read_contracts
+from opsconsole.legalops.register.rows import LENGTHS, Progress, Readings, read_contracts
 from opsconsole.legalops.register.table import Table, read_table
 from opsconsole.legalops.wording import tidy
 from opsconsole.tools import Refusal
@@ -70,7 +70,7 @@ class Command(BaseCommand):
         return show
 
 
-def describe(table: Table, readings: dict[str, Reading], report: Report) -> Iterator[str]:
+def describe(table: Table, readings: Readings, report: Report) -> Iterator[str]:
     for number, reason in report.needs_review.items():
         yield f"Line {readings[number].line}, {number!r} needs review: {reason}"
     how = f"the sheet {table.sheet!r}" if table.sheet else f"as {table.encoding}"
@@ -81,8 +81,8 @@ def describe(table: Table, readings: dict[str, Reading], report: Report) -> Iter
         yield f"Sheets left out (see --sheet): {', '.join(map(repr, table.other_sheets))}."
     if table.unused_columns:
         yield f"Columns left out (see --map): {', '.join(map(repr, table.unused_columns))}."
-    if repeats := sum(reading.rows - 1 for reading in readings.values()):
-        yield f"Rows that repeat an earlier row's number: {repeats}."
+    if readings.repeats:
+        yield f"Rows that repeat an earlier row's number: {readings.repeats}."
     if report.new_groups:
         yield f"New groups, with no members yet: {', '.join(map(repr, report.new_groups))}."
     if report.without_group:
