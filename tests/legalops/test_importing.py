@@ -7,9 +7,13 @@ from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, connection
 
+from audit.entries import COMMAND_LINE
 from audit.models import Entry
+from opsconsole.legalops.deadlines import deadline
 from opsconsole.legalops.models import Clause, Contract
 from opsconsole.legalops.register import importing
+from opsconsole.legalops.register.rows import read_contracts
+from opsconsole.people import languages
 from tests.legalops.conftest import ROWS
 from tests.office import at_once
 
@@ -48,6 +52,29 @@ def test_deadlines_lists_every_contract(register):
     }
     assert (listed["17/2026"]["status"], listed["17/2026"]["notice_deadline"]) == ("needs_review", None)
     assert deadlines("--today", "2026-12-01")["SZL-2026-1842"]["status"] == "missed"
+
+
+def test_a_reason_is_stored_so_that_it_can_be_translated(register, monkeypatch):
+    monkeypatch.setattr(languages, "gettext", lambda text: text.replace("is redacted", "karartılmış"))
+    why = deadline(Contract.objects.get(number="17/2026").terms, date(2026, 10, 1)).why
+    assert languages.translated(why) == "notice_period '[***]' karartılmış."
+
+
+def test_progress_is_told_up_to_the_last_contract(office, monkeypatch):
+    monkeypatch.setattr(importing, "BATCH", 2)
+    told = []
+    rows = [(line, {"number": f"K-{line}"}) for line in range(3)]
+    readings = read_contracts(rows, progress=lambda *counts: told.append(counts))
+    importing.import_contracts(COMMAND_LINE, readings, {}, progress=lambda *counts: told.append(counts))
+    assert told == [(3, 3), (2, 3), (3, 3)]
+
+
+def test_no_command_prints_a_control_code(import_rows):
+    report = import_rows("K-\x1b[2J1,\x1b]0;x\x07,G\x9b2J,x", header="number,end_date,group,\x1b[2J")
+    Contract.objects.create(number="K-\x1b[2J")
+    call_command("deadlines", stdout=(out := io.StringIO()))
+    assert "'K-1' needs review" in report
+    assert "".join((report + out.getvalue()).split()).isprintable()
 
 
 def test_importing_again_changes_nothing(register, import_rows):

@@ -50,6 +50,12 @@ SAVED_OTHERWISE = {
     "title rows": "Contracts, by number\n,,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("K-2", "\n,,,,,\nK-2") + "\n\n",
     "header case": CLEAN.replace("number,title", " NUMBER , TİTLE").replace("end_date", "End Date"),
+    "English headers": CLEAN.replace("number,title,group,end_date", "Contract #,Subject,Department,Expiry Date"),
+    "Turkish headers": CLEAN.replace(
+        "number,title,group,end_date,notice_period", "SÖZLEŞME NO,Konu,Birim,BİTİŞ TARİHİ,İhbar Süresi"
+    ),
+    "a title that names a field": "Yenileme\n" + CLEAN,
+    "colour codes": CLEAN.replace("Ofis kirası", "\x1b[32mOfis kirası\x1b[0m\x07"),
     "two files joined": CLEAN + CLEAN,
     "day first": CLEAN.replace("2027-02-28", "28.02.2027").replace("2027-03-04", "04.03.2027"),
     "month first": CLEAN.replace("2027-02-28", "2/28/2027").replace("2027-03-04", "3/4/2027"),
@@ -119,6 +125,31 @@ def test_rows_that_share_a_number_and_disagree_are_not_believed(read):
     assert str(reading.unread["end_date"]) == "Lines 2 and 3 have this number but disagree on end_date."
 
 
+@pytest.mark.parametrize(
+    ("header", "cell", "meant"),
+    [
+        ("Notice Period (days)", "90", "90 days"),
+        ("notice_business_days", "30", "30 business days"),
+        ("İhbar Süresi (İş Günü)", "30", "30 business days"),
+        ("Bildirim süresi (ay)", "3", "3 months"),
+        ("Notice in days", "3 months", "3 months"),
+        ("Notice", "90", None),
+    ],
+)
+def test_a_bare_number_takes_its_unit_from_the_header_only(read, header, cell, meant):
+    assert read(f"number,{header}\nK-1,{cell}")["K-1"].values["notice_period"] == meant
+
+
+def test_a_header_that_offers_two_units_gives_none(read):
+    reading = read("number,Notice (days or months)\nK-1,3", notice_period="Notice (days or months)")["K-1"]
+    assert "no unit" in str(reading.unread["notice_period"])
+
+
+def test_a_fields_own_name_beats_a_guess_and_a_guess_can_be_refused(read):
+    content = "number,Expiry,end_date,Department\nK-1,2030-01-01,2027-01-31,Sales"
+    assert read(content, group="")["K-1"].values == {"number": "K-1", "end_date": date(2027, 1, 31)}
+
+
 def test_a_mapped_column_is_read_as_that_field_only(read):
     contracts = read("Sözleşme No,number,start_date\nK-1,7,2027-01-31\n", number="SÖZLEŞME NO", end_date="start_date")
     assert contracts["K-1"].values == {"number": "K-1", "end_date": date(2027, 1, 31)}
@@ -130,6 +161,8 @@ def test_a_mapped_column_is_read_as_that_field_only(read):
         ("", "no header"),
         (b"PK\x03\x04\x14\x00\x06\x00\x08\x00\x00\x00!\x00" + bytes(200), "not text"),
         ("Ref;Name;Ends\n1;x;y\n", "--map number=COLUMN. Found: 'Ref', 'Name', 'Ends'"),
+        ("number,End,Expiry Date\nK-1,,\n", "Both 'End' and 'Expiry Date' could be end_date"),
+        ("number,title\nN/A,Lease\n", "Line 2 has no contract number"),
         ("number,title,Title\nK-1,a,b\n", "Several columns"),
         ("number,title\nK-1,Acme, Inc.\n", "Line 2 has more cells"),
         ('number,title\nK-1,"Lease\nK-2,Loan\n', "Line 2 is not valid CSV"),

@@ -15,15 +15,18 @@ from django.utils.translation import gettext as _
 from opsconsole.legalops.calendars import read_calendar
 from opsconsole.legalops.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
 from opsconsole.legalops.register.dates import Order, readings
-from opsconsole.legalops.register.table import Row, bad_register
-from opsconsole.legalops.wording import Unreadable, fold, quoted, tidy
+from opsconsole.legalops.register.table import Row, Table, bad_register
+from opsconsole.legalops.wording import CONTROLS, Unreadable, fold, quoted, tidy
 from opsconsole.phrases import Text, phrase
 
 ENDLESS = "perpetual"  # in place of an end date
 NOTHING = {"", "-", "–", "—", "na", "n/a", "null", "none", "nan", "yok"}
 NO_RENEWAL = {"no", "no renewal", "does not renew", "not renewable", "hayir", "yenilenmez"}
+COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+TYPED_DATE = re.compile(r"\d{4}-\d\d-(\d\d)")  # as a sheet's date cells arrive
 REPORT_EVERY = 2000  # rows
 TOTALS = {"total", "totals", "subtotal", "grand total", "toplam", "ara toplam", "genel toplam"}
+NOT_A_NUMBER = TOTALS | NOTHING
 LENGTHS = {"number": 255, "group": 150, "title": 2000, "counterparty": 2000, "notice_email": 254}
 YEARS = {"start_date": range(1900, 2200), "end_date": range(1970, 2200)}  # spreadsheets turn the year 30 into 1930
 READERS: dict[str, Callable[[str], Any]] = {
@@ -81,9 +84,15 @@ class Readings(Mapping[str, Reading]):
 def read_contracts(rows: Iterable[Row], order: Order | None = None, progress: Progress | None = None) -> Readings:
     """Contracts by number. Goes through `rows` twice, since a later row can settle an earlier one's date order."""
     orders, total = _date_orders(rows, order)
+    swapped = [name for name in YEARS if isinstance(rows, Table) and _half_converted(rows, name)]
     contracts = Readings()
     for done, (line, cells) in enumerate(rows, 1):
-        contracts.add(_read_row(line, cells, orders))
+        reading = _read_row(line, cells, orders)
+        for name in swapped:
+            if (day := reading.values[name]) and TYPED_DATE.match(cells[name]) and day.day != day.month:
+                problem = phrase("may have had its day and month swapped by the spreadsheet")
+                reading.values[name], reading.unread[name] = None, _why_unread(name, quoted(cells[name]), problem)
+        contracts.add(reading)
         if progress and (done % REPORT_EVERY == 0 or done == total):
             progress(done, total)
     return contracts
@@ -92,7 +101,7 @@ def read_contracts(rows: Iterable[Row], order: Order | None = None, progress: Pr
 def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Reading:
     reading = Reading(line)
     for name, cell in cells.items():
-        text = cell if name == "clause" else tidy(cell)
+        text = cell if name == "clause" else _one_line(cell)
         if name in LENGTHS and len(text) > LENGTHS[name]:
             detail = _("Line %(line)s: %(field)s is longer than %(most)s characters.")
             raise bad_register(detail % {"line": line, "field": name, "most": LENGTHS[name]})
@@ -102,9 +111,14 @@ def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Rea
             reading.values[name] = None
             reading.unread[name] = _why_unread(name, quoted(text), problem.args[0])
     number = reading.values["number"] or ""
-    if not re.search(r"\w", number) or number.lower().rstrip(":") in TOTALS:
+    if not re.search(r"\w", number) or number.lower().rstrip(":") in NOT_A_NUMBER:
         raise bad_register(_("Line %s has no contract number. Give it one, or remove the line.") % line)
     return reading
+
+
+def _one_line(cell: str) -> str:
+    text = tidy(cell)
+    return text if text.isprintable() else tidy(CONTROLS.sub("", COLOUR_CODES.sub("", text)))
 
 
 def _why_unread(name: str, cell: str, problem: Text) -> Text:
@@ -159,6 +173,22 @@ def _merge(first: Reading, repeat: Reading) -> Reading:
                 field=name,
             )
     return first
+
+
+def _half_converted(table: Table, name: str) -> bool:
+    """A spreadsheet that expects the other order turns 03/04/2027 into the wrong day and leaves 25/04/2027 as text."""
+    if not table.sheet or name not in table.columns:
+        return False
+    days, left_as_text = set(), False
+    for _line, cells in table:
+        if typed := TYPED_DATE.match(cells[name]):
+            days.add(int(typed[1]))
+            if max(days) > 12:
+                return False
+        else:
+            with suppress(Unreadable):
+                left_as_text |= len(readings(cells[name][:200])) == 1
+    return left_as_text and len(days) > 1  # a column of firsts of the month is no sign
 
 
 def _date_orders(rows: Iterable[Row], given: Order | None) -> tuple[dict[str, Order], int]:
