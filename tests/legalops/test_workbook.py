@@ -98,9 +98,10 @@ def test_a_shared_text_counts_each_time_it_is_used(book, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
-def test_a_cell_in_the_far_corner_is_refused_and_takes_nothing_down(book):
-    fill(book.add_worksheet(), HEADER, ["K-1"]).write("XFD1048576", "x")
-    with pytest.raises(Invalid, match=r"too large|larger than"):
+@pytest.mark.parametrize("corner", ["ZZ100000", "XFD1048576"])
+def test_a_cell_in_the_far_corner_is_refused_and_takes_nothing_down(book, corner):
+    fill(book.add_worksheet(), HEADER, ["K-1"]).write(corner, "x")
+    with pytest.raises(Invalid, match="far outside"):
         read(book)
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -168,7 +169,7 @@ def _sheets(data: bytes) -> dict[str, bytes]:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False)
         except subprocess.TimeoutExpired:
             raise damaged from None
-        if done.returncode < 0:  # calamine aborted for lack of memory
+        if done.returncode in (workbook.TOO_WIDE, -signal.SIGABRT):  # calamine aborts for lack of memory
             raise bad_register(_("A sheet is too large to read. Delete any cells that lie far outside the register."))
         if done.returncode:
             raise _too_large() if done.returncode == workbook.TOO_LARGE else damaged

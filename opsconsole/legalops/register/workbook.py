@@ -15,13 +15,14 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 MAX_MEMORY = 1_000_000_000
-DAMAGED, TOO_LARGE = 3, 4  # exit statuses
+DAMAGED, TOO_LARGE, TOO_WIDE = 3, 4, 5  # exit statuses
 INEXACT = 10**15  # a spreadsheet keeps fifteen digits
 
 
 def convert(file: str, folder: Path, room: int) -> None:
     """Sheet number N goes to N.csv, and the names to standard output."""
-    workbook = CalamineWorkbook.from_filelike(Path(file).open("rb"))  # noqa: SIM115  by content, not by extension
+    with Path(file).open("rb") as opened:
+        workbook = CalamineWorkbook.from_filelike(opened)
     names = [
         sheet.name
         for sheet in workbook.sheets_metadata
@@ -66,7 +67,7 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         convert(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
-    except CalamineError:
-        sys.exit(DAMAGED)
+    except CalamineError as error:
+        sys.exit(TOO_WIDE if "Cell limit" in str(error) else DAMAGED)
     except MemoryError:
         sys.exit(TOO_LARGE)
