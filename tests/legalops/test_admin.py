@@ -46,7 +46,7 @@ def test_text_stays_text_and_not_even_an_admin_edits_it(office, client, register
 
 
 def test_only_an_admin_changes_the_settings_and_it_is_audited(office, client, register):
-    form = {"task_lead_days": 20, "failed_notification": "cancel"}
+    form = {"task_lead_days": 20, "renewal_agent": True, "propose_days": 30, "failed_notification": "cancel"}
     for user in (office.manager, office.user("auditor", roles=["auditor"])):
         client.force_login(user)
         assert client.post(SETTINGS, form).status_code == 403

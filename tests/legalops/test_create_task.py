@@ -128,7 +128,8 @@ def test_a_contract_that_needs_review_takes_other_tasks_but_no_renewal(office, p
 def test_an_excerpt_has_to_be_in_the_clause_whatever_its_spacing(propose):
     with pytest.raises(Invalid, match="not in the clause"):
         propose(excerpt="30 gün önce yazılı bildirim")
-    assert facts(propose(excerpt="90  gün önce yazılı\nbildirim"))["Excerpt"] == "90 gün önce yazılı bildirim"
+    (clause,) = (fact for fact in propose(excerpt="90  gün önce yazılı\nbildirim").plan.facts if fact.quoted)
+    assert (clause.value[:9], clause.quoted) == ("Madde 12.", "90 gün önce\nyazılı bildirim")
 
 
 def test_unknown_names_are_invalid_and_other_peoples_data_is_forbidden(propose):
