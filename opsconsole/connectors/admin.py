@@ -1,0 +1,76 @@
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.decorators import display
+
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.configuring_admin import ConfigurationAdmin
+from outbox.models import Message
+
+from . import ledger, syncing
+from .connector_form import ConnectorForm
+from .models import Connector, Sync
+
+
+@admin.register(Connector)
+class ConnectorAdmin(ConfigurationAdmin):
+    form = ConnectorForm
+    list_display = ["name", "destination", "every_minutes", "latest_sync"]
+    list_select_related = ["destination"]
+    ordering = ["name"]
+    readonly_fields = ["latest_sync"]
+    fieldsets = [
+        (None, {"fields": ["name", "destination", "path", "partitions", "every_minutes", "latest_sync"]}),
+        (_("Pages"), {"fields": ["page_size", "first_page", "max_pages", "items", "total", "next", "allow_empty"]}),
+        (_("Quota"), {"fields": ["quota_calls", "quota_seconds", "retries"]}),
+        (_("Rows"), {"fields": ["sink", "columns", "date_order", "group"]}),
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        page = path("<str:name>/ledger/", self.admin_site.admin_view(self.ledger), name="connector_ledger")
+        return [page, *super().get_urls()]
+
+    @display(description=_("ledger"))
+    def latest_sync(self, connector: Connector) -> Any:
+        if connector._state.adding:
+            return "–"
+        sync = connector.syncs.order_by("pk").last()
+        words = sync.get_state_display() if sync else _("Never run")
+        if sync and sync.flagged and sync.state == Sync.State.RUNNING:
+            words = _("Running, with pages missing")
+        link = reverse("admin:connector_ledger", args=[connector.pk])
+        return format_html('<a class="text-link" href="{}">{}</a>', link, words)
+
+    def ledger(self, request: HttpRequest, name: str) -> HttpResponse:
+        posted = request.method == "POST"
+        if not (self.has_change_permission if posted else self.has_view_permission)(request):
+            raise PermissionDenied
+        connector = get_object_or_404(Connector, pk=name)
+        if posted:
+            syncing.start(name, user_of(request).actor, afresh="afresh" in request.POST)
+            return redirect(request.path)
+        syncs = list(connector.syncs.order_by("-pk")[: syncing.SYNCS_KEPT])
+        sync = next((each for each in syncs if str(each.pk) == request.GET.get("sync")), syncs[0] if syncs else None)
+        lines = ledger.lines(sync) if sync else []
+        counts = [line.partition.expected for line in lines if line.partition.expected is not None]
+        context = {
+            "title": _("Ledger of %s") % name,
+            "opts": self.opts,
+            "connector": connector,
+            "syncs": syncs,
+            "sync": sync,
+            "lines": lines,
+            "totals": ledger.totals(lines),
+            "rows_expected": sum(counts) if len(counts) == len(lines) else None,
+            "has_gaps": any(line.failed or line.partition.problem for line in lines),
+            "message": sync and Message.objects.filter(pk=sync.message).first(),
+            "may_run": self.has_change_permission(request),
+        }
+        return TemplateResponse(request, "connectors/ledger.html", self.admin_site.each_context(request) | context)

@@ -1,0 +1,95 @@
+import re
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.people.configuring import ConfigurationForm, one_of
+from opsconsole.tools import Json
+from outbox.models import Destination
+
+from .models import Connector
+from .sinks import sinks
+
+PLACEHOLDER = re.compile(r"\{(?:partition|page|size|cursor)\}")
+QUOTA_KEYS = ("quota_calls", "quota_seconds")
+
+
+class ConnectorForm(ConfigurationForm):
+    section, noun = "connectors", "connector"
+
+    destination = one_of(Destination.objects.filter(url__startswith="http"), "name", label=_("Destination"))
+    sink = forms.ChoiceField(label=_("Rows are"), choices=lambda: [(name, name) for name in sinks])
+
+    class Meta:
+        model = Connector
+        fields = [
+            *("name", "destination", "path", "partitions", "page_size", "first_page", "max_pages"),
+            *("items", "total", "next", *QUOTA_KEYS, "retries", "every_minutes", "allow_empty"),
+            *("sink", "columns", "date_order", "group"),
+        ]
+        help_texts = {
+            "path": _("With {partition}, {size}, and {page} or {cursor}. With neither, links are followed."),
+            "partitions": _("Such as periods, with commas between them."),
+            "every_minutes": _("With 0, it runs only when asked."),
+            "columns": _('Fields that the source names otherwise, such as {"number": "contract.id"}.'),
+            "date_order": _("Needed only if the source's own dates do not settle it."),
+        }
+
+    @classmethod
+    def keys(cls) -> dict[str, forms.Field]:
+        return {name: field for name, field in super().keys().items() if name not in QUOTA_KEYS} | {
+            "quota": forms.Field()
+        }
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        quota = entry.get("quota", {})
+        if not isinstance(quota, dict) or not all(
+            key in ("calls", "seconds") and type(value) in (int, float) for key, value in quota.items()
+        ):
+            raise forms.ValidationError({"quota": "Write it as { calls = 8, seconds = 60 }."})
+        if not isinstance(entry.get("columns", {}), dict):
+            raise forms.ValidationError({"columns": 'Write it as { number = "id" }.'})
+        return entry | {f"quota_{key}": value for key, value in quota.items()}
+
+    def read(self, name: str) -> Any:
+        return (self.instance.destination_id or "") if name == "destination" else super().read(name)
+
+    def clean_path(self) -> str:
+        path = self.cleaned_data["path"]
+        if not re.fullmatch(r"/[!-~]*", path) or re.search("[{}#]", PLACEHOLDER.sub("", path)):
+            raise forms.ValidationError(
+                _("Start with /, use ASCII without spaces, and name only {partition}, {page}, {size} or {cursor}.")
+            )
+        return path
+
+    def clean_partitions(self) -> list[str]:
+        names = self.cleaned_data["partitions"]
+        if len(set(names)) < len(names) or {".", ".."} & set(names):
+            raise forms.ValidationError(_("Give each partition a name of its own."))
+        return names
+
+    def clean_group(self) -> str:
+        if (name := self.cleaned_data["group"]) and not Group.objects.filter(name=name).exists():
+            raise forms.ValidationError(_("“%(value)s” does not exist.") % {"value": name})
+        return name
+
+    def clean(self) -> None:
+        super().clean()
+        if self.errors:
+            return
+        data, path = self.cleaned_data, self.cleaned_data["path"]
+        columns = data["columns"] = data["columns"] or {}
+        fields = sinks[data["sink"]].fields
+        if not isinstance(columns, dict) or not all(
+            name in fields and isinstance(key, str) and key and key.isprintable() for name, key in columns.items()
+        ):
+            self.add_error("columns", _("Give the source's key for any of: %s.") % ", ".join(fields))
+        if bool(data["partitions"]) != ("{partition}" in path):
+            self.add_error("partitions", _("Give partitions and {partition} in the path, or neither."))
+        if "{page}" in path and ("{cursor}" in path or data["next"]):
+            self.add_error("path", _("Pages are numbered or follow one another, not both."))
+        elif "{cursor}" in path and not data["next"]:
+            self.add_error("next", _("Say where the reply has its next cursor."))

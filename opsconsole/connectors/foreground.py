@@ -1,0 +1,77 @@
+"""Working on one sync's message, and on no other, in this process. Workers may take turns at it meanwhile."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.utils import timezone
+
+from opsconsole.store import cache
+from outbox import breaker, settling
+from outbox.destinations import configured, destinations, lease
+from outbox.models import Destination, Message
+from outbox.network import Network
+from outbox.outcomes import Result
+from outbox.settling import Report
+
+from .models import Sync
+from .paging import Paging
+
+POLL_SECONDS = 0.2
+LONGEST_BREAKER_WAIT = timedelta(minutes=1)
+
+
+class Stalled(Exception):
+    """The sync stays open, for workers or a later command."""
+
+
+def work(sync: Sync) -> Iterator[Report]:
+    """Yields each call that this process made, until the run has ended."""
+    network = Network()
+    with asyncio.Runner() as runner:
+        try:
+            while message := Message.objects.filter(pk=sync.message).first():
+                cache.refresh()
+                destination = destinations()[message.destination]
+                if _take(message, destination):
+                    [send] = Paging().prepare([message])
+                    if isinstance(send, Result):
+                        report = Report(message, send)
+                    else:
+                        report = Report(message, runner.run(send.perform(network)), send.request)
+                    breaker.count(destination, [(report.result, message.probe)])
+                    settling.settle([report])
+                    if report.request:
+                        yield report
+                    if message.probe and report.result.outcome in breaker.FAILED:
+                        raise Stalled(f"the breaker of {destination} is open")
+        finally:
+            runner.run(network.close())
+
+
+def _take(message: Message, destination: Destination) -> bool:
+    """Lease the message, or wait a moment."""
+    now = timezone.now()
+    if message.dead_at:
+        raise Stalled(message.error)
+    if not configured(destination):
+        raise Stalled(f"{destination.credential_env} is not set")
+    if message.lease_until and message.lease_until < now:
+        settling.settle([Report(message, settling.LOST, witnessed=False)])
+        return False
+    state = breaker.failing().get(destination.name)
+    is_open = bool(state and state.opened_at)
+    if state and state.probe_at and not state.probing and state.probe_at > now + LONGEST_BREAKER_WAIT:
+        raise Stalled(f"the breaker of {destination} is open")
+    wait = (message.due_at - now).total_seconds() if message.due_at else POLL_SECONDS
+    if wait > 0 or (is_open and not breaker.take_probe(destination, now)):
+        time.sleep(min(wait, POLL_SECONDS) if wait > 0 else POLL_SECONDS)
+        return False
+    leased = {"due_at": None, "held": "", "started_at": now, "lease_until": now + lease(destination), "probe": is_open}
+    if Message.objects.filter(pk=message.pk, due_at=message.due_at).update(**leased):
+        vars(message).update(leased)
+        return True
+    if is_open:
+        breaker.return_probe(destination, now)
+    return False
