@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "opsconsole.operations",
     "opsconsole.gateway",
     "opsconsole.inbox",
+    "opsconsole.connectors",
     "opsconsole.events",
     "opsconsole.maintenance",
     *PACKS,

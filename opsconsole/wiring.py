@@ -18,6 +18,8 @@ class Wiring(AppConfig):
 
     def ready(self) -> None:
         from opsconsole.api import readers
+        from opsconsole.connectors import paging, sinks, syncing
+        from opsconsole.connectors.connector_form import ConnectorForm
         from opsconsole.console import audit_panel, figures, navigation, panels
         from opsconsole.events import delivering, publishing, replaying
         from opsconsole.events.forms import SubscriptionForm
@@ -58,6 +60,9 @@ class Wiring(AppConfig):
         registry.add_source(declared.offered)
         topics.register(checking.Checking())
         sweeping.slow_duties.append(checking.check_due)
+        topics.register(paging.Paging())
+        sinks.register(*from_packs("sinks"))
+        sweeping.slow_duties.append(syncing.start_due)
         sweeping.duties += from_packs("duties")
         sweeping.slow_duties += from_packs("slow_duties")
         applying.register(
@@ -67,6 +72,7 @@ class Wiring(AppConfig):
             DestinationForm,
             ChannelForm,
             SourceForm,
+            ConnectorForm,
             ServerSection,
             ToolForm,
             AgentForm,
@@ -80,6 +86,7 @@ class Wiring(AppConfig):
 
 def packs() -> list[ModuleType]:
     """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels`, `handlers`,
+    `sinks`,
     `pages`, `duties`, `slow_duties` and a `router`.
     """
     return [import_module(f"{name}.pack") for name in settings.PACKS]

@@ -29,8 +29,10 @@ class Network:
         path: str,
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
+        *,
+        read: Reader | None = None,
     ) -> Result:
-        return await self._send(destination, path, method, headers or {}, body, destination.timeout_seconds)
+        return await self._send(destination, path, method, headers or {}, body, destination.timeout_seconds, read)
 
     def mcp(self, destination: Destination, path: str) -> Conversation:
         send = partial(self._send, destination, path)

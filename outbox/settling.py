@@ -18,6 +18,7 @@ from .topics import topics
 BATCH = 200
 PASSING = (OperationalError, InterfaceError)  # the database is away, or chose us to end a deadlock
 UNSENT = (Outcome.HELD, Outcome.WITHHELD)
+LOST = Result(Outcome.UNKNOWN, "the worker stopped before it reported an answer")
 CREDENTIALS_REFUSED = (401, 403, 530, 534, 535)  # in HTTP and SMTP
 
 log = logging.getLogger(__name__)
@@ -43,8 +44,7 @@ def settle(reports: list[Report]) -> None:
 def reap() -> int:
     """Settle the calls of workers that died holding them. Nobody knows whether those took effect."""
     overdue = Message.objects.filter(lease_until__lt=timezone.now(), dead_at=None)[:BATCH]
-    lost = Result(Outcome.UNKNOWN, "the worker stopped before it reported an answer")
-    settle([Report(message, lost, witnessed=False) for message in overdue])
+    settle([Report(message, LOST, witnessed=False) for message in overdue])
     return len(overdue)
 
 

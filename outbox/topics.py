@@ -26,7 +26,7 @@ class Topic(ABC):
 
     @abstractmethod
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
-        """For each leased message, its call, or the result that says why there is none. Writes nothing."""
+        """For each leased message, its call, or the result that says why there is none. Changes no message."""
 
     def lock(self, change: Change, batch: list[Message]) -> None:  # noqa: B027
         """Lock what `settle` will write, which comes before the messages in the order of locks."""

@@ -106,7 +106,9 @@ def _deliver(delivery: Delivery) -> None:
 def _compare(sync: Sync, partition: Partition, new: list[Cells]) -> tuple[list[Sighting], dict[str, set[str]], int]:
     """The rows' sightings, where they disagree with earlier pages, and how many this partition has had already."""
     key, secret = sinks[sync.connector.sink].key, config.key("sightings")
-    hashed = [{name: hmac.digest(secret, cell.encode(), "sha256")[:12].hex() for name, cell in row.items()} for row in new]
+    hashed = [
+        {name: hmac.digest(secret, cell.encode(), "sha256")[:12].hex() for name, cell in row.items()} for row in new
+    ]
     earlier = defaultdict(list)
     for seen in Sighting.objects.filter(partition__sync=sync, key__in=[cells[key] for cells in hashed]):
         earlier[seen.key].append(seen)

@@ -56,7 +56,9 @@ async def fetch(
 
     result = await network.http(destination, "GET", path, {"Accept": "application/json"}, read=read)
     if result.outcome is not Outcome.APPLIED:
-        return Result(result.outcome, result.summary.removesuffix(", reply cut short"), result.status, "", result.retry_after)
+        return Result(
+            result.outcome, result.summary.removesuffix(", reply cut short"), result.status, "", result.retry_after
+        )
     try:
         if not whole:
             too_large = len(body) > MOST_BYTES

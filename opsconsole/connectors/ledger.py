@@ -47,7 +47,9 @@ def lines(sync: Sync) -> list[Line]:
 
 
 def totals(found: list[Line]) -> Json:
-    return {name: sum(getattr(line, name) for line in found) for name in ("rows", "pages_expected", "pages_done", "calls")}
+    return {
+        name: sum(getattr(line, name) for line in found) for name in ("rows", "pages_expected", "pages_done", "calls")
+    }
 
 
 def summary(sync: Sync) -> Json:

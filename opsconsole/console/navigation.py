@@ -50,6 +50,7 @@ SETUP = Section(
         "outbox.destination": "lan",
         "people.channel": "forum",
         "inbox.source": "move_to_inbox",
+        "connectors.connector": "cloud_download",
         "events.subscription": "webhook",
     },
 )

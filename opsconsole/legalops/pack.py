@@ -5,16 +5,30 @@ from django.utils.translation import gettext_lazy as _
 from opsconsole.console.navigation import Link, Section
 from opsconsole.console.urls import Page
 from opsconsole.legalops import contract_page, home_panel, outlooks, renewal_agent, upcoming, voiding
+from opsconsole.legalops.contract_sink import CONTRACTS
 from opsconsole.legalops.copies import COLUMNS, TASKS
 from opsconsole.legalops.create_task import CreateTask
 from opsconsole.legalops.readers import readers
 from opsconsole.legalops.routes import router
 from opsconsole.legalops.settings_form import SettingsForm
 
-__all__ = ["copies", "duties", "pages", "panels", "readers", "router", "sections", "sidebar", "slow_duties", "tools"]
+__all__ = [
+    "copies",
+    "duties",
+    "pages",
+    "panels",
+    "readers",
+    "router",
+    "sections",
+    "sidebar",
+    "sinks",
+    "slow_duties",
+    "tools",
+]
 
 tools = [CreateTask()]
 copies = [TASKS, COLUMNS]
+sinks = [CONTRACTS]
 sections = [SettingsForm]
 panels = [home_panel.deadlines]
 duties = [voiding.void_outdated, outlooks.refresh_outlooks]

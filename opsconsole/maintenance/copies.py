@@ -73,6 +73,9 @@ columns = [
         },
         configured={
             "auth.group": "name",
+            "connectors.connector": "name path partitions columns group",
+            "connectors.page": "position problem",
+            "connectors.partition": "name problem",
             "events.subscription": "name agents groups",
             "gateway.declaration": "name description business_key title subject schema steps remote_name accepted held",
             "gateway.mcpserver": "path listing problem",
@@ -94,6 +97,11 @@ columns = [
             "audit.node": "hash",
             "audit.verdict": "problem sent",
             "auth.permission": "name codename",
+            "connectors.call": "destination",
+            "connectors.connector": "items total next sink date_order",
+            "connectors.page": "state",
+            "connectors.sighting": "key cells",
+            "connectors.sync": "signature state learned",
             "console.figure": "group state",
             "contenttypes.contenttype": "app_label model",
             "events.logged": "aggregatetype aggregateid type payload",  # always empty

@@ -48,6 +48,7 @@ class Notification(models.Model):
         FAILED = "failed", _("An operation that you asked for could not be carried out")
         DEAD_LETTER = "dead_letter", _("A message could not be delivered")
         AUDIT = "audit", _("The audit log does not verify")
+        SYNC_GAP = "sync_gap", _("A sync of a connector is missing pages")
         TOOL_HELD = "tool_held", _("An MCP server has changed a tool, which is held until you accept the change")
 
     id = models.UUIDField(primary_key=True, default=new_id)

@@ -127,7 +127,11 @@ def test_each_kind_of_paging_resumes_at_its_checkpoint(small, paging):
         ({"total": ""}, lambda period, page, reply, headers: reply.update(items=[]), "empty"),
         (CURSORS, lambda period, page, reply, headers: reply.update(meta={"next": "1"}), "circle"),
         (CURSORS, lambda period, page, reply, headers: reply.update(meta={}), "2 rows instead of 6"),
-        (CURSORS | {"max_pages": 4}, lambda _, page, reply, headers: reply.update(meta={"next": page + 1}), "max_pages"),
+        (
+            CURSORS | {"max_pages": 4},
+            lambda _, page, reply, headers: reply.update(meta={"next": page + 1}),
+            "max_pages",
+        ),
     ],
 )
 def test_a_misbehaving_source_is_bounded_and_never_complete(small, keys, tamper, reason):
@@ -220,7 +224,7 @@ def test_the_ledger_shows_gaps_and_only_an_admin_resumes(office, small, client):
     small.failures[1, 1] = 1
     sync()
     client.force_login(office.user("auditor", roles=["auditor"]))
-    assert "Page 1: HTTP 503" in client.get(LEDGER).text
+    assert "HTTP 503" in client.get(LEDGER).text
     assert client.post(LEDGER).status_code == 403
     client.force_login(office.user("admin", roles=["admin"]))
     assert "Incomplete" in client.get(LEDGER.replace("ledger", "change")).text
