@@ -1,0 +1,57 @@
+"""What an import and a person's corrections know of each other.
+
+A correction stands for as long as the register says what it said then. Once that cell changes, the register wins.
+"""
+
+from collections.abc import Collection, Sequence
+
+from opsconsole.legalops.models import Contract, Review
+from opsconsole.legalops.register.rows import Reading
+
+TERMS = (
+    *("start_date", "end_date", "renewal_term", "max_renewals"),
+    *("notice_period", "notice_opens", "receipt_days", "calendar"),
+)
+
+
+def said(reading: Reading) -> dict[str, str]:
+    """Each cell as it was read, or as it was written where it could not be."""
+    read = {name: "" if value is None else str(value) for name, value in reading.values.items()}
+    return read | (reading.cells or {})
+
+
+def reviews_of(batch: Sequence[Reading]) -> dict[str, Review]:
+    numbers = [reading.values["number"] for reading in batch]
+    ids = dict(Contract.objects.filter(number__in=numbers).values_list("pk", "number"))
+    return {ids[review.pk]: review for review in Review.objects.filter(pk__in=ids)}
+
+
+def respecting(reading: Reading, review: Review | None) -> Reading:
+    """The reading without the cells that a person has corrected."""
+    if not (review and review.corrected):
+        return reading
+    cells = said(reading)
+    review.corrected = [
+        name for name in review.corrected if name not in cells or cells[name] == review.cells.get(name, "")
+    ]
+    values = {name: value for name, value in reading.values.items() if name not in review.corrected}
+    return Reading(reading.line, values, {name: why for name, why in reading.unread.items() if name in values})
+
+
+def queue(batch: Sequence[Reading], reviews: dict[str, Review], doubted: Collection[str]) -> None:
+    """Once the batch is stored: note which of its contracts wait for a person, and what their rows said."""
+    new = [number for reading in batch if (number := reading.values["number"]) in doubted and number not in reviews]
+    ids = Contract.objects.filter(number__in=new).values_list("number", "pk")
+    reviews = reviews | {number: Review(contract_id=pk) for number, pk in ids}
+    for reading in batch:
+        if review := reviews.get(number := reading.values["number"]):
+            review.waiting = number in doubted
+            cells = (review.cells | said(reading)).items()
+            kept = {*TERMS, *reading.unread, *review.corrected, *review.cells}
+            review.cells = {name: cell for name, cell in cells if name in kept}
+    Review.objects.bulk_create(
+        reviews.values(),
+        update_conflicts=True,
+        unique_fields=["contract"],
+        update_fields=["cells", "corrected", "waiting"],
+    )

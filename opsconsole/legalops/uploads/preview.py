@@ -1,0 +1,153 @@
+"""How an upload will be read, for a person to check and change. The worker reads it through the same function."""
+
+import hashlib
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.forms import BoundField
+from django.http import QueryDict
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from opsconsole.legalops.labels import label
+from opsconsole.legalops.models import Upload
+from opsconsole.legalops.register.dates import Order
+from opsconsole.legalops.register.headers import FIELDS, candidates
+from opsconsole.legalops.register.rows import date_orders
+from opsconsole.legalops.register.table import Table, preview_table
+from opsconsole.legalops.uploads import keeping
+from opsconsole.tools import Json, Refusal
+
+SAMPLE = 5  # rows
+WIDEST = 300  # columns that are offered
+ENCODINGS = {
+    "utf-8-sig": "UTF-8",
+    "utf-16": "UTF-16",
+    "cp1254": gettext_lazy("Windows-1254 (Turkish)"),
+    "cp857": gettext_lazy("DOS 857 (Turkish)"),
+    "cp1252": gettext_lazy("Windows-1252 (Western European)"),
+    "cp1250": gettext_lazy("Windows-1250 (Central European)"),
+    "cp1251": gettext_lazy("Windows-1251 (Cyrillic)"),
+    "cp1253": gettext_lazy("Windows-1253 (Greek)"),
+    "mac-roman": "Mac OS Roman",
+}
+
+
+def table_of(upload: Upload, choices: Json) -> Table:
+    with keeping.on_disk(upload) as path:
+        table = preview_table(path, {}, choices["sheet"], choices["encoding"])
+    return replace(table, columns=choices.get("columns", table.columns))
+
+
+class Preview:
+    """`choices` is set only when nothing is left to ask, and is then what the page shows."""
+
+    def __init__(self, upload: Upload, posted: QueryDict | None) -> None:
+        self._posted, self._form = posted or QueryDict(), forms.Form()
+        self.problems: list[str] = []
+        self.options: list[BoundField] = []
+        self.columns: list[BoundField] = []
+        self.choices: Json | None = None
+        self.stamp = ""
+        encoding, sheet = self._posted.get("encoding", ""), self._posted.get("sheet", "")
+        source: Json = {"encoding": encoding if encoding in ENCODINGS else "", "sheet": sheet}
+        try:
+            table = table_of(upload, source)
+        except Refusal as refusal:
+            sheets = refusal.extra.get("sheets", [])
+            self.problems.append(_("Choose the sheet that holds the register.") if sheets else refusal.detail)
+            self._ask_source(sheets, sheet, "")
+            return
+        self._ask_source(sorted([table.sheet, *table.other_sheets]) if table.sheet else [], table.sheet, table.encoding)
+        table = replace(table, columns=self._ask_columns(table))
+        group = self._ask_group(upload, table)
+        fields = {place: label(name) for name, place in table.columns.items()}
+        self.headings = [(name, fields.get(place)) for place, name in enumerate(table.header[:WIDEST])]
+        try:
+            self.sample = [cells[:WIDEST] for _line, cells in islice(table.rows(), SAMPLE)]
+            order = self._ask_date_order(table)
+        except Refusal as refusal:
+            self.problems.append(refusal.detail)
+            return
+        if not self.sample:
+            self.problems.append(_("The file has a header but no contracts."))
+        if not self.problems:
+            self.choices = source | {"sheet": table.sheet, "columns": table.columns, "order": order, "group": group}
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether the columns that were posted are those of this header."""
+        return self._posted.get("stamp") == self.stamp
+
+    def _select(self, name: str, title: Any, choices: dict[str, Any], chosen: str, hint: str = "") -> BoundField:
+        self._form.fields[name] = forms.ChoiceField(
+            label=title, choices=list(choices.items()), initial=chosen, help_text=hint, required=False
+        )
+        return self._form[name]
+
+    def _ask_source(self, sheets: list[str], sheet: str, read_as: str) -> None:
+        if sheets:
+            names = ({} if sheet in sheets else {"": _("Choose…")}) | {name: name for name in sheets}
+            self.options.append(self._select("sheet", _("Sheet"), names, sheet))
+            return
+        chosen = self._posted.get("encoding", "")
+        found = _("Detected: %s") % read_as if read_as and not chosen else _("Detect")
+        hint = _("Change it if letters look wrong below.")
+        self.options.append(self._select("encoding", _("Encoding"), {"": found} | ENCODINGS, chosen, hint))
+
+    def _ask_columns(self, table: Table) -> dict[str, int]:
+        header = table.header[:WIDEST]
+        self.stamp = hashlib.sha256(repr((table.sheet, header)).encode()).hexdigest()
+        offered = {str(place): name[:60] or f"#{place + 1}" for place, name in enumerate(header)}
+        guesses, columns = candidates(header, {}), {}
+        for name in FIELDS:
+            guess = str(table.columns.get(name, ""))
+            chosen = self._posted.get(f"column-{name}", "") if self.confirmed else guess
+            if chosen in offered:
+                columns[name] = int(chosen)
+            rivals = ", ".join(offered[str(place)] for place in guesses.get(name, ())[:5])
+            hint = _("Could be: %s") % rivals if rivals and not guess else ""
+            choices = {"": _("Not in the file")} | offered
+            self.columns.append(self._select(f"column-{name}", label(name), choices, chosen, hint))
+        if "number" not in columns:
+            self.problems.append(_("Choose the column that holds each contract's number."))
+        if len(set(columns.values())) < len(columns):
+            self.problems.append(_("One column is chosen for two fields."))
+        return columns
+
+    def _ask_group(self, upload: Upload, table: Table) -> str:
+        names = {name: name for name in keeping.groups_of(upload.user).values_list("name", flat=True)}
+        only = next(iter(names)) if len(names) == 1 and not upload.user.is_admin else ""
+        group = self._posted.get("group", only)
+        group = group if group in names else ""
+        self.options.append(self._select("group", _("Group of rows that name none"), {"": _("None")} | names, group))
+        if not (group or "group" in table.columns or upload.user.is_admin):
+            self.problems.append(_("Choose the group that these contracts belong to."))
+        return group
+
+    def _ask_date_order(self, table: Table) -> str:
+        """Only where the values leave it open."""
+        try:
+            date_orders(table, None)
+        except Refusal as refusal:
+            if "date_order" not in refusal.extra:
+                raise
+            hint = _("For example: %s") % refusal.extra["example"]
+        else:
+            return ""
+        orders = {
+            Order.DMY.value: _("Day first: 03/04 is 3 April"),
+            Order.MDY.value: _("Month first: 03/04 is 4 March"),
+        }
+        order = self._posted.get("order", "")
+        self.options.append(self._select("order", _("Order of dates"), {"": _("Choose…")} | orders, order, hint))
+        if order not in orders:
+            self.problems.append(_("The dates do not settle whether the day or the month comes first. Choose which."))
+            return ""
+        try:
+            date_orders(table, Order(order))
+        except Refusal as refusal:
+            self.problems.append(_("The date %s cannot be in that order.") % refusal.extra["example"])
+        return order

@@ -1,0 +1,65 @@
+"""Working through the contracts that need review, one at a time."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_safe
+
+from opsconsole.console.pages import show
+from opsconsole.legalops import reviewing
+from opsconsole.legalops.admin import STATUSES
+from opsconsole.legalops.deadlines import Status
+from opsconsole.legalops.models import Review
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.languages import translated
+from opsconsole.tools import Refusal
+
+
+@require_safe
+def first(request: HttpRequest) -> HttpResponse:
+    after = request.GET.get("after", "")[:18]
+    return _next(request, int(after) if after.isdecimal() else 0)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def one(request: HttpRequest, id: int) -> HttpResponse:
+    user, refused = user_of(request), None
+    posted = request.POST if request.method == "POST" else None
+    review = get_object_or_404(reviewing.within_reach(user), pk=id)
+    if not review.waiting:
+        messages.warning(request, _("%s has already been settled, and stays as it is.") % review)
+        return _next(request, id)
+    if posted and posted.get("do") == "save":
+        try:
+            if reviewing.correct(user, id, posted):
+                messages.success(request, _("%s is corrected.") % review)
+                return _next(request, id)
+        except Refusal as refusal:
+            refused, posted = refusal, None if refusal.code == "changed" else posted
+    return _show(request, review, reviewing.CorrectionForm(review, posted), refused)
+
+
+def _show(
+    request: HttpRequest, review: Review, form: reviewing.CorrectionForm, refusal: Refusal | None
+) -> HttpResponse:
+    stored = reviewing.dates_of(review.contract)
+    return show(
+        request,
+        "importing/review",
+        _("Review contracts"),
+        refusal,
+        contract=review.contract,
+        form=form,
+        reason=translated(stored.why) if stored.status is Status.NEEDS_REVIEW else "",
+        status="" if form.problems else STATUSES[form.dates.status][0],
+        left=reviewing.waiting_for(user_of(request)).count(),
+    )
+
+
+def _next(request: HttpRequest, after: int) -> HttpResponse:
+    """After the last come those that were skipped."""
+    waiting = reviewing.waiting_for(user_of(request))
+    if review := waiting.filter(pk__gt=after).first() or waiting.first():
+        return redirect("review", review.pk)
+    return show(request, "importing/reviews", _("Review contracts"))
