@@ -1,0 +1,126 @@
+import csv
+import io
+from datetime import date
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
+
+from audit.models import Entry
+from opsconsole.legalops.models import Contract, Upload, UploadPart
+from opsconsole.legalops.uploads import keeping, launching, running
+from tests.office import GROUP, later
+
+HEADER = "number,title,group,end_date,notice_period"
+
+
+def client_of(user):
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+@pytest.fixture
+def admin(office):
+    return office.user("admin", roles=["admin"])
+
+
+def upload(user, *rows, header=HEADER, encoding="utf-8"):
+    file = SimpleUploadedFile("register.csv", "\n".join([header, *rows]).encode(encoding))
+    return client_of(user).post("/contracts/import/", {"file": file}).url
+
+
+def post(user, url, **changes):
+    """The preview's form as a browser would send it."""
+    shown = client_of(user).get(url).context["preview"]
+    form = {field.name: field.value() for field in (*shown.options, *shown.columns)}
+    return client_of(user).post(url, form | {"stamp": shown.stamp, "do": "import"} | changes)
+
+
+def imported(user, *rows, **options):
+    post(user, upload(user, *rows, **options))
+    running.run(claimed := launching.claim())
+    return Upload.objects.get(pk=claimed.pk)
+
+
+def test_an_import_reports_each_row_forgets_the_file_and_can_be_repeated(admin):
+    rows = ["=1+1,Lease,Finance,2037-12-31,30 days", "B,Loan,,2037-12-31,[***]", "B,Loan,,2037-12-31,[***]"]
+    first = imported(admin, *rows)
+    report = client_of(admin).get(f"/contracts/import/{first.pk}/report/").getvalue().decode("utf-8-sig")
+    lines = list(csv.reader(io.StringIO(report)))[1:]
+    assert [line[:3] for line in lines] == [["2", "'=1+1", "Created"], ["3", "B", "Created"], ["4", "B", "Repeats a number"]]
+    assert "[***]" in lines[1][3]
+    assert not UploadPart.objects.exists()
+    assert Entry.objects.get(action="contracts.imported").actor == f"user:{admin.pk}"
+    again = imported(admin, *rows)
+    assert (again.counts["created"], again.counts["unchanged"], Contract.objects.count()) == (0, 2, 2)
+
+
+def test_the_order_of_dates_is_asked_for_only_where_no_value_settles_it(admin):
+    url = upload(admin, "A,,,03/04/2037,30 days")
+    assert "Order of dates" in post(admin, url).text
+    assert launching.claim() is None
+    post(admin, url, order="mdy")
+    running.run(launching.claim())
+    assert Contract.objects.get().end_date == date(2037, 3, 4)
+    assert imported(admin, "A,,,03/04/2037,30 days", "B,,,13/04/2037,30 days").state == "done"
+    assert Contract.objects.get(number="A").end_date == date(2037, 4, 3)
+
+
+def test_the_chosen_encoding_and_columns_are_the_ones_imported(admin):
+    url = upload(admin, "A,Bakım,x", header="number,what,title", encoding="cp857")
+    post(admin, url, encoding="cp857", **{"column-title": "1"})
+    running.run(launching.claim())
+    assert Contract.objects.get().title == "Bakım"
+
+
+def test_a_bad_line_fails_the_whole_import_visibly(admin):
+    failed = imported(admin, "A,,,2037-12-31,30 days", ",No number,,2037-12-31,30 days")
+    assert "Line 3 has no contract number" in client_of(admin).get(f"/contracts/import/{failed.pk}/").text
+    assert not Contract.objects.exists()
+    assert not UploadPart.objects.exists()
+
+
+@pytest.mark.parametrize("row", ["THEIRS,Taken,,,", "STRAY,Taken,,,", "NEW,Given,Finance,,", "NEW,Given,Invented,,"])
+def test_a_manager_neither_takes_nor_gives_away_a_contract(office, import_rows, row):
+    import_rows("THEIRS,Loan,Finance,,", "STRAY,Stray,,,", header=HEADER)
+    failed = imported(office.manager, "OURS,Lease,,,", row)
+    assert (failed.state, failed.error[:7]) == ("failed", "Line 3:")
+    assert set(Contract.objects.values_list("title", flat=True)) == {"Loan", "Stray"}
+
+
+def test_a_manager_imports_into_their_group_and_nobody_else_sees_the_upload(office):
+    done = imported(office.manager, "A,,,,", f"B,,{GROUP.upper()},,")
+    assert list(Contract.objects.values_list("group__name", flat=True)) == [GROUP, GROUP]
+    other = office.user("sales-manager", manages=["Sales"])
+    assert client_of(other).get(f"/contracts/import/{done.pk}/report/").status_code == 404
+    assert client_of(office.clerk).get("/contracts/import/").status_code == 403
+
+
+def test_an_attempt_that_was_given_up_for_dead_commits_nothing(admin):
+    post(admin, upload(admin, "A,,,,"))
+    stale = launching.claim()
+    assert launching.claim() is None
+    with later(seconds=60):
+        fresh = launching.claim()
+    running.run(stale)
+    assert not Contract.objects.exists()
+    running.run(fresh)
+    assert Upload.objects.get().counts["created"] == 1
+
+
+def test_an_import_that_keeps_dying_fails_visibly(admin):
+    post(admin, upload(admin, "A,,,,"))
+    for minutes in range(launching.ATTEMPTS + 1):
+        with later(minutes=minutes):
+            launching.claim()
+    assert "interrupted each time" in Upload.objects.get(state="failed").error
+    assert not UploadPart.objects.exists()
+
+
+def test_an_abandoned_file_is_deleted(admin):
+    upload(admin, "A,,,,")
+    assert keeping.forget_old() == 0
+    with later(days=2):
+        keeping.forget_old()
+    assert not UploadPart.objects.exists()
