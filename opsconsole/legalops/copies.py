@@ -19,10 +19,16 @@ TASKS = Copy(
 COLUMNS = Columns(
     configured={
         "legalops.clause": "text",
+        "legalops.review": "cells",
+        "legalops.upload": "name choices counts error",
+        "legalops.reportpart": "rows",
+        "legalops.uploadpart": "data",
         "legalops.renewaldecision": "note",
         "legalops.contract": "number title counterparty notice_email unread",
     },
     impersonal={
+        "legalops.review": "corrected",
+        "legalops.upload": "sha256 state",
         "legalops.contract": "renewal_term notice_period notice_opens calendar",
         "legalops.outlook": "status refused",
         "legalops.renewaldecision": "choice",

@@ -12,13 +12,14 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from audit.entries import record
-from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, deadline
+from opsconsole.legalops.deadlines import Status, arithmetic
 from opsconsole.legalops.labels import label
-from opsconsole.legalops.models import Contract, Review, current_settings
+from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.register import importing
 from opsconsole.legalops.register.corrections import TERMS
 from opsconsole.legalops.register.headers import FIELDS
 from opsconsole.legalops.register.rows import ENDLESS, LENGTHS, Reading, read_contracts
+from opsconsole.legalops.standing import dates_of
 from opsconsole.people.languages import calendar_day, translated
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
@@ -33,10 +34,6 @@ def within_reach(user: User) -> QuerySet[Review]:
 
 def waiting_for(user: User) -> QuerySet[Review]:
     return within_reach(user).filter(waiting=True).order_by("pk")
-
-
-def dates_of(contract: Contract) -> Deadline:
-    return deadline(contract.terms, calendar_day(), current_settings().task_lead_days)
 
 
 class CorrectionForm(forms.Form):
@@ -55,12 +52,10 @@ class CorrectionForm(forms.Form):
         self.reading = Reading(0, {"number": contract.number})
         self.groups: dict[str, int] = {}
         self.problems: list[str] = []
-        if posted is None:
-            self.problems.append(_("Correct the terms, and the dates appear here."))
-        else:
+        if posted is not None:
             self._work_out()
-        if posted is None and not contract.unread and (dates := dates_of(contract)).status is not Status.NEEDS_REVIEW:
-            self.problems, self.dates, self.working = [], dates, translated(dates.why)
+        else:
+            self.problems.append(_("Correct the terms, and the dates appear here."))
 
     def _work_out(self) -> None:
         for name in self.names:
@@ -74,7 +69,7 @@ class CorrectionForm(forms.Form):
             self.groups = dict(Group.objects.filter(name=group).values_list("name", "pk"))
         corrected = copy(self.contract)
         importing.update(corrected, self.reading, self.groups)
-        self.dates = dates_of(corrected)
+        self.dates = dates_of(corrected, calendar_day())
         self.working = translated(arithmetic(corrected.terms, self.dates))
         if self.dates.status is Status.NEEDS_REVIEW:
             self.problems.append(translated(self.dates.why))

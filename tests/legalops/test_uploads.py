@@ -48,7 +48,11 @@ def test_an_import_reports_each_row_forgets_the_file_and_can_be_repeated(admin):
     first = imported(admin, *rows)
     report = client_of(admin).get(f"/contracts/import/{first.pk}/report/").getvalue().decode("utf-8-sig")
     lines = list(csv.reader(io.StringIO(report)))[1:]
-    assert [line[:3] for line in lines] == [["2", "'=1+1", "Created"], ["3", "B", "Created"], ["4", "B", "Repeats a number"]]
+    assert [line[:3] for line in lines] == [
+        ["2", "'=1+1", "Created"],
+        ["3", "B", "Created"],
+        ["4", "B", "Repeats a number"],
+    ]
     assert "[***]" in lines[1][3]
     assert not UploadPart.objects.exists()
     assert Entry.objects.get(action="contracts.imported").actor == f"user:{admin.pk}"

@@ -17,7 +17,7 @@ TERMS = (
 def said(reading: Reading) -> dict[str, str]:
     """Each cell as it was read, or as it was written where it could not be."""
     read = {name: "" if value is None else str(value) for name, value in reading.values.items()}
-    return read | (reading.cells or {})
+    return read | reading.cells
 
 
 def reviews_of(batch: Sequence[Reading]) -> dict[str, Review]:

@@ -13,6 +13,7 @@ from django.utils import timezone
 from audit.entries import Actor, record
 from opsconsole.legalops.deadlines import Status, deadline
 from opsconsole.legalops.models import Clause, Contract
+from opsconsole.legalops.register import corrections
 from opsconsole.legalops.register.rows import ENDLESS, Progress, Reading
 from opsconsole.legalops.wording import fold
 from opsconsole.people.languages import translated
@@ -32,6 +33,23 @@ class Report:
     without_group: int = 0
     new_groups: list[str] = field(default_factory=list)
     needs_review: dict[str, str] = field(default_factory=dict)  # number, to the reason
+    outcomes: dict[str, str] = field(default_factory=dict)  # number, to "created" or "updated"
+
+    @property
+    def counts(self) -> Json:
+        counts = {**vars(self), "needs_review": len(self.needs_review)}
+        del counts["outcomes"]
+        return counts
+
+
+def take_turn() -> None:
+    """One import at a time, since a new number has no row to lock."""
+    execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")
+
+
+def hold_off() -> bool:
+    """Keep imports waiting until this transaction ends. False if one is running."""
+    return bool(execute("SELECT pg_try_advisory_xact_lock_shared(hashtext('legalops.import'))")[0][0])
 
 
 @transaction.atomic
@@ -50,7 +68,7 @@ def import_contracts(
     """
     report = Report()
     with Change() as change:
-        execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")  # a new number has no row to lock
+        take_turn()
         groups = dict(Group.objects.order_by("-pk").values_list("name", "pk"))
         alike = {fold(name): pk for name, pk in groups.items()}
         for batch in batched(readings.values(), BATCH, strict=False):
@@ -58,12 +76,14 @@ def import_contracts(
                 if group and not reading.values.get("group") and "group" not in reading.unread:
                     reading.values["group"] = group
             _add_groups((reading.values.get("group") for reading in batch), groups, alike, report)
-            if changes := _store(batch, groups, report):
+            reviews = corrections.reviews_of(batch)
+            kept = tuple(corrections.respecting(each, reviews.get(each.values["number"])) for each in batch)
+            if changes := store(kept, groups, report):
                 record(change, actor, "contracts.changed", details=changes)
+            corrections.queue(batch, reviews, report.needs_review)
             if progress:
                 progress(report.created + report.updated + report.unchanged, len(readings))
-        counts = {**vars(report), "needs_review": len(report.needs_review)}
-        record(change, actor, "contracts.imported", details=source | counts)
+        record(change, actor, "contracts.imported", details=source | report.counts)
     transaction.set_rollback(dry_run)
     return report
 
@@ -78,7 +98,7 @@ def _add_groups(names: Iterable[str | None], ids: dict[str, int], alike: dict[st
             ids[name] = alike[fold(name)]
 
 
-def _store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -> Json:
+def store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -> Json:
     """Write what differs, and return it for the audit log."""
     numbers = [reading.values["number"] for reading in batch]
     locked = Contract.objects.filter(number__in=numbers).order_by("pk").select_for_update(no_key=True)
@@ -89,7 +109,7 @@ def _store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -
     updated, new_texts, today = {}, [], timezone.localdate()
     for number, reading in zip(numbers, batch, strict=True):
         contract = stored.get(number) or Contract(number=number)
-        differences = _update(contract, reading, groups)
+        differences = update(contract, reading, groups)
         if "clause" in reading.values and (text := reading.values["clause"]) != texts.get(contract.pk):
             differences["clause"] = [texts.get(contract.pk), text]
             new_texts.append((contract, text))
@@ -106,13 +126,14 @@ def _store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -
     changed = [stored[number] for number in updated]
     Contract.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=COLUMNS)
     Clause.objects.bulk_create(Clause(contract_id=contract.pk, text=text) for contract, text in new_texts if text)
+    report.outcomes |= {contract.number: "created" for contract in created} | dict.fromkeys(updated, "updated")
     report.created += len(created)
     report.updated += len(updated)
     report.unchanged += len(stored) - len(updated)
     return {"created": [contract.number for contract in created], "updated": updated} if created or updated else {}
 
 
-def _update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict[str, list[Any]]:
+def update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict[str, list[Any]]:
     """Set the fields that the register has a column for, and return [before, after] for those that changed."""
     values = {name: value for name, value in reading.values.items() if name not in ("group", "clause")}
     for name in values:

@@ -24,6 +24,7 @@ NOTHING = {"", "-", "–", "—", "na", "n/a", "null", "none", "nan", "yok"}
 NO_RENEWAL = {"no", "no renewal", "does not renew", "not renewable", "hayir", "yenilenmez"}
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 TYPED_DATE = re.compile(r"\d{4}-\d\d-(\d\d)")  # as a sheet's date cells arrive
+LONGEST_KEPT = 2000  # characters of a cell that could not be read
 REPORT_EVERY = 2000  # rows
 TOTALS = {"total", "totals", "subtotal", "grand total", "toplam", "ara toplam", "genel toplam"}
 NOT_A_NUMBER = TOTALS | NOTHING
@@ -49,6 +50,7 @@ class Reading:
     values: dict[str, Any] = field(default_factory=dict)  # None where the cell is empty or unread
     unread: dict[str, Text] = field(default_factory=dict)
     rows: int = 1
+    cells: dict[str, str] = field(default_factory=dict)  # as written, where unread
 
 
 class Readings(Mapping[str, Reading]):
@@ -67,12 +69,19 @@ class Readings(Mapping[str, Reading]):
         if (fields := tuple(reading.values)) not in self._shapes:
             self._shapes[fields] = len(self._fields)
             self._fields.append(fields)
-        parts = (self._shapes[fields], reading.line, reading.unread, reading.rows, *reading.values.values())
+        parts = (
+            self._shapes[fields],
+            reading.line,
+            reading.unread,
+            reading.rows,
+            reading.cells,
+            *reading.values.values(),
+        )
         self._packed[number] = pickle.dumps(parts)
 
     def __getitem__(self, number: str) -> Reading:
-        shape, line, unread, rows, *values = pickle.loads(self._packed[number])
-        return Reading(line, dict(zip(self._fields[shape], values, strict=True)), unread, rows)
+        shape, line, unread, rows, cells, *values = pickle.loads(self._packed[number])
+        return Reading(line, dict(zip(self._fields[shape], values, strict=True)), unread, rows, cells)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._packed)
@@ -83,7 +92,7 @@ class Readings(Mapping[str, Reading]):
 
 def read_contracts(rows: Iterable[Row], order: Order | None = None, progress: Progress | None = None) -> Readings:
     """Contracts by number. Goes through `rows` twice, since a later row can settle an earlier one's date order."""
-    orders, total = _date_orders(rows, order)
+    orders, total = date_orders(rows, order)
     swapped = [name for name in YEARS if isinstance(rows, Table) and _half_converted(rows, name)]
     contracts = Readings()
     for done, (line, cells) in enumerate(rows, 1):
@@ -92,6 +101,7 @@ def read_contracts(rows: Iterable[Row], order: Order | None = None, progress: Pr
             if (day := reading.values[name]) and TYPED_DATE.match(cells[name]) and day.day != day.month:
                 problem = phrase("may have had its day and month swapped by the spreadsheet")
                 reading.values[name], reading.unread[name] = None, _why_unread(name, quoted(cells[name]), problem)
+                reading.cells[name] = cells[name]
         contracts.add(reading)
         if progress and (done % REPORT_EVERY == 0 or done == total):
             progress(done, total)
@@ -101,14 +111,14 @@ def read_contracts(rows: Iterable[Row], order: Order | None = None, progress: Pr
 def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Reading:
     reading = Reading(line)
     for name, cell in cells.items():
-        text = cell if name == "clause" else _one_line(cell)
+        text = cell if name == "clause" else one_line(cell)
         if name in LENGTHS and len(text) > LENGTHS[name]:
             detail = _("Line %(line)s: %(field)s is longer than %(most)s characters.")
             raise bad_register(detail % {"line": line, "field": name, "most": LENGTHS[name]})
         try:
             reading.values[name] = _read_cell(name, text, orders)
         except Unreadable as problem:
-            reading.values[name] = None
+            reading.values[name], reading.cells[name] = None, text[:LONGEST_KEPT]
             reading.unread[name] = _why_unread(name, quoted(text), problem.args[0])
     number = reading.values["number"] or ""
     if not re.search(r"\w", number) or number.lower().rstrip(":") in NOT_A_NUMBER:
@@ -116,7 +126,7 @@ def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Rea
     return reading
 
 
-def _one_line(cell: str) -> str:
+def one_line(cell: str) -> str:
     text = tidy(cell)
     return text if text.isprintable() else tidy(CONTROLS.sub("", COLOUR_CODES.sub("", text)))
 
@@ -165,6 +175,8 @@ def _merge(first: Reading, repeat: Reading) -> Reading:
         if name in first.unread:
             continue
         if value != first.values.setdefault(name, value) or name in repeat.unread:
+            both = (first.values[name], repeat.cells.get(name, value))
+            first.cells[name] = " / ".join(str("-" if each is None else each)[:LONGEST_KEPT] for each in both)
             first.values[name] = None
             first.unread[name] = phrase(
                 "Lines %(first)s and %(second)s have this number but disagree on %(field)s.",
@@ -191,7 +203,7 @@ def _half_converted(table: Table, name: str) -> bool:
     return left_as_text and len(days) > 1  # a column of firsts of the month is no sign
 
 
-def _date_orders(rows: Iterable[Row], given: Order | None) -> tuple[dict[str, Order], int]:
+def date_orders(rows: Iterable[Row], given: Order | None) -> tuple[dict[str, Order], int]:
     """The order of each column of dates, and how many rows there are."""
     total = 0
     examples: dict[str, dict[Order | None, str]] = defaultdict(dict)  # by the only order they fit; None: either
@@ -216,13 +228,16 @@ def _date_order(name: str, examples: dict[Order | None, str], given: Order | Non
     if given and proven and given not in proven and None in examples:
         detail = _("--date-order is %(given)s, but %(field)s %(example)s can only be %(order)s.")
         values = {"given": given, "field": name, "example": examples[proven[0]], "order": proven[0]}
-        raise bad_register(detail % values, date_order=name)
+        raise bad_register(detail % values, date_order=name, example=examples[proven[0]])
     if given:
         return given
     if len(proven) == 2:
         values = {"field": name, "one": examples[Order.DMY], "other": examples[Order.MDY]}
-        raise bad_register(_("%(field)s has both %(one)s and %(other)s.") % values + ask, date_order=name)
+        detail = _("%(field)s has both %(one)s and %(other)s.") % values
+        raise bad_register(detail + ask, date_order=name, example=", ".join(examples[order] for order in Order))
     if not proven and None in examples:
         detail = _("%(field)s %(example)s could be day first or month first.")
-        raise bad_register(detail % {"field": name, "example": examples[None]} + ask, date_order=name)
+        raise bad_register(
+            detail % {"field": name, "example": examples[None]} + ask, date_order=name, example=examples[None]
+        )
     return proven[0] if proven else Order.DMY  # with no example, both orders read every date alike

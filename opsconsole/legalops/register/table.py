@@ -102,7 +102,7 @@ def read_table(path: Path, mapping: Mapping[str, str], sheet: str = "") -> Table
     return table
 
 
-def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "") -> Table:
+def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "", encoding: str | None = None) -> Table:
     """The table with the columns that are certain, for a person to map the rest."""
     if unknown := sorted(mapping.keys() - FIELDS):
         problem = _("There is no field %(field)s to map. The fields are %(fields)s.")
@@ -122,7 +122,9 @@ def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "") -> Ta
         raise bad_register(_("The file is an old XLS workbook or has a password. Save it as XLSX, without one."))
     if sheet:
         raise bad_register(_("The file is not a workbook, so it has no sheets."))
-    encoding = chardet.detect(data, max_bytes=MAX_BYTES, prefer_superset=True, compat_names=False)["encoding"]
+    encoding = (
+        encoding or chardet.detect(data, max_bytes=MAX_BYTES, prefer_superset=True, compat_names=False)["encoding"]
+    )
     if encoding is None:
         raise bad_register(_("The file is not text. Save the register as CSV or XLSX."))
     if table := _under_header(data, data, encoding, mapping):

@@ -12,11 +12,11 @@ from django.utils.translation import gettext as _
 from opsconsole.legalops.models import Contract, ReportPart, Upload
 from opsconsole.legalops.register import importing
 from opsconsole.legalops.register.dates import Order
-from opsconsole.legalops.register.rows import Progress, Reading, read_contracts
+from opsconsole.legalops.register.rows import Progress, Reading, one_line, read_contracts
 from opsconsole.legalops.register.table import Table
 from opsconsole.legalops.uploads import keeping
 from opsconsole.legalops.uploads.preview import table_of
-from opsconsole.legalops.wording import quoted, tidy
+from opsconsole.legalops.wording import quoted
 from opsconsole.people.languages import writing_for
 from opsconsole.people.models import User
 from opsconsole.tools import Forbidden, Refusal
@@ -89,6 +89,6 @@ def _report(
     table: Table, readings: Mapping[str, Reading], report: importing.Report
 ) -> Iterator[tuple[int, str, str, str]]:
     for line, cells in table:
-        number = tidy(cells["number"])
+        number = one_line(cells["number"])
         outcome = report.outcomes.get(number, "unchanged") if readings[number].line == line else "repeated"
         yield line, number, outcome, report.needs_review.get(number, "")

@@ -8,11 +8,12 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from opsconsole.console.pages import show
 from opsconsole.legalops import reviewing
-from opsconsole.legalops.admin import STATUSES
 from opsconsole.legalops.deadlines import Status
 from opsconsole.legalops.models import Review
+from opsconsole.legalops.standing import dates_of
+from opsconsole.legalops.statuses import STATUSES
 from opsconsole.people.admin_access import user_of
-from opsconsole.people.languages import translated
+from opsconsole.people.languages import calendar_day, translated
 from opsconsole.tools import Refusal
 
 
@@ -43,7 +44,7 @@ def one(request: HttpRequest, id: int) -> HttpResponse:
 def _show(
     request: HttpRequest, review: Review, form: reviewing.CorrectionForm, refusal: Refusal | None
 ) -> HttpResponse:
-    stored = reviewing.dates_of(review.contract)
+    stored = dates_of(review.contract, calendar_day())
     return show(
         request,
         "importing/review",
