@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from opsconsole.console.pages import PAGE_SIZE
 from opsconsole.legalops import renewal_agent, staff_work
+from opsconsole.legalops.create_task import dates_relied_on
 from opsconsole.legalops.deadlines import arithmetic
 from opsconsole.legalops.models import Contract, Outlook, RenewalDecision, Task
 from opsconsole.legalops.standing import dates_of
@@ -98,7 +99,7 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
         ],
         "may_decide": staff_work.may_decide(user, contract),
         "choices": _choices(),
-        "tasks": [(task, staff_work.may_reassign(user, task)) for task in tasks],
+        "tasks": [(task, staff_work.may_reassign(user, task), _is_outdated(task)) for task in tasks],
         "holders": staff_work.holders_for(user, contract),
         "operations": operations.order_by("-created_at")[:PAGE_SIZE],
         "history": sorted(_history(decisions, tasks), key=lambda event: event.at, reverse=True),
@@ -109,6 +110,11 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
     }
     status = refusal.status if refusal else 200
     return render(request, "legalops/contract.html", admin.site.each_context(request) | context, status=status)
+
+
+def _is_outdated(task: Task) -> bool:
+    approved = task.term_end, task.notice_deadline, task.send_by
+    return task.state in staff_work.MOVABLE and dates_relied_on(task) != approved
 
 
 def _register(contract: Contract) -> list[tuple[Any, Any]]:

@@ -11,7 +11,7 @@ from opsconsole.legalops.deadlines import Deadline, arithmetic, deadline
 from opsconsole.legalops.groups import group_id, group_name, staff_of
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
 from opsconsole.legalops.periods import Period, Unit
-from opsconsole.legalops.standing import SERVED, outcomes_of
+from opsconsole.legalops.standing import dates_of, outcomes_of
 from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
 from opsconsole.people.directory import user_named
@@ -70,7 +70,7 @@ class CreateTask(Tool):
         assert contract.group_id
         if group:
             _check_group(group, call)
-        dates = deadline(contract.terms, call.proposed_on, current_settings().task_lead_days)
+        dates = dates_of(contract, call.proposed_on)
         due = checked_due_date(kind, call.arguments["due_date"], call.proposed_on, dates)
         if kind == Task.Kind.RENEWAL:
             _check_undecided(contract, dates)
@@ -161,10 +161,8 @@ def _check_group(group: str, call: Call) -> None:
 
 def _check_undecided(contract: Contract, dates: Deadline) -> None:
     """Not once there is a task: then a repeat is answered with it."""
-    outcomes = outcomes_of([contract.pk])[contract.pk]
-    if (dates.term_end in outcomes or SERVED in outcomes.values()) and not (
-        contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False).exists()
-    ):
+    tasks = contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False)
+    if dates.term_end in outcomes_of([contract.pk])[contract.pk] and not tasks.exists():
         detail = f"Staff have decided on the term that ends on {dates.term_end}. For other work, use kind 'other'."
         raise Conflict("already_decided", detail)
 

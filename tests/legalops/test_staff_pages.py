@@ -42,6 +42,13 @@ def test_a_decision_closes_the_deadline_unless_it_is_to_end(office, client, cont
     assert Entry.objects.get(action="contract.decided").facts["choice"] == choice
 
 
+def test_a_task_whose_contract_changed_says_so(office, client, contract, task):
+    client.force_login(office.clerk)
+    assert "dates have changed" not in client.get(f"/contracts/{contract.pk}/").text
+    Contract.objects.update(notice_period="120 days")
+    assert "dates have changed" in client.get(f"/contracts/{contract.pk}/").text
+
+
 def test_changing_to_end_reopens_the_task(office, contract, task):
     for choice in ("renew", "end"):
         staff_work.decide(office.clerk, contract.pk, END, choice)

@@ -1,0 +1,60 @@
+"""What `benchmarks.renewals` times, inside an installation that holds the register."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+import time_machine
+from django.conf import settings
+from django.contrib.auth.models import Group
+from django.db import connection
+from django.db.models import F
+from django.db.models.functions import Concat
+from django.test import Client
+from django.utils import timezone
+
+from approvals.models import Approval, Manager
+from opsconsole.legalops import outlooks, renewal_agent, voiding
+from opsconsole.legalops.models import Contract
+from opsconsole.people.models import User
+from opsconsole.store import cache
+
+PROPOSALS = 300
+
+
+def timed(label: str, duty: Callable[[], int], most: float = float("inf")) -> None:
+    cache.refresh()
+    started, cpu, done = time.perf_counter(), os.times().user, 0
+    while done < most and (batch := duty()):
+        done += batch
+    clock, cpu = time.perf_counter() - started, os.times().user - cpu
+    print(f"{label:28}{done:8,} in {clock:6.3f} s, {cpu:5.2f} s of CPU without PostgreSQL's")
+
+
+def run() -> None:
+    manager, admin = User.objects.create(username="manager"), User.objects.create(username="admin", roles=["admin"])
+    Manager.objects.bulk_create(Manager(user=manager, group=group) for group in Group.objects.all())
+    timed("scan", outlooks.refresh_outlooks)
+    timed("scan again", outlooks.refresh_outlooks)
+    connection.cursor().execute("ANALYZE")
+    with time_machine.travel(timezone.now() + timedelta(days=1)):
+        timed("scan on the next day", outlooks.refresh_outlooks)
+        timed("proposals", renewal_agent.propose_renewals, PROPOSALS)
+        contract = Contract.objects.latest("pk").pk
+        for user in (manager, admin):
+            client = Client(headers={"Host": urlsplit(settings.PUBLIC_URL).netloc})
+            client.force_login(user)
+            for path in ("/", "/deadlines/", "/deadlines/?show=missed", f"/contracts/{contract}/"):
+                print(f"{path} for the {user}: {statistics.median(visit(client, path) for _ in range(7)):.0f} ms")
+        timed("change every contract", lambda: Contract.objects.update(title=Concat(F("title"), F("number"))), 1)
+        timed("void approvals", voiding.void_outdated)
+        assert Approval.objects.filter(state=Approval.State.VOID).count() >= PROPOSALS
+
+
+def visit(client: Client, path: str) -> float:
+    started = time.perf_counter()
+    assert client.get(path).status_code == 200
+    return (time.perf_counter() - started) * 1000
