@@ -29,6 +29,7 @@ def business_days_before(day: date, count: int, calendar: str) -> date:
     return day
 
 
+@functools.lru_cache(maxsize=16_384)
 def on_or_before(day: date, calendar: str) -> date:
     while not is_business_day(day, calendar):
         day -= DAY

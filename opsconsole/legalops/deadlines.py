@@ -188,7 +188,7 @@ def _most_renewals(terms: Terms) -> float:
 def _before(day: date, period: Period, calendar: str) -> date:
     if period.unit is Unit.BUSINESS_DAY:
         return business_days_before(day, period.count, calendar)
-    return day - _span(period)
+    return day + _span(period, -1)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import count
 
@@ -157,6 +158,22 @@ def test_dates_come_in_order_and_on_business_days(contract, today, lead_days):
     assert today <= dates.task_due <= max(today, min(dates.send_by, dates.notice_deadline - timedelta(lead_days)))
     assert is_business_day(dates.send_by, contract.calendar)
     assert dates.task_due == today or is_business_day(dates.task_due, contract.calendar)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(2020, 2032), st.integers(1, 12), st.integers(1, 24), st.integers(0, 60))
+def test_a_term_that_ends_with_a_month_always_does(year, month, months, renewals):
+    contract = Terms(end=date(year, month, 1) - timedelta(1), renewal=Renewal(Period(months, Unit.MONTH)))
+    later_year, later_month = divmod(year * 12 + month - 1 + months * renewals, 12)
+    assert term_end(contract, renewals) + timedelta(1) == date(later_year, later_month + 1, 1)
+
+
+@settings(derandomize=True, deadline=None)
+@given(contracts, days, st.sampled_from([Unit.DAY, Unit.WEEK, Unit.MONTH]), st.integers(0, 60))
+def test_no_calendar_or_setting_moves_the_deadline(contract, today, unit, lead_days):
+    contract = replace(contract, notice=Period(contract.notice.count, unit))
+    plain = replace(contract, calendar="", receipt_days=0)
+    assert deadline(contract, today, lead_days).notice_deadline == deadline(plain, today).notice_deadline
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

@@ -77,6 +77,12 @@ def test_no_command_prints_a_control_code(import_rows):
     assert "".join((report + out.getvalue()).split()).isprintable()
 
 
+def test_each_clause_is_stored_with_its_own_contract(import_rows):
+    import_rows(*(f"K-{n},{f'Clause of K-{n}' if n % 3 else ''}" for n in range(30, 0, -1)), header="number,clause")
+    clauses = dict(Clause.objects.values_list("contract__number", "text"))
+    assert clauses == {f"K-{n}": f"Clause of K-{n}" for n in range(1, 31) if n % 3}
+
+
 def test_importing_again_changes_nothing(register, import_rows):
     before = stored()
     assert "0 created, 0 updated, 4 unchanged" in import_rows(*ROWS)

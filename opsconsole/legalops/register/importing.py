@@ -1,6 +1,6 @@
 """Storing what was read: all of it or none, and the same however often it is repeated."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import batched
 from typing import Any
@@ -18,11 +18,11 @@ from opsconsole.legalops.register.rows import ENDLESS, Progress, Reading
 from opsconsole.legalops.wording import fold
 from opsconsole.people.languages import translated
 from opsconsole.store.change import Change
-from opsconsole.store.rows import execute
+from opsconsole.store.rows import execute, new, write
 from opsconsole.tools import Json
 
 BATCH = 1000
-COLUMNS = [each.name for each in Contract._meta.concrete_fields if not each.primary_key]
+COLUMNS = [each.attname for each in Contract._meta.concrete_fields if not each.primary_key]
 
 
 @dataclass
@@ -108,7 +108,7 @@ def store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) ->
     created: list[Contract] = []
     updated, new_texts, today = {}, [], timezone.localdate()
     for number, reading in zip(numbers, batch, strict=True):
-        contract = stored.get(number) or Contract(number=number)
+        contract = stored.get(number) or new(Contract, number=number)
         differences = update(contract, reading, groups)
         if "clause" in reading.values and (text := reading.values["clause"]) != texts.get(contract.pk):
             differences["clause"] = [texts.get(contract.pk), text]
@@ -122,10 +122,10 @@ def store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) ->
         report.without_group += contract.group_id is None
 
     clauses.filter(contract__in=[contract.pk for contract, _ in new_texts if contract.pk in texts]).delete()
-    Contract.objects.bulk_create(created)
-    changed = [stored[number] for number in updated]
-    Contract.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=COLUMNS)
-    Clause.objects.bulk_create(Clause(contract_id=contract.pk, text=text) for contract, text in new_texts if text)
+    _insert(Contract, created)
+    if changed := {stored[number].pk: stored[number] for number in updated}:
+        write({}, {Contract: changed}, {Contract: COLUMNS}, {})
+    _insert(Clause, [new(Clause, contract_id=contract.pk, text=text) for contract, text in new_texts if text])
     report.outcomes |= {contract.number: "created" for contract in created} | dict.fromkeys(updated, "updated")
     report.created += len(created)
     report.updated += len(updated)
@@ -146,7 +146,22 @@ def update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict
         values["end_date"] = None if values["open_ended"] else values["end_date"]
     values["unread"] = {name: why for name, why in contract.unread.items() if name not in reading.values}
     values["unread"] |= msgspec.to_builtins(reading.unread)
-    differences = {name: [old, new] for name, new in values.items() if (old := getattr(contract, name)) != new}
-    for name, (_, new) in differences.items():
-        setattr(contract, name, new)
+    differences = {name: [old, now] for name, now in values.items() if (old := getattr(contract, name)) != now}
+    for name, (_, now) in differences.items():
+        setattr(contract, name, now)
     return differences
+
+
+def _insert(model: type[Contract | Clause], added: Sequence[Contract | Clause]) -> None:
+    """What `bulk_create` does, which would take half of an import's time."""
+    if not added:
+        return
+    table, names = model._meta.db_table, [each.attname for each in model._meta.concrete_fields if not each.primary_key]
+    columns = ", ".join(f'"{name}"' for name in names)
+    ids = execute(
+        f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json) "
+        "RETURNING id",
+        [msgspec.json.encode([{name: vars(row)[name] for name in names} for row in added]).decode()],
+    )
+    for row, (pk,) in zip(added, ids, strict=True):
+        row.pk = pk
