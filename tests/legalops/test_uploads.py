@@ -1,12 +1,16 @@
 import csv
 import io
+import os
 from datetime import date
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from django.test import Client
 
 from audit.models import Entry
+from opsconsole.launcher.demo import with_database
+from opsconsole.launcher.locks import wait_until
 from opsconsole.legalops.models import Contract, Upload, UploadPart
 from opsconsole.legalops.uploads import keeping, launching, running
 from tests.office import GROUP, later
@@ -111,6 +115,18 @@ def test_an_attempt_that_was_given_up_for_dead_commits_nothing(admin):
     assert not Contract.objects.exists()
     running.run(fresh)
     assert Upload.objects.get().counts["created"] == 1
+
+
+def test_the_sweep_starts_a_process_and_another_if_that_one_dies(admin, monkeypatch):
+    post(admin, upload(admin, "A,,,,"))
+    monkeypatch.setenv("DATABASE_URL", with_database(os.environ["DATABASE_URL"], connection.settings_dict["NAME"]))
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "missing")
+    launching.launch_next()
+    assert wait_until(lambda: Upload.objects.get().touched_at < Upload.objects.get().created_at, 120)
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
+    launching.launch_next()
+    assert wait_until(lambda: Upload.objects.filter(state="done", attempt=2).exists(), 120)
+    assert Contract.objects.get().number == "A"
 
 
 def test_an_import_that_keeps_dying_fails_visibly(admin):

@@ -52,7 +52,7 @@ def claim() -> Upload | None:
 
 def _attend(upload: Upload) -> None:
     """A process that is seen to die need not be waited out."""
-    command = [sys.executable, "-m", f"{__package__}.process", str(upload.pk), str(upload.attempt)]
+    command = [sys.executable, "-P", "-m", f"{__package__}.process", str(upload.pk), str(upload.attempt)]
     if subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode:
         try:
             keeping.held(upload).update(touched_at=timezone.now() - SILENCE)

@@ -53,7 +53,7 @@ def _show(
         contract=review.contract,
         form=form,
         reason=translated(stored.why) if stored.status is Status.NEEDS_REVIEW else "",
-        status="" if form.problems else STATUSES[form.dates.status][0],
+        status="" if form.problems else STATUSES[form.dates.status].label,
         left=reviewing.waiting_for(user_of(request)).count(),
     )
 
