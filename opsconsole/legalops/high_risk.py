@@ -1,0 +1,28 @@
+"""What the high-risk tools share: a manager of the contract's own group approves, and the contract must not change."""
+
+from typing import Any
+
+from django.utils.translation import gettext_noop
+
+from opsconsole.legalops.groups import group_name
+from opsconsole.legalops.models import Contract
+from opsconsole.legalops.scope import described
+from opsconsole.tools import Fact, Json, Plan, Risk, Run
+
+
+def high_risk_plan(contract: Contract, title: str, arguments: Json, facts: tuple[Fact, ...], **rest: Any) -> Plan:
+    assert contract.group_id
+    group, facts = group_name(contract.group_id), (_named(contract), *(fact for fact in facts if fact.value))
+    return Plan(title, arguments, Risk.HIGH, group, touches=(group,), subject=contract.number, facts=facts, **rest)
+
+
+def contract_objection(run: Run, contract: Contract) -> str:
+    if contract.group_id is None or group_name(contract.group_id) not in run.plan.touches:
+        return f"contract {contract} has moved to another group since it was approved"
+    if _named(contract) not in run.plan.facts:
+        return f"the title or the counterparty of {contract} has changed since it was approved"
+    return ""
+
+
+def _named(contract: Contract) -> Fact:
+    return Fact(gettext_noop("Contract"), described(contract))

@@ -1,0 +1,136 @@
+"""Recording that a notice reached the counterparty. This, and nothing that the console sends, closes a deadline."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from audit.entries import record
+from opsconsole.legalops.deadlines import deadline
+from opsconsole.legalops.models import Contract, Notice, Purpose, Service
+from opsconsole.legalops.models.notice import CLOSES, CURRENT, terms_relied_on
+from opsconsole.legalops.staff_work import may_decide, set_tasks
+from opsconsole.legalops.standing import CLOSING, outcomes_of
+from opsconsole.maintenance import holds, naming
+from opsconsole.maintenance.models import Hold, Target
+from opsconsole.maintenance.copies import GONE
+from opsconsole.people.languages import calendar_day
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Forbidden
+
+LOOK_BACK = timedelta(days=90)  # proof can come back after the term has renewed
+AUDITED = ("purpose", "ends_on", "deadline", "method", "sent_on", "received_on", "late", "file_sha256")
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    """Something for which notice can have been served."""
+
+    purpose: str
+    ends_on: date
+    deadline: date
+    opens: date | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.purpose} {self.ends_on} {self.deadline}"
+
+
+def occasions(contract: Contract) -> list[Occasion]:
+    """Approved terminations, and the terms around today: a notary needs no mail to have been sent first."""
+    terms, today = contract.terms, calendar_day()
+    notices = list(contract.notices.filter(withdrawn_at=None).order_by("-pk"))
+    found = [Occasion(n.purpose, n.ends_on, n.deadline) for n in notices if n.purpose == Purpose.TERMINATION]
+    days = [n.deadline for n in notices if n.purpose == Purpose.NON_RENEWAL]
+    for day in (today, today - LOOK_BACK):
+        days += filter(None, (deadline(terms, day).missed_deadline, day))
+    for dates in (deadline(terms, day) for day in days):
+        if dates.term_end and dates.notice_deadline:
+            found.append(Occasion(Purpose.NON_RENEWAL, dates.term_end, dates.notice_deadline, dates.notice_from))
+    return list(dict.fromkeys(found))
+
+
+def unserved() -> QuerySet[Notice]:
+    same = {name: OuterRef(name) for name in ("contract", "purpose", "ends_on")}
+    recent = Notice.objects.filter(ends_on__gte=calendar_day() - LOOK_BACK)
+    return recent.filter(~Exists(Service.objects.filter(CLOSES, **same)), withdrawn_at=None)
+
+
+def check_may_record(user: User, contract: Contract) -> None:
+    if not may_decide(user, contract):
+        raise Forbidden("not_allowed", _("Only the staff of the contract's group record service."))
+
+
+def record_service(user: User, service: Service, occasion: Occasion) -> Service:
+    with Change() as change:
+        contract = _lock(change, user, service.contract_id)
+        if occasion not in occasions(contract):
+            raise Conflict("changed", _("The contract has changed meanwhile. Check its dates, and record it again."))
+        service.purpose, service.ends_on = occasion.purpose, occasion.ends_on
+        service.opens, service.deadline, service.recorded_by = occasion.opens, occasion.deadline, user
+        service.file_sha256 = hashlib.sha256(service.file).hexdigest() if service.file else ""
+        same = {name: getattr(service, name) for name in ("purpose", "ends_on", "method", "sent_on", "received_on")}
+        if contract.services.filter(CURRENT, struck_at=None, **same).exists():
+            raise Conflict("recorded", _("This service is recorded already. To correct it, strike it off first."))
+        service.terms = Contract.objects.values_list(terms_relied_on(), flat=True).get(pk=contract.pk)
+        service.save()
+        _settle_tasks(change, user, contract, service.ends_on)
+        _audit(change, user, "notice.served", service)
+    return service
+
+
+def strike_off(user: User, service: Service, reason: str) -> None:
+    with Change() as change:
+        _lock(change, user, service.contract_id)
+        if Service.objects.filter(pk=service.pk, struck_at=None).update(struck_at=change.now):
+            _settle_tasks(change, user, service.contract, service.ends_on)
+            _audit(change, user, "service.struck_off", service, reason=reason)
+
+
+def erase_proof(user: User, service: Service, reason: str) -> None:
+    """Proof outlives its operation's data, so it has an erasure of its own. The dates and the file's hash stay."""
+    if not user.is_admin:
+        raise Forbidden("not_allowed", _("Only an admin erases proof."))
+    with Change() as change:
+        holds.take_turn()
+        if any(_covers(hold, service) for hold in Hold.objects.all()):
+            raise Conflict("held", _("A legal hold covers this proof."))
+        Service.objects.filter(pk=service.pk).update(reference=GONE, file_name="", file=b"")
+        _audit(change, user, "service.proof_erased", service, reason=reason)
+
+
+def withdraw(notice: Notice) -> None:
+    """Part of its operation's compensation. If no mail went out, service by other means stands."""
+    Notice.objects.filter(pk=notice.pk).update(withdrawn_at=Now())
+    if notice.mailed_at:
+        standing = notice.contract.services.filter(purpose=notice.purpose, ends_on=notice.ends_on, struck_at=None)
+        standing.update(struck_at=Now())
+
+
+def _lock(change: Change, user: User, pk: int) -> Contract:
+    change.begin()
+    contract = Contract.objects.select_for_update(no_key=True).get(pk=pk)
+    check_may_record(user, contract)
+    return contract
+
+
+def _settle_tasks(change: Change, user: User, contract: Contract, term_end: date) -> None:
+    set_tasks(change, user, contract, term_end, done=outcomes_of([contract.pk])[contract.pk].get(term_end) in CLOSING)
+
+
+def _covers(hold: Hold, service: Service) -> bool:
+    if hold.kind == Target.TEXT:
+        columns = ("reference", "file_name", "contract__number", "contract__title", "contract__counterparty")
+        return Service.objects.filter(naming.having(naming.pattern_of_text(hold.target), *columns), pk=service.pk).exists()
+    operations = service.contract.notices.values_list("operation", flat=True)
+    names = (service.contract.number, service.recorded_by.username, *map(str, operations))
+    return hold.target.casefold() in map(str.casefold, names)
+
+
+def _audit(change: Change, user: User, action: str, service: Service, **more: str) -> None:
+    details = {"contract": service.contract.number, "service": service.pk}
+    record(change, user.actor, action, details=details | {name: getattr(service, name) for name in AUDITED} | more)

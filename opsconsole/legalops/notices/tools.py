@@ -1,0 +1,244 @@
+"""`send_notice` and `terminate_contract`: a mail to the register's address, and a notice for staff to serve."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from datetime import date
+
+from django.db.models.functions import Now
+from django.utils.translation import gettext_noop
+
+from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, before, deadline, send_by_for
+from opsconsole.legalops.groups import group_name, staff_of
+from opsconsole.legalops.high_risk import contract_objection, high_risk_plan
+from opsconsole.legalops.models import Contract, Notice, Purpose
+from opsconsole.legalops.notices import serving
+from opsconsole.legalops.notices.arguments import NoticeArguments, TerminationArguments
+from opsconsole.legalops.scope import last_day_to_act, lock_contract
+from opsconsole.legalops.standing import SERVED, outcomes_of
+from opsconsole.legalops.wording import Unreadable, tidy
+from opsconsole.people.languages import calendar_day, translated, writing_for
+from opsconsole.phrases import Phrase, Text, phrase
+from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step, Tool
+
+GROUNDS = {
+    "notice": phrase("with notice"),
+    "cause": phrase("for cause"),
+    "agreement": phrase("by agreement"),
+}
+AGAINST = {
+    "renew": phrase("Staff have decided to renew this contract."),
+    "renegotiate": phrase("Staff have decided to renegotiate this contract."),
+}
+NOT_SERVED = Fact(
+    gettext_noop("Service"),
+    phrase("A mail sent is not a notice served. The deadline stays open until staff record service, with proof."),
+)
+IF_UNDONE = Fact(
+    gettext_noop("If it is undone"),
+    phrase("A correction is mailed, records of service are struck off, and the deadline opens again."),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    dates: Deadline  # `term_end` is the contract's last day, and `notice_deadline` the last on which notice may arrive
+    sentence: Phrase
+    facts: tuple[Fact, ...]
+
+
+class NoticeTool(Tool):
+    purpose: Purpose
+    approvals = 1
+    reversible = True
+
+    @abstractmethod
+    def ending(self, contract: Contract, arguments: Json, on: date) -> Ending:
+        """How the contract ends by a notice given on this day, or a `Refusal`."""
+
+    def business_key(self, contract: Contract, dates: Deadline) -> tuple[str, ...]:
+        return (contract.number,)
+
+    def plan(self, call: Call) -> Plan:
+        contract = lock_contract(call)
+        assert contract.group_id
+        ending = self.ending(contract, call.arguments, call.proposed_on)
+        _check_not_ending_sooner(contract, ending.dates)
+        if not contract.notice_email:
+            advice = "Staff can add one, or serve the notice another way and record that."
+            raise Invalid("no_notice_address", f"The register has no address for notices on {contract}. {advice}")
+        step = _mailing(contract, self.purpose, ending.sentence, call.arguments["text"])
+        assert isinstance(step.request, Mail)
+        return high_risk_plan(
+            contract,
+            step.request.subject,
+            call.arguments | {"ends_on": str(ending.dates.term_end)},
+            (
+                _recipient(contract),
+                Fact(gettext_noop("Contract ends"), phrase("%(day)s", day=ending.dates.term_end)),
+                *ending.facts,
+                _decision(contract, ending.dates),
+                Fact(gettext_noop("Clause"), "\n\n".join(contract.clauses.values_list("text", flat=True))),
+                NOT_SERVED,
+                IF_UNDONE,
+            ),
+            approvals=self.approvals,
+            last_day=last_day_to_act(ending.dates, call.proposed_on),
+            business_key=self.business_key(contract, ending.dates),
+            effect=phrase("List the notice as one that staff have to serve."),
+            notifies=tuple(sorted(staff_of(group_name(contract.group_id)))),
+            steps=(step,),
+        )
+
+    def apply(self, run: Run) -> Json:
+        contract = Contract.objects.get(number=run.plan.subject)
+        try:
+            last_day = self._dates_now(run, contract).notice_deadline
+        except (Invalid, Conflict):  # it changed during a pause, and `objection` will stop the mail
+            last_day = run.plan.last_day
+        assert last_day
+        ends_on = run.plan.arguments["ends_on"]
+        notice = Notice.objects.create(
+            operation=run.operation, contract=contract, purpose=self.purpose, ends_on=ends_on, deadline=last_day
+        )
+        return {"notice": notice.pk}
+
+    def objection(self, run: Run) -> str:
+        notice = Notice.objects.select_related("contract").get(operation=run.operation)
+        contract = notice.contract
+        if _recipient(contract) not in run.plan.facts:
+            return f"the address for notices on {contract} has changed since it was approved"
+        dates = self._dates_now(run, contract)
+        if dates.notice_deadline != notice.deadline or run.plan.last_day not in (dates.send_by, notice.deadline):
+            return f"the deadline of {contract} has changed since it was approved"
+        _check_not_ending_sooner(contract, dates)
+        if (decision := _decision(contract, dates)).value and decision not in run.plan.facts:
+            return f"staff have decided to keep {contract} since it was approved"
+        return contract_objection(run, contract)
+
+    def step_ended(self, run: Run, step: Step, applied: bool) -> None:
+        if applied:
+            Notice.objects.filter(operation=run.operation).update(mailed_at=Now())
+
+    def undo(self, run: Run) -> None:
+        serving.withdraw(Notice.objects.get(operation=run.operation))
+
+    def _dates_now(self, run: Run, contract: Contract) -> Deadline:
+        assert run.plan.last_day
+        return self.ending(contract, run.plan.arguments, min(calendar_day(), run.plan.last_day)).dates
+
+
+class SendNotice(NoticeTool):
+    name = "send_notice"
+    description = (
+        "Propose notice that a contract will not be renewed. Once a manager of its group approves, it is mailed to "
+        "the register's address. The deadline stays open until staff record that the notice was served."
+    )
+    Arguments = NoticeArguments
+    purpose = Purpose.NON_RENEWAL
+
+    def business_key(self, contract: Contract, dates: Deadline) -> tuple[str, ...]:
+        return contract.number, str(dates.term_end)
+
+    def ending(self, contract: Contract, arguments: Json, on: date) -> Ending:
+        dates, asked = deadline(contract.terms, on), arguments["ends_on"]
+        end = str(dates.term_end)
+        if dates.task_due is None:
+            raise Invalid("no_deadline", f"Notice cannot be given on {contract} ({dates.status}). {dates.reason}")
+        if dates.notice_from and on < dates.notice_from:
+            detail = f"Notice for the term that ends on {end} may be given from {dates.notice_from}. Propose it then."
+            raise Invalid("window_not_open", f"{dates.reason} {detail}".strip(), opens=str(dates.notice_from))
+        if dates.missed_deadline and asked is None:
+            detail = f"{dates.reason} Notice now would end the contract on {end}. If that is meant, give it as ends_on."
+            raise Invalid("deadline_passed", detail, ends_on=end)
+        if asked not in (None, end):
+            raise Invalid("wrong_end", f"Notice now ends {contract} on {end}, not on {asked}.", ends_on=end)
+        sentence = phrase(
+            "We give notice that contract %(number)s will not be renewed. It ends on %(end)s.",
+            number=contract.number,
+            end=dates.term_end,
+        )
+        return Ending(dates, sentence, (Fact(gettext_noop("Deadline"), arithmetic(contract.terms, dates)),))
+
+
+class TerminateContract(NoticeTool):
+    name = "terminate_contract"
+    description = (
+        "Propose ending a contract before its term is over, or ending an open-ended one. Once two managers of its "
+        "group approve, notice is mailed to the register's address. To let a term run out, use send_notice."
+    )
+    Arguments = TerminationArguments
+    purpose = Purpose.TERMINATION
+    approvals = 2
+
+    def ending(self, contract: Contract, arguments: Json, on: date) -> Ending:
+        now, ground, end = deadline(contract.terms, on), arguments["ground"], date.fromisoformat(arguments["ends_on"])
+        if now.status == Status.EXPIRED:
+            raise Conflict("ended", f"Contract {contract} has ended. {now.reason}")
+        if not 0 <= end.year - on.year <= 50 or end < on:
+            raise Invalid("wrong_end", f"The end {end} is in the past, or more than 50 years away.")
+        if now.term_end and end > now.term_end:
+            raise Invalid("wrong_end", f"The term ends on {now.term_end}, before {end}. Use send_notice for that.")
+        dates, working = _with_notice(contract, now, end, on) if ground == "notice" else (_at_once(end), "")
+        sentence = phrase(
+            "We terminate contract %(number)s %(ground)s. Its last day is %(end)s.",
+            number=contract.number,
+            ground=GROUNDS[ground],
+            end=end,
+        )
+        facts = Fact(gettext_noop("Ground"), GROUNDS[ground], claimed=True), Fact(gettext_noop("Deadline"), working)
+        return Ending(dates, sentence, facts)
+
+
+def _at_once(end: date) -> Deadline:
+    return Deadline(Status.OPEN, end, end, end)
+
+
+def _with_notice(contract: Contract, now: Deadline, end: date, on: date) -> tuple[Deadline, Text]:
+    terms = contract.terms
+    if now.status != Status.OPEN_ENDED:
+        detail = f"Only an open-ended contract is terminated with notice, and {contract} is {now.status}."
+        raise Invalid("wrong_ground", f"{detail} To let a term run out, use send_notice.")
+    if terms.notice is None:
+        raise Invalid("no_deadline", f"The register has no notice period for {contract}. Ask staff to add it.")
+    try:
+        last_day = before(end, terms.notice, terms.calendar)
+        dates = Deadline(Status.OPEN, end, last_day, send_by_for(last_day, terms))
+    except Unreadable as problem:
+        raise Invalid("no_deadline", str(problem.args[0])) from None
+    working = phrase("%(end)s − %(period)s = %(day)s", end=end, period=terms.notice.worded, day=last_day)
+    if last_day < on:
+        raise Invalid("deadline_passed", f"The last day for that notice has passed: {working}. Give a later ends_on.")
+    return dates, phrase("Last day for notice: %(working)s.", working=working)
+
+
+def _check_not_ending_sooner(contract: Contract, dates: Deadline) -> None:
+    for end, outcome in outcomes_of([contract.pk])[contract.pk].items():
+        if outcome == SERVED and dates.term_end and end < dates.term_end:
+            raise Conflict("already_served", f"Notice has been served, by which {contract} ends on {end}.")
+
+
+def _decision(contract: Contract, dates: Deadline) -> Fact:
+    """Only one that goes against the notice."""
+    latest = contract.decisions.filter(term_end=dates.term_end).last()
+    against = latest and AGAINST.get(latest.choice)
+    return Fact(gettext_noop("Warning"), against or "")
+
+
+def _recipient(contract: Contract) -> Fact:
+    return Fact(gettext_noop("Goes to"), phrase("%(name)s, from the register", name=contract.notice_email))
+
+
+def _mailing(contract: Contract, purpose: Purpose, sentence: Phrase, text: str | None) -> Step:
+    to = (contract.notice_email,)
+    with writing_for(None):  # a mail is approved word for word, so it must not follow whoever is deciding
+        subject = tidy(f"{purpose.label}: {contract.number}")
+        heading = "\n".join(filter(None, (contract.counterparty, contract.title)))
+        notice = Mail(to, subject, _letter(heading, sentence, text))
+        regret = phrase("We withdraw our notice on contract %(number)s. Please disregard it.", number=contract.number)
+        subject = translated(phrase("Correction: %(subject)s", subject=subject))
+        correction = Mail(to, subject, _letter(heading, regret))
+    return Step("notice", MAIL, notice, undo=Step("correct", MAIL, correction))
+
+
+def _letter(*paragraphs: Text | None) -> str:
+    return "\n\n".join(translated(each) for each in paragraphs if each) + "\n"

@@ -1,0 +1,1 @@
+"""Payments and signatures, which a service that an admin names carries out."""

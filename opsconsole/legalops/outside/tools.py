@@ -1,0 +1,133 @@
+"""`request_payment` and `request_signature`: one call to the provider, with the approved arguments as its body."""
+
+import unicodedata
+from abc import abstractmethod
+from datetime import date
+from typing import Any
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+from msgspec.structs import replace
+
+from opsconsole.gateway.steps import read_steps
+from opsconsole.legalops.high_risk import contract_objection, high_risk_plan
+from opsconsole.legalops.models import Contract, Provider
+from opsconsole.legalops.outside.arguments import PaymentArguments, SignatureArguments
+from opsconsole.legalops.scope import lock_contract
+from opsconsole.operations.planning import addressed
+from opsconsole.people.languages import writing_for
+from opsconsole.phrases import phrase
+from opsconsole.store.cache import remembered
+from opsconsole.tools import Call, Fact, Invalid, Json, Plan, Run, Step, Tool
+
+
+def steps_of(provider: Provider) -> tuple[Step, ...]:
+    def call(path: str, recovery: str, lookup_path: str) -> Json:
+        return {"path": path, "recovery": recovery, "lookup_path": lookup_path, "dedupe_hours": provider.dedupe_hours}
+
+    step = {"name": provider.tool.removeprefix("request_"), "destination": provider.destination_id}
+    step |= call(provider.path, provider.recovery, provider.lookup_path)
+    undo = call(provider.undo_path, provider.undo_recovery, provider.undo_lookup_path) if provider.undo_path else None
+    return read_steps([step | {"undo": undo}])
+
+
+@remembered
+def _steps() -> dict[str, tuple[Step, ...]]:
+    return {provider.tool: steps_of(provider) for provider in Provider.objects.filter(is_active=True)}
+
+
+class ProvidedTool(Tool):
+    additive = True
+    approvals = 1
+
+    def offered(self) -> bool:
+        return self.name in _steps()
+
+    @abstractmethod
+    def title(self, arguments: Json) -> str: ...
+
+    @abstractmethod
+    def business_key(self, arguments: Json) -> tuple[Any, ...]: ...
+
+    @abstractmethod
+    def facts(self, arguments: Json) -> tuple[Fact, ...]: ...
+
+    def plan(self, call: Call) -> Plan:
+        contract = lock_contract(call)
+        arguments = call.arguments | {"counterparty": _counterparty(contract, call.arguments["counterparty"])}
+        last_day = arguments["last_day"] and date.fromisoformat(arguments["last_day"])
+        if last_day and last_day < call.proposed_on:
+            raise Invalid("wrong_last_day", f"The last day {last_day} is in the past. Correct it, or leave it out.")
+        with writing_for(None):
+            title = self.title(arguments)
+        return high_risk_plan(
+            contract,
+            title,
+            arguments,
+            self.facts(arguments),
+            approvals=self.approvals,
+            last_day=last_day,
+            business_key=(contract.number, *self.business_key(arguments)),
+            steps=_steps()[self.name],
+        )
+
+    def objection(self, run: Run) -> str:
+        if addressed(replace(run.plan, steps=_steps()[self.name])).steps != run.plan.steps:
+            return "its provider has been changed since it was approved"
+        return contract_objection(run, Contract.objects.get(number=run.plan.subject))
+
+
+class RequestPayment(ProvidedTool):
+    name = "request_payment"
+    description = (
+        "Propose paying an invoice to a contract's counterparty. Two managers of the contract's group approve. "
+        "The payee is the register's: no bank details are accepted."
+    )
+    Arguments = PaymentArguments
+    approvals = 2
+
+    def title(self, arguments: Json) -> str:
+        return _("Pay %(amount)s %(currency)s for invoice %(invoice)s") % arguments
+
+    def business_key(self, arguments: Json) -> tuple[Any, ...]:
+        """Case, accents and punctuation do not make another invoice."""
+        letters = unicodedata.normalize("NFKD", arguments["invoice"].upper())
+        return ("".join(filter(str.isalnum, letters)),)
+
+    def facts(self, arguments: Json) -> tuple[Fact, ...]:
+        return (
+            Fact(gettext_noop("Amount"), f"{arguments['amount']} {arguments['currency']}"),
+            Fact(gettext_noop("Payee"), phrase("%(name)s, from the register", name=arguments["counterparty"])),
+            Fact(gettext_noop("Invoice"), arguments["invoice"], claimed=True),
+            Fact(gettext_noop("Purpose"), arguments["purpose"], claimed=True),
+        )
+
+
+class RequestSignature(ProvidedTool):
+    name = "request_signature"
+    description = (
+        "Propose asking one person to sign one version of a document that belongs to a contract. "
+        "A manager of the contract's group approves."
+    )
+    Arguments = SignatureArguments
+
+    def title(self, arguments: Json) -> str:
+        return _("Ask for a signature on %(document)s") % arguments
+
+    def business_key(self, arguments: Json) -> tuple[Any, ...]:
+        return arguments["document_sha256"], arguments["signer"].lower()
+
+    def facts(self, arguments: Json) -> tuple[Fact, ...]:
+        return (
+            Fact(gettext_noop("Document"), arguments["document"], claimed=True),
+            Fact(gettext_noop("SHA-256"), arguments["document_sha256"], claimed=True),
+            Fact(gettext_noop("Signer"), arguments["signer"], claimed=True),
+        )
+
+
+def _counterparty(contract: Contract, asked: str | None) -> str:
+    if not contract.counterparty:
+        raise Invalid("no_counterparty", f"The register names no counterparty for {contract}. Ask staff to add it.")
+    if asked not in (None, contract.counterparty):
+        raise Invalid("wrong_counterparty", f"The counterparty of {contract} is {contract.counterparty}. Leave it out.")
+    return contract.counterparty
