@@ -184,6 +184,10 @@ class Tool(ABC):
     additive = False  # whether it only adds, and never changes or removes what is there
     reversible = False  # whether `undo` answers `apply`
 
+    def offered(self) -> bool:
+        """False while something that it needs is not configured. Asked on every call: use `cache.remembered`."""
+        return True
+
     def schema(self) -> Json:
         return self.Arguments.model_json_schema()
 

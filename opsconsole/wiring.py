@@ -75,6 +75,7 @@ class Wiring(AppConfig):
             ConnectorForm,
             ServerSection,
             ToolForm,
+            *from_packs("tool_sections"),  # what puts a tool on offer comes before the agents that name it
             AgentForm,
             RuleForm,
             CapForm,

@@ -54,7 +54,11 @@ class AgentForm(ConfigurationForm):
 
 def tool_choices(chosen: Iterable[str]) -> list[tuple[str, str]]:
     """With those already chosen: a tool that is gone for now must not block other edits."""
-    known = {*registry.coded_names(), *Declaration.objects.values_list("name", flat=True), *chosen}
+    known = {
+        *filter(registry.find, registry.coded_names()),
+        *Declaration.objects.values_list("name", flat=True),
+        *chosen,
+    }
     return [(name, name) for name in own_spellings(known)]
 
 

@@ -13,12 +13,14 @@ from unfold.views import ChangeList
 
 from opsconsole.legalops.contract_page import show_contract
 from opsconsole.legalops.deadlines import Status
-from opsconsole.legalops.models import Contract, Settings, Task, current_settings
+from opsconsole.legalops.models import Contract, Provider, Settings, Task, current_settings
+from opsconsole.legalops.outside.provider_form import ProviderForm
 from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.legalops.staff_work import contracts_of, tasks_of
 from opsconsole.legalops.standing import outcomes_of, standing
 from opsconsole.legalops.statuses import STATUSES
 from opsconsole.people.admin_access import ReadOnlyAdmin, user_of
+from opsconsole.people.configuring_admin import ConfigurationAdmin
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.people.notifications import operation_url
@@ -115,6 +117,18 @@ class TaskAdmin(ReadOnlyAdmin):
     @display(description=_("operation"))
     def operation_link(self, task: Task) -> str:
         return format_html('<a class="text-link" href="{}">{}</a>', operation_url(task.operation), task.operation)
+
+
+@admin.register(Provider)
+class ProviderAdmin(ConfigurationAdmin):
+    form = ProviderForm
+    list_display = ["tool", "destination", "path", "recovery", "is_active"]
+    ordering = ["tool"]
+    fieldsets = [
+        (None, {"fields": ["tool", "is_active", "destination", "path"]}),
+        (_("Lost answers"), {"fields": ["recovery", "lookup_path", "dedupe_hours"]}),
+        (_("Undo"), {"fields": ["undo_path", "undo_recovery", "undo_lookup_path"]}),
+    ]
 
 
 @admin.register(Settings)

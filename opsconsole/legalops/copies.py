@@ -19,6 +19,8 @@ TASKS = Copy(
 COLUMNS = Columns(
     configured={
         "legalops.clause": "text",
+        "legalops.provider": "path lookup_path undo_path undo_lookup_path",
+        "legalops.service": "reference file_name file",  # `serving.erase_proof` removes them
         "legalops.review": "cells",
         "legalops.upload": "name choices counts error",
         "legalops.reportpart": "rows",
@@ -32,6 +34,9 @@ COLUMNS = Columns(
         "legalops.contract": "renewal_term notice_period notice_opens calendar",
         "legalops.outlook": "status refused",
         "legalops.renewaldecision": "choice",
+        "legalops.notice": "purpose",
+        "legalops.provider": "tool recovery undo_recovery",
+        "legalops.service": "purpose terms method file_sha256",
         "legalops.settings": "failed_notification",
         "legalops.task": "kind state",
     },

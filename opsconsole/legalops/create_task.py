@@ -11,6 +11,7 @@ from opsconsole.legalops.deadlines import Deadline, arithmetic, deadline
 from opsconsole.legalops.groups import group_id, group_name, staff_of
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
 from opsconsole.legalops.periods import Period, Unit
+from opsconsole.legalops.scope import described, last_day_to_act, lock_contract
 from opsconsole.legalops.standing import dates_of, outcomes_of
 from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
@@ -65,7 +66,7 @@ class CreateTask(Tool):
     reversible = True
 
     def plan(self, call: Call) -> Plan:
-        contract = _lock_contract(call)
+        contract = lock_contract(call)
         title, group, kind = call.arguments["title"], call.arguments["group"], call.arguments["kind"]
         assert contract.group_id
         if group:
@@ -85,7 +86,7 @@ class CreateTask(Tool):
             group=group or "",
             touches=tuple(sorted({group_name(contract.group_id), group} - {None})),
             subject=contract.number,
-            last_day=_last_day(dates, call.proposed_on) if renewal else None,
+            last_day=last_day_to_act(dates, call.proposed_on) if renewal else None,
             business_key=renewal_key(contract, dates.term_end, *holder) if renewal else (),
             facts=_facts(call, contract, dates, due, mailed=bool(steps)),
             effect=_effect(group, call.requester),
@@ -141,16 +142,6 @@ def renewal_key(contract: Contract, term_end: date | None, holder_kind: str, hol
     return contract.number, Task.Kind.RENEWAL.value, str(term_end), holder_kind, holder
 
 
-def _lock_contract(call: Call) -> Contract:
-    number = call.arguments["contract"]
-    contract = Contract.objects.select_for_update(no_key=True).filter(number=number).first()
-    if contract is None:
-        raise Invalid("unknown_contract", f"There is no contract {number}. Give its number as the register has it.")
-    if contract.group_id is None or group_name(contract.group_id) not in call.groups:
-        raise Forbidden("out_of_scope", f"Contract {number} is outside the groups whose data you may touch.")
-    return contract
-
-
 def _check_group(group: str, call: Call) -> None:
     if group not in call.groups:
         choices = f"You may assign tasks to: {', '.join(sorted(call.groups))}."
@@ -189,11 +180,6 @@ def checked_due_date(kind: str, asked: str | None, proposed_on: date, dates: Dea
     raise Invalid("wrong_due_date", f"The due date {due} {problem}. Use {right}, or leave it out.", due_date=str(right))
 
 
-def _last_day(dates: Deadline, proposed_on: date) -> date | None:
-    """Once send-by has passed, notice can still be handed over until the deadline itself."""
-    return dates.send_by if dates.send_by and dates.send_by >= proposed_on else dates.notice_deadline
-
-
 def dates_relied_on(task: Task) -> tuple[date | None, date | None, date | None]:
     """A renewal task is about the first deadline on or after its due date."""
     if task.kind != Task.Kind.RENEWAL or task.due_date is None:
@@ -219,7 +205,7 @@ def _facts(call: Call, contract: Contract, dates: Deadline, due: date | None, *,
     group = call.arguments["group"]
     facts = [
         Fact(gettext_noop("Title"), call.arguments["title"]),
-        Fact(gettext_noop("Contract"), _described(contract)),
+        Fact(gettext_noop("Contract"), described(contract)),
         Fact(gettext_noop("Group"), group) if group else Fact(gettext_noop("Draft for"), call.requester),
         Fact(gettext_noop("Due date"), _when_due(call, dates, due) if due else ""),
         Fact(gettext_noop("Deadline"), arithmetic(contract.terms, dates)),
@@ -249,15 +235,11 @@ def _comparable(text: str) -> str:
     return tidy(text).translate(str.maketrans("‘’“”", "''\"\""))
 
 
-def _described(contract: Contract) -> str:
-    return " · ".join(filter(None, (contract.number, contract.title, contract.counterparty)))
-
-
 def _notification(contract: Contract, title: str, group: str, due: date | None, to: list[str]) -> tuple[Step, ...]:
     if not (settings.EMAIL_URL and to):
         return ()
     with writing_for(None):  # a mail is approved word for word, so it must not follow whoever is deciding
-        task = f"{title}\n" + _("Contract: %s") % _described(contract) + "\n"
+        task = f"{title}\n" + _("Contract: %s") % described(contract) + "\n"
         task += _("Due: %s") % day(due) + "\n" if due else ""
         subject, opening = _("New task: %s") % title, _("%s has a new task.") % group
         news = Mail(tuple(to), subject, f"{opening}\n\n{task}", to_staff=True)

@@ -156,12 +156,12 @@ def _coming_deadline(terms: Terms, renewals: int, today: date, lead_days: int) -
 def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline:
     assert terms.notice
     end = term_end(terms, renewals)
-    last_day = _before(end, terms.notice, terms.calendar)
-    opens = _before(end, terms.notice_opens, terms.calendar) if terms.notice_opens else None
+    last_day = before(end, terms.notice, terms.calendar)
+    opens = before(end, terms.notice_opens, terms.calendar) if terms.notice_opens else None
     if terms.notice_opens and opens and opens > last_day:
         period = terms.notice_opens.worded
         raise Unreadable(phrase("Notice opens %(period)s before the end, which is after its deadline.", period=period))
-    send_by = business_days_before(on_or_before(last_day, terms.calendar), terms.receipt_days, terms.calendar)
+    send_by = send_by_for(last_day, terms)
     task_day = min(on_or_before(last_day - timedelta(lead_days), terms.calendar), send_by)
     status = Status.URGENT if task_day < today else Status.OPEN
     why = phrase("The task's day was %(day)s.", day=task_day) if task_day < today else ""
@@ -185,7 +185,11 @@ def _most_renewals(terms: Terms) -> float:
     return min((each for each in (terms.renewal.times, terms.max_renewals) if each is not None), default=float("inf"))
 
 
-def _before(day: date, period: Period, calendar: str) -> date:
+def send_by_for(last_day: date, terms: Terms) -> date:
+    return business_days_before(on_or_before(last_day, terms.calendar), terms.receipt_days, terms.calendar)
+
+
+def before(day: date, period: Period, calendar: str) -> date:
     if period.unit is Unit.BUSINESS_DAY:
         return business_days_before(day, period.count, calendar)
     return day + _span(period, -1)

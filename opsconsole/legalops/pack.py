@@ -9,6 +9,10 @@ from opsconsole.legalops import contract_page, home_panel, outlooks, renewal_age
 from opsconsole.legalops.contract_sink import CONTRACTS
 from opsconsole.legalops.copies import COLUMNS, TASKS
 from opsconsole.legalops.create_task import CreateTask
+from opsconsole.legalops.notices import views as notices
+from opsconsole.legalops.notices.tools import SendNotice, TerminateContract
+from opsconsole.legalops.outside.provider_form import ProviderForm
+from opsconsole.legalops.outside.tools import RequestPayment, RequestSignature
 from opsconsole.legalops.readers import readers
 from opsconsole.legalops.routes import router
 from opsconsole.legalops.settings_form import SettingsForm
@@ -26,10 +30,13 @@ __all__ = [
     "sidebar",
     "sinks",
     "slow_duties",
+    "tool_sections",
     "tools",
 ]
 
-tools = [CreateTask()]
+tools = [CreateTask(), SendNotice(), TerminateContract(), RequestPayment(), RequestSignature()]
+tool_sections = [ProviderForm]
+contract_page.cards.append(notices.card)
 copies = [TASKS, COLUMNS]
 sinks = [CONTRACTS]
 sections = [SettingsForm]
@@ -47,6 +54,7 @@ pages: list[Page] = [
     ("contracts/<int:id>/", contract_page.page, "contract"),
     ("contracts/<int:id>/decide/", contract_page.decide, "decide_term"),
     ("tasks/<int:number>/reassign/", contract_page.reassign, "reassign"),
+    *notices.PAGES,
 ]
 sidebar = [
     Section(
@@ -54,6 +62,7 @@ sidebar = [
         {"legalops.contract": "contract", "legalops.task": "task_alt", "legalops.settings": "tune"},
         links=(
             Link("deadlines", _("Deadlines"), "event_upcoming"),
+            notices.LINK,
             Link(
                 "reviews",
                 _("Review contracts"),

@@ -7,7 +7,8 @@ from datetime import date, timedelta
 
 from opsconsole.legalops.calendars import on_or_before
 from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
-from opsconsole.legalops.models import Contract, RenewalDecision, current_settings
+from opsconsole.legalops.models import Contract, RenewalDecision, Service, current_settings
+from opsconsole.legalops.models.notice import CLOSES
 from opsconsole.phrases import phrase
 
 SERVED = "served"
@@ -22,6 +23,8 @@ def outcomes_of(contract_ids: Iterable[int]) -> defaultdict[int, dict[date, str]
         "contract", "term_end", "choice"
     ):
         found[pk][end] = choice
+    for pk, end in Service.objects.filter(CLOSES, contract__in=ids).values_list("contract", "ends_on"):
+        found[pk][end] = SERVED
     return found
 
 
@@ -37,7 +40,7 @@ def standing(terms: Terms, outcomes: Outcomes, today: date, lead_days: int) -> D
         if last < today:
             why = phrase("Notice was served, and the last term ended on %(end)s.", end=last)
             return Deadline(Status.EXPIRED, last, why=why)
-        if last == missed_term(terms, dates) or (dates.term_end and last <= dates.term_end):
+        if dates.term_end is None or last <= dates.term_end:
             why = phrase("Notice was served, so the contract ends on %(end)s.", end=last)
             return Deadline(Status.OPEN, last, why=why)
     if (missed := missed_term(terms, dates)) and outcomes.get(missed) in CLOSING:

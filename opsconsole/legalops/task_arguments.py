@@ -30,14 +30,15 @@ def blank_as_none(value: Any) -> Any:
 
 Plain = AfterValidator(plain_line)
 Optional = BeforeValidator(blank_as_none)
+ContractNumber = Annotated[
+    str, Field(max_length=255, description=gettext_noop("The contract's number, exactly as in the register.")), Plain
+]
 
 
 class TaskArguments(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
-    contract: Annotated[str, Field(max_length=255), Plain] = Field(
-        description=gettext_noop("The contract's number, exactly as in the register.")
-    )
+    contract: ContractNumber
     title: Annotated[str, Field(max_length=200), Plain] = Field(
         description=gettext_noop("What is to be done, in one line.")
     )

@@ -30,7 +30,8 @@ def _declared() -> dict[str, Tool]:
 
 def find(name: str) -> Tool | None:
     """The tool with this name, in any of its spellings."""
-    return _coded.get(name) or _declared().get(name) or next((t for t in _coded.values() if name in t.spellings), None)
+    tool = _coded.get(name) or _declared().get(name) or next((t for t in _coded.values() if name in t.spellings), None)
+    return tool if tool and tool.offered() else None
 
 
 def respelled(name: str, arguments: Json) -> tuple[str, Json]:

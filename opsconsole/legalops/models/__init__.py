@@ -1,4 +1,6 @@
 from .contract import Clause, Contract
+from .notice import Notice, Purpose, Service
+from .provider import Provider
 from .renewal import Outlook, Recheck, RenewalDecision
 from .review import Review
 from .settings import Settings, current_settings
@@ -9,11 +11,15 @@ __all__ = [
     "Assignment",
     "Clause",
     "Contract",
+    "Notice",
     "Outlook",
+    "Provider",
+    "Purpose",
     "Recheck",
     "RenewalDecision",
     "ReportPart",
     "Review",
+    "Service",
     "Settings",
     "Task",
     "Upload",

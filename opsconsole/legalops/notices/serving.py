@@ -14,9 +14,9 @@ from opsconsole.legalops.models import Contract, Notice, Purpose, Service
 from opsconsole.legalops.models.notice import CLOSES, CURRENT, terms_relied_on
 from opsconsole.legalops.staff_work import may_decide, set_tasks
 from opsconsole.legalops.standing import CLOSING, outcomes_of
-from opsconsole.maintenance import holds, naming
-from opsconsole.maintenance.models import Hold, Target
+from opsconsole.maintenance import holding, naming
 from opsconsole.maintenance.copies import GONE
+from opsconsole.maintenance.models import Hold, Target
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
@@ -96,7 +96,7 @@ def erase_proof(user: User, service: Service, reason: str) -> None:
     if not user.is_admin:
         raise Forbidden("not_allowed", _("Only an admin erases proof."))
     with Change() as change:
-        holds.take_turn()
+        holding.take_turn()
         if any(_covers(hold, service) for hold in Hold.objects.all()):
             raise Conflict("held", _("A legal hold covers this proof."))
         Service.objects.filter(pk=service.pk).update(reference=GONE, file_name="", file=b"")
@@ -125,7 +125,9 @@ def _settle_tasks(change: Change, user: User, contract: Contract, term_end: date
 def _covers(hold: Hold, service: Service) -> bool:
     if hold.kind == Target.TEXT:
         columns = ("reference", "file_name", "contract__number", "contract__title", "contract__counterparty")
-        return Service.objects.filter(naming.having(naming.pattern_of_text(hold.target), *columns), pk=service.pk).exists()
+        return Service.objects.filter(
+            naming.having(naming.pattern_of_text(hold.target), *columns), pk=service.pk
+        ).exists()
     operations = service.contract.notices.values_list("operation", flat=True)
     names = (service.contract.number, service.recorded_by.username, *map(str, operations))
     return hold.target.casefold() in map(str.casefold, names)

@@ -4,6 +4,7 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -13,13 +14,12 @@ from opsconsole.console.navigation import Link
 from opsconsole.console.pages import page_of, tally
 from opsconsole.console.urls import Page
 from opsconsole.legalops.contract_page import contract_for
-from opsconsole.legalops.models.notice import CURRENT
-from opsconsole.legalops.staff_work import contracts_of, may_decide
-from opsconsole.legalops.standing import dates_of
-from django.template.loader import render_to_string
 from opsconsole.legalops.models import Contract, Notice, Service
+from opsconsole.legalops.models.notice import CURRENT
 from opsconsole.legalops.notices import serving
 from opsconsole.legalops.notices.service_form import ServiceForm
+from opsconsole.legalops.staff_work import contracts_of, may_decide
+from opsconsole.legalops.standing import dates_of
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.languages import calendar_day, translated
 from opsconsole.people.models import User

@@ -1,0 +1,183 @@
+from datetime import UTC, date, datetime
+
+import pytest
+
+from audit.entries import COMMAND_LINE
+from opsconsole.gateway.agent_form import tool_choices
+from opsconsole.legalops.models import Notice
+from opsconsole.maintenance.applying import apply
+from opsconsole.tools import Conflict, Forbidden, Invalid
+from tests.legalops.parties import ADDRESS, with_parties
+from tests.mailserver import DROP
+from tests.office import fresh
+from tests.receiver import drop
+
+PAYMENT = {"contract": "C-1", "invoice": "INV-7", "amount": "1250.5", "currency": "TRY", "purpose": "October"}
+SIGNATURE = {"contract": "C-1", "document": "Annex", "document_sha256": "AB" * 32, "signer": "ceo@example.com"}
+TERMINATION = {"contract": "OPEN", "ground": "notice", "ends_on": "2026-12-31", "text": "We have moved.\n\nThanks."}
+
+
+@pytest.fixture
+def legal(office, clock, import_rows):
+    return with_parties(office, import_rows)
+
+
+def provide(tool="request_payment", **keys):
+    keys = {"tool": tool, "destination": "billing", "path": "/calls"} | keys
+    apply("\n".join(["[[providers]]", *(f'{key} = "{each}"' for key, each in keys.items())]).encode(), COMMAND_LINE)
+
+
+def by_two(legal, operation):
+    assert legal.approve(operation).state == "awaiting_approval"
+    return legal.approve(operation, legal.second)
+
+
+def undo(legal, operation):
+    return legal.propose("undo_operation", {"operation": str(operation.id), "reason": "A mistake"})
+
+
+def outward(mail):
+    return [each for each in mail.messages if ADDRESS in each.recipients]
+
+
+def test_a_notice_goes_once_to_the_register_and_is_undone_by_a_correction(legal, mail):
+    operation = legal.propose("send_notice", {"contract": "C-1"})
+    assert (operation.risk, operation.last_day) == ("high", date(2026, 11, 30))
+    assert legal.work(legal.approve(operation)).state == "completed"
+    assert legal.propose("send_notice", {"contract": "C-1"}).id == operation.id
+    with pytest.raises(Conflict):
+        legal.propose("send_notice", {"contract": "C-1", "text": "Again"})
+    [letter] = outward(mail)
+    assert "C-1 will not be renewed. It ends on 28 Feb 2027." in letter.get_content()
+    legal.work(legal.approve(undo(legal, operation)))
+    assert outward(mail)[1]["Subject"] == "Correction: Notice of non-renewal: C-1"
+    assert (fresh(operation).state, bool(Notice.objects.get().withdrawn_at)) == ("compensated", True)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "code"),
+    [
+        ("send_notice", {"contract": "C-1", "to": "other@example.com"}, "invalid_arguments"),
+        ("send_notice", {"contract": "C-1", "ends_on": "2028-02-29"}, "wrong_end"),
+        ("send_notice", {"contract": "SILENT"}, "no_notice_address"),
+        ("send_notice", {"contract": "EARLY"}, "window_not_open"),
+        ("send_notice", {"contract": "MISSED"}, "deadline_passed"),
+        ("send_notice", {"contract": "OPEN"}, "no_deadline"),
+        ("send_notice", {"contract": "FIN-1"}, "out_of_scope"),
+        ("terminate_contract", TERMINATION | {"contract": "C-1"}, "wrong_ground"),
+        ("terminate_contract", TERMINATION | {"ends_on": "2026-10-30"}, "deadline_passed"),
+        ("terminate_contract", TERMINATION | {"ends_on": "9999-12-31"}, "wrong_end"),
+        ("terminate_contract", TERMINATION | {"text": " "}, "invalid_arguments"),
+    ],
+)
+def test_a_notice_is_refused_with_the_reason(legal, tool, arguments, code):
+    with pytest.raises((Invalid, Forbidden)) as refusal:
+        legal.propose(tool, arguments)
+    assert refusal.value.code == code
+
+
+def test_a_notice_whose_answer_is_lost_is_not_mailed_again(legal, mail):
+    operation = legal.propose("send_notice", {"contract": "C-1"})
+    legal.work()
+    mail.script("DATA", DROP)
+    operation = legal.work_for(legal.approve(operation), rounds=3, hours=2)
+    assert (operation.state, len(outward(mail)), Notice.objects.get().mailed_at) == ("needs_human", 1, None)
+
+
+def test_a_refused_mail_withdraws_the_notice_without_a_correction(legal, mail):
+    mail.script("RCPT", "550 No such user", to=ADDRESS)
+    operation = legal.work(legal.approve(legal.propose("send_notice", {"contract": "C-1"})))
+    assert (operation.state, outward(mail), bool(Notice.objects.get().withdrawn_at)) == ("compensated", [], True)
+
+
+@pytest.mark.parametrize(
+    "change", ["notice_email=new@example.com", "notice_period=60 days", "end_date=2027-06-30", "counterparty=Other"]
+)
+def test_a_contract_changed_after_approval_stops_the_notice(legal, mail, import_rows, change):
+    operation = legal.approve(legal.propose("send_notice", {"contract": "C-1"}))
+    column, value = change.split("=")
+    import_rows(f"C-1,{value}", header=f"number,{column}")
+    assert (legal.work(operation).state, outward(mail)) == ("needs_human", [])
+
+
+def test_nothing_is_mailed_after_the_last_day(legal, mail, clock):
+    operation = legal.approve(legal.propose("send_notice", {"contract": "C-1"}))
+    clock.move_to(datetime(2026, 12, 1, 12, tzinfo=UTC))
+    assert (legal.work(operation).state, outward(mail)) == ("needs_human", [])
+
+
+@pytest.mark.parametrize(("change", "last_day"), [({}, 1), ({"contract": "C-1", "ground": "cause"}, 31)])
+def test_a_termination_needs_two_managers(legal, mail, change, last_day):
+    operation = legal.work(by_two(legal, legal.propose("terminate_contract", TERMINATION | change)))
+    assert (operation.state, operation.last_day) == ("completed", date(2026, 12, last_day))
+    assert "Its last day is 31 Dec 2026." in outward(mail)[0].get_content()
+
+
+def test_payment_is_offered_only_with_a_provider(legal, billing, client):
+    def offered():
+        listed = client.get("/api/v1/tools", headers={"Authorization": f"Bearer {legal.token}"}).text
+        return "request_payment" in listed, "request_payment" in dict(tool_choices([])), "request_signature" in listed
+
+    assert offered() == (False, False, False)
+    with pytest.raises(Invalid, match="no tool"):
+        legal.propose("request_payment", PAYMENT)
+    for wrong in ({"path": "calls"}, {"recovery": "lookup"}, {"destination": "gone"}, {"tool": "create_task"}):
+        with pytest.raises(Invalid):
+            provide(**wrong)
+    file = '[[agents]]\nname = "payer"\nsponsor = "legal-clerk"\ntools = ["request_payment"]\n'
+    file += '[[providers]]\ntool = "request_payment"\ndestination = "billing"\npath = "/calls"'
+    assert (len(apply(file.encode(), COMMAND_LINE)), apply(file.encode(), COMMAND_LINE)) == (2, [])
+    assert offered() == (True, True, False)
+
+
+def test_an_admin_names_a_provider_in_the_browser(legal, billing, client):
+    client.force_login(legal.user("admin", roles=["admin"]))
+    form = {"tool": "request_signature", "is_active": "on", "destination": "billing", "path": "sign"}
+    form |= {"recovery": "human", "undo_recovery": "human", "dedupe_hours": 24}
+    assert "Start with /" in client.post("/admin/legalops/provider/add/", form).text
+    assert client.post("/admin/legalops/provider/add/", form | {"path": "/sign"}).status_code == 302
+    assert legal.work(legal.approve(legal.propose("request_signature", SIGNATURE))).state == "completed"
+    assert [(each.path, each.json["document_sha256"]) for each in billing.effects] == [("/sign", "ab" * 32)]
+
+
+def test_an_invoice_is_paid_once_and_refunded(legal, billing):
+    provide(undo_path="/refunds/{key}")
+    operation = legal.work(by_two(legal, legal.propose("request_payment", PAYMENT)))
+    [payment] = billing.effects
+    assert payment.json == PAYMENT | {"amount": "1250.50", "counterparty": "Acme {key} Ltd", "last_day": None}
+    with pytest.raises(Conflict):
+        legal.propose("request_payment", PAYMENT | {"invoice": "ınv 7"})
+    legal.work(by_two(legal, undo(legal, operation)))
+    assert (fresh(operation).state, billing.effects[1].path) == ("compensated", f"/refunds/{payment.key}")
+
+
+def test_money_is_never_guessed(legal, billing):
+    provide()
+    wrong = [{"amount": each} for each in (12.5, "1.250", "1,25", "-1", "0.00", "1e3", "NaN", "١٢", "1\n")]
+    wrong += [{"currency": "JPY"}, {"currency": "tl"}, {"counterparty": "Other"}, {"contract": "SILENT"}, {"iban": "1"}]
+    for change in (*wrong, {"last_day": "2026-09-30"}):
+        with pytest.raises(Invalid):
+            legal.propose("request_payment", PAYMENT | change)
+
+
+@pytest.mark.parametrize(
+    ("keys", "state"),
+    [
+        ({}, "needs_human"),
+        ({"recovery": "resend"}, "completed"),
+        ({"recovery": "lookup", "lookup_path": "/calls/{key}"}, "completed"),
+    ],
+)
+def test_a_payment_whose_answer_is_lost_is_made_once(legal, billing, keys, state):
+    provide(**keys)
+    billing.dedupe = keys.get("recovery") == "resend"
+    billing.script("/calls", drop(apply=True))
+    operation = legal.work_for(by_two(legal, legal.propose("request_payment", PAYMENT)), rounds=4, minutes=10)
+    assert (operation.state, len(billing.effects)) == (state, 1)
+
+
+def test_a_changed_provider_stops_an_approved_payment(legal, billing):
+    provide()
+    operation = by_two(legal, legal.propose("request_payment", PAYMENT))
+    provide(path="/elsewhere")
+    assert (legal.work(operation).state, billing.effects) == ("needs_human", [])
