@@ -59,11 +59,11 @@ def decide(request: HttpRequest, id: int) -> HttpResponse:
 
 
 @require_POST
-def reassign(request: HttpRequest, number: int) -> HttpResponse:
+def reassign(request: HttpRequest, id: int) -> HttpResponse:
     user = user_of(request)
-    task = get_object_or_404(staff_work.tasks_of(user), pk=number)
+    task = get_object_or_404(staff_work.tasks_of(user), pk=id)
     try:
-        staff_work.reassign(user, number, request.POST.get("to", ""))
+        staff_work.reassign(user, id, request.POST.get("to", ""))
     except Refusal as refusal:
         return show_contract(request, contract_for(request, task.contract_id), refusal)
     messages.success(request, _("The task is reassigned."))

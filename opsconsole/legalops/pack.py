@@ -53,7 +53,7 @@ pages: list[Page] = [
     ("deadlines/", upcoming.page, "deadlines"),
     ("contracts/<int:id>/", contract_page.page, "contract"),
     ("contracts/<int:id>/decide/", contract_page.decide, "decide_term"),
-    ("tasks/<int:number>/reassign/", contract_page.reassign, "reassign"),
+    ("tasks/<int:id>/reassign/", contract_page.reassign, "reassign"),
     *notices.PAGES,
 ]
 sidebar = [

@@ -19,7 +19,7 @@ from approvals import delegations
 from approvals.models import Delegation
 from opsconsole.events.models import Subscription
 from opsconsole.gateway.models import McpServer
-from opsconsole.legalops.models import Contract, Settings
+from opsconsole.legalops.models import Contract, Settings, Task
 from opsconsole.operations import takeover
 from opsconsole.operations.models import Operation, Token
 from opsconsole.store import cache
@@ -65,6 +65,10 @@ TABLE = {
     "audit_csv": (NOBODY, READERS),
     "audit_bundle": (NOBODY, READERS),
     "audit_report": (READERS, NOBODY),
+    "deadlines": (SIGNED_IN, NOBODY),
+    "contract": (GROUPS_OWN, NOBODY),
+    "decide_term": (NOBODY, "clerk manager"),
+    "reassign": (NOBODY, "manager"),
     "setup": (NOBODY, NOBODY),
     "healthz": (ANYBODY, ANYBODY),
     "readyz": (ANYBODY, ANYBODY),
@@ -173,6 +177,7 @@ def subjects(office, clients, stuck, tmp_path):
     Message.objects.filter(pk=letter.pk).update(due_at=None, dead_at=change.now)
     delegation = Delegation.objects.get(name="delegate")
     special = {"undo": done, "lift": rejected, "take": stuck, "resolve": stuck, "dead_letter": letter}
+    special |= dict.fromkeys(["contract", "decide_term"], Contract.objects.get()) | {"reassign": Task.objects.get()}
     return defaultdict(lambda: waiting, special, end_delegation=delegation)
 
 
@@ -186,6 +191,9 @@ def test_who_gets_in(office, clients, subjects):
         "seen": takeover.situation(subjects["resolve"]),
         "action": "drop",
         "target": "everything:",
+        "term_end": subjects["contract"].end_date,
+        "choice": "renew",
+        "to": "user:legal-clerk",
         "through": uuid4(),
     }
     searches = {"s": SECRET[:6], "extended": 1, "app_label": "legalops", "model_name": "task", "field_name": "contract"}
