@@ -19,7 +19,7 @@ from approvals import delegations
 from approvals.models import Delegation
 from opsconsole.events.models import Subscription
 from opsconsole.gateway.models import McpServer
-from opsconsole.legalops.models import Contract, Settings, Task
+from opsconsole.legalops.models import Contract, Review, Settings, Task, Upload
 from opsconsole.operations import takeover
 from opsconsole.operations.models import Operation, Token
 from opsconsole.store import cache
@@ -69,6 +69,12 @@ TABLE = {
     "contract": (GROUPS_OWN, NOBODY),
     "decide_term": (NOBODY, "clerk manager"),
     "reassign": (NOBODY, "manager"),
+    "uploads": ("manager outsider admin", "manager outsider admin"),
+    "upload": ("manager admin", "manager admin"),
+    "upload_report": ("manager admin", NOBODY),
+    "discard_upload": (NOBODY, "manager admin"),
+    "reviews": (SIGNED_IN, NOBODY),
+    "review": ("clerk manager admin", "clerk manager admin"),
     "setup": (NOBODY, NOBODY),
     "healthz": (ANYBODY, ANYBODY),
     "readyz": (ANYBODY, ANYBODY),
@@ -178,6 +184,9 @@ def subjects(office, clients, stuck, tmp_path):
     delegation = Delegation.objects.get(name="delegate")
     special = {"undo": done, "lift": rejected, "take": stuck, "resolve": stuck, "dead_letter": letter}
     special |= dict.fromkeys(["contract", "decide_term"], Contract.objects.get()) | {"reassign": Task.objects.get()}
+    upload = Upload.objects.create(user=office.manager, name=SECRET, state="failed")
+    special |= dict.fromkeys(["upload", "upload_report", "discard_upload"], upload)
+    special["review"] = Review.objects.create(contract=Contract.objects.get())
     return defaultdict(lambda: waiting, special, end_delegation=delegation)
 
 
@@ -209,7 +218,7 @@ def test_who_gets_in(office, clients, subjects):
                 assert responses[-1].status_code < 500 or name == "readyz", (role, method, path)
                 if let_in(responses, name):
                     admitted.add(role)
-                if role in ("anonymous", "outsider") and SECRET in responses[-1].text:
+                if role in ("anonymous", "outsider") and SECRET.encode() in responses[-1].getvalue():
                     wrong.append(f"{method} {name} shows the group's data to {role}")
             if admitted != set(allowed.split()):
                 wrong.append(f"{method} {name} lets in {sorted(admitted)}, not {sorted(allowed.split())}")

@@ -1,10 +1,12 @@
 // Conveniences only: every page works without them.
 
 const file = document.querySelector("input[type=file][data-largest]");
-file?.addEventListener("change", () => {
+function checkSize(event) {
+  event.stopPropagation(); // unfold would look for its own widget around the input
   file.setCustomValidity(file.files[0]?.size > file.dataset.largest ? file.dataset.tooLarge : "");
   file.reportValidity();
-});
+}
+file?.form.addEventListener("change", checkSize, { capture: true });
 
 // A part of the page is fetched again, so that the focus stays where it is. Only the latest answer counts.
 let latest = 0;
