@@ -33,7 +33,7 @@ def store(change: Change, sync: Sync, page: Page, fetched: Fetched) -> None:
     if fetched.rows and repeats == len(fetched.rows):
         partition.problem = "the source gave the same rows on two pages"
         _give_up(page, "it repeats an earlier page")
-        partition.pages.filter(state=Page.State.PENDING).delete()
+        partition.pages.filter(state=Page.State.PENDING).update(state=Page.State.FAILED, problem="not asked for")
         partition.save()
         return
     source = {"connector": connector.name, "sync": sync.pk, "partition": partition.name, "page": page.number}

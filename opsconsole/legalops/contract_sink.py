@@ -1,6 +1,7 @@
 """A connector's page goes through the same code as the rows of a file."""
 
 from contextlib import suppress
+from uuid import uuid4
 
 from audit.entries import WORKER
 from opsconsole.connectors.sinks import Delivery, Sink
@@ -8,27 +9,29 @@ from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.importing import import_contracts
 from opsconsole.legalops.register.rows import YEARS, read_contracts
 from opsconsole.legalops.register.table import FIELDS, bad_register
-from opsconsole.legalops.wording import Unreadable, tidy
+from opsconsole.legalops.wording import Unreadable
+from opsconsole.phrases import phrase
 from opsconsole.tools import Refusal
-
-WITNESS = "\0witness"  # no source can give this number
 
 
 def store(page: Delivery) -> None:
     order = Order(page.connector.date_order) if page.connector.date_order else None
     # Dates of earlier pages that fit one order only are read with this one, as if all were in one file.
-    witness = [(0, {"number": WITNESS, **page.learned})] if page.learned and not order else []
+    witness = [(0, {"number": uuid4().hex, **page.learned})] if page.learned and not order else []
     try:
-        contracts = read_contracts([*witness, *enumerate(page.rows, 1)], order)
+        read = read_contracts([*witness, *enumerate(page.rows, 1)], order)
     except Refusal as refusal:
         detail = refusal.detail.replace("Pass --date-order dmy or --date-order mdy", "Set date_order to dmy or mdy")
         raise bad_register(detail.replace("--date-order", "date_order")) from None
-    contracts = {number: reading for number, reading in contracts.items() if reading.line}
-    for number, names in page.disputed.items():
-        reading = contracts[tidy(number)]
+    contracts = {number: reading for number, reading in read.items() if reading.line}
+    for written, names in page.disputed.items():
+        [number] = read_contracts([(1, {"number": written})])
+        reading = contracts[number]
         for name in names:
             reading.values[name] = None
-            reading.unread[name] = f"Two pages of {page.connector} have this number but disagree on {name}."
+            reading.unread[name] = phrase(
+                "Two pages of the source have this number but disagree on %(field)s.", field=name
+            )
     import_contracts(WORKER, contracts, page.source, group=page.connector.group)
     for row in page.rows:
         for name in (row.keys() & YEARS.keys()) - page.learned.keys():

@@ -180,7 +180,7 @@ def test_pages_that_disagree_about_a_contract_are_not_merged(small):
     sync()
     contract = Contract.objects.get(number="X")
     assert contract.end_date is None
-    assert "disagree" in contract.unread["end_date"]
+    assert "disagree" in str(contract.unread["end_date"])
 
 
 def test_the_command_leaves_other_work_alone(office, small, billing, receiver):
@@ -231,3 +231,13 @@ def test_the_ledger_shows_gaps_and_only_an_admin_resumes(office, small, client):
     client.post(LEDGER)
     office.work()
     assert "Complete: every page" in client.get(LEDGER).text
+
+
+def test_an_admin_adds_a_connector_with_the_form_as_it_is_offered(office, small, client):
+    client.force_login(office.user("admin", roles=["admin"]))
+    address = "/admin/connectors/connector/add/"
+    form = client.get(address).context["adminform"].form
+    offered = {field.name: field.value() for field in form if field.value() is not None}
+    given = {"name": "register", "destination": "source", "path": NUMBERED, "partitions": "2026-01, 2026-02"}
+    assert client.post(address, offered | given).status_code == 302
+    assert sync()["rows"] == 12
