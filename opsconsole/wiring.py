@@ -87,8 +87,7 @@ class Wiring(AppConfig):
 
 def packs() -> list[ModuleType]:
     """An app's `pack` module may have `tools`, `readers`, `copies`, `sections`, `sidebar`, `panels`, `handlers`,
-    `sinks`,
-    `pages`, `duties`, `slow_duties` and a `router`.
+    `sinks`, `pages`, `duties`, `slow_duties` and a `router`.
     """
     return [import_module(f"{name}.pack") for name in settings.PACKS]
 

@@ -17,6 +17,7 @@ from django.urls import get_resolver
 
 from approvals import delegations
 from approvals.models import Delegation
+from opsconsole.connectors.models import Connector
 from opsconsole.events.models import Subscription
 from opsconsole.gateway.models import McpServer
 from opsconsole.legalops.models import Contract, Review, Settings, Task, Upload
@@ -97,6 +98,7 @@ TABLE = {
     "admin:jsi18n": (SIGNED_IN, NOBODY),
     "admin:autocomplete": (SIGNED_IN, NOBODY),
     "admin:app_list": (READERS, READERS),
+    "admin:connector_ledger": (READERS, "admin"),
     "admin:mcp_tools": (READERS, "admin"),
     **dict.fromkeys(["admin:rotate_secret", "admin:replay_events", "admin:stop_replays"], (NOBODY, "admin")),
     "admin:issue_token": (NOBODY, "admin"),
@@ -166,6 +168,7 @@ def subjects(office, clients, stuck, tmp_path):
     Settings.objects.create()
     applied(finance_file(Destination.objects.get(name="billing").url))
     McpServer.objects.create(destination_id="billing", approver_group=office.group)
+    Connector.objects.create(name="ledger", destination_id="billing", path="/contracts")
     Subscription.objects.create(name="ledger", states=["abandoned"])
     register = tmp_path / "register.csv"
     end = delegations.today() + timedelta(300)
