@@ -76,6 +76,10 @@ TABLE = {
     "discard_upload": (NOBODY, "manager admin"),
     "reviews": (SIGNED_IN, NOBODY),
     "review": ("clerk manager admin", "clerk manager admin"),
+    "notices": (SIGNED_IN, NOBODY),
+    "contract_notices": (GROUPS_OWN, "clerk manager"),
+    "correct_service": (NOBODY, "clerk manager"),
+    "service_proof": (GROUPS_OWN, NOBODY),
     "setup": (NOBODY, NOBODY),
     "healthz": (ANYBODY, ANYBODY),
     "readyz": (ANYBODY, ANYBODY),
@@ -190,6 +194,9 @@ def subjects(office, clients, stuck, tmp_path):
     upload = Upload.objects.create(user=office.manager, name=SECRET, state="failed")
     special |= dict.fromkeys(["upload", "upload_report", "discard_upload"], upload)
     special["review"] = Review.objects.create(contract=Contract.objects.get())
+    days = dict.fromkeys(["ends_on", "deadline", "sent_on", "received_on"], end)
+    service = Contract.objects.get().services.create(file=b"%PDF", file_name=SECRET, recorded_by=office.clerk, **days)
+    special |= {"contract_notices": service.contract, "correct_service": service, "service_proof": service}
     return defaultdict(lambda: waiting, special, end_delegation=delegation)
 
 

@@ -6,6 +6,7 @@ from audit.entries import COMMAND_LINE
 from opsconsole.gateway.agent_form import tool_choices
 from opsconsole.legalops.models import Notice
 from opsconsole.maintenance.applying import apply
+from opsconsole.operations import agents
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.legalops.parties import ADDRESS, with_parties
 from tests.mailserver import DROP
@@ -116,6 +117,8 @@ def test_a_termination_needs_two_managers(legal, mail, change, last_day):
 def test_payment_is_offered_only_with_a_provider(legal, billing, client):
     def offered():
         listed = client.get("/api/v1/tools", headers={"Authorization": f"Bearer {legal.token}"}).text
+        granted = "request_payment" in agents.authenticate(legal.token).tools
+        assert granted == ("request_payment" in listed)
         return "request_payment" in listed, "request_payment" in dict(tool_choices([])), "request_signature" in listed
 
     assert offered() == (False, False, False)
@@ -130,25 +133,25 @@ def test_payment_is_offered_only_with_a_provider(legal, billing, client):
     assert offered() == (True, True, False)
 
 
-def test_an_admin_names_a_provider_in_the_browser(legal, billing, client):
+def test_an_admin_names_a_provider_on_its_page(legal, billing, receiver, client):
     client.force_login(legal.user("admin", roles=["admin"]))
     form = {"tool": "request_signature", "is_active": "on", "destination": "billing", "path": "sign"}
     form |= {"recovery": "human", "undo_recovery": "human", "dedupe_hours": 24}
     assert "Start with /" in client.post("/admin/legalops/provider/add/", form).text
     assert client.post("/admin/legalops/provider/add/", form | {"path": "/sign"}).status_code == 302
     assert legal.work(legal.approve(legal.propose("request_signature", SIGNATURE))).state == "completed"
-    assert [(each.path, each.json["document_sha256"]) for each in billing.effects] == [("/sign", "ab" * 32)]
+    assert [(each.path, each.json["document_sha256"]) for each in receiver.effects] == [("/sign", "ab" * 32)]
 
 
-def test_an_invoice_is_paid_once_and_refunded(legal, billing):
+def test_an_invoice_is_paid_once_and_refunded(legal, billing, receiver):
     provide(undo_path="/refunds/{key}")
     operation = legal.work(by_two(legal, legal.propose("request_payment", PAYMENT)))
-    [payment] = billing.effects
+    [payment] = receiver.effects
     assert payment.json == PAYMENT | {"amount": "1250.50", "counterparty": "Acme {key} Ltd", "last_day": None}
     with pytest.raises(Conflict):
         legal.propose("request_payment", PAYMENT | {"invoice": "ınv 7"})
     legal.work(by_two(legal, undo(legal, operation)))
-    assert (fresh(operation).state, billing.effects[1].path) == ("compensated", f"/refunds/{payment.key}")
+    assert (fresh(operation).state, receiver.effects[1].path) == ("compensated", f"/refunds/{payment.key}")
 
 
 def test_money_is_never_guessed(legal, billing):
@@ -168,16 +171,16 @@ def test_money_is_never_guessed(legal, billing):
         ({"recovery": "lookup", "lookup_path": "/calls/{key}"}, "completed"),
     ],
 )
-def test_a_payment_whose_answer_is_lost_is_made_once(legal, billing, keys, state):
+def test_a_payment_whose_answer_is_lost_is_made_once(legal, billing, receiver, keys, state):
     provide(**keys)
-    billing.dedupe = keys.get("recovery") == "resend"
-    billing.script("/calls", drop(apply=True))
+    receiver.dedupe = keys.get("recovery") == "resend"
+    receiver.script("/calls", drop(apply=True))
     operation = legal.work_for(by_two(legal, legal.propose("request_payment", PAYMENT)), rounds=4, minutes=10)
-    assert (operation.state, len(billing.effects)) == (state, 1)
+    assert (operation.state, len(receiver.effects)) == (state, 1)
 
 
-def test_a_changed_provider_stops_an_approved_payment(legal, billing):
+def test_a_changed_provider_stops_an_approved_payment(legal, billing, receiver):
     provide()
     operation = by_two(legal, legal.propose("request_payment", PAYMENT))
     provide(path="/elsewhere")
-    assert (legal.work(operation).state, billing.effects) == ("needs_human", [])
+    assert (legal.work(operation).state, receiver.effects) == ("needs_human", [])

@@ -7,7 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.legalops.management.commands.deadlines import rows
-from opsconsole.legalops.models import Contract, Service
+from opsconsole.legalops.models import Contract, Outlook, Service
 from opsconsole.legalops.notices.service_form import LARGEST_PROOF
 from opsconsole.maintenance import holding
 from opsconsole.people.languages import calendar_day
@@ -82,6 +82,8 @@ def test_a_served_termination_ends_the_contract_until_it_is_undone(legal, mail, 
     assert dates("OPEN")["status"] == "open_ended"
     serve("OPEN", occasion="termination 2026-12-31 2026-12-01")
     assert (dates("OPEN")["term_end"], dates("OPEN", date(2027, 1, 1))["status"]) == (date(2026, 12, 31), "expired")
+    legal.work()
+    assert Outlook.objects.get(contract__number="OPEN").outdated_on == date(2027, 1, 1)
     by_two(legal.propose("undo_operation", {"operation": str(operation.id), "reason": "Agreed to go on"}))
     assert dates("OPEN")["status"] == "open_ended"
 

@@ -103,10 +103,10 @@ def erase_proof(user: User, service: Service, reason: str) -> None:
         _audit(change, user, "service.proof_erased", service, reason=reason)
 
 
-def withdraw(notice: Notice) -> None:
-    """Part of its operation's compensation. If no mail went out, service by other means stands."""
+def withdraw(notice: Notice, *, corrected: bool) -> None:
+    """Part of its operation's compensation. If no correction went out, service by other means stands."""
     Notice.objects.filter(pk=notice.pk).update(withdrawn_at=Now())
-    if notice.mailed_at:
+    if corrected:
         standing = notice.contract.services.filter(purpose=notice.purpose, ends_on=notice.ends_on, struck_at=None)
         standing.update(struck_at=Now())
 

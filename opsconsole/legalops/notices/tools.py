@@ -16,10 +16,13 @@ from opsconsole.legalops.notices.arguments import NoticeArguments, TerminationAr
 from opsconsole.legalops.scope import last_day_to_act, lock_contract
 from opsconsole.legalops.standing import SERVED, outcomes_of
 from opsconsole.legalops.wording import Unreadable, tidy
+from opsconsole.operations.models import Operation
+from opsconsole.operations.progress import Fate
 from opsconsole.people.languages import calendar_day, translated, writing_for
 from opsconsole.phrases import Phrase, Text, phrase
 from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step, Tool
 
+NOTICE = "notice"
 GROUNDS = {
     "notice": phrase("with notice"),
     "cause": phrase("for cause"),
@@ -120,7 +123,8 @@ class NoticeTool(Tool):
             Notice.objects.filter(operation=run.operation).update(mailed_at=Now())
 
     def undo(self, run: Run) -> None:
-        serving.withdraw(Notice.objects.get(operation=run.operation))
+        corrected = Operation.objects.get(pk=run.operation).fate_of(NOTICE) is not Fate.PENDING
+        serving.withdraw(Notice.objects.get(operation=run.operation), corrected=corrected)
 
     def _dates_now(self, run: Run, contract: Contract) -> Deadline:
         assert run.plan.last_day
@@ -237,7 +241,7 @@ def _mailing(contract: Contract, purpose: Purpose, sentence: Phrase, text: str |
         regret = phrase("We withdraw our notice on contract %(number)s. Please disregard it.", number=contract.number)
         subject = translated(phrase("Correction: %(subject)s", subject=subject))
         correction = Mail(to, subject, _letter(heading, regret))
-    return Step("notice", MAIL, notice, undo=Step("correct", MAIL, correction))
+    return Step(NOTICE, MAIL, notice, undo=Step("correct", MAIL, correction))
 
 
 def _letter(*paragraphs: Text | None) -> str:
