@@ -48,8 +48,9 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     carried: list[tuple[int, int, str]] = []
     for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
         cells = [cell if type(cell) is str else _text(cell) for cell in row]
-        if carried := [each for each in carried if each[1] >= number]:
-            for place, _, text in carried if any(cells) else ():
+        carried = [each for each in carried if each[1] >= number]
+        if any(cells):
+            for place, _, text in carried:
                 cells[place] = text
         carried += [(place, last, cells[place]) for place, last in merged.get(number, ()) if 0 <= place < len(cells)]
         yield cells
