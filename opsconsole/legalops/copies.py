@@ -21,7 +21,7 @@ COLUMNS = Columns(
         "legalops.clause": "text",
         "legalops.provider": "path lookup_path undo_path undo_lookup_path",
         "legalops.service": "reference file_name file",  # `serving.erase_proof` removes them
-        "legalops.review": "cells",
+        "legalops.review": "cells said",
         "legalops.upload": "name choices counts error",
         "legalops.reportpart": "rows",
         "legalops.uploadpart": "data",

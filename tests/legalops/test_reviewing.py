@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
+from django.db import connections, transaction
 
 from audit.models import Entry
 from opsconsole.legalops.models import Contract, Review
+from opsconsole.legalops.register import importing
 from opsconsole.legalops.uploads import launching, running
 from tests.legalops.conftest import ROWS
 from tests.legalops.test_uploads import client_of
@@ -23,7 +26,8 @@ def test_a_correction_stands_until_the_register_says_something_else(office, regi
     assert "90 days" in Entry.objects.get(action="contract.corrected", actor=f"user:{office.clerk.pk}").details
     for _ in range(2):
         assert "0 updated, 4 unchanged; 0 of them need review" in import_rows(*ROWS)
-    import_rows(f"{LEASE},Office lease,{GROUP},2027-12-31,,60 days,")
+    import_rows(f"{LEASE},Office lease,{GROUP},31.12.2027,,60 days,")
+    assert Review.objects.get().cells["end_date"] == "31.12.2027"
     lease = Contract.objects.get(number=LEASE)
     assert (lease.notice_period, lease.end_date) == ("60 days", date(2028, 1, 31))
     import_rows(*ROWS)
@@ -43,6 +47,14 @@ def test_a_correction_stands_until_the_register_says_something_else(office, regi
 def test_what_leaves_a_doubt_is_not_saved(office, register, changes, complaint):
     assert complaint in save(office.clerk, **changes).text
     assert Contract.objects.get(number=LEASE).unread
+
+
+def test_a_correction_is_refused_while_an_import_runs(office, register):
+    with transaction.atomic(), ThreadPoolExecutor(1) as thread:
+        importing.take_turn()
+        assert thread.submit(save, office.clerk, notice_period="90 days").result().status_code == 409
+        thread.submit(connections.close_all)
+    assert Review.objects.get().waiting
 
 
 def test_only_the_groups_own_staff_review(office, register):

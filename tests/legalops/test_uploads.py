@@ -4,6 +4,7 @@ import os
 from datetime import date
 
 import pytest
+import xlsxwriter
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test import Client
@@ -80,6 +81,21 @@ def test_the_chosen_encoding_and_columns_are_the_ones_imported(admin):
     post(admin, url, encoding="cp857", **{"column-title": "1"})
     running.run(launching.claim())
     assert Contract.objects.get().title == "Bakım"
+
+
+def test_a_workbook_with_two_registers_asks_which(admin):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        for name in ("Old", "New"):
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, ["number", "end_date"])
+            sheet.write_row(1, 0, [f"{name}-1", "2037-12-31"])
+    url = client_of(admin).post("/contracts/import/", {"file": SimpleUploadedFile("a.xlsx", file.getvalue())}).url
+    shown = post(admin, url, sheet="New").context["preview"]
+    assert launching.claim() is None  # its columns had not been seen
+    client_of(admin).post(url, {"sheet": "New", "stamp": shown.stamp, "column-number": "0", "do": "import"})
+    running.run(launching.claim())
+    assert Contract.objects.get().number == "New-1"
 
 
 def test_a_bad_line_fails_the_whole_import_visibly(admin):

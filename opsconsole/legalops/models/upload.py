@@ -29,6 +29,9 @@ class Upload(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     touched_at = models.DateTimeField(default=timezone.now)  # while running, the last sign of life
 
+    class Meta:
+        verbose_name_plural = _("imports")
+
     def __str__(self) -> str:
         return self.name
 
@@ -43,6 +46,9 @@ class UploadPart(models.Model):
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="parts")
     data = models.BinaryField()
 
+    class Meta:
+        verbose_name_plural = _("uploaded files")
+
     def __str__(self) -> str:
         return str(self.pk)
 
@@ -52,6 +58,9 @@ class ReportPart(models.Model):
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="report")
     rows = models.JSONField()
+
+    class Meta:
+        verbose_name_plural = _("import reports")
 
     def __str__(self) -> str:
         return str(self.pk)

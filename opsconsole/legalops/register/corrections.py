@@ -15,9 +15,9 @@ TERMS = (
 
 
 def said(reading: Reading) -> dict[str, str]:
-    """Each cell as it was read, or as it was written where it could not be."""
+    """Each cell as it was read, so that another spelling is no change. As it was written where it could not be."""
     read = {name: "" if value is None else str(value) for name, value in reading.values.items()}
-    return read | reading.cells
+    return read | {name: cell for name, cell in reading.cells.items() if name in reading.unread}
 
 
 def reviews_of(batch: Sequence[Reading]) -> dict[str, Review]:
@@ -32,7 +32,7 @@ def respecting(reading: Reading, review: Review | None) -> Reading:
         return reading
     cells = said(reading)
     review.corrected = [
-        name for name in review.corrected if name not in cells or cells[name] == review.cells.get(name, "")
+        name for name in review.corrected if name not in cells or cells[name] == review.said.get(name, "")
     ]
     values = {name: value for name, value in reading.values.items() if name not in review.corrected}
     return Reading(reading.line, values, {name: why for name, why in reading.unread.items() if name in values})
@@ -46,12 +46,13 @@ def queue(batch: Sequence[Reading], reviews: dict[str, Review], doubted: Collect
     for reading in batch:
         if review := reviews.get(number := reading.values["number"]):
             review.waiting = number in doubted
-            cells = (review.cells | said(reading)).items()
-            kept = {*TERMS, *reading.unread, *review.corrected, *review.cells}
-            review.cells = {name: cell for name, cell in cells if name in kept}
+            kept = {*TERMS, *reading.unread, *review.said}
+            now = {name: cell for name, cell in said(reading).items() if name in kept}
+            review.said |= now
+            review.cells |= {name: reading.cells.get(name, cell) for name, cell in now.items()}
     Review.objects.bulk_create(
         reviews.values(),
         update_conflicts=True,
         unique_fields=["contract"],
-        update_fields=["cells", "corrected", "waiting"],
+        update_fields=["cells", "said", "corrected", "waiting"],
     )

@@ -50,7 +50,7 @@ class Reading:
     values: dict[str, Any] = field(default_factory=dict)  # None where the cell is empty or unread
     unread: dict[str, Text] = field(default_factory=dict)
     rows: int = 1
-    cells: dict[str, str] = field(default_factory=dict)  # as written, where unread
+    cells: dict[str, str] = field(default_factory=dict)  # as written, where that is not how the value prints
 
 
 class Readings(Mapping[str, Reading]):
@@ -116,7 +116,9 @@ def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Rea
             detail = _("Line %(line)s: %(field)s is longer than %(most)s characters.")
             raise bad_register(detail % {"line": line, "field": name, "most": LENGTHS[name]})
         try:
-            reading.values[name] = _read_cell(name, text, orders)
+            reading.values[name] = value = _read_cell(name, text, orders)
+            if text and value is not text and str(value) != text:
+                reading.cells[name] = text
         except Unreadable as problem:
             reading.values[name], reading.cells[name] = None, text[:LONGEST_KEPT]
             reading.unread[name] = _why_unread(name, quoted(text), problem.args[0])
@@ -175,7 +177,7 @@ def _merge(first: Reading, repeat: Reading) -> Reading:
         if name in first.unread:
             continue
         if value != first.values.setdefault(name, value) or name in repeat.unread:
-            both = (first.values[name], repeat.cells.get(name, value))
+            both = (first.cells.get(name, first.values[name]), repeat.cells.get(name, value))
             first.cells[name] = " / ".join(str("-" if each is None else each)[:LONGEST_KEPT] for each in both)
             first.values[name] = None
             first.unread[name] = phrase(

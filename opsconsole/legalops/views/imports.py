@@ -61,11 +61,11 @@ def one(request: HttpRequest, id: UUID) -> HttpResponse:
         if request.POST.get("do") == "import" and preview.choices and preview.confirmed:
             keeping.start(user, upload, preview.choices)
         else:
-            return show(request, "importing/preview", upload.name, upload=upload, preview=preview)
+            return show(request, "importing/preview", _("Import contracts"), upload=upload, preview=preview)
     if request.method == "POST":
         return redirect("upload", id)
     rows = list(islice(chain.from_iterable(_report(upload)), SHOWN))
-    return show(request, "importing/upload", upload.name, upload=upload, rows=rows)
+    return show(request, "importing/upload", _("Import contracts"), upload=upload, rows=rows)
 
 
 @require_POST
