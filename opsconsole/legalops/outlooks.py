@@ -9,7 +9,7 @@ from django.utils import timezone
 from opsconsole.legalops.calendars import DAY
 from opsconsole.legalops.deadlines import Deadline, Status, Terms, renewals_to_reach, term_end
 from opsconsole.legalops.models import Contract, Outlook, Settings, current_settings
-from opsconsole.legalops.standing import CLOSING, Outcomes, outcomes_of, standing
+from opsconsole.legalops.standing import CLOSING, Outcomes, among, outcomes_of, standing
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import rows
 
@@ -44,7 +44,7 @@ def refresh_outlooks(batch: int = BATCH) -> int:
         due = outdated().select_for_update(skip_locked=True).order_by("outdated_on")
         ids = list(due.values_list("pk", flat=True)[:batch])
         outcomes = outcomes_of(ids)
-        contracts = Contract.objects.filter(pk__in=ids).only(*TERMS)
+        contracts = Contract.objects.filter(pk__in=among(ids)).only(*TERMS)
         found = [_outlook(each, outcomes.get(each.pk, {}), today, now, settings) for each in contracts]
         if found:
             rows.execute(STORE, [list(column) for column in zip(*found, strict=True)])

@@ -127,7 +127,7 @@ def _proposal(contract: Contract, end: date, group: str, attempt: int) -> Propos
 @cache.remembered
 def _caller() -> Caller | None:
     agent = Agent.objects.filter(name=NAME, sponsor__username=RULES_USER).first()
-    return agent and agents.caller(agent.pk)
+    return agents.caller(agent.pk) if agent else None
 
 
 @cache.remembered

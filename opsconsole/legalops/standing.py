@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 
+from django.db.models.expressions import RawSQL
+
 from opsconsole.legalops.calendars import on_or_before
 from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
 from opsconsole.legalops.models import Contract, RenewalDecision, Service, current_settings
@@ -17,8 +19,13 @@ CLOSING = (RenewalDecision.Choice.RENEW, RenewalDecision.Choice.RENEGOTIATE, SER
 type Outcomes = Mapping[date, str]  # a term's end, to the latest decision on it or SERVED
 
 
+def among(ids: Iterable[int]) -> RawSQL:
+    """For `__in`, as one parameter. Thousands of them cost more to prepare than their contracts do to work out."""
+    return RawSQL("SELECT unnest(%s::bigint[])", [str(set(ids) or {})])
+
+
 def outcomes_of(contract_ids: Iterable[int]) -> defaultdict[int, dict[date, str]]:
-    ids, found = list(contract_ids), defaultdict[int, dict[date, str]](dict)
+    ids, found = among(contract_ids), defaultdict[int, dict[date, str]](dict)
     for pk, end, choice in RenewalDecision.objects.filter(contract__in=ids).values_list(
         "contract", "term_end", "choice"
     ):

@@ -6,7 +6,7 @@ import pytest
 from audit.models import Entry
 from opsconsole.legalops import outlooks, staff_work
 from opsconsole.legalops.models import Contract, Outlook, Task
-from opsconsole.legalops.standing import dates_of
+from opsconsole.legalops.standing import dates_of, outcomes_of, standing
 from opsconsole.people.languages import calendar_day
 from tests.office import GROUP, PASSWORD, actions
 
@@ -70,10 +70,11 @@ def test_the_stored_outlook_is_never_behind_the_calendar(office, import_rows, cl
     import_rows(*rows, header="number,end_date,renewal_term,notice_period")
     Contract.objects.update(group=office.group)
     staff_work.decide(office.clerk, Contract.objects.get(number="A").pk, date(2026, 11, 30), "renew")
+    outcomes = outcomes_of(Contract.objects.values_list("pk", flat=True))
     for _ in range(100):
         outlooks.refresh_outlooks()
         for outlook in Outlook.objects.select_related("contract"):
-            dates = dates_of(outlook.contract, calendar_day())
+            dates = standing(outlook.contract.terms, outcomes[outlook.pk], calendar_day(), 10)
             stored = outlook.status, outlook.missed_deadline, outlook.notice_deadline
             assert stored == (dates.status, dates.missed_deadline, dates.task_due and dates.notice_deadline)
         clock.shift(timedelta(days=1))
