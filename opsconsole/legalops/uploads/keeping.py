@@ -46,7 +46,7 @@ def receive(user: User, name: str, file: IO[bytes]) -> Upload:
     if Upload.objects.filter(user=user).exclude(state__in=ENDED).count() >= MOST_UNFINISHED:
         raise Conflict("too_many_uploads", _("You have too many unfinished imports. Finish or discard one first."))
     with Change() as change:
-        upload = Upload.objects.create(user=user, name=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+        upload = Upload.objects.create(user=user, name=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
         file.seek(0)
         while data := file.read(PART):
             UploadPart.objects.create(upload=upload, data=data)
