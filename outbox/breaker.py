@@ -42,7 +42,7 @@ def count(destination: Destination, calls: Sequence[tuple[Result, bool]]) -> Non
         )
         for result, probe in calls:
             # Only the probe speaks for an open breaker: other calls began before it opened.
-            if probe or not breaker.opened_at:
+            if probe or (result.telling and not breaker.opened_at):
                 _count(change, destination, breaker, result)
         if breaker.failures:
             change.save(breaker, "failures", "last_failure", "opened_at", "probe_at", "probing")

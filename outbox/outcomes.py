@@ -1,6 +1,6 @@
 """What became of a call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -20,3 +20,4 @@ class Result:
     status: int | None = None  # the HTTP status or SMTP reply code
     reply: str = ""  # the reply's body, capped, as text that PostgreSQL can store
     retry_after: float | None = None  # seconds
+    telling: bool = field(default=True, kw_only=True)  # False if it says nothing new of the destination's health

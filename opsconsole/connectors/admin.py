@@ -70,7 +70,7 @@ class ConnectorAdmin(ConfigurationAdmin):
             "totals": ledger.totals(lines),
             "rows_expected": sum(counts) if len(counts) == len(lines) else None,
             "has_gaps": any(line.failed or line.partition.problem for line in lines),
-            "message": sync and Message.objects.filter(pk=sync.message).first(),
+            "message": sync and sync.message and Message.objects.filter(pk=sync.message).first(),
             "may_run": self.has_change_permission(request),
         }
         return TemplateResponse(request, "connectors/ledger.html", self.admin_site.each_context(request) | context)

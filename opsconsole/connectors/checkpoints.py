@@ -112,7 +112,8 @@ def _compare(sync: Sync, partition: Partition, new: list[Cells]) -> tuple[list[S
     earlier = defaultdict(list)
     for seen in Sighting.objects.filter(partition__sync=sync, key__in=[cells[key] for cells in hashed]):
         earlier[seen.key].append(seen)
-    disputed, repeats = defaultdict(set), 0
+    disputed: dict[str, set[str]] = defaultdict(set)
+    repeats = 0
     for row, cells in zip(new, hashed, strict=True):
         repeats += any(seen.partition_id == partition.pk and seen.cells == cells for seen in earlier[cells[key]])
         for seen in earlier[cells[key]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -13,7 +13,7 @@ from outbox.models import Destination
 from outbox.network import Network
 from outbox.outcomes import Outcome, Result
 
-from .models import MOST_PAGE_ROWS, Connector
+from .models import MOST_PAGE_ROWS, Connector, Page
 from .sinks import Cells, sinks
 
 MOST_BYTES = 8 * 2**20
@@ -40,10 +40,9 @@ def path_of(connector: Connector, partition: str, number: int = 0, cursor: str =
     return path.format(cursor=quote(cursor, safe=""), **{k: quote(str(v), safe="") for k, v in values.items()})
 
 
-async def fetch(
-    connector: Connector, destination: Destination, partition: str, number: int, position: str, network: Network
-) -> Result:
-    path = position or path_of(connector, partition, number)
+async def fetch(connector: Connector, destination: Destination, page: Page, network: Network) -> Result:
+    partition, number = page.partition.name, page.number
+    path = page.position or path_of(connector, partition, number)
     body, links, whole = bytearray(), dict[str, str](), False
 
     async def read(response: aiohttp.ClientResponse) -> None:
@@ -56,9 +55,8 @@ async def fetch(
 
     result = await network.http(destination, "GET", path, {"Accept": "application/json"}, read=read)
     if result.outcome is not Outcome.APPLIED:
-        return Result(
-            result.outcome, result.summary.removesuffix(", reply cut short"), result.status, "", result.retry_after
-        )
+        # One bad page, asked for again and again, must not open the breaker on all the good ones.
+        return replace(result, summary=result.summary.removesuffix(", reply cut short"), telling=not page.problem)
     try:
         if not whole:
             too_large = len(body) > MOST_BYTES

@@ -8,13 +8,16 @@ from datetime import timedelta
 from django.utils import timezone
 
 from opsconsole.store import cache
+from opsconsole.store.change import Change
 from outbox import breaker, settling
 from outbox.destinations import configured, destinations, lease
 from outbox.models import Destination, Message
 from outbox.network import Network
 from outbox.outcomes import Result
 from outbox.settling import Report
+from outbox.topics import Send
 
+from . import syncing
 from .models import Sync
 from .paging import Paging
 
@@ -28,6 +31,7 @@ class Stalled(Exception):
 
 def work(sync: Sync) -> Iterator[Report]:
     """Yields each call that this process made, until the run has ended."""
+    assert sync.message
     network = Network()
     with asyncio.Runner() as runner:
         try:
@@ -39,15 +43,25 @@ def work(sync: Sync) -> Iterator[Report]:
                     if isinstance(send, Result):
                         report = Report(message, send)
                     else:
-                        report = Report(message, runner.run(send.perform(network)), send.request)
+                        report = Report(message, runner.run(_perform(send, network)), send.request)
                     breaker.count(destination, [(report.result, message.probe)])
                     settling.settle([report])
                     if report.request:
                         yield report
                     if message.probe and report.result.outcome in breaker.FAILED:
                         raise Stalled(f"the breaker of {destination} is open")
+        except Stalled:
+            with Change() as change:
+                stalled = change.lock(Sync, sync.pk)
+                syncing.flag(change, stalled)
+                stalled.save()
+            raise
         finally:
             runner.run(network.close())
+
+
+async def _perform(send: Send, network: Network) -> Result:
+    return await send.perform(network)
 
 
 def _take(message: Message, destination: Destination) -> bool:

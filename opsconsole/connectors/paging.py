@@ -67,7 +67,7 @@ def _prepare(message: Message) -> Send | Result:
     destination, partition = destinations()[message.destination], page.partition.name
     return Send(
         f"GET page {page.number + sync.connector.first_page} of {sync.connector} {partition}".strip(),
-        partial(fetch, sync.connector, destination, partition, page.number, page.position),
+        partial(fetch, sync.connector, destination, page),
     )
 
 

@@ -18,7 +18,7 @@ from opsconsole.legalops.models import Contract
 from opsconsole.maintenance.applying import apply
 from opsconsole.people.models import Notification
 from opsconsole.tools import Invalid
-from outbox.models import Message
+from outbox.models import Breaker, Message
 from tests.connectors.source import PERIODS, Source
 from tests.office import at_once, later, step
 
@@ -241,3 +241,24 @@ def test_an_admin_adds_a_connector_with_the_form_as_it_is_offered(office, small,
     given = {"name": "register", "destination": "source", "path": NUMBERED, "partitions": "2026-01, 2026-02"}
     assert client.post(address, offered | given).status_code == 302
     assert sync()["rows"] == 12
+
+
+def test_a_page_that_always_fails_neither_opens_the_breaker_nor_stops_the_rest(small):
+    small.failures[1, 0] = 100
+    declare(partitions=PERIODS[:2], retries=7)
+    summary = sync()
+    assert summary["missing"] == [{"partition": "2026-01", "page": 0, "reason": "HTTP 503"}]
+    assert (summary["rows"], summary["calls"]) == (10, 13)
+    assert not Breaker.objects.exclude(opened_at=None).exists()
+
+
+def test_the_command_stops_at_a_source_that_is_down_and_resumes_later(office, small):
+    office.user("admin", roles=["admin"])
+    office.destination(small.url, "source", breaker_failures=2, breaker_reset_seconds=0.1)
+    small.tamper = lambda *_: 500
+    declare(partitions=PERIODS[:4], retries=5)
+    assert not sync()["complete"]
+    assert Breaker.objects.get().opened_at
+    assert Notification.objects.filter(kind="sync_gap").count() == 1
+    small.tamper = lambda *_: None
+    assert sync()["rows"] == 24
