@@ -223,6 +223,7 @@ def _check_not_ending_sooner(contract: Contract, dates: Deadline) -> None:
 
 def _decision(contract: Contract, dates: Deadline) -> Fact:
     """Only one that goes against the notice."""
+    assert dates.term_end
     latest = contract.decisions.filter(term_end=dates.term_end).last()
     against = latest and AGAINST.get(latest.choice)
     return Fact(gettext_noop("Warning"), against or "")
