@@ -30,8 +30,9 @@ def outcomes_of(contract_ids: Iterable[int]) -> defaultdict[int, dict[date, str]
         "contract", "term_end", "choice"
     ):
         found[pk][end] = choice
-    for pk, end in Service.objects.filter(CLOSES, contract__in=ids).values_list("contract", "ends_on"):
-        found[pk][end] = SERVED
+    if (services := Service.objects.filter(contract__in=ids)).exists():  # CLOSES is slow to prepare
+        for pk, end in services.filter(CLOSES).values_list("contract", "ends_on"):
+            found[pk][end] = SERVED
     return found
 
 
