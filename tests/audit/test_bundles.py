@@ -211,7 +211,7 @@ def test_the_commands_export_and_verify_with_no_database_or_home(chain, tmp_path
     ("arguments", "message"),
     [
         (f"export --out out --operation {UUID(int=1)}", "no entry of an operation"),
-        (f"export --out out --operation {OPERATION} --since 2026-01-01", "an operation or a period"),
+        (f"export --out out --operation {UUID(int=1)} --since 2026-01-01", "an operation or a period"),
         ("export --out out --since 2026-01-02 --until 2026-01-01", "end after it begins"),
         ("export --out out --since 01/02/2026", "such as"),
         ("export --out missing/out", "No such file"),
