@@ -57,7 +57,7 @@ def test_deadlines_lists_every_contract(register):
 def test_a_reason_is_stored_so_that_it_can_be_translated(register, monkeypatch):
     monkeypatch.setattr(languages, "gettext", lambda text: text.replace("is redacted", "karartılmış"))
     why = deadline(Contract.objects.get(number="17/2026").terms, date(2026, 10, 1)).why
-    assert languages.translated(why) == "notice_period '[***]' karartılmış."
+    assert languages.translated(why) == "notice_period: '[***]' karartılmış."
 
 
 def test_progress_is_told_up_to_the_last_contract(office, monkeypatch):
