@@ -7,6 +7,7 @@ import secrets
 import sys
 from contextlib import nullcontext, redirect_stdout, suppress
 from importlib.metadata import version
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -23,6 +24,7 @@ OURS = {
     "web": "run the web server alone",
     "worker": "run a worker alone",
     "beat": "run the scheduler alone",
+    "restore": "fill an empty home from a backup, and start its recovery",
 }
 WITHOUT_DATABASE = {"help", "check", "compilemessages", "findstatic", "makemessages", "makemigrations", "startapp"}
 WITHOUT_MIGRATING = {"dbshell", "migrate", "prepare", "showmigrations", "sqlmigrate"}
@@ -50,14 +52,16 @@ def main() -> None:
 def run(arguments: list[str]) -> None:
     if arguments[0] == "help" and arguments[1:2] and arguments[1] in OURS:
         arguments = [arguments[1], "--help"]
-    if arguments[0] in OURS:
+    if arguments[0] == "restore":
+        restore(parser("restore").parse_args(arguments[1:]))
+    elif arguments[0] in OURS:
         options = parser(arguments[0]).parse_args(arguments[1:])
         with suppress(KeyboardInterrupt):  # the way to stop them
-            launch(arguments[0], open_home(Config().home), options)
+            launch(arguments[0], whole_home(), options)
     elif arguments in (["--version"], ["version"]):
         print(version("opsconsole"))
     elif needs_database(arguments):
-        manage_with_servers(open_home(Config().home), arguments)
+        manage_with_servers(whole_home(), arguments)
     else:
         manage_offline(arguments)
 
@@ -69,6 +73,11 @@ def parser(command: str) -> argparse.ArgumentParser:
         parser.add_argument("--port", type=port, default=8000, help="the port to listen on (default: %(default)s)")
     if command == "up":
         parser.add_argument("--demo", action="store_true", help="play the demo, in a home of its own")
+    if command == "restore":
+        parser.add_argument("file", metavar="FILE", type=Path)
+        source = parser.add_mutually_exclusive_group()
+        source.add_argument("--journal", metavar="DIRECTORY", type=Path, help="where the journal is, if it has moved")
+        source.add_argument("--without-journal", action="store_true", help="the journal is lost: revoke every token")
     parser.add_argument("--traceback", action="store_true", help="on failure, show where it happened")
     return parser
 
@@ -77,6 +86,19 @@ def port(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
     return int(text)
+
+
+def whole_home() -> Home:
+    home = open_home(Config().home)
+    if (home.path / "restoring").exists():  # it is not in recovery yet, and would send everything again
+        raise LaunchError(f"A restore into {home.path} has not finished. If it was stopped, run it again.")
+    return home
+
+
+def restore(options: argparse.Namespace) -> None:
+    from opsconsole.maintenance import restoring
+
+    print(restoring.restore(options.file, options.journal, without_journal=options.without_journal))
 
 
 def launch(command: str, home: Home, options: argparse.Namespace) -> None:

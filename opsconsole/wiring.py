@@ -31,9 +31,9 @@ class Wiring(AppConfig):
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.inbox import handling, step_reports
         from opsconsole.inbox.source_form import SourceForm
-        from opsconsole.maintenance import applying, copies, guarding, retention
+        from opsconsole.maintenance import applying, copies, guarding, journal, retention
         from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
-        from opsconsole.people import chat, mailing
+        from opsconsole.people import chat, mailing, revocations
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
@@ -53,6 +53,8 @@ class Wiring(AppConfig):
         sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
         topics.register(guarding.CheckpointPost())
         sweeping.slow_duties.append(retention.purge)
+        sweeping.slow_duties.append(journal.catch_up)
+        revocations.listeners.append(journal.keep_after_commit)
         copies.register(*from_packs("copies"))
         topics.register(delivering.Delivery())
         history.followers.append(publishing.publish)

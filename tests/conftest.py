@@ -29,6 +29,13 @@ def quick_flush():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_journal(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def receiver():
     with Receiver() as receiver:

@@ -17,6 +17,7 @@ from .views import (
     operation,
     pauses,
     preferences,
+    recovery,
     retention,
     setup,
     takeover,
@@ -52,6 +53,7 @@ SIGNED_IN: list[Page] = [
     ("retention/erase/", retention.erase, "erase"),
     ("retention/holds/", retention.hold, "place_hold"),
     ("retention/holds/<uuid:id>/release/", retention.release, "release_hold"),
+    ("recovery/", recovery.page, "recovery"),
     ("pauses/", pauses.page, "pauses"),
 ]
 

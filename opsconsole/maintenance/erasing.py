@@ -2,6 +2,7 @@
 
 from itertools import batched
 from typing import Any
+from uuid import UUID
 
 import msgspec
 from django.contrib.auth.hashers import make_password
@@ -16,10 +17,11 @@ from opsconsole.operations.models import Agent, LookupProof, Operation
 from opsconsole.operations.states import Reason
 from opsconsole.people.models import Notification, User
 from opsconsole.store.change import Change
+from opsconsole.store.fields import new_id
 from opsconsole.tools import Conflict, Plan
 from outbox.models import Attempt, Breaker, Message
 
-from . import copies
+from . import copies, journal
 from .copies import GONE
 from .models import Erasure
 from .scopes import BATCH, Scope, ids
@@ -32,7 +34,15 @@ def unfinished() -> Q:
     return Q(ended_at=None) | ~Q(alert="") | Q(Exists(Operation.objects.filter(undoes=OuterRef("pk"), ended_at=None)))
 
 
-def erase(change: Change, actor: Actor, scope: Scope, action: str = "erasure.replayed", **details: Any) -> Erasure:
+def erase(
+    change: Change,
+    actor: Actor,
+    scope: Scope,
+    action: str = "erasure.replayed",
+    *,
+    id: UUID | None = None,
+    **details: Any,
+) -> Erasure:
     """The one way in which data is removed. It skips what is missing or erased, so a scope can be replayed."""
     change.begin()
     for batch in batched(scope.operations, BATCH, strict=False):
@@ -54,7 +64,8 @@ def erase(change: Change, actor: Actor, scope: Scope, action: str = "erasure.rep
     LookupProof.objects.filter(pk__in=scope.proofs, proven=False).delete()  # the next success is the new witness
     if scope.user:
         _forget_user(scope.user)
-    erasure = Erasure.objects.create(at=change.now, scope=msgspec.to_builtins(scope))
+    erasure = Erasure.objects.create(id=id or new_id(), at=change.now, scope=msgspec.to_builtins(scope))
+    change.after_commit(journal.keep_after_commit)
     summary = {"erasure": erasure.pk, "operations": len(scope.operations), "user": scope.user}
     record(change, actor, action, details=summary | details)
     return erasure

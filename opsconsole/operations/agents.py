@@ -5,6 +5,7 @@ import secrets
 from dataclasses import dataclass
 
 from audit.entries import Actor, record
+from opsconsole.people import revocations
 from opsconsole.people.directory import user_by_id, user_named
 from opsconsole.people.models import User
 from opsconsole.store import cache
@@ -97,6 +98,7 @@ def revoke_token(token: Token, actor: Actor) -> None:
             edit = {"before": {"revoked": False}, "after": {"revoked": True}}
             details = {"agent": token.agent.name, "token": token.pk, **edit}
             record(change, actor, "token.revoked", details=details, agent=token.agent_id)
+            revocations.announce(change)
 
 
 @cache.remembered

@@ -168,7 +168,7 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | 
             repeated = earlier
         keys.take(change, slot, operation, fingerprint, operation.agent_id, operation.requester_id)
         if business:
-            operation.seed = f"{slot.digest}:{slot.generation}"
+            operation.seed = keys.seed(slot)
     return repeated
 
 

@@ -10,12 +10,12 @@ from opsconsole.people.directory import user_named, with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications import notify
 from opsconsole.store.change import Change
-from opsconsole.tools import Step
+from opsconsole.tools import Recovery, Step
 from outbox import messages
 from outbox.destinations import destinations
 from outbox.models import Message
 
-from . import history, pausing, planning, registry
+from . import forgotten, history, pausing, planning, registry
 from .models import Operation
 from .progress import Fate, Leg, undo_leg
 from .states import Reason, State
@@ -36,6 +36,8 @@ def admit(change: Change, operation: Operation, actor: Actor, approvers: list[in
 
 def start(change: Change, operation: Operation, actor: Actor) -> None:
     operation.progress.started = True
+    if operation.progress.forgotten_since:
+        forgotten.doubt_steps(operation, change.now)
     if operation.plan.effect:
         operation.progress.local = Fate.APPLIED
     if operation.plan.effect and not operation.undoes_id:
@@ -48,6 +50,8 @@ def start(change: Change, operation: Operation, actor: Actor) -> None:
     if operation.undoes_id:
         original = change.lock(Operation, operation.undoes_id)
         original.progress.undone_by = operation.id
+        original.progress.forgotten_since = operation.progress.forgotten_since
+        original.progress.proposed_in_recovery = operation.progress.proposed_in_recovery
         compensate(change, original, actor, Reason.UNDO, str(operation.id))
     else:
         advance(change, operation, actor)
@@ -67,8 +71,12 @@ def advance(change: Change, operation: Operation, actor: Actor) -> None:
         wind_down(change, operation, actor)
     elif leg:
         progress.current = leg
-        progress.legs.setdefault(leg, Leg())
-        send(change, operation, actor)
+        if progress.forgotten_since and leg not in progress.legs:
+            forgotten.doubt(operation, leg, change.now)
+        if progress.legs.setdefault(leg, Leg()).fate is Fate.UNKNOWN and progress.forgotten_since:
+            reconcile_forgotten(change, operation, actor)
+        else:
+            send(change, operation, actor)
     elif progress.undoing:
         _finish_compensating(change, operation, actor)
     else:
@@ -85,6 +93,19 @@ def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | 
         history.move(change, operation, operation.process, actor)
     elif operation.state != State.COMPENSATING:
         history.move(change, operation, operation.compensate, actor)
+
+
+def reconcile_forgotten(change: Change, operation: Operation, actor: Actor) -> None:
+    """Settle the current leg by its own rule, as if a call had been made and its answer lost."""
+    recovery = operation.step_of(operation.progress.current).recovery
+    if recovery is Recovery.LOOKUP:
+        enqueue(change, operation, LOOKUP)
+        stall(change, operation, actor, Reason.LOOKING_UP, forgotten.WHY)
+    elif recovery is Recovery.RESEND:
+        send(change, operation, actor)
+        stall(change, operation, actor, Reason.RESENDING, forgotten.WHY)
+    else:
+        hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.WHY)
 
 
 def enqueue(change: Change, operation: Operation, topic: str, due_at: datetime | None = None) -> Message:

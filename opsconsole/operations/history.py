@@ -8,7 +8,7 @@ from audit.entries import Actor
 from audit.models import Entry
 from opsconsole.store.change import Change
 
-from . import discretion
+from . import discretion, forgotten
 from .models import Operation
 from .states import OPEN, Reason
 
@@ -63,6 +63,8 @@ def move(
     transition()
     operation.reason, operation.detail = reason, detail and discretion.masked_text(operation, detail)
     operation.ended_at = None if operation.state in OPEN else change.now
+    if operation.progress.forgotten_since:
+        forgotten.note_state(operation)
     moved = before != (operation.state, operation.reason)
     if moved:
         why = {"reason": reason, "detail": detail} if reason else {}

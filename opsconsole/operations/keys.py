@@ -69,6 +69,14 @@ def look_up(digests: dict[Kind, str]) -> dict[Kind, Slot]:
     }
 
 
+def seed(slot: Slot) -> str:
+    """Operations that ended before any call do not count, so that a restore that forgets them gives the same keys."""
+    if not slot.generation:
+        return f"{slot.digest}:0"
+    ended = Key.objects.filter(digest=slot.digest, lifted_at=None, operation__state__in=WITHOUT_EFFECT)
+    return f"{slot.digest}:{slot.generation - ended.filter(operation__progress__legs__isnull=True).count()}"
+
+
 def assume_unused(assumed: set[str], digests: dict[Kind, str]) -> dict[Kind, Slot]:
     """Stands in for `look_up`, and notes what has to be checked with `used` before anything is stored."""
     assumed.update(digests.values())

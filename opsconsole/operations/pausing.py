@@ -11,7 +11,7 @@ from opsconsole.tools import Forbidden, Invalid
 from outbox import messages
 from outbox.destinations import destinations
 
-from . import agents, registry
+from . import agents, forgotten, registry
 from .models import Agent, Operation, Pause
 from .proposals import check_json
 from .states import Reason
@@ -62,7 +62,8 @@ def paused() -> Q:
 
 @remembered
 def _pauses() -> dict[tuple[str, str], Pause]:
-    return {(each.scope, each.name): each for each in Pause.objects.all()}
+    recovery = [Pause(scope=Scope.EVERYTHING)] if forgotten.recovery() else []  # not a row, so nobody can resume it
+    return {(each.scope, each.name): each for each in (*Pause.objects.all(), *recovery)}
 
 
 def _authorise(user: User) -> None:

@@ -38,6 +38,8 @@ class Progress(Struct, omit_defaults=True):
     undoing: bool = False
     undone_because: tuple[str, str] = ("", "")  # a reason and its detail
     undone_by: UUID | None = None  # the approved undo, if one started the compensation
+    forgotten_since: datetime | None = None  # the time of a restored backup, after which its calls may have been made
+    proposed_in_recovery: bool = False
 
 
 def undo_leg(step: str) -> str:

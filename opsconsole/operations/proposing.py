@@ -19,7 +19,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
-from . import caps, cover, discretion, execution, gate, history, keys, planning, rates, registry, undoing
+from . import caps, cover, discretion, execution, forgotten, gate, history, keys, planning, rates, registry, undoing
 from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
@@ -155,10 +155,14 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         return _join(change, request, requester, rejected.operation)
 
     operation = _create(change, request, requester, plan, twin)
+    if restore := forgotten.recovery():
+        operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
     if earlier and earlier.state == State.COMPENSATED:
         gate.ask(change, operation, request.actor, Reason.REPEATS_COMPENSATED, str(earlier.id))
     elif earlier and twin and keys.live(twin.holder, change.now):
         gate.ask(change, operation, request.actor, Reason.SUSPECTED_DUPLICATE, str(earlier.id))
+    elif restore:
+        gate.ask(change, operation, request.actor, Reason.IN_RECOVERY)
     elif plan.risk is not Risk.LOW:
         gate.ask(change, operation, request.actor, Reason.RISK)
     elif cap := caps.spend(change, plan, request.agent_id):
@@ -206,7 +210,7 @@ def _create(change: Change, request: Request, requester: User, plan: Plan, twin:
         rationale=proposal.rationale,
         context=proposal.context,
         fingerprint=request.fingerprint,
-        seed=f"{origin.digest}:{origin.generation}",
+        seed=keys.seed(origin),
         undoes_id=undoing.target(plan),
         created_at=change.now,
         advanced_at=change.now,

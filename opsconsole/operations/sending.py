@@ -85,7 +85,7 @@ def _objection(operation: Operation) -> str:
         return ""
     if operation.last_day and timezone.localdate() > operation.last_day:
         return Reason.LAST_DAY_PASSED
-    if leg.fate is Fate.UNKNOWN:
+    if leg.fate is Fate.UNKNOWN and not progress.forgotten_since:  # else this may be its first call
         return ""  # finding out what happened needs no authority
     if not gate.approvers_remain(operation):
         return "somebody who approved it is no longer entitled to"

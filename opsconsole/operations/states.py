@@ -34,6 +34,10 @@ class Reason(models.TextChoices):
     SUSPECTED_DUPLICATE = "suspected_duplicate", _("It looks like a repeat of operation {}.")
     REPEATS_COMPENSATED = "repeats_compensated", _("It repeats operation {}, which was undone.")
     OVER_CAP = "over_cap", _("It does not fit within the agent's daily cap “{}”.")
+    IN_RECOVERY = (
+        "in_recovery",
+        _("The console was restored from a backup, and would not remember if this had been done since."),
+    )
     CHANGED = "changed", _("What it would do has changed since it was proposed.")
     REJECTED = "rejected", _("The reason given: {}")
     UNDECIDED = "undecided", _("Nobody decided in time.")
@@ -71,4 +75,8 @@ class Reason(models.TextChoices):
     BY_OPERATOR = "by_operator", _("An operator decided: {}")
     RESEND_NEEDS_APPROVAL = "resend_needs_approval", _("Sending it again needs an approver. The operator's reason: {}")
     RESEND_NOT_APPROVED = "resend_not_approved", _("Sending it again was not approved: {}")
+    ENDED_SINCE_BACKUP = (
+        "ended_since_backup",
+        _("It ended and was erased after the backup that was restored, so its outcome is no longer known."),
+    )
     IRREVERSIBLE = "irreversible", _("All that could be undone has been. This could not: {}.")

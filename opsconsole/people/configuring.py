@@ -13,6 +13,8 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json
 
+from . import revocations
+
 UNKNOWN_NAME = {"invalid_choice": _("“%(value)s” does not exist.")}
 
 
@@ -84,6 +86,8 @@ class ConfigurationForm(forms.ModelForm):
         if edit := self.edit():
             details = {"name": edit.name, "changed": edit.changed, "before": edit.before, "after": edit.after}
             record(change, actor, f"{self.noun}.{'changed' if edit.before else 'created'}", details=details)
+            if edit.before and "is_active" in edit.changed:
+                revocations.announce(change)
         return edit
 
     def edit(self) -> Edit | None:

@@ -58,6 +58,7 @@ TABLE = {
     "resolve": (NOBODY, "operator"),
     "takeover": (OVERSEERS, NOBODY),
     "dead_letter": (NOBODY, "operator"),
+    "recovery": (OVERSEERS, "admin"),
     "pauses": (OVERSEERS, "operator admin"),
     "retention": (READERS, NOBODY),
     **dict.fromkeys(["retention_periods", "erase", "place_hold", "release_hold"], (NOBODY, "admin")),

@@ -4,5 +4,18 @@ from .lookup_proof import LookupProof
 from .operation import Operation
 from .pause import Pause
 from .policy import Cap, CapUse, Rule
+from .restore import Restore
 
-__all__ = ["Agent", "Allowance", "Cap", "CapUse", "Key", "LookupProof", "Operation", "Pause", "Rule", "Token"]
+__all__ = [
+    "Agent",
+    "Allowance",
+    "Cap",
+    "CapUse",
+    "Key",
+    "LookupProof",
+    "Operation",
+    "Pause",
+    "Restore",
+    "Rule",
+    "Token",
+]

@@ -23,4 +23,6 @@ class Pause(models.Model):
         constraints = [models.UniqueConstraint(name="pause_once", fields=["scope", "name"])]
 
     def __str__(self) -> str:
+        if self.pk is None:
+            return "everything, by restoring a backup"
         return f"the {self.scope} {self.name}" if self.name else self.scope

@@ -1,0 +1,12 @@
+from django import template
+
+from opsconsole.operations import forgotten
+from opsconsole.store import cache
+
+register = template.Library()
+
+
+@register.simple_tag
+def in_recovery() -> bool:
+    cache.refresh()
+    return forgotten.recovery() is not None

@@ -1,0 +1,179 @@
+import stat
+import zipfile
+from datetime import UTC, datetime
+
+import msgspec
+import psycopg
+import pytest
+import requests
+from django.utils import timezone
+
+from audit import verifying
+from audit.entries import COMMAND_LINE
+from opsconsole.launcher import LaunchError
+from opsconsole.launcher.demo import with_database
+from opsconsole.launcher.locks import wait_until
+from opsconsole.maintenance import archive, journal, replaying
+from opsconsole.operations import agents, recovering
+from opsconsole.operations.calls import key_of
+from opsconsole.operations.cancelling import cancel
+from opsconsole.operations.models import Operation, Token
+from opsconsole.people.models import User
+from tests.finance import applied, finance_file
+from tests.office import fresh, step
+from tests.stack import PATIENCE, Stack
+
+
+def manifest():
+    return archive.Manifest(1, timezone.now(), "s" * 32, {}, [], "/nowhere", "/nowhere")
+
+
+@pytest.fixture
+def restore(office, monkeypatch, tmp_path):
+    """Begins recovery on the database as it stands."""
+    monkeypatch.setenv("OPSCONSOLE_JOURNAL", str(tmp_path))
+    journal.keep()
+    return lambda: replaying.begin_recovery(manifest(), journal.directory())
+
+
+def send_behind_its_back(receiver, operation, name):
+    requests.post(f"{receiver.url}/{name}", headers={"Idempotency-Key": key_of(operation, name)}, timeout=60)
+
+
+def test_later_steps_of_an_operation_at_the_gate_are_reconciled_too(office, billing, receiver, restore):
+    office.offer(step(recovery="lookup"), step("book", "lookup"), step("tell"), risk="medium")
+    operation = office.propose()
+    for name in ("charge", "book", "tell"):
+        send_behind_its_back(receiver, operation, name)
+    restore()
+    assert office.work(office.approve(operation)).reason == "paused"
+    recovering.end(COMMAND_LINE, "Checked")
+    operation = office.work_for(operation, minutes=5)
+    assert (operation.state, operation.progress.current, len(receiver.effects)) == ("needs_human", "tell", 3)
+
+
+def test_a_step_that_was_never_sent_is_sent_once_recovery_ends(office, billing, receiver, restore):
+    office.offer(step(recovery="lookup"))
+    office.work(office.propose())  # proves the look-up
+    operation = office.propose()
+    restore()
+    assert office.work(operation).state == "uncertain" and len(receiver.effects) == 1
+    recovering.end(COMMAND_LINE, "Checked")
+    assert office.work_for(operation, minutes=50).state == "completed" and len(receiver.effects) == 2
+
+
+def test_rejecting_what_was_open_at_the_backup_alerts_operators(office, billing, restore):
+    office.offer(step(), risk="medium")
+    operation = office.propose()
+    restore()
+    assert fresh(office.reject(operation)).alert == "charge"
+
+
+def test_a_proposal_that_came_to_nothing_does_not_change_the_next_ones_keys(office, billing):
+    office.offer(step(), risk="medium", business_key=("invoice",))
+    first = cancel(office.propose(arguments={"invoice": "A"}).id, COMMAND_LINE)
+    second = office.propose(arguments={"invoice": "A"})
+    assert second.id != first.id and second.seed == first.seed
+
+
+def test_erasures_and_revocations_are_replayed_even_on_open_operations(office, billing, restore):
+    office.offer(step(), risk="medium", business_key=("invoice",))
+    gated, sending = office.propose(), office.approve(office.propose())
+    applied('[[users]]\nusername = "operator"\nis_active = false')
+    agents.revoke_token(Token.objects.get(), COMMAND_LINE)
+    User.objects.update(is_active=True)  # as the backup has them
+    Token.objects.update(revoked_at=None)
+    scope = msgspec.json.encode({"operations": [gated.id, sending.id]})
+    (journal.directory() / "erasures" / str(gated.id)).write_bytes(scope)
+    assert restore() == (0, 1, 2)
+    assert [(each.state, each.erased) for each in Operation.objects.all()] == [("abandoned", True)] * 2
+    assert agents.authenticate(office.token) is None and not User.objects.get(username="operator").is_active
+    verifying.verify()
+
+
+def test_only_an_admin_ends_recovery(office, billing, client, restore):
+    restore()
+    office.offer(step())
+    operation = office.propose()
+    client.force_login(office.manager)
+    page = client.get(operation.get_absolute_url()).text
+    assert "In recovery after a restore" in page and "would not remember" in page
+    client.force_login(office.operator)
+    assert client.post("/recovery/", {"reason": "Checked"}).status_code == 403
+    client.force_login(office.user("admin", roles=["admin"]))
+    assert str(operation.id) in client.get("/recovery/").text
+    assert "In recovery after" not in client.post("/recovery/", {"reason": "Checked"}, follow=True).text
+    assert office.propose().state == "processing"
+
+
+def test_no_damaged_byte_or_cut_changes_what_is_read(tmp_path):
+    path, original = tmp_path / "backup", msgspec.structs.replace(manifest(), taken_at=datetime(2027, 1, 1, tzinfo=UTC))
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr(archive.MANIFEST, msgspec.json.encode(original))
+        file.writestr(archive.DUMP, b"PGDMP")
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at])
+        with pytest.raises(LaunchError):
+            archive.check(path)
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        try:
+            assert archive.check(path) == original and zipfile.ZipFile(path).read(archive.DUMP) == b"PGDMP"
+        except LaunchError:
+            continue
+
+
+APPROVE = """
+from opsconsole.operations import decisions, models
+from opsconsole.people.models import User
+for each in models.Operation.objects.filter(state="awaiting_approval"):
+    decisions.decide(each.id, User.objects.get(username="finance-manager"), each.digest, approve=True)
+"""
+
+
+def completed(stack):
+    with psycopg.connect(stack.database_url) as database:
+        return database.execute("SELECT count(*) FROM operations_operation WHERE state = 'completed'").fetchone()[0]
+
+
+@pytest.mark.slow
+def test_a_payment_open_at_the_backup_and_one_proposed_after_it_are_each_paid_once(tmp_path, receiver):
+    def pay(stack, invoice, key):
+        body = {"tool": "pay_invoice", "arguments": {"invoice": invoice, "amount": "10.00"}}
+        headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": key}
+        return requests.post(f"{stack.url}/api/v1/operations", json=body, headers=headers, timeout=60)
+
+    file, old, new = tmp_path / "backup", Stack(tmp_path / "old"), Stack(tmp_path / "new")
+    (tmp_path / "setup.toml").write_text(finance_file(receiver.url))
+    with old:
+        old.run("apply", tmp_path / "setup.toml")
+        token = old.run("token", "billing-agent")
+        pay(old, "open", "first").raise_for_status()
+        old.run("backup", file)
+        pay(old, "after", "second").raise_for_status()
+        old.run("shell", "-c", APPROVE)
+        assert wait_until(lambda: completed(old) == 2, PATIENCE)
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert "is not empty" in old.call("restore", file).stderr
+    assert "--without-journal" in new.call("restore", file, "--journal", tmp_path).stderr and not new.home.exists()
+
+    new.run("restore", file)
+    with new:
+        assert "would not remember" in pay(new, "after", "another key").text
+        new.run("shell", "-c", APPROVE)
+        assert completed(new) == 0
+        new.run("recovery", "end", "--reason", "The old one has stopped")
+        assert wait_until(lambda: completed(new) == 2, PATIENCE)
+        assert sorted(each.json["invoice"] for each in receiver.effects) == ["after", "open"]
+        new.run("audit", "verify")
+        with psycopg.connect(new.database_url, autocommit=True) as database:
+            (said,) = database.execute("SELECT details FROM audit_entry WHERE action = 'recovery.started'").fetchone()
+            database.execute("CREATE DATABASE external")
+        assert msgspec.json.decode(said)["left_behind"] == (old.home / "checkpoints/latest.checkpoint").read_text()
+
+        urls = {"DATABASE_URL": new.application_url, "OPSCONSOLE_OWNER_DATABASE_URL": new.database_url}
+        external = {name: with_database(url, "external") for name, url in urls.items()}
+        third = Stack(tmp_path / "third", env=external | {"REDIS_URL": new.redis_url})
+        assert "is not empty" in third.call("restore", file, env=urls).stderr
+        assert "every token was revoked" in third.run("restore", file, "--without-journal")
+        third.run("backup", file)
