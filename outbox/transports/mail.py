@@ -4,9 +4,10 @@ import asyncio
 import email.policy
 import re
 from base64 import b64encode
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import formataddr, formatdate, parseaddr
@@ -18,6 +19,7 @@ from aiosmtplib import (
     SMTPException,
     SMTPHeloError,
     SMTPRecipientRefused,
+    SMTPResponse,
     SMTPResponseException,
     SMTPServerDisconnected,
 )
@@ -28,6 +30,8 @@ from outbox.transports.replies import network_trouble, one_line, storable
 PORTS = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
 ABOUT_CREDENTIALS = (530, 534, 535, 538)  # an expired password must not fail a backlog
 QUIT_SECONDS = 1.0
+RECIPIENTS_AT_ONCE = 100  # all that a server has to take in one transaction (RFC 5321, 4.5.3.1.8)
+TOO_MANY = re.compile(r"^[45]\.5\.3\b|too many recipients", re.IGNORECASE)
 
 LOCAL_PART = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*", re.ASCII)
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
@@ -79,17 +83,26 @@ class _Dialogue:
     smtp: SMTP
     secrets: list[str] = field(repr=False)
     refused: list[str]
+    refusal: SMTPRecipientRefused | None = None  # the latest
     admitted: bool = False
     body_sent: bool = False
+    reached: int = 0  # recipients of the transactions that the server has confirmed
 
     async def deliver(self, origin: str, recipients: list[str], message: bytes) -> Result:
         await self.smtp.connect()
         self.admitted = True
-        await self.smtp.mail(origin)
-        refusals = [refusal for recipient in recipients if (refusal := await self._offer(recipient))]
-        if len(refusals) == len(recipients):
-            return self._replied(Outcome.REFUSED, refusals[-1].code, refusals[-1].message)
+        waiting, confirmation = deque(recipients), None
+        while waiting:
+            await self.smtp.mail(origin)
+            if accepted := await self._offer(waiting):
+                confirmation = await self._hand_over(message)
+                self.reached += accepted
+        if confirmation is None:
+            assert self.refusal
+            return self._replied(Outcome.REFUSED, self.refusal.code, self.refusal.message)
+        return self._replied(Outcome.APPLIED, confirmation.code, confirmation.message)
 
+    async def _hand_over(self, message: bytes) -> SMTPResponse:
         # Not SMTP.data(), whose errors do not tell whether the body had left.
         reply = await self.smtp.execute_command(b"DATA")
         if reply.code != 354:
@@ -101,22 +114,35 @@ class _Dialogue:
         reply = await protocol.read_response()
         if not 200 <= reply.code < 300:
             raise SMTPResponseException(reply.code, reply.message)
-        return self._replied(Outcome.APPLIED, reply.code, reply.message)
+        return reply
 
-    async def _offer(self, recipient: str) -> SMTPRecipientRefused | None:
-        try:
-            await self.smtp.rcpt(recipient)
-        except SMTPRecipientRefused as refusal:
-            if not _is_final(refusal.code):
-                raise  # send to nobody now, or the next attempt would reach the others twice
-            self.refused.append(f"{recipient} ({refusal.code})")
-            return refusal
-        return None
+    async def _offer(self, waiting: deque[str]) -> int:
+        """Name recipients until the transaction is full. Returns how many the server accepted."""
+        accepted = 0
+        while waiting and accepted < RECIPIENTS_AT_ONCE:
+            try:
+                await self.smtp.rcpt(waiting[0])
+                accepted += 1
+            except SMTPRecipientRefused as refusal:
+                if accepted and TOO_MANY.search(refusal.message):
+                    break
+                if not _is_final(refusal):
+                    raise  # send to nobody now, or the next attempt would reach the others twice
+                self.refusal = refusal
+                self.refused.append(f"{waiting[0]} ({refusal.code})")
+            waiting.popleft()
+        return accepted
 
     def broken_off(self, error: Exception) -> Result:
+        result = self._failed(error)
+        if self.reached:  # neither safe to repeat nor without effect
+            return replace(result, outcome=Outcome.UNKNOWN, summary=f"sent to {self.reached}, then: {result.summary}")
+        return result
+
+    def _failed(self, error: Exception) -> Result:
         if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
             # A server that will not greet or admit us has said nothing about this message.
-            for_good = self.admitted and not isinstance(error, SMTPHeloError) and _is_final(error.code)
+            for_good = self.admitted and not isinstance(error, SMTPHeloError) and _is_final(error)
             return self._replied(Outcome.REFUSED if for_good else Outcome.NOT_APPLIED, error.code, error.message)
         trouble = network_trouble(error) or (str(error) if isinstance(error, SMTPException) else type(error).__name__)
         if self.body_sent:
@@ -133,8 +159,11 @@ class _Dialogue:
         return Result(outcome, one_line(summary), code, storable(reply, self.secrets))
 
 
-def _is_final(code: int) -> bool:
-    return 500 <= code < 600 and code not in ABOUT_CREDENTIALS
+def _is_final(error: SMTPResponseException) -> bool:
+    if isinstance(error, SMTPRecipientRefused) and error.code == 552:
+        # Old servers say it for 452 (RFC 5321, 4.5.3.1.10). Only an enhanced code shows that something else is meant.
+        return error.message.startswith("5.") and not TOO_MANY.search(error.message)
+    return 500 <= error.code < 600 and error.code not in ABOUT_CREDENTIALS
 
 
 def _client(url: str, domain: str) -> tuple[SMTP, list[str]]:

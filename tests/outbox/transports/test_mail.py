@@ -74,6 +74,9 @@ def test_a_message_arrives_with_its_envelope_and_a_stable_id(server):
         ("RCPT", "450 Greylisted", NOT_APPLIED, 0),
         ("RCPT", "530 Sign in first", NOT_APPLIED, 0),
         ("RCPT", "550 No such user", REFUSED, 0),
+        ("RCPT", "552 Limit exceeded", NOT_APPLIED, 0),
+        ("RCPT", "552 5.2.2 Mailbox full", REFUSED, 0),
+        ("DATA", "552 Too large", REFUSED, 0),
         ("RCPT", DROP, NOT_APPLIED, 0),
         ("DATA", "451 Try later", NOT_APPLIED, 0),
         ("DATA", "554 Spam", REFUSED, 0),
@@ -204,3 +207,26 @@ def test_subject_and_text_arrive_as_they_were_written(server):
         assert max(map(len, message.raw.splitlines())) <= 998
 
     check()
+
+
+def test_a_long_list_goes_in_transactions_of_a_hundred(server):
+    staff = [f"clerk-{number}@example.com" for number in range(201)]
+    server.script("RCPT", "550 No such user", to=staff[-1])
+    assert send(server.url, to=staff).outcome == APPLIED
+    assert [each.recipients for each in server.messages] == [staff[:100], staff[100:200]]
+    assert max(map(len, server.messages[0].raw.splitlines())) <= 998
+
+
+@pytest.mark.parametrize("reply", ["452 4.5.3 Limit reached", "452 too many recipients", "552 Too many recipients"])
+def test_recipients_over_the_servers_limit_get_a_transaction_of_their_own(server, reply):
+    server.script("RCPT", reply, to=CLERK)
+    assert send(server.url, to=[MANAGER, CLERK]).outcome == APPLIED
+    assert [each.recipients for each in server.messages] == [[MANAGER], [CLERK]]
+
+
+@pytest.mark.parametrize("reply", ["451 Try later", "554 Spam"])
+def test_a_failure_after_some_have_the_message_is_unknown(server, reply):
+    server.script("RCPT", "452 4.5.3 Too many recipients", to=CLERK)
+    server.script("DATA", "250 OK", reply)
+    result = send(server.url, to=[MANAGER, CLERK])
+    assert (result.outcome, result.summary) == (UNKNOWN, f"sent to 1, then: SMTP {reply[:3]}")
