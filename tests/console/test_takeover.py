@@ -115,3 +115,12 @@ def test_a_dead_letter_is_tried_again_or_dropped(office, mail, client_of, operat
 def test_other_staff_see_neither_queue_nor_pauses(office, client_of):
     manager = client_of(office.manager)
     assert [manager.get(url).status_code for url in ("/takeover/", "/pauses/")] == [403, 403]
+
+
+def test_a_dead_letter_shows_no_token_iban_or_card(operator, dead_letter):
+    iban, card, token = "DE89370400440532013000", 4111111111111111, "ops_" + "x" * 30
+    payload = {"source": "bank", "body": {"type": "payment.returned", "to": [iban], "card": card, token: 1}}
+    Message.objects.filter(pk=dead_letter.pk).update(topic="inbox", payload=payload, error=f"No account {iban}")
+    page = operator.get("/takeover/").text
+    assert "payment.returned" in page and page.count("••••3000") == 2
+    assert not [each for each in (iban, str(card), token[4:]) if each in page]

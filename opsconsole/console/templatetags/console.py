@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from typing import Any
 
 from django import template
 from django.utils import formats, timezone
@@ -8,6 +9,8 @@ from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from audit import patterns
+from audit.masking import each_text
 from opsconsole.console import legible, timeline
 from opsconsole.console.wording import SIGNS, Sign
 from opsconsole.people import languages
@@ -43,6 +46,11 @@ def days_left(last_day: date) -> SafeString:
         return _badge(Sign(_("Last day has passed") if days else _("Last day is today"), "alarm", "bad"))
     label = ngettext("%(days)d day left", "%(days)d days left", days) % {"days": days}
     return _badge(Sign(label, "alarm", "warn") if days <= SOON else Sign(label, "event"))
+
+
+@register.filter
+def masked(value: Any) -> Any:
+    return each_text(value, patterns.masked)
 
 
 @register.filter
