@@ -32,7 +32,7 @@ INSTRUCTIONS = (
 )
 REPEAT = "This call is a repeat: it started nothing new, and this is the earlier operation."
 UNSURE = "The call may or may not have been accepted: send exactly the same call again."
-CARRIED = "opsconsole.request"  # the token and the body, in the ASGI scope
+CARRIED = "opsconsole.request"  # the token, the body and `receive`, in the ASGI scope
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Endpoint:
             return unread.pop() if unread else await receive()
 
         await self._ready.wait()
-        await self._sdk.handle_request(scope | {CARRIED: (token, body)}, receive_again, send)
+        await self._sdk.handle_request(scope | {CARRIED: (token, body, receive)}, receive_again, send)
         return None
 
     async def _run(self) -> None:
@@ -85,7 +85,7 @@ class Endpoint:
             await asyncio.Future()
 
     async def _list_tools(self, context: ServerRequestContext[Any, Any], params: object) -> types.ListToolsResult:
-        token, _ = _carried(context)
+        token, *_ = _carried(context)
         try:
             tools = await self._in_thread(mcp_tools.listed, token)
         except Refusal as refusal:
@@ -95,21 +95,23 @@ class Endpoint:
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        token, body = _carried(context)
+        token, body, receive = _carried(context)
         call = Call(token, params.name, body)
         if new := await self._lane.ask(mcp_tools.call_new, call):
-            return _result(await self._outcome(token, new))
+            return _result(await self._outcome(token, new, receive))
         try:
             answer = await self._in_thread(mcp_tools.call, call)
         except Refusal as refusal:
             problem = {"status": refusal.status, "code": refusal.code, "detail": refusal.detail} | refusal.extra
+            if refusal.code == "unknown_tool":  # the one refusal that MCP counts as an error of the protocol
+                raise MCPError(types.INVALID_PARAMS, refusal.detail, problem) from None
             return _result(problem, is_error=True)
-        return _result(await self._outcome(token, answer) if isinstance(answer, Found) else answer)
+        return _result(await self._outcome(token, answer, receive) if isinstance(answer, Found) else answer)
 
-    async def _outcome(self, token: str, found: Found) -> Json:
+    async def _outcome(self, token: str, found: Found, hang_up: Any) -> Json:
         operation = found.operation
-        if found.seconds and operation["state"] in WORTH_WAITING:
-            await self._watcher.wait(operation["id"], found.seconds)
+        worth_waiting = found.seconds and operation["state"] in WORTH_WAITING
+        if worth_waiting and await self._watcher.hold(operation["id"], found.seconds, hang_up):
             operation = await self._lane.ask(mcp_tools.as_they_are_now, (token, operation["id"])) or operation
         # In the message too, since that is what a model reads.
         message = f"{REPEAT} {operation['message']}" if found.replayed else operation["message"]
@@ -144,7 +146,7 @@ def _misdirected(host: str, origin: str | None) -> HttpResponse | None:
     return None
 
 
-def _carried(context: ServerRequestContext[Any, Any]) -> tuple[str, bytes]:
+def _carried(context: ServerRequestContext[Any, Any]) -> tuple[str, bytes, Any]:
     assert context.request
     return context.request.scope[CARRIED]
 

@@ -10,6 +10,11 @@ from opsconsole.tools import Risk
 
 from .problems import CONTENT_TYPE
 
+UNAVAILABLE = (
+    "Send the same request again after Retry-After. `unavailable`: the database is away, and a write may or may not "
+    "have been accepted. `too_many_waiters`: too many requests with `wait` are open."
+)
+
 
 class Proposal(Schema, extra="forbid"):
     tool: str
@@ -54,5 +59,5 @@ type ToolFormat = Literal["openai", "anthropic"]
 
 def problems(meanings: dict[int, str]) -> dict[int, Any]:
     content = {CONTENT_TYPE: {"schema": Problem.model_json_schema()}}
-    meanings = {401: "The token is missing, unknown or revoked.", 503: "The database is unavailable."} | meanings
+    meanings = {401: "The token is missing, unknown or revoked.", 503: UNAVAILABLE} | meanings
     return {status: {"description": meaning, "content": content} for status, meaning in meanings.items()}

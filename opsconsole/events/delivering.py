@@ -1,10 +1,12 @@
 """Sending events. Repeating one is harmless, as the subscriber knows it by its id."""
 
+from http import HTTPStatus
 from uuid import UUID
 
 import msgspec
 from django.utils import timezone
 
+from audit.entries import WORKER, record
 from opsconsole.operations.models import Operation
 from opsconsole.store.change import Change
 from outbox.destinations import destinations
@@ -31,6 +33,18 @@ class Delivery(Topic):
     def lock(self, change: Change, batch: list[Message]) -> None:
         """Whoever queues events holds these too, so the two never meet on ordering keys in different orders."""
         change.lock_all(Operation, {UUID(message.payload["event"]["data"]["operation"]) for message in batch})
+
+    def settle(self, change: Change, message: Message, result: Result) -> None:
+        if result.status == HTTPStatus.GONE:
+            _switch_off(change, message.payload["subscription"])
+        super().settle(change, message, result)  # as a dead letter, by which operators hear of it
+
+
+def _switch_off(change: Change, name: str) -> None:
+    """In Standard Webhooks, 410 asks the sender to stop."""
+    if Subscription.objects.filter(name=name, is_active=True).update(is_active=False):
+        edit = {"changed": ["is_active"], "before": {"is_active": True}, "after": {"is_active": False}}
+        record(change, WORKER, "subscription.changed", details={"name": name, "reason": "HTTP 410", **edit})
 
 
 def _call(subscription: Subscription, message: Message, keys: list[bytes]) -> Send | Result:

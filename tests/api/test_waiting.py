@@ -35,6 +35,21 @@ class Client:
         return self.sent[0]["status"], json.loads(self.sent[1]["body"])
 
 
+class McpClient(Client):
+    """The same wait, as a call of get_operation."""
+
+    def __init__(self, server, token, operation, seconds):
+        self.events, self.sent = asyncio.Queue(), []
+        params = {"name": "get_operation", "arguments": {"id": str(operation.id), "wait": seconds}}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        self.events.put_nowait({"type": "http.request", "body": body.encode()})
+        headers = {"host": "localhost", "authorization": f"Bearer {token}"}
+        headers |= {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+        scope = {"type": "http", "method": "POST", "path": "/mcp", "query_string": b""}
+        scope["headers"] = [(name.encode(), value.encode()) for name, value in headers.items()]
+        self.served = asyncio.create_task(server(scope, self.events.get, self.send))
+
+
 @pytest.fixture
 def run(office, billing, monkeypatch):
     """Runs a scenario with a server that has one thread, and an operation that is at the gate."""
@@ -49,8 +64,8 @@ def run(office, billing, monkeypatch):
                 await asyncio.sleep(0.005)
 
         def run(scenario):
-            def ask(seconds=300, token=office.token):
-                return Client(server, token, operation, seconds)
+            def ask(seconds=300, token=office.token, kind=Client):
+                return kind(server, token, operation, seconds)
 
             def reject(first=lambda: None):
                 thread.submit(first).result()
@@ -103,5 +118,17 @@ def test_beyond_the_limit_a_wait_is_refused_until_a_client_hangs_up(run, monkeyp
         await first.served
         await until_waiting(0)
         assert (first.sent, (await ask(0.05).answer())[0]) == ([], 200)
+
+    run(scenario)
+
+
+def test_an_mcp_client_that_hangs_up_frees_its_place(run):
+    async def scenario(ask, until_waiting, reject):
+        leaving, staying = ask(50, kind=McpClient), ask(50, kind=McpClient)
+        await until_waiting(2)
+        leaving.events.put_nowait({"type": "http.disconnect"})
+        await asyncio.wait_for(until_waiting(1), 20)
+        reject()
+        assert (await staying.answer())[1]["result"]["structuredContent"]["state"] == "rejected"
 
     run(scenario)

@@ -196,3 +196,16 @@ def test_a_replication_slot_reads_the_events_and_the_table_stays_empty(office, s
     ) in inserts[0]
     assert not Logged.objects.exists()
     assert not Message.objects.filter(topic="event").exists()
+
+
+def test_a_subscriber_that_answers_410_is_switched_off(office, subscribe, receiver):
+    subscribe(), subscribe("other")
+    receiver.script("/ledger", answer(410))
+    office.work(office.propose())
+    office.work(office.propose())
+    assert [each.path for each in receiver.effects] == ["/other/"] * 2
+    assert takeover.dead_letters().get().error == "HTTP 410"
+    assert Entry.objects.get(action="subscription.changed").facts["reason"] == "HTTP 410"
+    subscribe(is_active=True)
+    office.work(office.propose())
+    assert [each.path for each in receiver.effects].count("/ledger/") == 1
