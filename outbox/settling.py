@@ -19,7 +19,7 @@ BATCH = 200
 PASSING = (OperationalError, InterfaceError)  # the database is away, or chose us to end a deadlock
 UNSENT = (Outcome.HELD, Outcome.WITHHELD)
 LOST = Result(Outcome.UNKNOWN, "the worker stopped before it reported an answer")
-CREDENTIALS_REFUSED = (401, 403, 530, 534, 535)  # in HTTP and SMTP
+CREDENTIALS_REFUSED = (401, 403, 530, 534, 535, 538)  # in HTTP and SMTP
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """Sending events. Repeating one is harmless, as the subscriber knows it by its id."""
 
+from dataclasses import replace
 from http import HTTPStatus
 from uuid import UUID
 
@@ -36,8 +37,10 @@ class Delivery(Topic):
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         if result.status == HTTPStatus.GONE:
-            _switch_off(change, message.payload["subscription"])
-        super().settle(change, message, result)  # as a dead letter, by which operators hear of it
+            _switch_off(change, message.payload["subscription"])  # operators hear of it by the dead letter
+        elif result.outcome is Outcome.REFUSED:  # no other status is final, and a deploy can answer 404 for a while
+            result = replace(result, outcome=Outcome.NOT_APPLIED)
+        super().settle(change, message, result)
 
 
 def _switch_off(change: Change, name: str) -> None:

@@ -9,7 +9,7 @@ import pytest
 import requests
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import REQUEST_TIMEOUT
+from mcp.types import INVALID_PARAMS, REQUEST_TIMEOUT
 
 from opsconsole.launcher.locks import wait_until
 from tests.acceptance.story import CONTRACT, Team
@@ -91,7 +91,9 @@ def test_tools_say_what_they_do_keep_to_the_scope_and_refuse_in_words(team):
                 assert (await answer(client, reader, contract="F"))["code"] == "out_of_scope"
             assert "title" in (await answer(client, "create_task", contract="C"))["detail"]
             assert (await answer(client, "get_operation", id="7"))["code"] == "invalid_arguments"
-            assert (await answer(client, "nothing"))["code"] == "unknown_tool"
+            with pytest.raises(MCPError, match="There is no tool") as unknown:
+                await client.call_tool("nothing")
+            assert (unknown.value.code, unknown.value.data["code"]) == (INVALID_PARAMS, "unknown_tool")
 
             drafts = [await answer(client, "create_task", contract="C", title=each, kind="other") for each in "ab"]
             assert [(each["state"], each["replayed"]) for each in drafts] == [("completed", False)] * 2

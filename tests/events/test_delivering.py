@@ -16,7 +16,7 @@ from opsconsole.events.models import Logged, Subscription
 from opsconsole.operations import takeover
 from opsconsole.store.change import Change
 from opsconsole.tools import Refusal
-from outbox.models import Attempt, Message
+from outbox.models import Attempt, Destination, Message
 from tests.events.subscribing import LIFE, SECRET, types, verified
 from tests.office import GROUP, later
 from tests.receiver import answer, drop
@@ -74,6 +74,7 @@ def test_an_unanswered_event_is_repeated_under_its_id_before_the_next(office, su
 
 def test_a_dead_event_holds_up_its_own_operation_for_its_own_subscriber(office, subscribe, receiver, client):
     subscribe(), subscribe("other")
+    Destination.objects.filter(name="events-ledger").update(max_attempts=1)
     receiver.script("/ledger", answer(400))
     stuck = office.work(office.approve(office.propose()))
     free = office.work(office.approve(office.propose()))
@@ -209,3 +210,12 @@ def test_a_subscriber_that_answers_410_is_switched_off(office, subscribe, receiv
     subscribe(is_active=True)
     office.work(office.propose())
     assert [each.path for each in receiver.effects].count("/ledger/") == 1
+
+
+@pytest.mark.parametrize("status", [301, 400, 404])
+def test_every_other_status_is_tried_again(office, subscribe, receiver, status):
+    subscribe()
+    receiver.script("/ledger", answer(status))
+    office.work_for(office.propose(), rounds=2, minutes=10)
+    assert types([each.json for each in receiver.effects]) == LIFE[:1]
+    assert not takeover.dead_letters()
