@@ -1,0 +1,39 @@
+"""Where an admin sees how each user signs in, and lets back in those who cannot."""
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+
+from opsconsole.people import factor_policy, identities, lockout, second_factor
+from opsconsole.people.admin_access import user_of
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Forbidden
+
+from ..pages import page_of, show
+
+REMEDIES = {"unlock": lockout.unlock, "reset": second_factor.remove, "unlink": identities.unlink}
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: HttpRequest) -> HttpResponse:
+    admin, refusal = user_of(request), None
+    if not admin.is_admin:
+        raise PermissionDenied
+    if request.method == "POST" and (remedy := REMEDIES.get(request.POST.get("remedy", ""))):
+        if not (name := request.POST.get("user", "")).isprintable():
+            raise Http404
+        user = get_object_or_404(User, username=name)
+        if user != admin:  # or a session alone could shed its second factor, or guess codes without limit
+            with Change() as change:
+                remedy(change, user, admin.actor)
+            messages.success(request, _("Done for %(name)s.") % {"name": user.username})
+            return redirect(request.get_full_path())
+        refusal = Forbidden("own_account", _("Another admin has to do this for you."))
+    users = page_of(request, User.objects.filter(is_active=True).order_by("username"))
+    locks = lockout.locked_until(users.rows)
+    rows = [(each, locks.get(each.pk), factor_policy.lacks(each)) for each in users.rows]
+    return show(request, "access", _("Sign-in"), refusal, page=users, rows=rows)

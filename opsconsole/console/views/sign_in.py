@@ -1,0 +1,136 @@
+"""The pages of somebody who is not signed in yet: a password, single sign-on, and the code that follows either."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth.forms import UsernameField
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_GET, require_http_methods
+
+from opsconsole.people import accounts, identities, lockout, resetting, second_factor, signing_in
+from opsconsole.store.change import Change
+from opsconsole.tools import Forbidden, Refusal
+
+from ..pages import is_ours, show
+
+type View = Callable[..., HttpResponse]
+
+
+class PasswordForm(forms.Form):
+    username = UsernameField(
+        label=gettext_lazy("Username"), max_length=150, widget=forms.TextInput({"autofocus": True})
+    )
+    password = forms.CharField(
+        label=gettext_lazy("Password"), strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
+    )
+
+
+class CodeForm(forms.Form):
+    code = forms.CharField(
+        label=gettext_lazy("Code"),
+        max_length=40,
+        widget=forms.TextInput({"autocomplete": "one-time-code", "autocapitalize": "none", "spellcheck": "false"}),
+    )
+
+    def wrong(self) -> None:
+        self.add_error("code", _("That code is wrong, or has been used."))
+
+
+def door(view: View) -> View:
+    return never_cache(sensitive_post_parameters()(require_http_methods(["GET", "HEAD", "POST"])(view)))
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+@door
+def password(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST" and request.user.is_authenticated and "again" not in request.GET:
+        return redirect("home")
+    form = PasswordForm(posted(request))
+    if not form.is_bound:
+        return _front(request, form)
+    if not settings.PASSWORD_SIGN_IN:
+        return _front(request, form, Forbidden("sso_only", _("Passwords are turned off here. Use single sign-on.")))
+    try:
+        with Change() as change:  # if it fails, the answer is a 500, after which Django saves no session
+            if not form.is_valid():
+                accounts.sign_in_failed(change, "")
+            elif user := signing_in.by_password(change, request, **form.cleaned_data):
+                return redirect(signing_in.admit(change, request, user, "password", _onward(request)))
+    except lockout.LockedOut as refusal:
+        return _front(request, form, refusal)
+    form.add_error(None, _("The username or the password is wrong."))
+    return _front(request, form)
+
+
+@door
+def code(request: HttpRequest) -> HttpResponse:
+    if not (arrived := signing_in.arrived(request)):
+        return redirect("admin:login")
+    (user, arrival), form, refusal = arrived, CodeForm(posted(request)), None
+    form.fields["code"].widget.attrs["autofocus"] = True
+    if form.is_valid():
+        try:
+            with Change() as change:
+                if second_factor.passes(change, user, form.cleaned_data["code"]):
+                    signing_in.finish(change, request, user, arrival.by)
+                    return redirect(arrival.onward)
+            form.wrong()
+        except lockout.LockedOut as locked:
+            refusal = locked
+    return show(request, "sign_in/code", _("Enter your code"), refusal, form=form)
+
+
+@never_cache
+@require_GET
+def sso(request: HttpRequest) -> HttpResponse:
+    try:
+        response = _oidc().depart(request)
+    except Refusal as refusal:
+        return _front(request, PasswordForm(), refusal)
+    request.session["onward"] = _onward(request)
+    if not request.user.is_authenticated:
+        request.session.set_expiry(signing_in.TO_FINISH)
+    return response
+
+
+@never_cache
+@require_GET
+def sso_return(request: HttpRequest) -> HttpResponse:
+    try:
+        claims = _oidc().claims(request)
+    except Refusal as refusal:
+        return _front(request, PasswordForm(), refusal)
+    with Change() as change:
+        if user := identities.match(change, claims):
+            return redirect(signing_in.admit(change, request, user, "sso", request.session.get("onward", "/")))
+        accounts.sign_in_failed(change, "")
+    unknown = Forbidden("no_account", _("No account here belongs to that identity. Ask an admin."))
+    return _front(request, PasswordForm(), unknown)
+
+
+def _oidc() -> Any:
+    if not settings.OIDC_ISSUER:
+        raise Http404
+    from opsconsole.people import oidc
+
+    return oidc
+
+
+def _front(request: HttpRequest, form: PasswordForm, refusal: Refusal | None = None) -> HttpResponse:
+    ways = {"passwords": settings.PASSWORD_SIGN_IN, "sso": bool(settings.OIDC_ISSUER), "reset": resetting.offered()}
+    return show(request, "sign_in/password", _("Sign in"), refusal, form=form, next=_onward(request), **ways)
+
+
+def _onward(request: HttpRequest) -> str:
+    named = request.POST.get("next") or request.GET.get("next", "")
+    return named if is_ours(named) else "/"
