@@ -7,10 +7,11 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
 import tzlocal
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -29,6 +30,26 @@ class Config(BaseSettings):
     checkpoint_destination: str = ""  # the name of the destination that audit checkpoints are posted to
     packs: str = "opsconsole.legalops"  # Django apps, comma-separated
     web_processes: int = Field(max(1, min((os.process_cpu_count() or 1) // 2, 4)), ge=1)  # fewer make larger batches
+    proxies: int = Field(0, ge=0, le=10)  # in front of the console, each appending to X-Forwarded-For
+    second_factor: Literal["optional", "approvers", "everybody"] = "optional"  # of whom it is required
+    oidc_issuer: str = Field("", pattern=r"^(https://.+|http://(127\.0\.0\.1|localhost)(:\d+)?(/.*)?)?$")
+    oidc_client_id: str = ""
+    oidc_client_secret: SecretStr = SecretStr("")
+    password_sign_in: bool = True
+
+    @field_validator("oidc_client_id", "oidc_client_secret")
+    @classmethod
+    def _goes_with_an_issuer(cls, value: str | SecretStr, info: ValidationInfo) -> str | SecretStr:
+        if info.data.get("oidc_issuer") and not value:
+            raise ValueError("single sign-on needs it")
+        return value
+
+    @field_validator("password_sign_in")
+    @classmethod
+    def _leaves_a_way_in(cls, value: bool, info: ValidationInfo) -> bool:
+        if not value and not info.data.get("oidc_issuer"):
+            raise ValueError("nobody could sign in without OPSCONSOLE_OIDC_ISSUER")
+        return value
 
 
 @functools.cache

@@ -33,14 +33,14 @@ class Wiring(AppConfig):
         from opsconsole.inbox.source_form import SourceForm
         from opsconsole.maintenance import applying, copies, guarding, journal, retention
         from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
-        from opsconsole.people import chat, mailing, revocations
+        from opsconsole.people import chat, mailing, resetting, revocations
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
         from outbox import topics
 
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
-        topics.register(chat.ChatPost())
+        topics.register(chat.ChatPost(), resetting.ResetMail())
         topics.register(handling.Handling())
         handling.register(*step_reports.HANDLERS, *from_packs("handlers"))
         registry.register(undoing.Undo(), *from_packs("tools"))

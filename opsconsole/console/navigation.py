@@ -53,6 +53,7 @@ SETUP = Section(
         "connectors.connector": "cloud_download",
         "events.subscription": "webhook",
     },
+    (Link("access", _("Sign-in"), "lock", lambda user: user.is_admin),),
 )
 RECORDS = Section(
     _("Records"),
@@ -80,7 +81,9 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         if table["admin_url"]
     }
     placed = {label for section in (*_of_packs, SETUP, RECORDS) for label in section.tables}
-    setup = Section(SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed})
+    setup = Section(
+        SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed}, SETUP.links
+    )
     groups: list[dict[str, Any]] = [{"items": _desk(request)}]
     for section in (*_of_packs, setup, RECORDS):
         items = [_item(link, request) for link in section.links if link.shown_to(user_of(request))]

@@ -70,5 +70,9 @@ def as_id(text: str) -> UUID | None:
 def onward(request: HttpRequest) -> str:
     """Where a form leads: to the page of ours that its `next` names, or else back to its own."""
     named = request.POST.get("next", "")
-    ours = named.startswith("/") and named.isprintable() and len(named) < LONGEST_ADDRESS
-    return named if ours and url_has_allowed_host_and_scheme(named, None) else request.path
+    return named if is_ours(named) else request.path
+
+
+def is_ours(address: str) -> bool:
+    plain = address.startswith("/") and address.isprintable() and len(address) < LONGEST_ADDRESS
+    return plain and url_has_allowed_host_and_scheme(address, None)

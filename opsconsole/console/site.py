@@ -4,25 +4,22 @@ from typing import Any
 
 from django.db import transaction
 from django.http import HttpRequest, HttpResponseRedirect
+from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from opsconsole.people import accounts
+from opsconsole.people import accounts, lockout
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.configuring import take_turn
 from opsconsole.store.change import Change
 
+from .pages import show
+from .views import sign_in
+
 
 class Site(UnfoldAdminSite):
     def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        if request.method not in ("POST", "PUT"):
-            return super().login(request, extra_context)
-        with Change() as change:  # if it fails, the answer is a 500, after which Django saves no session
-            response = super().login(request, extra_context)
-            if isinstance(response, HttpResponseRedirect):
-                accounts.signed_in(change, user_of(request))
-            elif form := getattr(response, "context_data", {}).get("form"):
-                accounts.sign_in_failed(change, form.cleaned_data.get("username", ""))
-        return response
+        """The admin has no door of its own."""
+        return sign_in.password(request)
 
     def logout(self, request: HttpRequest, extra_context: Any = None) -> Any:
         if request.method != "POST":
@@ -37,9 +34,14 @@ class Site(UnfoldAdminSite):
             return super().password_change(request, extra_context)
         user = user_of(request)
         with Change() as change:
+            limits = lockout.passwords_from(request), lockout.PASSWORDS  # the form asks for the old password
+            if lockout.reached(change, user.username, *limits):
+                return show(request, "page", _("Change your password"), lockout.LockedOut())
             take_turn()
             user.refresh_from_db()  # the form saves every column, and must not undo an admin's edit
             response: Any = super().password_change(request, extra_context)
             if isinstance(response, HttpResponseRedirect):
                 accounts.password_changed(change, user, user.actor)
+            elif response.context_data["form"].has_error("old_password", "password_incorrect"):
+                accounts.sign_in_failed(change, user.username, *limits)
         return response

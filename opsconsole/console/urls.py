@@ -7,6 +7,7 @@ from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
 from .views import (
+    access,
     audit,
     bulk,
     delegations,
@@ -15,11 +16,14 @@ from .views import (
     lists,
     notifications,
     operation,
+    password_reset,
     pauses,
     preferences,
     recovery,
     retention,
+    second_factor,
     setup,
+    sign_in,
     takeover,
 )
 
@@ -45,6 +49,8 @@ SIGNED_IN: list[Page] = [
     ("takeover/", takeover.page, "takeover"),
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
     ("preferences/", preferences.page, "preferences"),
+    ("preferences/second-factor/", second_factor.page, "second_factor"),
+    ("access/", access.page, "access"),
     ("audit/csv/", audit.table, "audit_csv"),
     ("audit/bundle/", audit.bundle, "audit_bundle"),
     ("audit/report/", audit.report, "audit_report"),
@@ -64,6 +70,12 @@ def signed_in(pages: list[Page]) -> list[URLPattern]:
 
 urlpatterns = [
     *signed_in(SIGNED_IN),
+    path("sign-in/code/", sign_in.code, name="sign_in_code"),
+    path("sign-in/enrol/", second_factor.enrol, name="enrol"),
+    path("sign-in/sso/", sign_in.sso, name="sso"),
+    path("sign-in/sso/return/", sign_in.sso_return, name="sso_return"),
+    path("sign-in/reset/", password_reset.ask, name="forgotten"),
+    path("sign-in/reset/<int:user_id>/<str:token>/", password_reset.choose, name="reset"),
     path("setup/<str:token>/", setup.page, name="setup"),
     path("admin/", RedirectView.as_view(pattern_name="home")),  # in place of the admin's list of tables
 ]

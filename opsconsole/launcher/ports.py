@@ -1,11 +1,19 @@
 """TCP ports to listen on."""
 
 import errno
+import ipaddress
 import socket
 
 from opsconsole.launcher import LaunchError
 
 LOOPBACK = "127.0.0.1"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def free_port() -> int:

@@ -14,7 +14,7 @@ from opsconsole.launcher import LaunchError, demo, environment, servers
 from opsconsole.launcher.children import Child, child_environment, last_line, python, stop
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held, locked, wait_until
-from opsconsole.launcher.ports import LOOPBACK, reserve
+from opsconsole.launcher.ports import LOOPBACK, is_loopback, reserve
 from opsconsole.launcher.postgres import Postgres
 from opsconsole.launcher.signals import uninterrupted
 from opsconsole.launcher.supervisor import supervise
@@ -29,13 +29,14 @@ def up(home: Home, host: str, port: int, with_demo: bool) -> None:
     web, beat, story = Child(home, "web"), Child(home, "beat"), Child(home, "demo")
     worker = Child(home, "worker", stop_seconds=WORKER_STOP_SECONDS)
 
+    default_public_url(host, port)
+
     with ExitStack() as stack:
         stack.enter_context(only_one(home))
         stop([story, web, beat, worker])  # left by a launcher that was killed
         listener = stack.enter_context(reserve(host, port))
         if with_demo:
             demo.choose_mail_port(home)
-        default_public_url(host, port)
         stack.enter_context(environment.shared(home))
         check_redis()
         embedded, owner_url = stack.enter_context(environment.entered(home))
@@ -122,8 +123,11 @@ def shut_down(*rounds: list[Child]) -> None:
 
 
 def default_public_url(host: str, port: int) -> None:
-    if not os.environ.get("OPSCONSOLE_PUBLIC_URL"):
-        os.environ["OPSCONSOLE_PUBLIC_URL"] = local_url(host, port)
+    if os.environ.get("OPSCONSOLE_PUBLIC_URL"):
+        return
+    if not is_loopback(host):
+        raise LaunchError("To listen beyond this machine, set OPSCONSOLE_PUBLIC_URL to the address that people use.")
+    os.environ["OPSCONSOLE_PUBLIC_URL"] = local_url(host, port)
 
 
 def local_url(host: str, port: int) -> str:

@@ -69,7 +69,7 @@ columns = [
             "operations.operation": "detail rationale context shown digest title subject progress result",
             "outbox.breaker": "last_failure",
             "outbox.message": "payload error",
-            "people.user": "username email password roles language time_zone",
+            "people.user": "username email password roles language time_zone totp_secret recovery_codes sso_subject",
         },
         configured={
             "auth.group": "name",
@@ -129,6 +129,7 @@ columns = [
             "people.channel": "service language encrypted_url",
             "people.contact": "key",
             "people.notification": "kind",
+            "people.strikes": "account scope",
             "sessions.session": "session_key session_data",
             "store.revision": "secret_check",
         },

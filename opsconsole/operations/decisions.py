@@ -10,11 +10,12 @@ from django.utils.translation import gettext as _
 from approvals import deciding
 from approvals.models import Approval
 from audit.entries import WORKER
+from opsconsole.people import factor_policy
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications import notify
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal
+from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
 from . import execution, gate, history, keys, planning, reminding, takeover
 from .keys import Kind
@@ -86,6 +87,7 @@ def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
     operation = change.lock(Operation, operation_id)
     approval = change.lock(Approval, operation.approval_id)
     deciding.check(change, approval, user.pk, digest)
+    factor_policy.check_decider(user.pk, high_risk=operation.risk == Risk.HIGH)
     if operation.approval_id != seen.approval_id:
         raise deciding.stale()
     if plan and plan != operation.plan and planning.digest_of(planning.canonical(plan)) != approval.digest:

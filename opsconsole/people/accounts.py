@@ -6,6 +6,7 @@ from audit.entries import Actor, record
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 
+from . import lockout
 from .forms import UserForm
 from .models import User
 
@@ -38,20 +39,23 @@ def password_changed(change: Change, user: User, actor: Actor) -> None:
     record(change, actor, "user.changed", details=details)
 
 
-def signed_in(change: Change, user: User) -> None:
-    record(change, user.actor, "user.signed_in")
+def signed_in(change: Change, user: User, by: str) -> None:
+    record(change, user.actor, "user.signed_in", details={"with": by, "second_factor": bool(user.totp_secret)})
 
 
 def signed_out(change: Change, user: User) -> None:
     record(change, user.actor, "user.signed_out")
 
 
-def sign_in_failed(change: Change, username: str) -> None:
+def sign_in_failed(change: Change, username: str, *limits: lockout.Limit) -> None:
     """A name that is nobody's may be a password, and is not kept.
 
     An account's failures are recorded whenever their number in the hour doubles, so a million make twenty entries.
     """
     user = User.objects.filter(username=username).first()
+    if limits and lockout.strike(change, username, *limits) and user:
+        guessed = "codes" if lockout.CODES in limits else "passwords"
+        record(change, SIGN_IN_PAGE, "user.locked_out", "refused", {"name": user.username, "guessed": guessed})
     counting = {"account": user.pk if user else NOBODY, "now": change.now, "oldest": change.now - FAILURES_COUNTED_FOR}
     count, since = rows.execute(COUNT_FAILURE, counting)[0]
     if count.bit_count() == 1:

@@ -15,9 +15,9 @@ from .models import User
 
 
 def required_of(user: User) -> bool:
-    """Admins count as approvers, since they can make themselves one."""
+    """Operators decide what belongs to no group, and an admin can make themselves a manager."""
     if settings.SECOND_FACTOR == "approvers":
-        return user.is_admin or user.pk in _managers() or _stands_in(user)
+        return user.is_admin or user.is_operator or user.pk in _managers() or _stands_in(user)
     return settings.SECOND_FACTOR == "everybody"
 
 

@@ -6,6 +6,7 @@ from django.contrib.auth.models import Group
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
 from audit.entries import COMMAND_LINE, Actor
@@ -56,6 +57,10 @@ class User(AbstractBaseUser):
         help_text=_("With none chosen, times are shown in the installation's zone."),
     )
     digest_only = models.BooleanField(_("mail only the daily digest"), default=False)
+    totp_secret = models.TextField(blank=True, editable=False, db_default="", default="")  # encrypted
+    totp_step = models.BigIntegerField(editable=False, db_default=0, default=0)  # of the last code, which is spent
+    recovery_codes = ArrayField(models.TextField(), blank=True, editable=False, db_default=[], default=list)  # hashed
+    sso_subject = models.TextField(blank=True, editable=False, db_default="", default="")  # hashed, after its issuer
 
     objects = Users()
 
@@ -66,6 +71,13 @@ class User(AbstractBaseUser):
     class Meta:
         verbose_name = _("user")
         verbose_name_plural = _("users")
+        constraints = [
+            models.UniqueConstraint(fields=["sso_subject"], condition=~models.Q(sso_subject=""), name="one_per_subject")
+        ]
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        """Django's covers the password alone. A session ends when this changes."""
+        return salted_hmac("sessions", self.password + self.totp_secret, secret, algorithm="sha256").hexdigest()
 
     def has_perm(self, permission: str, obj: Any = None) -> bool:
         return False
@@ -101,6 +113,21 @@ class User(AbstractBaseUser):
     def sees(self) -> frozenset[str]:
         """The groups whose data this user may read as staff."""
         return self.member_of.union(self.manages.values_list("group__name", flat=True))
+
+
+class Strikes(models.Model):
+    """How many tries of one kind an account has left. The row means nothing after `until`."""
+
+    account = models.TextField()  # a keyed hash of the name, which may be a mistyped password
+    scope = models.TextField()
+    left = models.PositiveSmallIntegerField()
+    until = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "scope"], name="one_count_per_scope")]
+
+    def __str__(self) -> str:
+        return self.scope
 
 
 class FailedSignIns(models.Model):

@@ -1,4 +1,4 @@
-"""OpenID Connect's code flow, with PKCE and a nonce. Imported at the first single sign-on, for its libraries' weight."""
+"""OpenID Connect's code flow, with PKCE and a nonce. Imported only when used, as its libraries are heavy."""
 
 import logging
 from collections.abc import Iterator
@@ -54,7 +54,11 @@ def _provider() -> Iterator[Any]:
             client_id=settings.OIDC_CLIENT_ID,
             client_secret=settings.OIDC_CLIENT_SECRET,
             server_metadata_url=settings.OIDC_ISSUER.rstrip("/") + "/.well-known/openid-configuration",
-            client_kwargs={"scope": "openid email", "code_challenge_method": "S256", "default_timeout": TIMEOUT_SECONDS},
+            client_kwargs={
+                "scope": "openid email",
+                "code_challenge_method": "S256",
+                "default_timeout": TIMEOUT_SECONDS,
+            },
         )
     except (AuthlibBaseError, JoseError, RequestException, KeyError, RuntimeError, ValueError) as error:
         logger.warning("Single sign-on failed: %.300r", error)

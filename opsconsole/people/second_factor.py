@@ -32,7 +32,9 @@ def new_secret() -> str:
 
 
 def address_for_app(secret: str, user: User) -> str:
-    return _generator(secret).get_provisioning_uri(user.username, f"opsconsole {urlsplit(settings.PUBLIC_URL).hostname}")
+    return _generator(secret).get_provisioning_uri(
+        user.username, f"opsconsole {urlsplit(settings.PUBLIC_URL).hostname}"
+    )
 
 
 def enrol(change: Change, user: User, secret: str, code: str) -> list[str]:

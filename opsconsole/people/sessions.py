@@ -15,6 +15,7 @@ from django.utils import timezone
 from opsconsole.store import cache
 from opsconsole.store.rows import execute
 
+from . import factor_policy
 from .directory import user_by_id
 from .models import User
 
@@ -52,4 +53,4 @@ class Backend(ModelBackend):
             user = copy(user_by_id(user_id))  # the request may change its own
         except User.DoesNotExist:
             return None
-        return user if self.user_can_authenticate(user) else None
+        return user if self.user_can_authenticate(user) and not factor_policy.lacks(user) else None

@@ -82,6 +82,10 @@ TABLE = {
     "correct_service": (NOBODY, "clerk manager"),
     "service_proof": (GROUPS_OWN, NOBODY),
     "setup": (NOBODY, NOBODY),
+    "second_factor": (SIGNED_IN, SIGNED_IN),
+    "access": ("admin", "admin"),
+    # Each needs a sign-in under way, a link, a provider or a mail server.
+    **dict.fromkeys(["sign_in_code", "enrol", "sso", "sso_return", "forgotten", "reset"], (NOBODY, NOBODY)),
     "healthz": (ANYBODY, ANYBODY),
     "readyz": (ANYBODY, ANYBODY),
     "api:openapi-json": (ANYBODY, ANYBODY),
@@ -245,6 +249,7 @@ def path_to(route, subject, model, office):
         "object_id": row.pk if row else 1,
         "content_type_id": ContentType.objects.get_for_model(Operation).pk,
         "server_id": "billing",
+        "user_id": office.clerk.pk,
         "agent_id": office.agent.pk,
         "token_id": Token.objects.get(agent=office.agent).pk,
         "number": Contract.objects.get().number,

@@ -171,7 +171,7 @@ def test_an_approver_who_must_have_one_decides_nothing_without(office, billing, 
     assert not inside(client)
     enrol(client)
     client.post(f"/operations/{operation.id}/", {"decision": "approve", "digest": operation.digest})
-    assert office.work(operation).state == "succeeded"
+    assert office.work(operation).state == "completed"
 
 
 def test_the_first_admin_sets_one_up_before_getting_in(office, client, settings):

@@ -107,13 +107,14 @@ def test_the_second_factor_follows_single_sign_on(client):
 
 
 def test_in_a_browser_from_the_provider_through_a_required_second_factor(
-    office, settings, live_server, page, mail, pytestconfig
+    office, settings, live_server, page, pytestconfig
 ):
     def shoot(name):
         if folder := pytestconfig.getoption("screenshots"):
             page.screenshot(path=Path(folder, f"sign-in-{name}.png"), full_page=True)
 
     settings.SECOND_FACTOR, refused = "everybody", []
+    settings.EMAIL_URL = f"smtp://127.0.0.1:{free_port()}"
     User.objects.filter(pk=office.clerk.pk).update(roles=["admin"])
     for _ in range(5):
         Client().post("/admin/login/", {"username": "operator", "password": "wrong"})

@@ -1,6 +1,7 @@
 """The page behind the one-time link that creates the first admin."""
 
-from django.contrib import admin, auth
+from django.conf import settings
+from django.contrib import admin
 from django.contrib.auth.forms import BaseUserCreationForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -9,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.people import accounts, first_admin
+from opsconsole.people import accounts, first_admin, signing_in
 from opsconsole.people.models import Role, User
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
@@ -26,22 +27,22 @@ class FirstAdminForm(BaseUserCreationForm):
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest, token: str) -> HttpResponse:
     form = FirstAdminForm(request.POST if request.method == "POST" else None)
-    if first_admin.accepts(token) and form.is_valid() and _create(request, form, token):
-        return redirect("home")
+    form.fields["email"].required = not settings.PASSWORD_SIGN_IN  # single sign-on finds the user by it
+    if first_admin.accepts(token) and form.is_valid() and (onward := _create(request, form, token)):
+        return redirect(onward)
     usable = first_admin.accepts(token)
     context = {**admin.site.each_context(request), "title": _("Create the first admin"), "form": usable and form}
     return render(request, "console/setup.html", context, status=200 if usable else 404)
 
 
-def _create(request: HttpRequest, form: FirstAdminForm, token: str) -> bool:
+def _create(request: HttpRequest, form: FirstAdminForm, token: str) -> str:
+    """Returns where to go, or nothing if the link is spent."""
     user = form.save(commit=False)
     user.roles = [Role.ADMIN]
     with Change() as change:
         # There is no row to lock yet. Of two who race, the second finds the link spent.
         execute("SELECT pg_advisory_xact_lock(hashtext('first admin'))")
         if not first_admin.accepts(token):
-            return False
+            return ""
         accounts.create(change, user, None)
-        auth.login(request, user)
-        accounts.signed_in(change, user)
-    return True
+        return signing_in.admit(change, request, user, "password", "/") if settings.PASSWORD_SIGN_IN else "/"
