@@ -33,5 +33,13 @@ def counted(singular: str, plural: str, count: int) -> Phrase:
 
 
 def lines(*texts: Text) -> Phrase:
+    return _joined("\n", texts)
+
+
+def sentences(*texts: Text) -> Phrase:
+    return _joined(" ", tuple(filter(None, texts)))
+
+
+def _joined(separator: str, texts: tuple[Text, ...]) -> Phrase:
     values: dict[str, str | int | Phrase] = {str(number): each for number, each in enumerate(texts)}
-    return Phrase("\n".join(f"%({name})s" for name in values), values)
+    return Phrase(separator.join(f"%({name})s" for name in values), values)

@@ -12,7 +12,7 @@ import pydantic
 from msgspec import Struct
 
 from opsconsole.marks import CONFIDENTIAL, KEYWORD, PERSONAL, SECRET, Marks, Path
-from opsconsole.phrases import Phrase
+from opsconsole.phrases import Phrase, Text
 
 type Json = dict[str, Any]
 
@@ -29,9 +29,10 @@ class Refusal(Exception):
 
     status = 400
 
-    def __init__(self, code: str, detail: str, **extra: Any) -> None:
-        super().__init__(detail)
-        self.code, self.detail, self.extra = code, detail, extra
+    def __init__(self, code: str, detail: Text, **extra: Any) -> None:
+        super().__init__(str(detail))
+        self.code, self.detail, self.extra = code, str(detail), extra
+        self.words = detail  # a page translates a phrase, while agents and records get `detail` in English
 
 
 class Forbidden(Refusal):

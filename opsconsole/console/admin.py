@@ -18,7 +18,7 @@ from opsconsole.operations.models import Key, Operation
 from opsconsole.people.admin_access import ReadOnlyAdmin
 from outbox.models import Attempt, Message
 
-from . import legible, timeline
+from . import audit_wording, legible, timeline
 from .templatetags.console import instant
 from .veil import Veil
 from .views import audit
@@ -73,7 +73,7 @@ class EntryAdmin(RecordAdmin):
 
     @admin.display(description=_("details"))
     def facts(self, entry: Entry) -> str:
-        return legible.outline(masking.shown(entry)) if entry.details else str(_("(erased)"))
+        return audit_wording.outline(masking.shown(entry)) if entry.details else str(_("(erased)"))
 
 
 @admin.register(Key)
@@ -93,7 +93,7 @@ class KeyAdmin(RecordAdmin):
 
     @admin.display(description=_("result"))
     def result(self, key: Key) -> str:
-        return legible.outline(Veil(key.operation).over(key.operation.result))
+        return audit_wording.outline(Veil(key.operation).over(key.operation.result))
 
     @admin.display(description=_("expires"))
     def expires(self, key: Key) -> str:

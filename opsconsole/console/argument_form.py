@@ -14,6 +14,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from opsconsole.operations.proposals import DEEPEST, LARGEST_NUMBER
+from opsconsole.people.languages import translated
 from opsconsole.tools import Conflict, Json, Refusal
 
 from .legible import label_of, revealed
@@ -165,7 +166,8 @@ class ArgumentForm:
     def place(self, refusal: Refusal) -> bool:
         """Put a tool's refusal at the fields that it is about. Returns whether all of it found a place."""
         fields = {".".join(map(str, each.path)): each for each in self.root.walk() if each.path}
-        named = [{"argument": name, "detail": refusal.detail} for name in fields if f"_{name}_" in f"_{refusal.code}_"]
+        words = translated(refusal.words)
+        named = [{"argument": name, "detail": words} for name in fields if f"_{name}_" in f"_{refusal.code}_"]
         problems = refusal.extra.get("errors") or (named if refusal.status == 422 else [])
         placed = bool(problems)
         for problem in problems:

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 from django.utils.html import escape, format_html, format_html_join
@@ -53,12 +54,12 @@ def label_of(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def outline(value: Any) -> SafeString:
-    """A JSON value as nested lists."""
+def outline(value: Any, names: Mapping[str, Any] = {}) -> SafeString:
+    """A JSON value as nested lists. `names` has words for its outermost keys."""
     if value is None or value in ("", [], {}):
         return format_html('<span class="oc-quiet">{}</span>', _("none") if value is None else _("empty"))
     if isinstance(value, dict):
-        members = ((visible(name.replace("_", " ")), outline(each)) for name, each in value.items())
+        members = ((visible(names.get(name, name.replace("_", " "))), outline(each)) for name, each in value.items())
         return format_html('<dl class="oc-values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", members))
     if isinstance(value, list | tuple):
         items = ((outline(each),) for each in value)

@@ -15,6 +15,7 @@ from opsconsole.operations.editing import EDITED
 from opsconsole.operations.states import Reason
 from opsconsole.tools import Json
 
+from .audit_wording import ELSEWHERE, action_in_words
 from .difference import Difference, differences
 from .veil import REVEALED
 from .wording import OUTCOMES, STATES, Sign
@@ -75,8 +76,20 @@ def event_of(entry: Entry, *, reveal: bool = False) -> Event:
     if facts.get("on_behalf_of"):
         words["by"] = byline(words["by"], facts["on_behalf_of"])
     known = ACTIONS.get(entry.action)
-    sign = Sign(str(known.label) % words, known.icon, known.tone) if known else Sign(entry.action, "circle")
+    sign = (
+        Sign(str(known.label) % words, known.icon, known.tone)
+        if known
+        else Sign(action_in_words(entry.action), "circle")
+    )
     return Event(entry, sign, _remark(entry, facts), facts)
+
+
+def choices() -> list[tuple[str, str]]:
+    """What the log's filter suggests: each action with its words, and each family of actions."""
+    blanks: dict[str, str] = defaultdict(lambda: "…")
+    actions = {action: str(sign.label) % blanks for action, sign in ACTIONS.items()}
+    actions |= {action: str(words) for action, words in ELSEWHERE.items()}
+    return sorted((actions | {action.partition(".")[0]: "" for action in actions}).items())
 
 
 def runs(entries: Iterable[Entry], *, reveal: bool = False) -> list[list[Event]]:

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from audit.entries import WORKER
 from opsconsole.connectors.sinks import Delivery, Sink
+from opsconsole.legalops.labels import worded
 from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.importing import import_contracts
 from opsconsole.legalops.register.rows import YEARS, read_contracts
@@ -30,7 +31,7 @@ def store(page: Delivery) -> None:
         for name in names:
             reading.values[name] = None
             reading.unread[name] = phrase(
-                "Two pages of the source have this number but disagree on %(field)s.", field=name
+                "Two pages of the source have this number but disagree on %(field)s.", field=worded(name)
             )
     import_contracts(WORKER, contracts, page.source, group=page.connector.group)
     for row in page.rows:

@@ -17,7 +17,7 @@ from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
 from opsconsole.people.directory import user_named
 from opsconsole.people.languages import day, writing_for
-from opsconsole.phrases import Phrase, Text, phrase
+from opsconsole.phrases import Phrase, Text, phrase, sentences
 from opsconsole.tools import (
     MAIL,
     Call,
@@ -144,17 +144,20 @@ def renewal_key(contract: Contract, term_end: date | None, holder_kind: str, hol
 
 def _check_group(group: str, call: Call) -> None:
     if group not in call.groups:
-        choices = f"You may assign tasks to: {', '.join(sorted(call.groups))}."
+        choices = phrase("You may assign tasks to: %(groups)s.", groups=", ".join(sorted(call.groups)))
         if group_id(group) is None:
-            raise Invalid("unknown_group", f"There is no group {group}. {choices}")
-        raise Forbidden("out_of_scope", f"The group {group} is outside your scope. {choices}")
+            raise Invalid("unknown_group", sentences(phrase("There is no group %(group)s.", group=group), choices))
+        outside = phrase("The group %(group)s is outside your scope.", group=group)
+        raise Forbidden("out_of_scope", sentences(outside, choices))
 
 
 def _check_undecided(contract: Contract, dates: Deadline) -> None:
     """Not once there is a task: then a repeat is answered with it."""
     tasks = contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False)
     if dates.term_end in outcomes_of([contract.pk])[contract.pk] and not tasks.exists():
-        detail = f"Staff have decided on the term that ends on {dates.term_end}. For other work, use kind 'other'."
+        detail = phrase(
+            "Staff have decided on the term that ends on %(end)s. For other work, use kind 'other'.", end=dates.term_end
+        )
         raise Conflict("already_decided", detail)
 
 
@@ -162,22 +165,23 @@ def checked_due_date(kind: str, asked: str | None, proposed_on: date, dates: Dea
     """Judged on the day of the proposal, so that approving it later approves the same task."""
     renewal = kind == Task.Kind.RENEWAL
     if renewal and dates.task_due is None:
-        raise Invalid(
-            "no_deadline",
-            f"The contract has no notice deadline ahead (status {dates.status}). {dates.reason} "
-            "To have somebody look at it, propose a task of kind 'other'.",
-        )
+        none = phrase("The contract has no notice deadline ahead (status %(status)s).", status=dates.status.value)
+        advice = phrase("To have somebody look at it, propose a task of kind 'other'.")
+        raise Invalid("no_deadline", sentences(none, dates.why, advice))
     if asked is None:
         return dates.task_due
     due = date.fromisoformat(asked)
     if due < proposed_on:
-        problem = "is in the past"
+        problem = phrase("The due date %(due)s is in the past.", due=due)
     elif renewal and dates.send_by and due > max(dates.send_by, proposed_on):
-        problem = f"is after {dates.send_by}, the day by which notice must be sent"
+        problem = phrase(
+            "The due date %(due)s is after %(day)s, the day by which notice must be sent.", due=due, day=dates.send_by
+        )
     else:
         return due
     right = dates.task_due or proposed_on
-    raise Invalid("wrong_due_date", f"The due date {due} {problem}. Use {right}, or leave it out.", due_date=str(right))
+    advice = phrase("Use %(day)s, or leave it out.", day=right)
+    raise Invalid("wrong_due_date", sentences(problem, advice), due_date=str(right))
 
 
 def dates_relied_on(task: Task) -> tuple[date | None, date | None, date | None]:
@@ -227,8 +231,13 @@ def _quotation(contract: Contract, excerpt: str | None) -> Fact:
         shown = "\n".join(filter(None, map(tidy, clause.splitlines())))
         if (start := _comparable(shown).find(wanted)) >= 0:
             return Fact(gettext_noop("Clause"), shown, quoted=shown[start : start + len(wanted)])
-    advice = "Quote one passage word for word, or leave it out." if clauses else "None is stored, so leave it out."
-    raise Invalid("excerpt_not_found", f"The excerpt is not in the clause of contract {contract.number}. {advice}")
+    advice = (
+        phrase("Quote one passage word for word, or leave it out.")
+        if clauses
+        else phrase("None is stored, so leave it out.")
+    )
+    absent = phrase("The excerpt is not in the clause of contract %(number)s.", number=contract.number)
+    raise Invalid("excerpt_not_found", sentences(absent, advice))
 
 
 def _comparable(text: str) -> str:

@@ -5,6 +5,7 @@ from datetime import date
 from opsconsole.legalops.deadlines import Deadline
 from opsconsole.legalops.groups import group_name
 from opsconsole.legalops.models import Contract
+from opsconsole.phrases import phrase
 from opsconsole.tools import Call, Forbidden, Invalid
 
 
@@ -12,9 +13,11 @@ def lock_contract(call: Call) -> Contract:
     number = call.arguments["contract"]
     contract = Contract.objects.select_for_update(no_key=True).filter(number=number).first()
     if contract is None:
-        raise Invalid("unknown_contract", f"There is no contract {number}. Give its number as the register has it.")
+        detail = phrase("There is no contract %(number)s. Give its number as the register has it.", number=number)
+        raise Invalid("unknown_contract", detail)
     if contract.group_id is None or group_name(contract.group_id) not in call.groups:
-        raise Forbidden("out_of_scope", f"Contract {number} is outside the groups whose data you may touch.")
+        detail = phrase("Contract %(number)s is outside the groups whose data you may touch.", number=number)
+        raise Forbidden("out_of_scope", detail)
     return contract
 
 

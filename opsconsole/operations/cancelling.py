@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from audit.entries import Actor
+from opsconsole.phrases import phrase, sentences
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict
 
@@ -23,8 +24,11 @@ def cancel(operation_id: UUID, actor: Actor) -> Operation:
             _cancel(change, operation, actor)
             return operation
         history.record(change, operation, actor, "cancellation.refused", "refused")
-    advice = "Only an approved undo can reverse it." if operation.ended_at else "A person will settle it."
-    raise Conflict("too_late", f"This operation is {operation.state} and cannot be cancelled. {advice}")
+    advice = (
+        phrase("Only an approved undo can reverse it.") if operation.ended_at else phrase("A person will settle it.")
+    )
+    detail = phrase("This operation is %(state)s and cannot be cancelled.", state=operation.state)
+    raise Conflict("too_late", sentences(detail, advice))
 
 
 def _cancel(change: Change, operation: Operation, actor: Actor) -> None:

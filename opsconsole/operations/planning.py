@@ -13,6 +13,7 @@ from audit import patterns
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
+from opsconsole.phrases import phrase
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Call, Conflict, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
@@ -95,7 +96,10 @@ def _addressed(step: Step) -> Step:
     if isinstance(step.request, Mail) and not step.request.to_staff:  # no mail server drops repeats or can be asked
         step = replace(step, recovery=Recovery.HUMAN)
     if step.destination not in destinations():
-        raise Conflict("not_configured", f"This tool needs the destination {step.destination}. Ask an admin to add it.")
+        detail = phrase(
+            "This tool needs the destination %(destination)s. Ask an admin to add it.", destination=step.destination
+        )
+        raise Conflict("not_configured", detail)
     return replace(step, url=destinations()[step.destination].url, undo=step.undo and _addressed(step.undo))
 
 
@@ -118,7 +122,8 @@ def show(operation: Operation, plan: Plan) -> None:
 def tool_of(operation: Operation) -> Tool:
     if tool := registry.find(operation.tool):
         return tool
-    raise Conflict("tool_gone", f"The tool {operation.tool} is no longer offered.")
+    detail = phrase("The tool %(tool)s is no longer offered.", tool=operation.tool)
+    raise Conflict("tool_gone", detail)
 
 
 def run_of(operation: Operation) -> Run:

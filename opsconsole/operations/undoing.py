@@ -6,9 +6,10 @@ from typing import Any
 from uuid import UUID
 
 import pydantic
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext, gettext_noop
 
 from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import writing_for
 from opsconsole.phrases import phrase
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
@@ -35,15 +36,20 @@ class Undo(Tool):
         original = rows.by_id(Operation, [id], lock=True).get(id)
         own = original and user_by_id(original.requester_id).username == call.requester
         if not original or not (own or original.group in call.groups) or not call.groups >= set(original.plan.touches):
-            raise Invalid("unknown_operation", f"There is no operation {id} that you may undo.")
+            detail = phrase("There is no operation %(id)s that you may undo.", id=str(id))
+            raise Invalid("unknown_operation", detail)
         if original.state != State.COMPLETED:
-            raise Conflict("not_completed", f"Only a completed operation can be undone. This one is {original.state}.")
+            detail = phrase("Only a completed operation can be undone. This one is %(state)s.", state=original.state)
+            raise Conflict("not_completed", detail)
         if original.erased:
-            raise Conflict("erased", "This operation cannot be undone: its data has been erased.")
+            raise Conflict("erased", phrase("This operation cannot be undone: its data has been erased."))
         if standing := execution.irreversible(original):
-            raise Conflict("irreversible", f"This operation cannot be undone: {', '.join(standing)} has no undo.")
+            detail = phrase("This operation cannot be undone: %(steps)s has no undo.", steps=", ".join(standing))
+            raise Conflict("irreversible", detail)
+        with writing_for(None):
+            title = gettext("Undo: %(title)s") % {"title": original.title}
         return Plan(
-            title=f"Undo: {original.title}",
+            title=title,
             arguments=call.arguments,
             risk=Risk.HIGH if original.risk == Risk.HIGH else Risk.MEDIUM,
             group=original.group,
@@ -74,7 +80,8 @@ def _describe(original: Operation, step: Step) -> str:
     try:
         path, body = calls.filled(original, undo_leg(step.name), request)
     except Unfillable as error:
-        raise Conflict("irreversible", f"This operation cannot be undone: {error}.") from None
+        detail = phrase("This operation cannot be undone: %(error)s.", error=str(error))
+        raise Conflict("irreversible", detail) from None
     return "\n".join([f"{request.method} {step.undo.url}{path}", *(() if request.body is None else _lines(body))])
 
 

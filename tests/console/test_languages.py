@@ -8,6 +8,7 @@ from audit.models import Entry
 from opsconsole.people.languages import translated, writing_for
 from opsconsole.people.models import User
 from opsconsole.phrases import counted, lines, phrase
+from opsconsole.tools import Invalid
 from tests.console.forms import decide, read
 from tests.finance import applied
 from tests.legalops.conftest import import_rows  # noqa: F401
@@ -80,3 +81,22 @@ def test_values_in_a_phrase_are_neither_translated_nor_filled_in():
     assert str(text) == "Create a draft for %(user)s.\nApprove\n1 day"
     with translation.override("tr"):
         assert translated(text) == "%(user)s için bir taslak oluşturulur.\nApprove\n1 gün"
+
+
+def test_a_tools_refusal_is_in_turkish_for_staff_and_in_english_for_agents(office, task):
+    task()
+    with translation.override("tr"), pytest.raises(Invalid) as refused:
+        office.propose("create_task", {"contract": "SZL-1", "title": "Yenileme", "due_date": "2026-01-01"})
+    assert refused.value.detail.startswith("The due date 2026-01-01 is in the past. Use ")
+    with translation.override("tr"):
+        assert translated(refused.value.words).startswith("Son tarih (1 Oca 2026) geçmişte kalıyor. ")
+
+
+def test_the_log_and_the_tables_read_in_turkish(office, client_of):
+    applied('[[groups]]\nname = "Satış"')
+    auditor = client_of(office.user("auditor", roles=["auditor"]))
+    choose(auditor, language="tr")
+    rows = auditor.get("/admin/audit/entry/").text.partition("oc-trail")[2]
+    assert "Eklendi: grup" in rows and "Tercihler değiştirildi" in rows and "Yapıldı" in rows
+    assert "preferences.changed" not in rows
+    assert f"{User.objects.count()} kullanıcı\n" in auditor.get("/admin/people/user/").text

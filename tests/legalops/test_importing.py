@@ -32,7 +32,7 @@ def deadlines(*options):
 
 
 def test_an_import_reports_what_a_person_has_to_look_at(register):
-    assert "Line 4, '17/2026' needs review: notice_period '[***]' is redacted." in register
+    assert "Line 4, '17/2026' needs review: notice period '[***]' is redacted." in register
     assert "New groups, with no members yet: 'Finance'." in register
     assert "(see --group): 1." in register
     assert "4 created, 0 updated, 0 unchanged; 1 of them need review" in register
@@ -57,7 +57,7 @@ def test_deadlines_lists_every_contract(register):
 def test_a_reason_is_stored_so_that_it_can_be_translated(register, monkeypatch):
     monkeypatch.setattr(languages, "gettext", lambda text: text.replace("is redacted", "karartılmış"))
     why = deadline(Contract.objects.get(number="17/2026").terms, date(2026, 10, 1)).why
-    assert languages.translated(why) == "notice_period: '[***]' karartılmış."
+    assert languages.translated(why) == "İhbar süresi: '[***]' karartılmış."
 
 
 def test_progress_is_told_up_to_the_last_contract(office, monkeypatch):

@@ -122,7 +122,7 @@ def test_a_date_order_that_the_column_contradicts_is_refused(read):
 def test_rows_that_share_a_number_and_disagree_are_not_believed(read):
     reading = read("number,title,end_date\nK-1,Lease,2027-01-31\nK-1,Lease,2028-01-31\n")["K-1"]
     assert reading.values == {"number": "K-1", "title": "Lease", "end_date": None}
-    assert str(reading.unread["end_date"]) == "Lines 2 and 3 have this number but disagree on end_date."
+    assert str(reading.unread["end_date"]) == "Lines 2 and 3 have this number but disagree on end of the first term."
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,13 @@ from django.views.decorators.http import require_POST, require_safe
 from audit import bundling, exports, masking
 from audit.models import Entry
 from audit.tree import Tampered
-from opsconsole.operations.states import State
 from opsconsole.people.admin_access import user_of
 from opsconsole.tools import Invalid, Refusal
 
 from .. import spreadsheet, timeline, trail
+from ..audit_wording import OUTCOMES
 from ..pages import as_id, show
 from ..report import part_of
-from ..wording import OUTCOMES
 
 COLUMNS = (
     *("time", "event", "by", "action", "outcome", "actor", "agent", "operation", "position", "contract"),
@@ -49,8 +48,8 @@ def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None 
     operations = trail.operations_of(found.entries).only("title").in_bulk()
     context = {
         "rows": [(timeline.event_of(entry), operations.get(entry.operation)) for entry in found.entries],
-        "actions": sorted({*timeline.ACTIONS, *(action.partition(".")[0] for action in timeline.ACTIONS)}),
-        "outcomes": sorted({"accepted", "approved", "done", "refused", *State.values, *OUTCOMES}),
+        "actions": timeline.choices(),
+        "outcomes": sorted(OUTCOMES),
     }
     return show(request, "audit", _("Audit log"), refusal, filters=filters, found=found, **context)
 

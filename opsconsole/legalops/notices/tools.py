@@ -19,7 +19,7 @@ from opsconsole.legalops.wording import Unreadable, tidy
 from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
 from opsconsole.people.languages import calendar_day, translated, writing_for
-from opsconsole.phrases import Phrase, Text, phrase
+from opsconsole.phrases import Phrase, Text, phrase, sentences
 from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step, Tool
 
 NOTICE = "notice"
@@ -67,8 +67,9 @@ class NoticeTool(Tool):
         ending = self.ending(contract, call.arguments, call.proposed_on)
         _check_not_ending_sooner(contract, ending.dates)
         if not contract.notice_email:
-            advice = "Staff can add one, or serve the notice another way and record that."
-            raise Invalid("no_notice_address", f"The register has no address for notices on {contract}. {advice}")
+            none = phrase("The register has no address for notices on %(contract)s.", contract=str(contract))
+            advice = phrase("Staff can add one, or serve the notice another way and record that.")
+            raise Invalid("no_notice_address", sentences(none, advice))
         step = _mailing(contract, self.purpose, ending.sentence, call.arguments["text"])
         assert isinstance(step.request, Mail)
         return high_risk_plan(
@@ -145,17 +146,29 @@ class SendNotice(NoticeTool):
 
     def ending(self, contract: Contract, arguments: Json, on: date) -> Ending:
         dates, asked = deadline(contract.terms, on), arguments["ends_on"]
-        end = str(dates.term_end)
+        end, number = dates.term_end, str(contract)
         if dates.task_due is None:
-            raise Invalid("no_deadline", f"Notice cannot be given on {contract} ({dates.status}). {dates.reason}")
+            detail = phrase(
+                "Notice cannot be given on %(number)s (%(status)s).", number=number, status=dates.status.value
+            )
+            raise Invalid("no_deadline", sentences(detail, dates.why))
         if dates.notice_from and on < dates.notice_from:
-            detail = f"Notice for the term that ends on {end} may be given from {dates.notice_from}. Propose it then."
-            raise Invalid("window_not_open", f"{dates.reason} {detail}".strip(), opens=str(dates.notice_from))
+            detail = phrase(
+                "Notice for the term that ends on %(end)s may be given from %(opens)s. Propose it then.",
+                end=end,
+                opens=dates.notice_from,
+            )
+            raise Invalid("window_not_open", sentences(dates.why, detail), opens=str(dates.notice_from))
         if dates.missed_deadline and asked is None:
-            detail = f"{dates.reason} Notice now would end the contract on {end}. If that is meant, give it as ends_on."
-            raise Invalid("deadline_passed", detail, ends_on=end)
-        if asked not in (None, end):
-            raise Invalid("wrong_end", f"Notice now ends {contract} on {end}, not on {asked}.", ends_on=end)
+            detail = phrase(
+                "Notice now would end the contract on %(end)s. If that is meant, give it as ends_on.", end=end
+            )
+            raise Invalid("deadline_passed", sentences(dates.why, detail), ends_on=str(end))
+        if asked not in (None, str(end)):
+            detail = phrase(
+                "Notice now ends %(number)s on %(end)s, not on %(asked)s.", number=number, end=end, asked=asked
+            )
+            raise Invalid("wrong_end", detail, ends_on=str(end))
         sentence = phrase(
             "We give notice that contract %(number)s will not be renewed. It ends on %(end)s.",
             number=contract.number,
@@ -177,11 +190,18 @@ class TerminateContract(NoticeTool):
     def ending(self, contract: Contract, arguments: Json, on: date) -> Ending:
         now, ground, end = deadline(contract.terms, on), arguments["ground"], date.fromisoformat(arguments["ends_on"])
         if now.status == Status.EXPIRED:
-            raise Conflict("ended", f"Contract {contract} has ended. {now.reason}")
+            detail = phrase("Contract %(contract)s has ended.", contract=str(contract))
+            raise Conflict("ended", sentences(detail, now.why))
         if not 0 <= end.year - on.year <= 50 or end < on:
-            raise Invalid("wrong_end", f"The end {end} is in the past, or more than 50 years away.")
+            detail = phrase("The end %(end)s is in the past, or more than 50 years away.", end=end)
+            raise Invalid("wrong_end", detail)
         if now.term_end and end > now.term_end:
-            raise Invalid("wrong_end", f"The term ends on {now.term_end}, before {end}. Use send_notice for that.")
+            detail = phrase(
+                "The term ends on %(term_end)s, before %(end)s. Use send_notice for that.",
+                term_end=now.term_end,
+                end=end,
+            )
+            raise Invalid("wrong_end", detail)
         dates, working = _with_notice(contract, now, end, on) if ground == "notice" else (_at_once(end), "")
         sentence = phrase(
             "We terminate contract %(number)s %(ground)s. Its last day is %(end)s.",
@@ -200,25 +220,36 @@ def _at_once(end: date) -> Deadline:
 def _with_notice(contract: Contract, now: Deadline, end: date, on: date) -> tuple[Deadline, Text]:
     terms = contract.terms
     if now.status != Status.OPEN_ENDED:
-        detail = f"Only an open-ended contract is terminated with notice, and {contract} is {now.status}."
-        raise Invalid("wrong_ground", f"{detail} To let a term run out, use send_notice.")
+        detail = phrase(
+            "Only an open-ended contract is terminated with notice, and %(contract)s is %(status)s.",
+            contract=str(contract),
+            status=now.status.value,
+        )
+        raise Invalid("wrong_ground", sentences(detail, phrase("To let a term run out, use send_notice.")))
     if terms.notice is None:
-        raise Invalid("no_deadline", f"The register has no notice period for {contract}. Ask staff to add it.")
+        detail = phrase(
+            "The register has no notice period for %(contract)s. Ask staff to add it.", contract=str(contract)
+        )
+        raise Invalid("no_deadline", detail)
     try:
         last_day = before(end, terms.notice, terms.calendar)
         dates = Deadline(Status.OPEN, end, last_day, send_by_for(last_day, terms))
     except Unreadable as problem:
-        raise Invalid("no_deadline", str(problem.args[0])) from None
+        raise Invalid("no_deadline", problem.args[0]) from None
     working = phrase("%(end)s − %(period)s = %(day)s", end=end, period=terms.notice.worded, day=last_day)
     if last_day < on:
-        raise Invalid("deadline_passed", f"The last day for that notice has passed: {working}. Give a later ends_on.")
+        detail = phrase("The last day for that notice has passed: %(working)s. Give a later ends_on.", working=working)
+        raise Invalid("deadline_passed", detail)
     return dates, phrase("Last day for notice: %(working)s.", working=working)
 
 
 def _check_not_ending_sooner(contract: Contract, dates: Deadline) -> None:
     for end, outcome in outcomes_of([contract.pk])[contract.pk].items():
         if outcome == SERVED and dates.term_end and end < dates.term_end:
-            raise Conflict("already_served", f"Notice has been served, by which {contract} ends on {end}.")
+            detail = phrase(
+                "Notice has been served, by which %(contract)s ends on %(end)s.", contract=str(contract), end=end
+            )
+            raise Conflict("already_served", detail)
 
 
 def _decision(contract: Contract, dates: Deadline) -> Fact:

@@ -57,7 +57,8 @@ class ProvidedTool(Tool):
         arguments = call.arguments | {"counterparty": _counterparty(contract, call.arguments["counterparty"])}
         last_day = arguments["last_day"] and date.fromisoformat(arguments["last_day"])
         if last_day and last_day < call.proposed_on:
-            raise Invalid("wrong_last_day", f"The last day {last_day} is in the past. Correct it, or leave it out.")
+            detail = phrase("The last day %(last_day)s is in the past. Correct it, or leave it out.", last_day=last_day)
+            raise Invalid("wrong_last_day", detail)
         with writing_for(None):
             title = self.title(arguments)
         return high_risk_plan(
@@ -127,7 +128,15 @@ class RequestSignature(ProvidedTool):
 
 def _counterparty(contract: Contract, asked: str | None) -> str:
     if not contract.counterparty:
-        raise Invalid("no_counterparty", f"The register names no counterparty for {contract}. Ask staff to add it.")
+        detail = phrase(
+            "The register names no counterparty for %(contract)s. Ask staff to add it.", contract=str(contract)
+        )
+        raise Invalid("no_counterparty", detail)
     if asked not in (None, contract.counterparty):
-        raise Invalid("wrong_counterparty", f"The counterparty of {contract} is {contract.counterparty}. Leave it out.")
+        detail = phrase(
+            "The counterparty of %(contract)s is %(counterparty)s. Leave it out.",
+            contract=str(contract),
+            counterparty=contract.counterparty,
+        )
+        raise Invalid("wrong_counterparty", detail)
     return contract.counterparty

@@ -13,6 +13,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from opsconsole.legalops.calendars import read_calendar
+from opsconsole.legalops.labels import worded
 from opsconsole.legalops.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
 from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.table import Row, Table, bad_register
@@ -134,7 +135,7 @@ def one_line(cell: str) -> str:
 
 
 def _why_unread(name: str, cell: str, problem: Text) -> Text:
-    return phrase("%(field)s %(cell)s %(problem)s.", field=name, cell=cell, problem=problem)
+    return phrase("%(field)s %(cell)s %(problem)s.", field=worded(name), cell=cell, problem=problem)
 
 
 def _read_cell(name: str, text: str, orders: dict[str, Order]) -> Any:
@@ -184,7 +185,7 @@ def _merge(first: Reading, repeat: Reading) -> Reading:
                 "Lines %(first)s and %(second)s have this number but disagree on %(field)s.",
                 first=first.line,
                 second=repeat.line,
-                field=name,
+                field=worded(name),
             )
     return first
 
