@@ -3,19 +3,38 @@
 import os
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, beat, signals
+from django.db import connection
+from redis.connection import get_default_socket_keepalive_options
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page into the worker
 
 SWEEP_SECONDS = 2
+QUEUE = "opsconsole"  # the default would be shared with any other Celery application on the same Redis
 
 app = Celery("opsconsole")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
-app.conf.beat_schedule = {
-    "sweep": {"task": "opsconsole.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 5 * SWEEP_SECONDS}}
+app.conf.task_default_queue = QUEUE
+# No expiry: it is a time by beat's clock, so a worker whose clock is ahead would discard every sweep.
+app.conf.beat_schedule = {"sweep": {"task": "opsconsole.sweep", "schedule": SWEEP_SECONDS}}
+# Kombu turns off redis-py's keepalive and timeout, and would wait for ever on a server that vanished without a word.
+app.conf.broker_transport_options = {
+    "socket_connect_timeout": 2,
+    "socket_timeout": 10,
+    "socket_keepalive": True,
+    "socket_keepalive_options": get_default_socket_keepalive_options(),
 }
+
+
+class Scheduler(beat.Scheduler):
+    """Asks for no sweep while one is waiting. Redis would keep them all for as long as no worker runs."""
+
+    def apply_async(self, entry: Any, producer: Any = None, advance: bool = True, **options: Any) -> Any:
+        if self.connection.default_channel.queue_declare(QUEUE).message_count:
+            return None
+        return super().apply_async(entry, producer, advance, **options)
 
 
 @signals.worker_init.connect
@@ -29,4 +48,8 @@ def add_dispatcher(**_: Any) -> None:
 def sweep() -> None:
     from opsconsole.operations import sweeping
 
-    sweeping.sweep()
+    try:
+        sweeping.sweep()
+    finally:  # Celery, told to reuse connections, would reuse a broken one too
+        if connection.errors_occurred:
+            connection.close_if_unusable_or_obsolete()

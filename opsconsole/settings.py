@@ -7,6 +7,7 @@ import dj_database_url
 from django.utils.csp import CSP
 
 from opsconsole.config import Config, key
+from opsconsole.store.connecting import connection_options
 
 config = Config()
 package = Path(__file__).parent
@@ -76,20 +77,13 @@ TEMPLATES = [
 
 database = dj_database_url.parse(config.database_url, conn_max_age=None) if config.database_url else {}
 database["CONN_HEALTH_CHECKS"] = True
-database["OPTIONS"] = {
-    "connect_timeout": 5,
-    "prepare_threshold": 5,  # Django turns prepared statements off, and `store.rows` needs them
-    # A plan is prepared once, often while its table is still tiny, and must keep using the index as the table grows.
-    "options": "-c enable_seqscan=off -c jit=off",
-    **database.get("OPTIONS", {}),
-}
+database["OPTIONS"] = connection_options(database.get("OPTIONS", {}))
 DATABASES = {"default": database}
 SILENCED_SYSTEM_CHECKS = ["models.W038"]  # commands that start no database cannot tell that it is PostgreSQL
 
 CELERY_BROKER_URL = config.redis_url
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2}
 CELERY_DB_REUSE_MAX = 10_000  # or Celery closes the connection after every task
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -49,7 +49,7 @@ class Wiring(AppConfig):
         panels.register(audit_panel.verification)
         panels.register(*from_packs("panels"))
         sweeping.duties.append(figures.keep_fresh)
-        sweeping.duties[:0] = [guarding.seal, guarding.alert_admins]  # first, so that no backlog delays sealing
+        sweeping.urgent_duties[:0] = [guarding.seal, guarding.alert_admins]  # first, so that no backlog delays sealing
         sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
         topics.register(guarding.CheckpointPost())
         sweeping.slow_duties.append(retention.purge)

@@ -54,7 +54,9 @@ def worker() -> None:
 
 def beat() -> None:
     """Beat's own loop. `celery beat` would load the whole of Django first, to send one task by its name."""
-    from celery.beat import Scheduler, Service
+    from celery.beat import Service
+
+    from opsconsole.celery import Scheduler
 
     Service(pkgutil.resolve_name(CELERY_APP), scheduler_cls=Scheduler).start()  # in memory: no file to corrupt
 

@@ -1,6 +1,7 @@
 """What beat asks for every few seconds: picking up whatever is stuck. Any number of sweeps may run at once."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -19,6 +20,7 @@ from .models import Operation
 
 SECONDS_A_DUTY = 3
 BATCH = 200
+SEATS = 3  # for all but the urgent duties: one fewer than a worker has threads
 SLOW_EVERY = timedelta(minutes=1)
 
 type Duty = Callable[[], int]  # does a batch, and returns how much it did
@@ -32,13 +34,26 @@ RETURNING duty
 """
 
 log = logging.getLogger(__name__)
+_seats = threading.Semaphore(SEATS)
+_begun: dict[Duty, list[float]] = {}  # in a list, whose identity tells whose turn it is
 
 
 def sweep() -> None:
     cache.refresh()
-    for duty in (*(slow_duties if _slow_turn() else ()), *duties):
+    for duty in urgent_duties:
         _perform(duty)
-    pulse.beat(pulse.SWEEP)
+    if _seats.acquire(blocking=False):
+        try:
+            for duty in (*(slow_duties if _slow_turn() else ()), *duties):
+                _perform(duty)
+        finally:
+            _seats.release()
+        if not any(map(_hangs, (*urgent_duties, *duties))):
+            pulse.beat(pulse.SWEEP)
+
+
+def _hangs(duty: Duty) -> bool:
+    return any(time.monotonic() - since > pulse.STALLED.total_seconds() for since in _begun.get(duty, ()))
 
 
 def _slow_turn() -> bool:
@@ -47,7 +62,11 @@ def _slow_turn() -> bool:
 
 
 def _perform(duty: Duty) -> None:
-    stop_at = time.monotonic() + SECONDS_A_DUTY
+    """One thread at a time, so that a duty which waits for a lock does not gather them all."""
+    ours = [time.monotonic()]
+    if _begun.setdefault(duty, ours) is not ours:
+        return
+    stop_at = ours[0] + SECONDS_A_DUTY
     try:
         while duty() and time.monotonic() < stop_at:
             pass
@@ -55,6 +74,8 @@ def _perform(duty: Duty) -> None:
         raise
     except Exception:
         log.exception("The sweep's duty %s failed", duty.__name__)
+    finally:
+        del _begun[duty]
 
 
 def flag_stuck() -> int:
@@ -77,9 +98,9 @@ def flag_dead_letters() -> int:
     return flagged
 
 
-# Wiring may add to both lists.
+# Wiring may add to each list.
+urgent_duties: list[Duty] = [settling.reap]
 duties: list[Duty] = [
-    settling.reap,
     decisions.expire_overdue,
     resuming.start_resumed,
     cover.review_open,

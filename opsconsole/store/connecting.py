@@ -1,0 +1,31 @@
+"""What every connection asks of PostgreSQL, whatever the server's own defaults are."""
+
+from typing import Any
+
+SESSION = {
+    # A plan is prepared once, often while its table is still tiny, and must keep using the index as the table grows.
+    "enable_seqscan": "off",
+    "jit": "off",
+    "synchronous_commit": "on",  # a crash that forgot a lease would let its call be made again
+    "default_transaction_isolation": r"read\ committed",  # what is read after taking a lock must be the latest
+    # A frozen process, or a machine that vanished, must not keep its locks. The system's defaults take hours.
+    "idle_in_transaction_session_timeout": "60s",
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
+}
+CLIENT = {
+    "connect_timeout": 5,
+    "prepare_threshold": 5,  # Django turns prepared statements off, and `store.rows` needs them
+    # Nor must a thread wait for a server that vanished, as the old one does in a failover.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,  # keepalives are not sent while a statement is unacknowledged
+}
+
+
+def connection_options(from_url: dict[str, Any]) -> dict[str, Any]:
+    """The URL's `options` come after ours, so they replace only the settings that they name."""
+    session = " ".join(f"-c {name}={value}" for name, value in SESSION.items())
+    return CLIENT | from_url | {"options": f"{session} {from_url.get('options', '')}".strip()}
