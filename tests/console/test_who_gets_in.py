@@ -205,6 +205,20 @@ def subjects(office, clients, stuck, tmp_path):
     return defaultdict(lambda: waiting, special, end_delegation=delegation)
 
 
+@pytest.fixture
+def one_sidebar_each(monkeypatch):
+    """Counting its badges for every page would be a third of the walk, and no visit leaves a change behind."""
+    made, make = {}, admin.site.get_sidebar_list
+
+    def sidebar(request):
+        if request.user.pk not in made:
+            made[request.user.pk] = make(request)
+        return made[request.user.pk]
+
+    monkeypatch.setattr(admin.site, "get_sidebar_list", sidebar)
+
+
+@pytest.mark.usefixtures("one_sidebar_each")
 def test_who_gets_in(office, clients, subjects):
     form = {
         "decision": "approve",
@@ -271,7 +285,8 @@ def visit(client, method, path, data):
             responses.append(client.get(responses[0].url))
         transaction.set_rollback(True)
     client.cookies = cookies
-    cache.refresh()
+    if method == "post" and responses[0].status_code < 400:
+        cache.refresh()  # it may remember what was rolled back
     return responses
 
 
