@@ -1,0 +1,76 @@
+# Each role in a container of its own. It has not been run: see docs/production.md.
+x-settings: &settings
+  DATABASE_URL: postgresql://opsconsole_app:${APP_PASSWORD:?letters and digits}@postgres/opsconsole
+  REDIS_URL: redis://valkey:6379/0
+  OPSCONSOLE_SECRET: ${OPSCONSOLE_SECRET:?at least 32 characters}
+  OPSCONSOLE_PUBLIC_URL: ${OPSCONSOLE_PUBLIC_URL:-http://127.0.0.1:8000}
+  OPSCONSOLE_TIME_ZONE: ${OPSCONSOLE_TIME_ZONE:-UTC}
+  EMAIL_URL: ${EMAIL_URL:-}
+  EMAIL_FROM: ${EMAIL_FROM:-}
+
+x-role: &role
+  build: .
+  init: true
+  restart: unless-stopped
+  environment: *settings
+  depends_on:
+    prepare: { condition: service_completed_successfully }
+    valkey: { condition: service_started }
+
+services:
+  prepare: # the only one with the owner's password
+    build: .
+    command: [prepare]
+    environment:
+      <<: *settings
+      OPSCONSOLE_OWNER_DATABASE_URL: postgresql://opsconsole:${OWNER_PASSWORD:?letters and digits}@postgres/opsconsole
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  web:
+    <<: *role
+    ports: ["127.0.0.1:8000:8000"] # for a TLS proxy on this machine
+    volumes: [web:/var/lib/opsconsole]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      start_period: 1m
+
+  worker:
+    <<: *role
+    command: [worker]
+    stop_grace_period: 60s # longer than the longest timeout of a destination
+    volumes: [worker:/var/lib/opsconsole] # the audit log's checkpoints
+
+  beat:
+    <<: *role
+    command: [beat]
+
+  postgres:
+    image: postgres:18
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: opsconsole
+      POSTGRES_PASSWORD: ${OWNER_PASSWORD:?letters and digits}
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale-provider=builtin --builtin-locale=C.UTF-8
+    configs:
+      - { source: roles, target: /docker-entrypoint-initdb.d/roles.sql }
+    volumes: [postgres:/var/lib/postgresql]
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1] # while it initialises, it listens on a socket only
+      interval: 5s
+      retries: 20
+
+  valkey:
+    image: valkey/valkey:9
+    restart: unless-stopped
+    command: [valkey-server, --save, ""] # it only wakes workers
+
+configs:
+  roles:
+    content: CREATE ROLE opsconsole_app LOGIN PASSWORD '${APP_PASSWORD:?letters and digits}';
+
+volumes:
+  postgres:
+  web:
+  worker:

@@ -1,0 +1,128 @@
+"""Deleting rows that have done their work. What is evidence stays until retention or an erasure has emptied it.
+
+No index says what is spent, since every proposal would pay for it. Instead each table is walked by its primary key,
+once a day. A worker that restarts begins again, and two that walk at once do no harm.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, F, Model, OuterRef, Q, TextField, UUIDField, Value
+from django.db.models.functions import Cast, Concat
+from django.utils import timezone
+
+from opsconsole.connectors.paging import Paging
+from opsconsole.events.delivering import Delivery
+from opsconsole.gateway.checking import Checking
+from opsconsole.inbox.handling import Handling
+from opsconsole.inbox.models import Receipt
+from opsconsole.operations import keys
+from opsconsole.operations.models import Key, Operation
+from opsconsole.operations.states import WITHOUT_EFFECT
+from opsconsole.people.models import Notification
+from opsconsole.store.change import Change
+from outbox.models import Attempt, Message
+
+from . import copies, erasing, holding
+from .guarding import CheckpointPost
+from .models import Hold, Target
+
+BATCH = 1000
+EVERY = timedelta(days=1)
+KEPT = timedelta(days=30)
+RECEIPTS_KEPT = timedelta(days=400)  # senders sign each retry afresh, and people replay by hand months later
+ROUTINE = [topic.name for topic in (Checking, CheckpointPost, Delivery, Handling, Paging)]
+
+
+def spent_attempts(now: datetime) -> Q:
+    routine = Q(topic__in=ROUTINE) | Q(summary=copies.GONE)
+    unsettled = Exists(Message.objects.filter(pk=OuterRef("message")))
+    return routine & Q(ended_at__lt=now - KEPT) & ~Q(unsettled) & ~_of_operation("subject", erasing.unfinished())
+
+
+def spent_keys(now: datetime) -> Q:
+    """Only keys that nothing reads any more. Business keys and rejections are read for good, and so is the content
+    key of what took effect, since an undo may yet make its repeat a matter for a person.
+    """
+    ended_before = [Q(operation__risk=risk, operation__ended_at__lt=now - t) for risk, t in keys.REQUEST_LASTS.items()]
+    long_over = Q(operation__ended_at__lt=now - max(KEPT, keys.CONTENT_LASTS))
+    expired = (
+        Q(*ended_before, _connector=Q.OR) & Q(kind=Key.Kind.REQUEST)
+        | long_over & Q(kind=Key.Kind.DERIVED)
+        | long_over & Q(kind=Key.Kind.CONTENT, operation__state__in=WITHOUT_EFFECT)
+    )
+    # Without its row, a seed's generation would be taken again, and a receiver would drop the new step as a repeat.
+    as_seed = Concat("digest", Value(":"), Cast("generation", TextField()), output_field=TextField())
+    own = Q(agent=None) | Q(agent=F("operation__agent"))  # a second agent's key is its right to read
+    hides_another = Exists(Key.objects.filter(digest=OuterRef("digest"), generation__lt=OuterRef("generation")))
+    return expired & own & ~Q(operation__seed=as_seed) & ~Q(hides_another)
+
+
+def spent_notifications(now: datetime) -> Q:
+    return Q(read_at__lt=now - KEPT, mail_at=None, for_digest=False)
+
+
+def held_attempts(hold: Hold) -> Q:
+    cover = holding.cover(hold)
+    return cover.attempts | _of_operation("subject", cover.operations)
+
+
+def held_keys(hold: Hold) -> Q:
+    return _of_operation("operation", holding.cover(hold).operations)
+
+
+def held_notifications(hold: Hold) -> Q:
+    addressed = Q(user__username=hold.target) if hold.kind == Target.USER else Q()
+    return addressed | _of_operation("operation", holding.cover(hold).operations)
+
+
+def _of_operation(column: str, condition: Q) -> Q:
+    return Q(Exists(Operation.objects.filter(condition, pk=OuterRef(column))))
+
+
+@dataclass
+class Walk:
+    model: type[Model]
+    spent: Callable[[datetime], Q]
+    held: Callable[[Hold], Q] | None = None  # None if its rows name nobody and nothing
+    after: Any = None
+    ended_at: datetime | None = None
+
+    def step(self, now: datetime) -> int:
+        """Returns how many rows it looked at."""
+        if self.ended_at and self.ended_at <= now < self.ended_at + EVERY:
+            return 0
+        table = self.model._default_manager
+        ahead = table.filter(pk__gt=self.after) if self.after else table.all()
+        if isinstance(self.model._meta.pk, UUIDField):  # it begins with its millisecond, so the young are never read
+            ahead = ahead.filter(pk__lt=UUID(int=int((now - KEPT).timestamp() * 1000) << 80))
+        if not (batch := list(ahead.order_by("pk").values_list("pk", flat=True)[:BATCH])):
+            self.after, self.ended_at = None, now
+            return 0
+        with Change():
+            holding.take_turn()
+            spent = table.filter(self.spent(now), pk__in=batch)
+            for held in map(self.held, Hold.objects.all()) if self.held else ():
+                # In a subquery, because a condition on an empty column is neither true nor false.
+                spent = spent.exclude(Exists(table.filter(held, pk=OuterRef("pk"))))
+            spent.delete()
+        self.after = batch[-1]
+        return len(batch)
+
+
+walks = [
+    Walk(Attempt, spent_attempts, held_attempts),
+    Walk(Key, spent_keys, held_keys),
+    Walk(Notification, spent_notifications, held_notifications),
+    Walk(Receipt, lambda now: Q(done_at__lt=now - RECEIPTS_KEPT)),
+    Walk(Session, lambda now: Q(expire_date__lt=now)),
+]
+
+
+def prune() -> int:
+    now = timezone.now()
+    return sum(walk.step(now) for walk in walks)
