@@ -31,7 +31,7 @@ class Wiring(AppConfig):
         from opsconsole.gateway.tool_form import ToolForm
         from opsconsole.inbox import handling, step_reports
         from opsconsole.inbox.source_form import SourceForm
-        from opsconsole.maintenance import applying, copies, guarding, journal, retention
+        from opsconsole.maintenance import applying, copies, guarding, journal, pruning, retention
         from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing, resetting, revocations
         from opsconsole.people.channel_form import ChannelForm
@@ -52,7 +52,7 @@ class Wiring(AppConfig):
         sweeping.urgent_duties[:0] = [guarding.seal, guarding.alert_admins]  # first, so that no backlog delays sealing
         sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
         topics.register(guarding.CheckpointPost())
-        sweeping.slow_duties.append(retention.purge)
+        sweeping.slow_duties += [retention.purge, pruning.prune]
         sweeping.slow_duties.append(journal.catch_up)
         revocations.listeners.append(journal.keep_after_commit)
         copies.register(*from_packs("copies"))

@@ -20,7 +20,8 @@ from .models import Key, Operation
 
 
 def proposed_by(caller: Caller) -> QuerySet[Operation]:
-    return Operation.objects.filter(Exists(Key.objects.filter(operation=OuterRef("pk"), agent=caller.id)))
+    joined = Exists(Key.objects.filter(operation=OuterRef("pk"), agent=caller.id))
+    return Operation.objects.filter(Q(agent=caller.id) | joined)  # its own keys may have been pruned
 
 
 def read(caller: Caller, operation_id: UUID) -> Operation:

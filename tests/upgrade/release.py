@@ -39,7 +39,10 @@ def in_installation(module, home, urls, secret):
 
 def regenerate():
     secret = f"for-tests-only-{secrets.token_hex(16)}"
-    with tempfile.TemporaryDirectory() as path, servers.running(servers.embedded(home := open_home(Path(path)))) as urls:
+    with (
+        tempfile.TemporaryDirectory() as path,
+        servers.running(servers.embedded(home := open_home(Path(path)))) as urls,
+    ):
         facts = json.loads(in_installation("tests.upgrade.filling", home.path, urls, secret))
         dump = run(programs() / "pg_dump", "--no-owner", "--no-privileges", urls["DATABASE_URL"])
     DUMP.write_bytes(gzip.compress(dump, mtime=0))
