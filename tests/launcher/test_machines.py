@@ -83,7 +83,8 @@ class Agents:
                 self.statuses[answer.status_code] += 1
                 accepted += answer.ok and not (mcp and answer.json()["result"].get("isError"))
             if accepted == 2:
-                return self.accepted.append(invoice)
+                self.accepted.append(invoice)
+                return
             time.sleep(0.05)
 
     @contextmanager
