@@ -56,7 +56,7 @@ class UserAdmin(ConfigurationAdmin):
     search_fields = ["username", "email"]
     ordering = ["username"]
     fieldsets = [
-        (None, {"fields": ["username", "email", "is_active", "new_password", "language", "time_zone"]}),
+        (None, {"fields": ["username", "email", "is_active", "new_password", "language", "time_zone", "digest_only"]}),
         (_("Authority"), {"fields": ["roles", "member_of", "manages"]}),
     ]
 

@@ -45,7 +45,7 @@ class UserForm(ConfigurationForm):
 
     class Meta:
         model = User
-        fields = ["username", "email", "is_active", "language", "time_zone", "roles"]
+        fields = ["username", "email", "is_active", "language", "time_zone", "digest_only", "roles"]
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:

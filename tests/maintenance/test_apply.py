@@ -163,3 +163,9 @@ def test_token_prints_a_working_token_and_nothing_else(capsys):
     applied('agents = [{ name = "contract-agent", is_active = false }]')
     with pytest.raises(CommandError, match="not active"):
         call_command("token", "contract-agent")
+
+
+def test_digest_only_is_set_by_its_key_and_kept_without_it():
+    for line, expected in [("digest_only = true", True), ("", True), ("digest_only = false", False)]:
+        applied(f'[[users]]\nusername = "reader"\n{line}')
+        assert User.objects.get(username="reader").digest_only is expected
