@@ -43,6 +43,7 @@ ACTIONS = {
     "task.updated": Sign(_("%(by)s updated its task"), "edit"),
     "lookup.attempted": Sign(_("The console asked %(destination)s whether “%(step)s” had arrived"), "search"),
     REVEALED: Sign(_("%(by)s revealed its masked values"), "visibility", "warn"),
+    "restore.doubted": Sign(_("A restore from a backup put its steps in doubt"), "history", "warn"),
     "erasure.applied": Sign(_("%(by)s erased its data"), "delete_forever"),
     "takeover.taken": Sign(_("%(by)s took it over"), "front_hand"),
     "takeover.happened": Sign(_("%(by)s recorded that “%(step)s” happened"), "front_hand"),

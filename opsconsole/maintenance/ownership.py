@@ -21,6 +21,7 @@ GRANTED = """
 SELECT FROM pg_default_acl, aclexplode(defaclacl)
 WHERE pg_get_userbyid(defaclrole) = current_user AND pg_get_userbyid(grantee) = %(role)s
     AND defaclnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+    AND NOT has_table_privilege(%(role)s, to_regclass('django_migrations'), 'INSERT') -- as after a restore
 """
 GRANTS = [
     "GRANT USAGE ON SCHEMA {schema} TO {role}",

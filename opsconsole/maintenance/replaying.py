@@ -6,7 +6,7 @@ from uuid import UUID
 
 import msgspec
 from django.contrib.sessions.models import Session
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
@@ -38,6 +38,16 @@ def find_journal(manifest: Manifest, given: Path | None) -> Path:
             "Name its place with --journal DIRECTORY. If it is lost, use --without-journal, which revokes every token."
         )
     return max(found, key=lambda each: (each / "checkpoint").stat().st_mtime)
+
+
+def pass_over_user_ids() -> None:
+    """The journal names an erased user by id, so the id of a forgotten user must never be given to another."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """SELECT setval(ids, greatest(nextval(ids), extract(epoch FROM now())::bigint))
+               FROM pg_get_serial_sequence(%s, 'id') ids""",
+            [User._meta.db_table],
+        )
 
 
 def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, int]:

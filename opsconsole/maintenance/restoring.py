@@ -1,11 +1,10 @@
 """Filling an empty home and an empty database from a backup. Django starts only once the secret is in place."""
 
 import fcntl
-import io
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -20,7 +19,8 @@ from opsconsole.launcher.signals import uninterrupted
 from . import archive
 from .archive import Manifest
 
-UNFINISHED = "restoring"  # a file in the home, which outlives a restore that is killed
+UNFINISHED = "unfinished_restore"  # a file in the home and a table in the database, which outlive a kill
+RESTORING = 0x6F7072  # an advisory lock
 
 CONTENTS = """
 SELECT format('DROP TABLE IF EXISTS %s CASCADE', oid::regclass) FROM pg_class
@@ -54,8 +54,9 @@ def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
             servers.start(embedded)
             with _empty_database(url := owner_url or os.environ["DATABASE_URL"]):
                 archive.load(file, url)
-                with ownership.as_owner(owner_url), redirect_stdout(io.StringIO()):
-                    call_command("prepare")
+                with ownership.as_owner(owner_url):
+                    call_command("migrate", verbosity=0, skip_checks=True)
+                    replaying.pass_over_user_ids()
                 return _summary(manifest, *replaying.begin_recovery(manifest, found), with_journal=bool(found))
 
 
@@ -106,19 +107,29 @@ def _clear(path: Path) -> None:
 @contextmanager
 def _empty_database(url: str) -> Iterator[None]:
     with psycopg.connect(url, autocommit=True) as database:
-        before = {drop for (drop,) in database.execute(CONTENTS)}
-        if any(drop.startswith("DROP TABLE") for drop in before):
+        if database.execute("SELECT pg_try_advisory_lock(%s)", [RESTORING]).fetchone() != (True,):
+            raise LaunchError(f"Another restore is running in the database {database.info.dbname}.")
+        if database.execute("SELECT to_regclass(%s)", [UNFINISHED]).fetchone() != (None,):
+            _take_back(database)
+        if any(drop.startswith("DROP TABLE") for (drop,) in database.execute(CONTENTS)):
             raise LaunchError(f"The database {database.info.dbname} is not empty. Restore into a new one.")
-    try:
-        yield
-    except BaseException:
-        from django.db import connection
+        database.execute(f"CREATE TABLE {UNFINISHED} AS {CONTENTS}")  # what was there before
+        try:
+            yield
+        except BaseException:
+            from django.db import connection
 
-        connection.close()
-        with uninterrupted(), psycopg.connect(url) as database:
-            for drop in {drop for (drop,) in database.execute(CONTENTS)} - before:
-                database.execute(drop)
-        raise
+            connection.close()
+            with uninterrupted():
+                _take_back(database)
+            raise
+        database.execute(f"DROP TABLE {UNFINISHED}")
+
+
+def _take_back(database: psycopg.Connection) -> None:
+    with database.transaction():
+        for (drop,) in database.execute(f"({CONTENTS}) EXCEPT TABLE {UNFINISHED}").fetchall():
+            database.execute(drop)
 
 
 def _put(path: Path, text: str) -> None:
