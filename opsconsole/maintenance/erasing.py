@@ -88,7 +88,7 @@ def _quiet_breakers(attempts: QuerySet[Attempt]) -> None:
 
 def _forget_user(id: int) -> None:
     """The row stays, since operations and decisions point at it. No form accepts its new name."""
-    blanks = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
+    blanks: dict[str, Any] = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
     blanks |= {"totp_secret": "", "recovery_codes": [], "sso_subject": ""}
     User.objects.filter(pk=id).update(username=f"erased:{id}", password=make_password(None), roles=[], **blanks)
     for model in (User.groups.through, Agent.acts_for.through, Manager, Notification):

@@ -77,7 +77,8 @@ class User(AbstractBaseUser):
 
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
         """Django's covers the password alone. A session ends when this changes."""
-        return salted_hmac("sessions", self.password + self.totp_secret, secret, algorithm="sha256").hexdigest()
+        factor = self.totp_secret or self.totp_step  # the step outlasts a removal, so older sessions stay ended
+        return salted_hmac("sessions", f"{self.password} {factor}", secret, algorithm="sha256").hexdigest()
 
     def has_perm(self, permission: str, obj: Any = None) -> bool:
         return False

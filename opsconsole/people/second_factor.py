@@ -75,8 +75,8 @@ def renew_codes(change: Change, user: User) -> list[str]:
 
 def remove(change: Change, user: User, actor: Actor) -> None:
     lockout.queue(user.username)
-    user.totp_secret, user.totp_step, user.recovery_codes = "", 0, []
-    user.save(update_fields=["totp_secret", "totp_step", "recovery_codes"])
+    user.totp_secret, user.recovery_codes = "", []
+    user.save(update_fields=["totp_secret", "recovery_codes"])
     lockout.forgive(user.username, lockout.CODES)
     record(change, actor, "user.second_factor_removed", details={"name": user.username})
 

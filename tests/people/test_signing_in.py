@@ -131,6 +131,13 @@ def test_enrolling_needs_a_recent_sign_in_and_ends_other_sessions(office, client
     assert (inside(client), inside(other)) == (True, False)
 
 
+def test_a_session_from_before_the_second_factor_stays_ended_after_a_reset(office, client):
+    sign_in(client), sign_in(other := Client())
+    enrol(client)
+    call_command("unlock", "legal-clerk", "--second-factor", stdout=io.StringIO())
+    assert (inside(client), inside(other)) == (False, False)
+
+
 def test_a_user_renews_codes_and_turns_it_off_only_with_a_code(client, enrolled):
     page, old = "/preferences/second-factor/", enrolled[1]
     assert "code is wrong" in client.post(page, {"action": "remove", "code": "wrong"}).text

@@ -41,7 +41,7 @@ def enrol(request: HttpRequest) -> HttpResponse:
         form.wrong()
     picture = segno.make(second_factor.address_for_app(secret, user)).svg_data_uri(scale=4, light="#fff")
     shown = {"picture": picture, "key": " ".join(textwrap.wrap(decrypted(secret), 4)), "required": bool(arrival)}
-    return show(request, "sign_in/enrol", _("Set up a second factor"), form=form, **shown)
+    return show(request, "sign_in/enrol", _("Set up a second factor"), None, form=form, **shown)
 
 
 @door
