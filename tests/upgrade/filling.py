@@ -6,6 +6,7 @@ import os
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.db import connection
 from django.test import Client
@@ -16,10 +17,18 @@ from audit import copies
 from audit.entries import COMMAND_LINE
 from opsconsole.config import Config
 from opsconsole.connectors import syncing
+from opsconsole.events import replaying
+from opsconsole.events.models import Subscription
+from opsconsole.legalops import staff_work
+from opsconsole.legalops.models import Contract
+from opsconsole.legalops.notices.serving import occasions
+from opsconsole.legalops.uploads import keeping
 from opsconsole.maintenance import applying, holding, previewing
 from opsconsole.operations import cancelling, pausing
 from opsconsole.operations.models import Operation
+from opsconsole.people.models import User
 from outbox.dispatcher import Dispatcher
+from tests.gateway.mcp_servers import Scripted
 from tests.mailserver import MailServer
 from tests.office import GROUP, Office
 from tests.receiver import Receiver, answer, drop
@@ -49,11 +58,36 @@ def set_up(office):
     last_day = {today + timedelta(7)}
     """
     applying.apply(((HERE / "setup.toml").read_text().replace("$port", str(PORT)) + delegation).encode(), COMMAND_LINE)
-    register = Config().home / "register.csv"
-    register.write_text(f"number,group,end_date,notice_period\nC-1,{GROUP},{today + timedelta(400)},30 days")
+    register, end = Config().home / "register.csv", today + timedelta(400)
+    register.write_text(
+        "number,group,end_date,renewal_term,notice_period,notice_email,clause\n"
+        f"C-1,{GROUP},{end},1 year,30 days,legal@counterparty.example,Clause 12. It renews by a year.\n"
+        f"C-2,{GROUP},{end},1 year,30 days,legal@counterparty.example,\n"
+        f"UNCLEAR,{GROUP},{end},,[***],,"
+    )
     command("import_contracts", register)
     office.token = command("token", "billing-agent")
-    Client().force_login(office.manager)
+
+
+def use_the_legal_pack(office):
+    today, contract = timezone.localdate(), Contract.objects.get(number="C-2")
+    office.work(office.approve(office.propose("create_task", {"contract": "C-1", "title": "Decide", "group": GROUP})))
+    staff_work.decide(office.manager, contract.pk, contract.end_date, "end", "Too dear")
+    office.work(office.approve(office.propose("send_notice", {"contract": "C-2"})))
+    (pages := Client(headers={"host": "localhost"})).force_login(office.clerk)
+    service = {"occasion": occasions(contract)[0].key, "method": "notary", "reference": "Journal 4471"}
+    service |= {"sent_on": today, "received_on": today, "file": SimpleUploadedFile("proof.txt", b"Served")}
+    assert pages.post(f"/notices/contracts/{contract.pk}/", service).status_code == 302
+    keeping.receive(User.objects.get(username="admin"), "register.csv", io.BytesIO(b"number\nC-3"))
+
+
+def offer_an_mcp_tool(office):
+    with Scripted() as server:
+        office.destination(server.url, "crm")
+        offer = f'mcp_servers = [{{destination="crm", path="/mcp", approver_group="{GROUP}", tools=["add_lead"]}}]'
+        applying.apply(offer.encode(), COMMAND_LINE)
+        office.work()
+    office.destination(f"http://127.0.0.1:{PORT}/crm", "crm")  # later checks must not go to a port that was given up
 
 
 def post_to_inbox(body):
@@ -76,7 +110,10 @@ def fill(office, receiver):
     cancelling.cancel(pay("cancelled", "5000.00").id, office.clerk.actor)
     receiver.script("/charges", answer(422))
     office.work(pay("failed"))
-    office.work(office.approve(office.propose("create_task", {"contract": "C-1", "title": "Decide", "group": GROUP})))
+    use_the_legal_pack(office)
+    offer_an_mcp_tool(office)
+    for _ in range(200):  # enough entries for the audit tree to store a node
+        pay("completed")
     post_to_inbox({"type": "unheard.of"})  # a dead letter
     syncing.start("register", COMMAND_LINE)
     pay("at-the-gate", "5000.00")
@@ -89,6 +126,7 @@ def fill(office, receiver):
     pausing.pause(office.operator, "tool", "create_task", "Audit week")
     office.approve(pay("approved", "5000.00"))  # these two are not sent yet, and their entries are not sealed
     pay("accepted")
+    replaying.replay_period(Subscription.objects.get(name="ledger"), timezone.now() - timedelta(1), None, COMMAND_LINE)
 
 
 def main():

@@ -51,7 +51,7 @@ def finish(office, receiver):
     assert retry.replayed and retry.operation.state == "completed"
     unfinished = list(Operation.objects.filter(ended_at=None).values_list("id", flat=True))
     office.approve(Operation.objects.get(state="awaiting_approval"))
-    office.resolve(Operation.objects.get(state="needs_human"), "applied")
+    office.resolve(Operation.objects.get(state="needs_human"), "happened")
     office.work_for(rounds=3, minutes=5)
     assert [each.state for each in Operation.objects.filter(pk__in=unfinished)] == ["completed"] * 5
     sent = sorted(each.json["invoice"] for each in receiver.effects if each.path in ("/charges", "/archive/records"))
