@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from opsconsole.api import mcp_tools, rest
+from opsconsole.operations.models import Operation
+from outbox import tracing
+from tests.events.subscribing import subscribe
+from tests.office import later, step
+from tests.receiver import answer
+
+IDS = "4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7"
+TRACE = f"00-{IDS}-01"
+CALL = {"tool": "pay", "arguments": {"invoice": "A-1"}}
+
+
+def single(client, token, trace):
+    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": "k", "traceparent": trace}
+    return client.post("/api/v1/operations", CALL, content_type="application/json", headers=headers)
+
+
+def in_the_lane(client, token, trace):
+    headers = {b"authorization": f"Bearer {token}".encode(), b"idempotency-key": b"k", b"traceparent": trace.encode()}
+    return rest.propose_new([(headers, json.dumps(CALL).encode())])
+
+
+def mcp_meta(client, token, trace):
+    body = {"params": {"arguments": CALL["arguments"], "_meta": {"traceparent": trace}}}
+    return mcp_tools.call(mcp_tools.Call(token, "pay", json.dumps(body).encode()))
+
+
+def mcp_header(client, token, trace):
+    return mcp_tools.call_new([mcp_tools.Call(token, "pay", json.dumps({"params": CALL}).encode(), trace)])
+
+
+@pytest.mark.parametrize("propose", [single, in_the_lane, mcp_meta, mcp_header])
+@pytest.mark.parametrize(("sent", "expected"), [(TRACE, TRACE), (f"{TRACE}ç", None)])
+def test_a_trace_reaches_each_call_days_later(client, office, billing, receiver, propose, sent, expected):
+    office.offer(step(), risk="medium")
+    propose(client, office.token, sent)
+    receiver.script("/charge", answer(429))
+    with later(days=3):
+        office.approve(operation := Operation.objects.get())
+        assert office.work_for(operation, rounds=2, minutes=1).state == "completed"
+        office.approve(office.propose())
+        office.work()
+    assert [request.headers.get("traceparent") for request in receiver.requests] == [expected, expected, None]
+
+
+def test_a_trace_reaches_webhooks(client, office, billing, receiver):
+    subscribe()
+    office.offer(step(), risk="medium")
+    single(client, office.token, TRACE)
+    office.work()
+    assert {request.headers["traceparent"] for request in receiver.requests} == {TRACE}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *(None, 7, [TRACE], "", TRACE.upper(), TRACE[:-1], f"{TRACE}-more", f"{TRACE}\n", f"{TRACE},{TRACE}"),
+        *(f"ff-{IDS}-01", f"00-{'0' * 32}-{IDS[33:]}-01", f"00-{IDS[:32]}-{'0' * 16}-01"),
+    ],
+)
+def test_an_invalid_header_is_ignored(header):
+    assert tracing.valid(header) == ""
+
+
+def test_a_later_version_is_handed_on_as_the_one_we_know():
+    assert tracing.valid(f"cc-{IDS}-09-more") == TRACE
