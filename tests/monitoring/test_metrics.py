@@ -96,7 +96,7 @@ def test_a_silent_stall_shows_in_readiness_metrics_and_on_the_dashboard(client, 
 def test_doubt_an_open_breaker_and_a_broken_log_show(office, receiver, scrape):
     office.destination(receiver.url, breaker_failures=1)
     office.offer(step(recovery="resend"))
-    receiver.script("/charge", drop())
+    receiver.script("/charge", drop(apply=True))
     office.work(office.propose())
     assert scrape()("audit_broken") == 0
     sealing.raise_alarm("An entry is missing.")

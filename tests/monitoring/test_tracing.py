@@ -5,7 +5,7 @@ import pytest
 from opsconsole.api import mcp_tools, rest
 from opsconsole.operations.models import Operation
 from outbox import tracing
-from tests.events.subscribing import subscribe
+from tests.events.conftest import subscribe  # noqa: F401
 from tests.office import later, step
 from tests.receiver import answer
 
@@ -47,7 +47,7 @@ def test_a_trace_reaches_each_call_days_later(client, office, billing, receiver,
     assert [request.headers.get("traceparent") for request in receiver.requests] == [expected, expected, None]
 
 
-def test_a_trace_reaches_webhooks(client, office, billing, receiver):
+def test_a_trace_reaches_webhooks(client, office, billing, receiver, subscribe):  # noqa: F811
     subscribe()
     office.offer(step(), risk="medium")
     single(client, office.token, TRACE)
