@@ -1,7 +1,6 @@
 """Tokens, IBANs, card numbers and Turkish identity numbers in free text. Every search here takes linear time."""
 
 import functools
-import logging
 import re
 import string
 from collections.abc import Iterator
@@ -94,10 +93,3 @@ def _numbers(text: str) -> Iterator[Span]:
                     yield first.start(), last.end(), ""
                 elif len(digits) >= 13 and could_be_card and luhn.is_valid(digits):
                     yield first.start(), last.end(), digits[-4:]
-
-
-class LogFormatter(logging.Formatter):
-    """Masks the finished line, so that tracebacks are covered too."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        return masked(super().format(record))

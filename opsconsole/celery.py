@@ -39,9 +39,11 @@ class Scheduler(beat.Scheduler):
 
 @signals.worker_init.connect
 def add_dispatcher(**_: Any) -> None:
+    from opsconsole.monitoring import totals
     from outbox.worker import Dispatching
 
     app.steps["worker"].add(Dispatching)
+    totals.keep_sharing()
 
 
 @app.task(name="opsconsole.sweep")

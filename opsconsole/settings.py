@@ -17,6 +17,7 @@ SECRET_KEY = key("django").hex()
 PUBLIC_URL = config.public_url.rstrip("/")
 CHECKPOINTS = config.home / "checkpoints"
 CHECKPOINT_DESTINATION = config.checkpoint_destination
+METRICS_TOKEN = config.metrics_token.get_secret_value() if config.metrics_token else ""
 EMAIL_URL = config.email_url
 EMAIL_FROM = config.email_from
 PACKS = [name.strip() for name in config.packs.split(",") if name.strip()]
@@ -43,6 +44,7 @@ INSTALLED_APPS = [
     "opsconsole.connectors",
     "opsconsole.events",
     "opsconsole.maintenance",
+    "opsconsole.monitoring",
     *PACKS,
     "opsconsole.demo",
     "opsconsole.wiring.Wiring",
@@ -164,10 +166,8 @@ WHITENOISE_USE_FINDERS = True  # so that nothing has to be collected first
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {"class": "audit.patterns.LogFormatter", "format": "%(asctime)s %(levelname)s %(name)s %(message)s"}
-    },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"class": "opsconsole.monitoring.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "opsconsole.calls": {"level": "INFO"}},
 }

@@ -14,6 +14,7 @@ urlpatterns = [
     path("api/<path:rest>", problems.no_such_path),
     path("healthz", health.alive),
     path("readyz", health.ready),
+    path("metrics", health.metrics),
     path("", include("opsconsole.console.urls")),
     *signed_in(wiring.from_packs("pages")),
     # The admin's "view on site" tells anybody who is signed in whether a row exists, whoever's it is.

@@ -32,12 +32,13 @@ class Wiring(AppConfig):
         from opsconsole.inbox import handling, step_reports
         from opsconsole.inbox.source_form import SourceForm
         from opsconsole.maintenance import applying, copies, guarding, journal, pruning, retention
+        from opsconsole.monitoring import counting
         from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
         from opsconsole.people import chat, mailing, resetting, revocations
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
-        from outbox import topics
+        from outbox import settling, topics
 
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
         topics.register(chat.ChatPost(), resetting.ResetMail())
@@ -57,7 +58,8 @@ class Wiring(AppConfig):
         revocations.listeners.append(journal.keep_after_commit)
         copies.register(*from_packs("copies"))
         topics.register(delivering.Delivery())
-        history.followers.append(publishing.publish)
+        history.followers += [publishing.publish, counting.count_ending]
+        settling.followers.append(counting.count_call)
         sweeping.duties.append(replaying.advance)
         registry.add_source(declared.offered)
         topics.register(checking.Checking())

@@ -164,10 +164,12 @@ class Dispatcher:
         elif message.lease_until and ends > message.lease_until:
             report = Report(message, NOT_STARTED)  # it could outlive the lease, and run beside its own repeat
         else:
+            started = time.perf_counter()
             try:
-                report = Report(message, await send.perform(self._network), send.request)
+                result = await send.perform(self._network)
+                report = Report(message, result, send.request, seconds=time.perf_counter() - started)
             except Exception as error:
-                log.exception("The call for message %s broke", message.id)
+                log.exception("The call for message %s broke", message.id, extra=settling.about(message))
                 report = Report(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
         self._ended.append(report)
         self.wake()
@@ -181,5 +183,5 @@ def _prepare(batch: list[Message]) -> list[Send | Result]:
     except Exception as error:
         if len(batch) > 1:
             return [_prepare([message])[0] for message in batch]
-        log.exception("Could not prepare message %s", batch[0].id)
+        log.exception("Could not prepare message %s", batch[0].id, extra=settling.about(batch[0]))
         return [Result(Outcome.WITHHELD, f"it could not be prepared ({type(error).__name__})")]

@@ -8,6 +8,7 @@ from django.conf import settings
 
 from opsconsole.tools import Mail
 
+from . import tracing
 from .destinations import credential
 from .models import Destination
 from .outcomes import Result
@@ -52,7 +53,7 @@ class Network:
         return await self._http.send(
             method,
             destination.url + path,
-            headers={**headers, **({destination.credential_header: secret} if secret else {})},
+            headers={**tracing.headers(), **headers, **({destination.credential_header: secret} if secret else {})},
             body=body,
             timeout=timeout,
             allow_private=destination.allow_private,

@@ -3,15 +3,20 @@
 import time
 from datetime import timedelta
 
-from django.db.models import Min
 from django.utils import timezone
 
+from opsconsole.store import rows
+
 from .destinations import destinations
-from .models import Message, Pulse
+from .models import Pulse
 
 WORKER, SWEEP = "worker", "sweep"
 EVERY_SECONDS = 5
 STALLED = timedelta(seconds=30)
+
+FIRST_DUE = """
+SELECT name, (SELECT min(due_at) FROM outbox_message WHERE destination = name) FROM unnest(%s::text[]) AS name
+"""
 
 _written: dict[str, float] = {}
 
@@ -30,7 +35,10 @@ def stalled() -> list[str]:
 
 
 def backlog_age() -> timedelta:
-    """How long the oldest due message has been waiting."""
+    return max(backlog_ages().values(), default=timedelta())
+
+
+def backlog_ages() -> dict[str, timedelta]:
+    """How long each destination's oldest due message has been waiting."""
     now = timezone.now()
-    oldest = [Message.objects.filter(destination=name).aggregate(at=Min("due_at"))["at"] for name in destinations()]
-    return now - min([now, *filter(None, oldest)])
+    return {name: now - min(now, due or now) for name, due in rows.execute(FIRST_DUE, [list(destinations())])}

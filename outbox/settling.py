@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db import InterfaceError, OperationalError
@@ -30,6 +31,22 @@ class Report:
     result: Result
     request: str = ""
     witnessed: bool = True  # False if nobody saw the call end
+    seconds: float | None = None  # how long the call took
+
+
+# Wiring adds them. They hear of each call once, inside the change that settles it.
+followers: list[Callable[[Change, Message, Report], None]] = []
+
+
+def about(message: Message) -> dict[str, object]:
+    """Fields for a log record."""
+    operation = topics[message.topic].operation_of(message) if message.topic in topics else None
+    return {
+        "operation": operation,
+        "message_id": message.id,
+        "topic": message.topic,
+        "destination": message.destination,
+    }
 
 
 def settle(reports: list[Report]) -> None:
@@ -65,7 +82,7 @@ def _settle_or_split(batch: list[Report]) -> None:
             for report in batch:
                 _settle_or_split([report])
             return
-        log.exception("Could not settle message %s", batch[0].message.id)
+        log.exception("Could not settle message %s", batch[0].message.id, extra=about(batch[0].message))
         with Change() as change:
             message = change.lock_all(Message, [batch[0].message.id]).get(batch[0].message.id)
             if message and _unchanged(message, batch[0].message):
@@ -86,6 +103,8 @@ def _settle(batch: list[Report]) -> None:
                     message.tries += 1
                     message.spent += _spends_an_attempt(message, report.result)
                 topic.settle(change, message, report.result)
+                for follower in followers if report.result.outcome not in UNSENT else ():
+                    follower(change, message, report)
             elif report.witnessed and report.result.outcome not in UNSENT and not _on_record(report):
                 _keep_evidence(change, report, late=True)
                 topic.settle_late(change, report.message, report.result)

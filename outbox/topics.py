@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from uuid import UUID
 
 from opsconsole.store.change import Change
 
@@ -27,6 +28,10 @@ class Topic(ABC):
     @abstractmethod
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
         """For each leased message, its call, or the result that says why there is none. Changes no message."""
+
+    def operation_of(self, message: Message) -> UUID | None:
+        """For the log."""
+        return None
 
     def lock(self, change: Change, batch: list[Message]) -> None:  # noqa: B027
         """Lock what `settle` will write, which comes before the messages in the order of locks."""

@@ -1,8 +1,16 @@
-from django.db import Error
-from django.http import HttpRequest, JsonResponse
+from hmac import compare_digest
 
+from django.conf import settings
+from django.db import Error
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from opsconsole.people.models import User
 from opsconsole.store import cache
 from outbox import pulse
+
+from .problems import problem
 
 
 def alive(request: HttpRequest) -> JsonResponse:
@@ -18,3 +26,23 @@ def ready(request: HttpRequest) -> JsonResponse:
         stalled, backlog = ["database"], None
     body = {"ready": not stalled, "stalled": stalled, "backlog_seconds": backlog}
     return JsonResponse(body, status=503 if stalled else 200)
+
+
+@require_safe
+@never_cache
+def metrics(request: HttpRequest) -> HttpResponse:
+    try:
+        if not _may_scrape(request):
+            return problem(401, "bad_token", "Send OPSCONSOLE_METRICS_TOKEN as 'Authorization: Bearer TOKEN'.")
+        from opsconsole.monitoring.metrics import scrape  # its library costs memory where nobody scrapes
+
+        return HttpResponse(scrape(), content_type="text/plain; version=0.0.4; charset=utf-8")
+    except Error:
+        return problem(503, "unavailable", "The database is unavailable.", retry_after=1)
+
+
+def _may_scrape(request: HttpRequest) -> bool:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if settings.METRICS_TOKEN and scheme.lower() == "bearer":
+        return compare_digest(token.encode(), settings.METRICS_TOKEN.encode())
+    return isinstance(user := request.user, User) and (user.reads_everything or user.is_operator)

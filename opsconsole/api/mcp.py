@@ -16,6 +16,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from opsconsole.monitoring import timing
 from opsconsole.operations.proposals import LARGEST_BODY
 from opsconsole.tools import Json, Refusal
 
@@ -96,16 +97,21 @@ class Endpoint:
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         token, body, receive = _carried(context)
-        call = Call(token, params.name, body)
+        assert context.request
+        scope, in_headers = context.request.scope, ",".join(context.request.headers.getlist("traceparent"))
+        call = Call(token, params.name, body, in_headers)
         if new := await self._lane.ask(mcp_tools.call_new, call):
+            timing.stop(scope, 200)
             return _result(await self._outcome(token, new, receive))
         try:
             answer = await self._in_thread(mcp_tools.call, call)
         except Refusal as refusal:
+            timing.stop(scope, refusal.status)
             problem = {"status": refusal.status, "code": refusal.code, "detail": refusal.detail} | refusal.extra
             if refusal.code == "unknown_tool":  # the one refusal that MCP counts as an error of the protocol
                 raise MCPError(types.INVALID_PARAMS, refusal.detail, problem) from None
             return _result(problem, is_error=True)
+        timing.stop(scope, 200)
         return _result(await self._outcome(token, answer, receive) if isinstance(answer, Found) else answer)
 
     async def _outcome(self, token: str, found: Found, hang_up: Any) -> Json:

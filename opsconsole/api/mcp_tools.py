@@ -13,6 +13,7 @@ from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import Proposal
 from opsconsole.store import cache, rows
 from opsconsole.tools import Invalid, Json, Refusal, Tool
+from outbox import tracing
 
 from . import readers
 from .readers import Reader
@@ -49,6 +50,7 @@ class Call:
     token: str
     name: str
     body: bytes  # as it was sent: the SDK's parser lets NaN and repeated keys through
+    traceparent: str = ""  # the header; one in `_meta` comes first
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,24 +148,25 @@ def _described(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "inputSchema": schema, "annotations": hints}
 
 
-def _read(asked: Call) -> tuple[Json, Json]:
-    """The call's arguments, and the fields that its `_meta` adds to a proposal."""
+def _read(asked: Call) -> tuple[Json, Json, str]:
+    """The call's arguments, the fields that its `_meta` adds to a proposal, and its trace."""
     params = proposals.decode_json(asked.body)["params"]
     arguments, meta = params.get("arguments") or {}, params.get("_meta") or {}
     fields = {field: meta[name] for name, field in META.items() if name in meta}
     proposals.check_json({"tool": asked.name, "arguments": arguments, **fields})
-    return arguments, fields
+    return arguments, fields, tracing.valid(meta.get("traceparent")) or asked.traceparent
 
 
 def _proposal(asked: Call) -> Proposal:
-    arguments, fields = _read(asked)
+    arguments, fields, traceparent = _read(asked)
     own = _own_arguments(asked.name[:200])
     key = arguments.get(KEY) if KEY in own else arguments.pop(KEY, None)
     rationale = None if RATIONALE in own else arguments.pop(RATIONALE, None)
     if not (key is None or (isinstance(key, str) and len(key) <= proposals.LONGEST_KEY)):
         raise Invalid("bad_key", f'"{KEY}" must be a string of at most {proposals.LONGEST_KEY} characters.')
     body = {"tool": asked.name, "arguments": arguments, "rationale": rationale, **fields}
-    return proposals.read_proposal((key or "").strip() or None, body)  # models fill optional arguments with blanks
+    key = (key or "").strip() or None  # models fill optional arguments with blanks
+    return proposals.read_proposal(key, body, traceparent)
 
 
 @cache.remembered

@@ -95,7 +95,7 @@ def propose(request: AgentRequest) -> HttpResponse:
     """201 for a new operation. 200 and `Idempotent-Replayed: true` for one that already exists, as it is now."""
     key = _idempotency_key(request.META.get("HTTP_IDEMPOTENCY_KEY") or request.META.get("HTTP_X_IDEMPOTENCY_KEY", ""))
     with proposing.admitted(request.auth, key=key[: proposals.LONGEST_KEY]):
-        proposal = _read(key, request.read(proposals.LARGEST_BODY + 1))
+        proposal = _read(key, request.read(proposals.LARGEST_BODY + 1), request.META.get("HTTP_TRACEPARENT"))
     answer = proposing.propose(request.auth, proposal)
     response = _json(for_agent(answer.operation), 200 if answer.replayed else 201)
     if answer.replayed:
@@ -112,7 +112,8 @@ def propose_new(posts: list[tuple[dict[bytes, bytes], bytes]]) -> list[bytes | N
         key = headers.get(b"idempotency-key") or headers.get(b"x-idempotency-key", b"")
         if scheme == "Bearer" and (caller := agents.holder_of(token)):
             with suppress(Refusal):
-                asked[index] = caller, _read(_idempotency_key(key.decode("latin-1")), body)
+                traceparent = headers.get(b"traceparent", b"").decode("latin-1")
+                asked[index] = caller, _read(_idempotency_key(key.decode("latin-1")), body, traceparent)
     answers = dict(zip(asked, proposing.propose_new(list(asked.values())), strict=True))
     return [
         msgspec.json.encode(for_agent(answer.operation)) if (answer := answers.get(index)) else None
@@ -172,10 +173,10 @@ def list_tools(request: AgentRequest, format: schemas.ToolFormat = "anthropic") 
     return _json({"items": items, "next": None})
 
 
-def _read(key: str, body: bytes) -> proposals.Proposal:
+def _read(key: str, body: bytes, traceparent: str | None) -> proposals.Proposal:
     if len(body) > proposals.LARGEST_BODY:
         raise TooLarge("too_large", "A proposal may be 1 MiB at most.")
-    return proposals.read_proposal(key, proposals.read_json(body))
+    return proposals.read_proposal(key, proposals.read_json(body), traceparent)
 
 
 def _idempotency_key(header: str) -> str:

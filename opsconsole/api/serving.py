@@ -20,6 +20,7 @@ from django.db import connection
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import get_resolver
 
+from opsconsole.monitoring import timing
 from opsconsole.operations import decisions
 from opsconsole.operations.proposals import LARGEST_BODY
 from opsconsole.people import sessions
@@ -135,6 +136,7 @@ class Server:
         if isinstance(response, Unfinished):
             if self._watcher.full:
                 return too_many_waiters()
+            timing.stop(scope, response.status_code)
             if not await self._watcher.hold(response.operation, started + response.seconds - time.monotonic(), receive):
                 return None
             credentials = [value for name, value in scope["headers"] if name == b"authorization"]

@@ -10,6 +10,7 @@ from django.utils import timezone
 from audit.entries import WORKER, record
 from opsconsole.operations.models import Operation
 from opsconsole.store.change import Change
+from outbox import tracing
 from outbox.destinations import destinations
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
@@ -31,9 +32,12 @@ class Delivery(Topic):
         keys = {name: signing.keys_of(each, now) for name, each in known.items() if each.encrypted_secret}
         return [_call(known[name := each.payload["subscription"]], each, keys.get(name, [])) for each in batch]
 
+    def operation_of(self, message: Message) -> UUID:
+        return UUID(message.payload["event"]["data"]["operation"])
+
     def lock(self, change: Change, batch: list[Message]) -> None:
         """Whoever queues events holds these too, so the two never meet on ordering keys in different orders."""
-        change.lock_all(Operation, {UUID(message.payload["event"]["data"]["operation"]) for message in batch})
+        change.lock_all(Operation, set(map(self.operation_of, batch)))
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         if result.status == HTTPStatus.GONE:
@@ -64,5 +68,8 @@ def _call(subscription: Subscription, message: Message, keys: list[bytes]) -> Se
     headers = {"Content-Type": "application/json", **signing.headers(keys, event["id"], body, timezone.now())}
     return Send(
         f"POST {destination.url}{subscription.path}",
-        lambda network: network.http(destination, "POST", subscription.path, headers, body),
+        tracing.within(
+            message.payload.get("traceparent", ""),
+            lambda network: network.http(destination, "POST", subscription.path, headers, body),
+        ),
     )

@@ -34,7 +34,7 @@ def publish(change: Change, operation: Operation, entry: Entry) -> None:
     if entry.action in TYPES and (active := [each for each in subscriptions().values() if each.is_active]):
         event = event_of(operation, entry)
         for subscription in active:
-            offer(change, subscription, event)
+            offer(change, subscription, event, operation.traceparent)
 
 
 def event_of(operation: Operation, entry: Entry) -> Json:
@@ -58,7 +58,7 @@ def event_of(operation: Operation, entry: Entry) -> Json:
     }
 
 
-def offer(change: Change, subscription: Subscription, event: Json) -> bool:
+def offer(change: Change, subscription: Subscription, event: Json, traceparent: str = "") -> bool:
     """Queue a locked operation's event if it passes the filters. Returns whether it did."""
     data = event["data"]
     filters = {
@@ -70,7 +70,9 @@ def offer(change: Change, subscription: Subscription, event: Json) -> bool:
     if any(wanted and data[name] not in wanted for name, wanted in filters.items()):
         return False
     if subscription.destination_id:
-        payload = {"subscription": subscription.name, "event": event}
+        payload = {"subscription": subscription.name, "event": event} | (
+            {"traceparent": traceparent} if traceparent else {}
+        )
         line = f"{subscription.destination_id}:{data['operation']}"
         messages.enqueue(change, TOPIC, subscription.destination_id, payload, ordering_key=line)
     else:

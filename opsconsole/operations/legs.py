@@ -1,12 +1,13 @@
 """What the messages of an operation's current leg have in common, whether they send it or ask about it."""
 
 from abc import abstractmethod
+from uuid import UUID
 
 from audit.entries import WORKER
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Refusal
-from outbox import messages
+from outbox import messages, tracing
 from outbox.destinations import destinations
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
@@ -46,7 +47,12 @@ class LegTopic(Topic):
             secrets, call = sealing.secrets_of(operation.plan), self.call(operation)
         except (Unfillable, Refusal) as error:
             return withheld(str(error))
+        if operation.traceparent and isinstance(call, Send):
+            call = Send(call.request, tracing.within(operation.traceparent, call.perform))
         return sealing.guarded(call, secrets) if secrets and isinstance(call, Send) else call
+
+    def operation_of(self, message: Message) -> UUID | None:
+        return message.subject
 
     def lock(self, change: Change, batch: list[Message]) -> None:
         change.lock_all(Operation, [message.subject for message in batch])

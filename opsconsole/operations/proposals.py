@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opsconsole.tools import Invalid, Json, Refusal
+from outbox import tracing
 
 LARGEST_BODY = 1024 * 1024
 DEEPEST = 32
@@ -25,9 +26,10 @@ class Proposal:
     rationale: str = ""
     on_behalf_of: str | None = None
     context: Json = field(default_factory=dict)
+    traceparent: str = ""
 
 
-def read_proposal(key: str | None, body: Any) -> Proposal:
+def read_proposal(key: str | None, body: Any, traceparent: object = None) -> Proposal:
     """From an idempotency key and a decoded body, which `read_json` or `check_json` has passed.
 
     None asks for a key that is derived from the content.
@@ -50,7 +52,9 @@ def read_proposal(key: str | None, body: Any) -> Proposal:
     if not (tool := _text(body, "tool", 200)):
         raise Invalid("invalid_body", '"tool" must name a tool. GET /api/v1/tools lists them.')
     rationale, on_behalf_of = _text(body, "rationale", LONGEST_RATIONALE), _text(body, "on_behalf_of", 150)
-    return Proposal(key or "", tool, arguments, rationale, on_behalf_of or None, context or {})
+    return Proposal(
+        key or "", tool, arguments, rationale, on_behalf_of or None, context or {}, tracing.valid(traceparent)
+    )
 
 
 def read_json(text: bytes | str) -> Any:

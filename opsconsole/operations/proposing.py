@@ -209,6 +209,7 @@ def _create(change: Change, request: Request, requester: User, plan: Plan, twin:
         interested=sorted(_interested(request, requester)),
         rationale=proposal.rationale,
         context=proposal.context,
+        traceparent=proposal.traceparent,
         fingerprint=request.fingerprint,
         seed=keys.seed(origin),
         undoes_id=undoing.target(plan),

@@ -28,7 +28,7 @@ def start_resumed() -> int:
         except PASSING:
             raise
         except Exception as error:
-            log.exception("Operation %s could not be started", operation.id)
+            log.exception("Operation %s could not be started", operation.id, extra={"operation": operation.id})
             _fail(operation.id, f"it could not be started ({type(error).__name__})")
     return len(resumed)
 

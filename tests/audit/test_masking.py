@@ -54,4 +54,4 @@ def test_the_log_is_masked_with_its_tracebacks():
     (handler,) = (each for each in logging.getLogger().handlers if each.name == "stderr")
     error = ValueError(IBAN)
     line = handler.format(logging.LogRecord("x", logging.ERROR, "", 0, "sent %s", (TOKEN,), (ValueError, error, None)))
-    assert line.endswith("sent ••••\nValueError: ••••1326")
+    assert (json.loads(line)["message"], json.loads(line)["traceback"]) == ("sent ••••", "ValueError: ••••1326")

@@ -88,6 +88,7 @@ TABLE = {
     **dict.fromkeys(["sign_in_code", "enrol", "sso", "sso_return", "forgotten", "reset"], (NOBODY, NOBODY)),
     "healthz": (ANYBODY, ANYBODY),
     "readyz": (ANYBODY, ANYBODY),
+    "metrics": (OVERSEERS, NOBODY),
     "api:openapi-json": (ANYBODY, ANYBODY),
     "api:openapi-view": (ANYBODY, ANYBODY),
     "api:propose": ("agent", "agent"),

@@ -1,5 +1,6 @@
 """What needs this user now."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -20,6 +21,7 @@ from ..pages import show, stretch_of, tally
 from .notifications import with_operations
 
 FEW = 5
+MINUTE = timedelta(minutes=1)
 
 
 @require_safe
@@ -52,6 +54,7 @@ def _health() -> dict[str, Any]:
         "breakers": Breaker.objects.exclude(opened_at=None).order_by("destination"),
         "pauses": Pause.objects.select_related("paused_by").order_by("paused_at"),
         "stalled": pulse.stalled(),
+        "backlogs": [(name, age // MINUTE) for name, age in pulse.backlog_ages().items() if age >= MINUTE],
     }
 
 

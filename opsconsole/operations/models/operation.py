@@ -42,6 +42,7 @@ class Operation(models.Model):
     interested = ArrayField(models.BigIntegerField(), default=list)  # every requester and sponsor who asked for it
     rationale = models.TextField(_("rationale"), blank=True)
     context = models.JSONField(default=dict)
+    traceparent = models.TextField(blank=True, default="")  # the proposer's, for the calls that it leads to
 
     shown = models.TextField()  # the plan in RFC 8785 form: the exact text that the digest is of
     digest = models.TextField(_("digest"))
