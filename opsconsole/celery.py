@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 from celery import Celery, beat, signals
-from django.db import connection
 from redis.connection import get_default_socket_keepalive_options
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
@@ -48,6 +47,8 @@ def add_dispatcher(**_: Any) -> None:
 
 @app.task(name="opsconsole.sweep")
 def sweep() -> None:
+    from django.db import connection
+
     from opsconsole.operations import sweeping
 
     try:

@@ -56,9 +56,8 @@ def beat() -> None:
     """Beat's own loop. `celery beat` would load the whole of Django first, to send one task by its name."""
     from celery.beat import Service
 
-    from opsconsole.celery import Scheduler
-
-    Service(pkgutil.resolve_name(CELERY_APP), scheduler_cls=Scheduler).start()  # in memory: no file to corrupt
+    scheduler = pkgutil.resolve_name("opsconsole.celery:Scheduler")  # in memory: no file to corrupt
+    Service(pkgutil.resolve_name(CELERY_APP), scheduler_cls=scheduler).start()
 
 
 ROLES: dict[str, Callable[..., None]] = {"web": web, "worker": worker, "beat": beat}
