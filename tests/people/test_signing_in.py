@@ -7,14 +7,17 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from approvals import delegations
 from approvals.models import Delegation
 from audit.models import Entry
 from opsconsole.launcher import LaunchError, up
-from opsconsole.people import first_admin
+from opsconsole.people import factor_policy, first_admin
 from opsconsole.people.models import Strikes, User
+from opsconsole.store import cache
 from opsconsole.tools import Forbidden
 from outbox.models import Attempt, Message
 from tests.office import PASSWORD, at_once, later, step
@@ -179,6 +182,17 @@ def test_an_approver_who_must_have_one_decides_nothing_without(office, billing, 
     enrol(client)
     client.post(f"/operations/{operation.id}/", {"decision": "approve", "digest": operation.digest})
     assert office.work(operation).state == "completed"
+
+
+def test_the_requirement_costs_a_decision_no_query(office, settings):
+    cache.refresh()
+    settings.SECOND_FACTOR = "approvers"
+    factor_policy.check_decider(office.clerk.pk, high_risk=False)
+    with CaptureQueriesContext(connection) as queries:
+        factor_policy.check_decider(office.clerk.pk, high_risk=False)
+        with pytest.raises(Forbidden):
+            factor_policy.check_decider(office.clerk.pk, high_risk=True)
+    assert not queries.captured_queries
 
 
 def test_the_first_admin_sets_one_up_before_getting_in(office, client, settings):
