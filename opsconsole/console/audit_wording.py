@@ -52,9 +52,18 @@ ELSEWHERE = {
     "tool.held": _("A server's tool changed, and is held"),
     "tool.offered": _("A server's tool was offered"),
     "tool.withdrawn": _("A server's tool was withdrawn"),
+    "user.locked_out": _("An account was locked after failed sign-ins"),
+    "user.recovery_code_used": _("A recovery code was used"),
+    "user.recovery_codes_renewed": _("New recovery codes were made"),
+    "user.reset_asked": _("A new password was asked for"),
+    "user.second_factor_added": _("A second factor was set up"),
+    "user.second_factor_removed": _("A second factor was removed"),
     "user.sign_in_failed": _("A sign-in failed"),
     "user.signed_in": _("A user signed in"),
     "user.signed_out": _("A user signed out"),
+    "user.sso_linked": _("An account was linked to single sign-on"),
+    "user.sso_unlinked": _("An account was unlinked from single sign-on"),
+    "user.unlocked": _("An account was unlocked"),
 }
 CONFIGURED = {
     "agent": _("agent"),
