@@ -139,6 +139,7 @@ NAMES = {
     "task": _("task"),
     "title": _("title"),
     "tool": _("tool"),
+    "tool_version": _("tool version"),
     "version": _("version"),
 }
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 
 from .legible import label_of, marked, outline
 
@@ -26,8 +27,8 @@ class Difference:
 def differences(before: Any, after: Any, label: str = "") -> Iterator[Difference]:
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
-            inner = f"{label} › {label_of(name)}" if label else label_of(name)
-            yield from differences(before.get(name), after.get(name), inner)
+            own = gettext(label_of(name))  # as the form calls it
+            yield from differences(before.get(name), after.get(name), f"{label} › {own}" if label else own)
     elif isinstance(before, list) and isinstance(after, list):
         for number, (old, new) in enumerate(zip_longest(before, after), 1):
             yield from differences(old, new, f"{label} {number}")

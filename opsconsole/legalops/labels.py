@@ -4,9 +4,20 @@ import functools
 
 from django.utils import translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from opsconsole.legalops.models import Contract
 from opsconsole.phrases import Phrase
+
+# The edit form makes a label from an argument's name. These are the ones that no other page puts in the catalogue.
+ARGUMENTS = (
+    gettext_noop("Counterparty"),
+    gettext_noop("Currency"),
+    gettext_noop("Document sha256"),
+    gettext_noop("Ends on"),
+    gettext_noop("Excerpt"),
+    gettext_noop("Text"),
+)
 
 
 def label(field: str) -> str:

@@ -1,34 +1,58 @@
 """Every page in Chromium, under its content security policy. New pages are found through the URL patterns."""
 
+import io
+import json
+from collections import defaultdict
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from django.contrib import admin
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch, get_resolver, reverse
 
-from opsconsole.console import urls
+from opsconsole.console.argument_form import ArgumentForm
+from opsconsole.legalops.models import Contract, Review
+from opsconsole.legalops.uploads import keeping
+from opsconsole.maintenance import retention
+from opsconsole.operations import planning
+from opsconsole.people.languages import calendar_day
+from tests.console.test_who_gets_in import routes
 from tests.finance import applied, finance_file
 from tests.legalops.conftest import import_rows  # noqa: F401
 from tests.office import GROUP
 
 DESK, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 800}
+SAMPLES = ("home", "audit_entry-changelist", "people_user-changelist", "people_user-row", "legalops_task-row")
 WATCH_POLICY = """window.refused = [];
     addEventListener("securitypolicyviolation", it => refused.push(`${it.violatedDirective} ${it.blockedURI}`))"""
 STILL = "*, ::before, ::after { transition: none !important; animation: none !important }"
-SERIOUS = """async only => {
-    const found = await axe.run({resultTypes: ["violations"], preload: false, ...(only && {runOnly: only})});
+SERIOUS = """async ([context, only]) => {
+    const found = await axe.run(context, {resultTypes: ["violations"], preload: false, ...(only && {runOnly: only})});
     return found.violations.filter(each => ["serious", "critical"].includes(each.impact))
         .flatMap(each => each.nodes.slice(0, 3).map(node => `${each.id}: ${node.html.slice(0, 200)}`));
 }"""
 SIDEWAYS = """() => [...document.querySelectorAll("html, #main, #main :not(textarea, input, select)")]
     .filter(each => each.matches("html, #main") || /auto|scroll/.test(getComputedStyle(each).overflowX))
+    .filter(each => !each.matches("[role=region][tabindex][aria-label]:has(> table)"))  // as WCAG allows a data table
     .filter(each => each.scrollWidth > each.clientWidth + 1)
     .map(each => `scrolls sideways: ${each.outerHTML.slice(0, 200)}`)"""
 COLOUR_ALONE = """() => [...document.querySelectorAll(".oc-good, .oc-warn, .oc-bad, .oc-info")]
     .filter(each => !each.textContent.trim() && !each.closest("[role=img], [aria-hidden=true]"))
     .map(each => `only its colour speaks: ${each.outerHTML.slice(0, 200)}`)"""
+SUBMIT = """([action, fields]) => {
+    const form = Object.assign(document.createElement("form"), {method: "post", action});
+    fields.csrfmiddlewaretoken = document.querySelector("[name=csrfmiddlewaretoken]").value;
+    for (const [name, value] of Object.entries(fields))
+        form.append(Object.assign(document.createElement("input"), {type: "hidden", name, value}));
+    document.body.append(form);
+    form.submit();
+}"""
+REGISTER = f"""Sözleşme No,Başlık,Grup,Bitiş Tarihi,İhbar Süresi
+SZL-7,Kira sözleşmesi,{GROUP},28.02.2099,90 gün
+SZL-8,Lisans sözleşmesi,{GROUP},yakında,üç ay
+"""
 
 
 @pytest.fixture
@@ -40,74 +64,136 @@ def reader(office):
 def operations(office, reader, stuck, mail, import_rows):  # noqa: F811
     """One at the gate, one that is done and one that is stuck, in an office with a row in its main tables."""
     applied(finance_file())
-    import_rows(*(f"SZL-{n},Bakım sözleşmesi,{GROUP},2099-02-28,1 yıl,90 gün,Madde 12." for n in (1, 2)))
+    end = calendar_day() + timedelta(150)
+    rows = (f"SZL-{n},Bakım sözleşmesi,{GROUP},{end},1 yıl,90 gün,Madde 12." for n in (1, 2))
+    import_rows(*rows, f"SZL-3,Lisans sözleşmesi,{GROUP},{end},1 yıl,makul süre,Madde 4.")
     task = {"title": "Yenileme kararını değerlendir", "group": GROUP}
     done, waiting = (office.propose("create_task", task | {"contract": f"SZL-{n}"}) for n in (1, 2))
     return [waiting, office.work(office.approve(done)), stuck]
 
 
-def addresses(operations):
-    """Each page of the console, and each table's list, its form for a new row and its first row."""
+@pytest.fixture
+def subjects(reader, operations):
+    """For each page that takes an id, something that it can show. The others get the operation at the gate."""
+    contract = Contract.objects.get(number="SZL-1").pk
+    upload = keeping.receive(reader, "sözleşmeler.csv", io.BytesIO(REGISTER.encode()))
+    special = {
+        "contract": contract,
+        "contract_notices": contract,
+        "review": Review.objects.get().pk,
+        "upload": upload.pk,
+    }
+    return defaultdict(lambda: operations[0].id, special)
+
+
+def addresses(operations, subjects):
+    """Each page of the console and of its packs."""
     found = {}
-    for name in (each.name for each in urls.urlpatterns if each.name):
-        for arguments in ([operations[0].id], []):
+    for name in (name for name, _route in routes(get_resolver().url_patterns) if not set(name) & set(":/")):
+        for arguments in ([subjects[name]], []):
             with suppress(NoReverseMatch):
                 found[name] = reverse(name, args=arguments)
+    found["bulk"] += f"?item={operations[0].id}"
+    found["audit_report"] += f"?operation={operations[1].id}"
     found |= {f"operation-{each.state}": each.get_absolute_url() for each in operations[1:]}
-    for model in admin.site._registry:
-        name, row = f"{model._meta.app_label}_{model._meta.model_name}", model._default_manager.first()
-        found |= {f"{name}-{view}": reverse(f"admin:{name}_{view}") for view in ("changelist", "add")}
-        if row:
-            found[f"{name}-row"] = reverse(f"admin:{name}_change", args=[row.pk])
     return found | {"password": reverse("admin:password_change")}
 
 
-def findings(page, url, shots):
+def table_addresses(thorough):
+    """Each table's list, its first row and its form for a new row. Empty lists are alike, and a row shows the form."""
+    found = {}
+    for model in admin.site._registry:
+        name, row = f"{model._meta.app_label}_{model._meta.model_name}", model._default_manager.first()
+        if row:
+            found[f"{name}-row"] = reverse(f"admin:{name}_change", args=[row.pk])
+        for view in ("changelist", "add") if thorough else ["changelist" if row else "add"]:
+            found[f"{name}-{view}"] = reverse(f"admin:{name}_{view}")
+    return found
+
+
+def answers(operations):
+    """Pages that only a form leads to: its address, what it sends, and something that the answer has to show."""
+    waiting, done, _stuck = operations
+    draft = json.dumps(waiting.plan.arguments | {"title": "Fesih kararını değerlendir"})
+    form = ArgumentForm(planning.tool_of(waiting).schema(), json.loads(draft))
+    edit = {"digest": waiting.digest, "draft": draft, "step": "review"}
+    edit |= {field.name: field.value for field in form.root.children if isinstance(field.value, str)}
+    periods = retention.RetentionForm(instance=retention.current())
+    return {
+        "edit-review": (reverse("edit", args=[waiting.id]), edit, "[name=seal]"),
+        "erasure": (reverse("erase"), {"kind": "operation", "target": str(done.id)}, "[name=code]"),
+        "purge": (reverse("retention_periods"), {each.name: each.value() for each in periods}, "[name=code]"),
+    }
+
+
+def findings(page, shots, *, dark=True, frame=True):
     """In light at a desk, then in dark on a phone, where only what can differ is checked again."""
-    page.emulate_media(color_scheme="light")
-    page.set_viewport_size(DESK)
-    page.goto(url)
     page.add_style_tag(content=STILL)
     page.evaluate(AXE_SCRIPT)
-    found = page.evaluate(SERIOUS) + page.evaluate(COLOUR_ALONE)
+    context = {"exclude": [] if frame else ["#nav-sidebar"]}
+    found = page.evaluate(SERIOUS, [context, None]) + page.evaluate(COLOUR_ALONE)
     if shots:
         page.screenshot(path=f"{shots}-desk.png", full_page=True)
-    page.emulate_media(color_scheme="dark")
-    page.evaluate("document.documentElement.classList.add('dark')")
-    found += [f"dark {each}" for each in page.evaluate(SERIOUS, ["color-contrast", "link-in-text-block"])]
+    if dark:
+        page.evaluate("document.documentElement.classList.add('dark')")
+        found += [
+            f"dark {each}" for each in page.evaluate(SERIOUS, [context, ["color-contrast", "link-in-text-block"]])
+        ]
     page.set_viewport_size(PHONE)
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     found += page.evaluate(SIDEWAYS)
     if shots:
         page.screenshot(path=f"{shots}-phone.png", full_page=True)
-    return found + [f"the policy refused {each}" for each in page.evaluate("refused")]
+    found += [f"the policy refused {each}" for each in page.evaluate("refused")]
+    page.goto("about:blank")  # which costs nothing to widen again
+    page.set_viewport_size(DESK)
+    return found
 
 
-@pytest.mark.parametrize("language", ["tr", pytest.param("en", marks=pytest.mark.slow)])  # Turkish runs longer
-def test_every_page_is_accessible(language, reader, operations, client_of, live_server, browser, pytestconfig):
-    page, client = browser.new_page(locale=language), client_of(reader)
+@pytest.mark.parametrize(
+    ("language", "thorough"),  # Turkish runs longer
+    [("tr", False), *(pytest.param(language, True, marks=pytest.mark.slow) for language in ("tr", "en"))],
+)
+def test_every_page_is_accessible(
+    language, thorough, reader, operations, subjects, client_of, live_server, browser, pytestconfig
+):
+    """Unless it is thorough, the sidebar and the admin's own look in the dark are checked on a few pages, not all."""
+    page, client = browser.new_page(locale=language, viewport=DESK), client_of(reader)
     page.set_default_timeout(120_000)
     page.add_init_script(WATCH_POLICY)
-    folder, problems = pytestconfig.getoption("screenshots"), {}
+    folder, problems, seen = pytestconfig.getoption("screenshots"), {}, {}
 
-    def visit(pages):
+    def check(name, dark=True):
+        shots, whole = folder and Path(folder, f"{language}-{name}"), thorough or name in SAMPLES
+        if found := findings(page, shots, dark=dark or whole, frame=whole):
+            problems[name] = found
+
+    def visit(pages, dark=True):
         for name, address in pages.items():
-            if found := findings(page, live_server.url + address, folder and Path(folder, f"{language}-{name}")):
-                problems[name] = found
+            answer = client.get(address, follow=True)
+            is_page = answer.status_code == 200 and answer["Content-Type"].startswith("text/html")
+            if is_page and answer.wsgi_request.get_full_path() not in seen.values():
+                assert "default-src 'self'" in answer["Content-Security-Policy"]
+                seen[name] = answer.wsgi_request.get_full_path()
+                page.goto(live_server.url + seen[name])
+                check(name, dark)
 
-    visit({"sign-in": reverse("admin:login"), "setup": reverse("setup", args=["spent"]), "missing": "/missing/"})
+    signed_out = {"sign-in": reverse("admin:login"), "setup": reverse("setup", args=["spent"]), "missing": "/missing/"}
+    for name, address in signed_out.items():
+        page.goto(live_server.url + address)
+        check(name)
     session = client.cookies["sessionid"]
     page.context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
-    pages = {}
-    for name, address in addresses(operations).items():
-        answer = client.get(address, follow=True)
-        is_page = answer.status_code == 200 and answer["Content-Type"].startswith("text/html")
-        if is_page and answer.request["PATH_INFO"] not in pages.values():
-            assert "default-src 'self'" in answer["Content-Security-Policy"]
-            pages[name] = answer.request["PATH_INFO"]
-    assert {"home", "operation", "preferences", "people_user-add", "legalops_task-row"} <= set(pages)
-    visit(pages)
+    visit(addresses(operations, subjects))
+    visit(table_addresses(thorough), dark=False)
+    for name, (address, fields, proof) in answers(operations).items():
+        page.goto(live_server.url + reverse("preferences"))
+        with page.expect_navigation():
+            page.evaluate(SUBMIT, [address, fields])
+        assert page.locator(proof).count(), page.inner_text("#content")
+        check(name)
     assert not problems, "\n".join(f"{name}: {each}" for name, found in problems.items() for each in found)
+    assert {*SAMPLES, "operation", "bulk", "deadlines", "contract", "contract_notices", "upload"} <= set(seen)
 
 
 def test_each_check_can_fail(page):
@@ -116,6 +202,7 @@ def test_each_check_can_fail(page):
     headers = {"Content-Type": "text/html", "Content-Security-Policy": "script-src 'self'"}
     page.route("**/*", lambda route: route.fulfill(body=body, headers=headers))
     page.add_init_script(WATCH_POLICY)
-    found = "\n".join(findings(page, "http://127.0.0.1/", None))
+    page.goto("http://127.0.0.1/")
+    found = "\n".join(findings(page, None, frame=False))
     for fault in ("button-name", "only its colour", "dark color-contrast", "scrolls sideways", "the policy refused"):
         assert fault in found
