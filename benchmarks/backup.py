@@ -9,9 +9,25 @@ from pathlib import Path
 from benchmarks.seeding import seed
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
-from tests.finance import finance_file
 from tests.stack import Stack
 
+SETUP = """
+groups = [{ name = "Finance" }]
+users = [
+    { username = "finance-clerk", member_of = ["Finance"] },
+    { username = "finance-manager", manages = ["Finance"] },
+]
+destinations = [{ name = "billing", url = "http://127.0.0.1:9", allow_private = true }]  # no worker runs to call it
+agents = [{ name = "billing-agent", sponsor = "finance-clerk", tools = ["pay_invoice"], groups = ["Finance"] }]
+
+[[tools]]
+name = "pay_invoice"
+description = "Pay an invoice."
+risk = "high"
+approver_group = "Finance"
+schema = { type = "object", properties = { invoice = { type = "string" }, amount = { type = "string" } } }
+steps = [{ name = "charge", destination = "billing", path = "/charges" }]
+"""
 PROPOSE = """
 from opsconsole.operations import agents, cancelling, models, proposals, proposing
 caller = agents.caller(models.Agent.objects.get().pk)
@@ -32,7 +48,7 @@ def timed(stack: Stack, *arguments: object) -> str:
 def main(sizes: list[int], folder: Path) -> None:
     env, file = {"OPSCONSOLE_JOURNAL": str(folder / "journal")}, folder / "backup"
     source = Stack(folder / "source", env=env)
-    (folder / "setup.toml").write_text(finance_file())
+    (folder / "setup.toml").write_text(SETUP)
     with servers.running(servers.embedded(open_home(source.home))) as urls:
         source.run("apply", folder / "setup.toml")
         source.run("shell", "--command", PROPOSE)
@@ -45,6 +61,6 @@ def main(sizes: list[int], folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", type=int, default=[5_000, 50_000])
+    parser.add_argument("sizes", nargs="*", type=int, default=[2_000, 20_000])
     with tempfile.TemporaryDirectory() as directory:
         main(parser.parse_args().sizes, Path(directory))

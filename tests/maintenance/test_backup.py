@@ -173,11 +173,12 @@ def test_a_payment_open_at_the_backup_and_one_proposed_after_it_are_each_paid_on
 
         urls = {"DATABASE_URL": new.application_url, "OPSCONSOLE_OWNER_DATABASE_URL": new.database_url}
         external = {name: with_database(url, "external") for name, url in urls.items()}
-        third = Stack(tmp_path / "third", env=external | {"REDIS_URL": new.redis_url})
+        external["REDIS_URL"] = new.redis_url
+        third = Stack(tmp_path / "third", env=external)
         assert "is not empty" in third.call("restore", file, env=urls).stderr
         with psycopg.connect(external["OPSCONSOLE_OWNER_DATABASE_URL"]) as database:  # as a killed restore leaves it
             database.execute("CREATE TABLE unfinished_restore (format text); CREATE TABLE audit_entry ()")
-        assert "has not finished" in Stack(tmp_path / "other", env=third.env).call("recovery").stderr
+        assert "has not finished" in Stack(tmp_path / "other", env=external).call("recovery").stderr
         assert "every token was revoked" in third.run("restore", file, "--without-journal")
         third.run("backup", file)
         with psycopg.connect(external["DATABASE_URL"]) as database, pytest.raises(psycopg.errors.InsufficientPrivilege):
