@@ -1,3 +1,4 @@
+import gc
 import os
 
 import django
@@ -10,3 +11,4 @@ from opsconsole.monitoring import timing, totals  # noqa: E402
 
 application = timing.timed(Server())
 totals.keep_sharing()
+gc.freeze()  # the collector need not walk all that was imported, again and again

@@ -1,5 +1,6 @@
 """Celery workers run the outbox, and beat asks for sweeps. The work itself is in PostgreSQL."""
 
+import gc
 import os
 from typing import Any
 
@@ -43,6 +44,7 @@ def add_dispatcher(**_: Any) -> None:
 
     app.steps["worker"].add(Dispatching)
     totals.keep_sharing()
+    gc.freeze()
 
 
 @app.task(name="opsconsole.sweep")

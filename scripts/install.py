@@ -58,6 +58,7 @@ def install(venv: Path, dev: bool) -> None:
     options = ["--python", venv, "--compile-bytecode", "--constraints", "requirements.txt"]
     quiet = [] if sys.stderr.isatty() else ["--quiet"]
     run(uv, "pip", "install", *quiet, *options, "--editable", ".", *(["--group", "dev"] if dev else []))
+    succeeds(venv / "bin/python", "-m", "compileall", "-q", "approvals", "audit", "opsconsole", "outbox")
     if dev and not (venv / "bin/uv").exists():
         (venv / "bin/uv").unlink(missing_ok=True)
         (venv / "bin/uv").symlink_to(uv)  # the tests build a wheel with it

@@ -43,7 +43,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
         return
     left = sheet.start[1]
     merged: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:  # type: ignore[attr-defined]  # its stub is wrong
         merged.setdefault(top, []).append((column - left, bottom))
     carried: list[tuple[int, int, str]] = []
     for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
