@@ -6,6 +6,7 @@ import pytest
 from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, connection
+from django.utils import translation
 
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
@@ -54,10 +55,10 @@ def test_deadlines_lists_every_contract(register):
     assert deadlines("--today", "2026-12-01")["SZL-2026-1842"]["status"] == "missed"
 
 
-def test_a_reason_is_stored_so_that_it_can_be_translated(register, monkeypatch):
-    monkeypatch.setattr(languages, "gettext", lambda text: text.replace("is redacted", "karartılmış"))
+def test_a_reason_is_stored_so_that_it_can_be_translated(register):
     why = deadline(Contract.objects.get(number="17/2026").terms, date(2026, 10, 1)).why
-    assert languages.translated(why) == "İhbar süresi: '[***]' karartılmış."
+    with translation.override("tr"):
+        assert languages.translated(why) == "İhbar süresi: '[***]' karartılmış."
 
 
 def test_progress_is_told_up_to_the_last_contract(office, monkeypatch):
