@@ -1,0 +1,50 @@
+"""The manual hangs together: its links lead somewhere, and it leaves out no page, setting or part of a pack."""
+
+import re
+
+import pytest
+
+from opsconsole.config import Config
+from tests.stack import CHECKOUT
+
+MANUAL = sorted(CHECKOUT.glob("docs/*.md"))
+PAGES = [*MANUAL, *sorted(CHECKOUT.glob("*.md")), CHECKOUT / "examples/README.md", CHECKOUT / "client/README.md"]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
+def test_every_relative_link_resolves(page):
+    assert [(to, anchor) for to, anchor in links(page) if not to.exists() or (anchor and anchor not in anchors(to))] == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(MANUAL) - {to for to, _ in links(CHECKOUT / "README.md")} == set()
+
+
+def test_the_settings_page_has_every_variable_and_no_other():
+    declared = {field.validation_alias or f"OPSCONSOLE_{name.upper()}" for name, field in Config.model_fields.items()}
+    source = "".join(path.read_text() for path in CHECKOUT.glob("opsconsole/**/*.py"))
+    elsewhere = {*re.findall(r'"(OPSCONSOLE_[A-Z_]+)"', source), "OPSCONSOLE_CACHE", "OPSCONSOLE_CONDA_CHANNEL"}
+    first_cells = re.findall(r"^\|([^|]+)\|", (CHECKOUT / "docs/settings.md").read_text(), re.MULTILINE)
+    assert set(re.findall(r"`([A-Z_]+)`", "".join(first_cells))) == declared | elsewhere
+
+
+def test_the_tools_page_has_all_that_a_pack_can_add():
+    kinds = re.findall(r'from_packs\("(\w+)"\)', "".join(path.read_text() for path in CHECKOUT.glob("opsconsole/*.py")))
+    section = (CHECKOUT / "docs/tools.md").read_text().partition("### The pack module")[2]
+    assert kinds
+    assert [kind for kind in kinds if f"`{kind}`" not in section] == []
