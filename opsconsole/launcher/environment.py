@@ -12,7 +12,7 @@ from opsconsole.launcher.locks import is_held
 from opsconsole.launcher.postgres import Postgres
 
 # What `up` tells the commands that are run beside it, in a shell that may not have these variables.
-SHARED = ["DATABASE_URL", "REDIS_URL", "EMAIL_URL", "EMAIL_FROM"]
+SHARED = ["DATABASE_URL", "REDIS_URL", "EMAIL_URL", "EMAIL_FROM", "OPSCONSOLE_LANGUAGE"]
 SHARED += ["OPSCONSOLE_JOURNAL", "OPSCONSOLE_PACKS", "OPSCONSOLE_PUBLIC_URL", "OPSCONSOLE_TIME_ZONE"]
 OWNER = "OPSCONSOLE_OWNER_DATABASE_URL"  # for migrations alone
 

@@ -5,6 +5,9 @@ import re
 import pytest
 
 from opsconsole.config import Config
+from opsconsole.launcher.download import Source
+from opsconsole.launcher.environment import SHARED
+from opsconsole.maintenance.journal import Place
 from tests.stack import CHECKOUT
 
 MANUAL = sorted(CHECKOUT.glob("docs/*.md"))
@@ -28,7 +31,9 @@ def links(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_every_relative_link_resolves(page):
-    assert [(to, anchor) for to, anchor in links(page) if not to.exists() or (anchor and anchor not in anchors(to))] == []
+    assert [
+        (to, anchor) for to, anchor in links(page) if not to.exists() or (anchor and anchor not in anchors(to))
+    ] == []
 
 
 def test_the_readme_lists_every_page():
@@ -36,11 +41,17 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_settings_page_has_every_variable_and_no_other():
-    declared = {field.validation_alias or f"OPSCONSOLE_{name.upper()}" for name, field in Config.model_fields.items()}
+    fields = Config.model_fields | Source.model_fields | Place.model_fields
+    declared = {field.validation_alias or f"OPSCONSOLE_{name.upper()}" for name, field in fields.items()}
     source = "".join(path.read_text() for path in CHECKOUT.glob("opsconsole/**/*.py"))
-    elsewhere = {*re.findall(r'"(OPSCONSOLE_[A-Z_]+)"', source), "OPSCONSOLE_CACHE", "OPSCONSOLE_CONDA_CHANNEL"}
+    elsewhere = set(re.findall(r'"(OPSCONSOLE_[A-Z_]+)"', source))
     first_cells = re.findall(r"^\|([^|]+)\|", (CHECKOUT / "docs/settings.md").read_text(), re.MULTILINE)
     assert set(re.findall(r"`([A-Z_]+)`", "".join(first_cells))) == declared | elsewhere
+
+
+def test_the_settings_page_names_what_up_passes_to_commands():
+    section = (CHECKOUT / "docs/settings.md").read_text().partition("## Commands beside")[2]
+    assert set(re.findall(r"`([A-Z_]+)`", section.partition("No other")[0])) == set(SHARED)
 
 
 def test_the_tools_page_has_all_that_a_pack_can_add():
