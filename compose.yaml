@@ -4,6 +4,7 @@ x-settings: &settings
   REDIS_URL: redis://valkey:6379/0
   OPSCONSOLE_SECRET: ${OPSCONSOLE_SECRET:?at least 32 characters}
   OPSCONSOLE_PUBLIC_URL: ${OPSCONSOLE_PUBLIC_URL:-http://127.0.0.1:8000}
+  OPSCONSOLE_JOURNAL: /var/lib/opsconsole-journal
   OPSCONSOLE_TIME_ZONE: ${OPSCONSOLE_TIME_ZONE:-UTC}
   EMAIL_URL: ${EMAIL_URL:-}
   EMAIL_FROM: ${EMAIL_FROM:-}
@@ -30,7 +31,7 @@ services:
   web:
     <<: *role
     ports: ["127.0.0.1:8000:8000"] # for a TLS proxy on this machine
-    volumes: [web:/var/lib/opsconsole]
+    volumes: [web:/var/lib/opsconsole, journal:/var/lib/opsconsole-journal]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
       start_period: 1m
@@ -39,7 +40,7 @@ services:
     <<: *role
     command: [worker]
     stop_grace_period: 60s # longer than the longest timeout of a destination
-    volumes: [worker:/var/lib/opsconsole] # the audit log's checkpoints
+    volumes: [worker:/var/lib/opsconsole, journal:/var/lib/opsconsole-journal] # its home keeps the audit checkpoints
 
   beat:
     <<: *role
@@ -71,6 +72,7 @@ configs:
     content: CREATE ROLE opsconsole_app LOGIN PASSWORD '${APP_PASSWORD:?letters and digits}';
 
 volumes:
+  journal: # one for all roles: a restore replays it
   postgres:
   web:
   worker:
