@@ -36,7 +36,7 @@ def carry_out(service, tmp_path_factory):
     directory = tmp_path_factory.mktemp("manual")
     (directory / "credit").mkdir()
     (directory / "credit/__init__.py").touch()
-    (directory / "credit/pack.py").write_text(*examples("tools.md", "python"))
+    (directory / "credit/pack.py").write_text(examples("tools.md", "python")[0])
     env = {"PYTHONPATH": str(directory), "OPSCONSOLE_PACKS": "opsconsole.legalops,credit"}
     env |= {"FINANCE_MANAGER_PASSWORD": PASSWORD, "SHOP_CREDENTIAL": "Bearer for-the-shop"}
     allowed = '[[agents]]\nname = "billing-agent"\ntools = ["pay_invoice", "place_order", "grant_credit"]'
