@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -43,10 +44,11 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
         return
     left = sheet.start[1]
     merged: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges:  # type: ignore[attr-defined]  # its stub is wrong
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
         merged.setdefault(top, []).append((column - left, bottom))
     carried: list[tuple[int, int, str]] = []
-    for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
+    for number, row in enumerate(rows):
         cells = [cell if type(cell) is str else _text(cell) for cell in row]
         carried = [each for each in carried if each[1] >= number]
         if any(cells):
