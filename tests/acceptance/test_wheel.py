@@ -76,4 +76,4 @@ def test_it_serves_the_sign_in_page_with_its_static_files(installed):
 
 
 def test_it_speaks_turkish_to_a_turkish_browser(installed):
-    assert "Hoş geldiniz" in requests.get(installed.url, headers={"Accept-Language": "tr"}, timeout=30).text
+    assert "Oturum aç" in requests.get(installed.url, headers={"Accept-Language": "tr"}, timeout=30).text

@@ -40,5 +40,6 @@ def test_an_auditor_finds_an_operation_and_takes_it_away(office, stuck, client_o
     if folder := pytestconfig.getoption("screenshots"):
         page.pdf(path=Path(folder, "report.pdf"))
         page.emulate_media(media="screen")
-        assert not findings(page, page.url, Path(folder, "report"))
-        assert not findings(page, live_server.url + "/admin/audit/entry/", Path(folder, "log"))
+        assert not findings(page, Path(folder, "report"))
+        page.goto(live_server.url + "/admin/audit/entry/")
+        assert not findings(page, Path(folder, "log"))

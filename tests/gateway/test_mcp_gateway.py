@@ -185,7 +185,9 @@ def test_only_the_page_that_issues_a_token_has_it_in_the_set_up(office, admin, c
 def test_an_admin_picks_and_accepts_in_a_browser(office, crm, admin, client, live_server, page, pytestconfig):
     def look(name):
         folder = pytestconfig.getoption("screenshots")
-        assert not findings(page, page.url, folder and Path(folder, name))
+        address = page.url
+        assert not findings(page, folder and Path(folder, name))
+        page.goto(address)
 
     session = client.cookies["sessionid"]
     page.context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
