@@ -71,6 +71,9 @@ class Agent:
     async def _exchange(self, request: bytes) -> tuple[int, bytes]:
         """The status is 0 if there was no answer."""
         streams = await self._idle.get()
+        if streams and streams[0].at_eof():  # the server closed it while it was idle
+            streams[1].close()
+            streams = None
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 reader, writer = streams = streams or await asyncio.open_connection("127.0.0.1", self._port)

@@ -10,7 +10,7 @@ from redis.connection import get_default_socket_keepalive_options
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page into the worker
 
-SWEEP_SECONDS = 2
+SWEEP_SECONDS = 3  # sooner costs an idle machine too much, and later would miss sealing within five
 QUEUE = "opsconsole"  # the default would be shared with any other Celery application on the same Redis
 
 app = Celery("opsconsole")

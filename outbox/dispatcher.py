@@ -21,7 +21,7 @@ from .outcomes import Outcome, Result
 from .settling import Report
 from .topics import Send, topics
 
-POLL_SECONDS = 0.5  # how late work can start when nobody wakes the worker
+POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
 GATHER_SECONDS = 0.0008  # a round lasts this long for each call that it handled, so that a busy worker's batches grow
 LONGEST_ROUND_SECONDS = 0.03
 

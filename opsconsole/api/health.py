@@ -25,7 +25,9 @@ def ready(request: HttpRequest) -> JsonResponse:
     except Error:
         stalled, backlog = ["database"], None
     body = {"ready": not stalled, "stalled": stalled, "backlog_seconds": backlog}
-    return JsonResponse(body, status=503 if stalled else 200)
+    response = JsonResponse(body, status=503 if stalled else 200)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # or every start would begin with errors in the log
+    return response
 
 
 @require_safe
