@@ -1,10 +1,12 @@
 """Verifying the log: all at once, or a slice at a time. Each check raises Tampered at the first fault."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import batched
 from uuid import UUID
 
+from django.db import connection
 from django.utils import timezone
 
 from . import copies, keys, merkle, sealing, tree
@@ -48,11 +50,13 @@ def verify(notes: Mapping[str, str] | None = None) -> Checkpoint:
     """Check everything, also against these checkpoints by their names, and keep the result for the console."""
     before, kept, checker = verdict(), copies.kept(), Checker()
     try:
-        latest = _signed(checker, None)
-        _check_leaves(checker, 0, latest.size, latest)
-        _check_copies(kept | dict(notes or {}), latest)
-        _check_queue(checker)
-        _check_ids(checker, FIRST_ID, LAST_ID)
+        with ThreadPoolExecutor(1) as beside:
+            accounted_for = beside.submit(_check_all_ids)  # PostgreSQL's work alone, so it takes another core
+            latest = _signed(checker, None)
+            _check_leaves(checker, 0, latest.size, latest)
+            _check_copies(kept | dict(notes or {}), latest)
+            _check_queue(checker)
+            accounted_for.result()
     except Tampered as problem:
         sealing.raise_alarm(str(problem))
         raise
@@ -175,6 +179,13 @@ def _check_unsealed(checker: Checker, ids: list[UUID]) -> None:
     for id, fault in zip(ids, checker.faults(tree.query(BY_ID, [ids])), strict=True):
         if fault:
             raise Tampered(f"Entry {id}, which is not sealed, {fault}.")
+
+
+def _check_all_ids() -> None:
+    try:
+        _check_ids(Checker(), FIRST_ID, LAST_ID)
+    finally:
+        connection.close()
 
 
 def _check_ids(checker: Checker, first: UUID, last: UUID) -> None:
