@@ -9,6 +9,8 @@ from redis.connection import get_default_socket_keepalive_options
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page into the worker
+for foreign in ("BROKER", "BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+    os.environ.pop(f"CELERY_{foreign}", None)  # they are another application's, and would outrank REDIS_URL
 
 SWEEP_SECONDS = 3  # sooner costs an idle machine too much, and later would miss sealing within five
 QUEUE = "opsconsole"  # the default would be shared with any other Celery application on the same Redis

@@ -77,13 +77,16 @@ TEMPLATES = [
     }
 ]
 
-database = dj_database_url.parse(config.database_url, conn_max_age=None) if config.database_url else {}
+backend = "opsconsole.store.backend"
+database = dj_database_url.parse(config.database_url, backend, conn_max_age=None) if config.database_url else {}
 database["CONN_HEALTH_CHECKS"] = True
 database["OPTIONS"] = connection_options(database.get("OPTIONS", {}))
 DATABASES = {"default": database}
 SILENCED_SYSTEM_CHECKS = ["models.W038"]  # commands that start no database cannot tell that it is PostgreSQL
 
 CELERY_BROKER_URL = config.redis_url
+if CELERY_BROKER_URL.startswith("rediss:"):  # or Celery would give the password to a server with any certificate
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required"}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_DB_REUSE_MAX = 10_000  # or Celery closes the connection after every task

@@ -24,6 +24,7 @@ from .agents import Caller
 from .models import Operation
 
 SHOWN = ("shown", "digest", "title", "risk", "group", "subject", "last_day")
+LONGEST_SUBJECT = 600  # characters of up to four bytes, in an index whose entries may have about 2,700
 
 
 def authorised_scope(caller: Caller | None, tool: str, requester: User) -> frozenset[str]:
@@ -115,7 +116,7 @@ def show(operation: Operation, plan: Plan) -> None:
     operation.shown = canonical(plan)
     operation.digest = digest_of(operation.shown)
     operation.title, operation.risk, operation.group = patterns.masked(plan.title), plan.risk, plan.group
-    operation.subject, operation.last_day = plan.subject, plan.last_day
+    operation.subject, operation.last_day = plan.subject[:LONGEST_SUBJECT], plan.last_day
     vars(operation).pop("plan", None)  # what runs is read back from what was hashed
 
 

@@ -8,6 +8,7 @@ SESSION = {
     "jit": "off",
     "synchronous_commit": "on",  # a crash that forgot a lease would let its call be made again
     "default_transaction_isolation": r"read\ committed",  # what is read after taking a lock must be the latest
+    "idle_session_timeout": "0",  # threads keep their connections, and each one that was ended would fail a request
     # A frozen process, or a machine that vanished, must not keep its locks. The system's defaults take hours.
     "idle_in_transaction_session_timeout": "60s",
     "tcp_keepalives_idle": "10",
@@ -16,6 +17,7 @@ SESSION = {
 }
 CLIENT = {
     "connect_timeout": 5,
+    "target_session_attrs": "read-write",  # a connection that reached a standby in a failover would stay there
     "prepare_threshold": 5,  # Django turns prepared statements off, and `store.rows` needs them
     # Nor must a thread wait for a server that vanished, as the old one does in a failover.
     "keepalives_idle": 10,

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import msgspec
 import pytest
 from django.db import IntegrityError
 from django.utils import timezone
@@ -154,3 +155,11 @@ def test_the_database_refuses_an_impossible_operation(office, forged):
     office.work(office.propose())
     with pytest.raises(IntegrityError):
         Operation.objects.update(**forged)
+
+
+def test_a_subject_too_long_for_its_index_is_cut_there(office, monkeypatch):
+    tool, subject = office.offer(), "".join(chr(0x20000 + number * 7919 % 40_000) for number in range(2000))
+    plan = tool.plan
+    monkeypatch.setattr(tool, "plan", lambda call: msgspec.structs.replace(plan(call), subject=subject))
+    operation = office.propose()
+    assert (operation.subject, operation.plan.subject) == (subject[:600], subject)

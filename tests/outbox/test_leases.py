@@ -1,5 +1,7 @@
 """Each window in which a worker can die or stall, judged by what the receiver got."""
 
+import secrets
+import select
 import threading
 
 import pytest
@@ -9,9 +11,10 @@ from django.utils import timezone
 from opsconsole.launcher.locks import wait_until
 from opsconsole.operations import sending, sweeping, takeover
 from opsconsole.operations.models import Operation
+from opsconsole.store import rows
 from outbox import dispatcher, messages
 from outbox.dispatcher import Dispatcher
-from outbox.models import Attempt, Message
+from outbox.models import Attempt, Message, Pulse
 from tests.office import at_once, fresh, later, step
 from tests.receiver import hang
 
@@ -149,6 +152,44 @@ def test_an_answer_survives_the_loss_of_the_database_connection(office, receiver
     connection.close()
     worker.drain()
     assert fresh(operation).state == "completed"
+
+
+def stand_still(setting):
+    rows.execute("SELECT set_config(%s, '1ms', true)", [setting])
+    assert select.select([connection.connection], [], [], 30)[0]  # the server's last words
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda: rows.execute("SET transaction_read_only = on"),
+        lambda: stand_still("idle_in_transaction_session_timeout"),
+        lambda: stand_still("transaction_timeout"),
+        lambda: rows.execute("DO $$ BEGIN RAISE deadlock_detected; END $$"),
+    ],
+    ids=["read-only", "idle", "too long", "deadlock"],
+)
+def test_an_answer_survives_a_fault_of_the_database_while_it_is_recorded(office, receiver, stalled, monkeypatch, fault):
+    operation, worker = stalled("human")
+    with monkeypatch.context() as patch, pytest.raises(dispatcher.settling.PASSING):
+        patch.setattr(dispatcher.settling, "followers", [lambda *_: fault()])
+        worker.drain()
+    connection.close()
+    worker.drain()
+    assert (fresh(operation).state, len(receiver.requests)) == ("completed", 1)
+
+
+def test_a_value_too_long_for_its_index_does_not_stop_the_worker(office, receiver, monkeypatch):
+    tool = office.offer(step())
+    bad, good = office.propose(), office.propose()
+
+    def step_ended(run, step, applied):
+        if run.operation == bad.id:
+            Pulse.objects.create(duty=secrets.token_hex(3000), at=timezone.now())
+
+    monkeypatch.setattr(tool, "step_ended", step_ended)
+    assert office.work(good).state == "completed"
+    assert takeover.dead_letters().get().subject == bad.id
 
 
 def test_a_stopping_worker_finishes_its_calls_and_starts_no_more(office, receiver):

@@ -1,0 +1,31 @@
+"""Callers take an OperationalError for a passing fault and any other for their own. psycopg sorts a few otherwise."""
+
+from functools import cached_property
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base
+from django.db.utils import DatabaseErrorWrapper, DataError, OperationalError
+from psycopg import errors
+
+# A failover, a full disk at a hosted service, a process that stood still.
+PASSING = (errors.ReadOnlySqlTransaction, errors.IdleInTransactionSessionTimeout, errors.TransactionTimeout)
+FIXED_LIMITS = "54"  # such as a value too long for its index. Tried again for ever, it would stop a worker
+
+
+class Sorting(DatabaseErrorWrapper):
+    wrapper: "DatabaseWrapper"
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if isinstance(error, PASSING):
+            self.wrapper.errors_occurred = True
+            raise OperationalError(*error.args).with_traceback(traceback) from error
+        if isinstance(error, psycopg.Error) and (error.sqlstate or "").startswith(FIXED_LIMITS):
+            raise DataError(*error.args).with_traceback(traceback) from error
+        super().__exit__(kind, error, traceback)
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    @cached_property
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:
+        return Sorting(self)
