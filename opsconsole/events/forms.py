@@ -29,7 +29,8 @@ Kind = Subscription.Kind
 FILTERS = ("tools", "agents", "groups", "states")
 ONLY_FOR = {"url": Kind.WEBHOOK, "allow_private": Kind.WEBHOOK, "secret": Kind.WEBHOOK, "redis_env": Kind.STREAM}
 NOT_A_NAME = _("Give the name of an environment variable, not its value.")
-ATTEMPTS = 30  # with the default backoff, about ten hours
+# Standard Webhooks advises retries over several days (with the default backoff these take three), and 15 to 30 seconds.
+PATIENCE = {"max_attempts": 160, "timeout_seconds": 15}
 
 
 def _filter(label: Any, choices: Any = ()) -> forms.MultipleChoiceField:
@@ -166,7 +167,7 @@ class SubscriptionForm(ConfigurationForm):
 
     def _saved_destination(self) -> Destination:
         subscription, data = self.instance, self.cleaned_data
-        own = subscription.destination or Destination(name=_destination_name(subscription.name), max_attempts=ATTEMPTS)
+        own = subscription.destination or Destination(name=_destination_name(subscription.name), **PATIENCE)
         if subscription.kind == Kind.STREAM:
             own.credential_env = data["redis_env"]
         else:

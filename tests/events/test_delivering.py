@@ -1,5 +1,7 @@
 import json
 import os
+import random
+from datetime import timedelta
 from uuid import uuid4
 
 import pytest
@@ -16,6 +18,7 @@ from opsconsole.events.models import Logged, Subscription
 from opsconsole.operations import takeover
 from opsconsole.store.change import Change
 from opsconsole.tools import Refusal
+from outbox.destinations import backoff
 from outbox.models import Attempt, Destination, Message
 from tests.events.subscribing import LIFE, SECRET, types, verified
 from tests.office import GROUP, later
@@ -219,3 +222,11 @@ def test_every_other_status_is_tried_again(office, subscribe, receiver, status):
     office.work_for(office.propose(), rounds=2, minutes=10)
     assert types([each.json for each in receiver.effects]) == LIFE[:1]
     assert not takeover.dead_letters()
+
+
+def test_a_subscriber_gets_the_days_and_the_seconds_that_standard_webhooks_advises(subscribe, monkeypatch):
+    subscribe()
+    own = Destination.objects.get(name="events-ledger")
+    monkeypatch.setattr(random, "uniform", lambda least, most: (least + most) / 2)
+    assert sum((backoff(own, tries) for tries in range(1, own.max_attempts)), timedelta()) > timedelta(days=3)
+    assert 15 <= own.timeout_seconds <= 30
