@@ -15,11 +15,13 @@ from opsconsole.tools import MAIL
 from .models import Destination
 
 LONGEST_BACKOFF = 3600
+# Giving up on a server that is still checking a mail can duplicate it. A stopping worker has a minute.
+MAIL_SECONDS = 45
 
 
 @remembered
 def destinations() -> dict[str, Destination]:
-    return {MAIL: Destination(name=MAIL)} | Destination.objects.in_bulk()
+    return {MAIL: Destination(name=MAIL, timeout_seconds=MAIL_SECONDS)} | Destination.objects.in_bulk()
 
 
 def configured(destination: Destination) -> bool:

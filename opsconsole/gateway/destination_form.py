@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.people.configuring import ConfigurationForm
 from opsconsole.tools import MAIL, Json
-from outbox.destinations import encrypted
+from outbox.destinations import destinations, encrypted
 from outbox.models import Destination
 
 from .models import Declaration
@@ -46,6 +46,11 @@ class DestinationForm(ConfigurationForm):
             "credential_env": _("Workers read it from their own environment."),
             "settle_seconds": _("How long a call that got no answer may still take effect."),
         }
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        """The mail server has a timeout of its own before it has a row."""
+        return {"timeout_seconds": destinations()[MAIL].timeout_seconds} | entry if entry.get("name") == MAIL else entry
 
     def state(self) -> Json:
         values = super().state()

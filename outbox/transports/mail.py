@@ -5,12 +5,13 @@ import email.policy
 import re
 from base64 import b64encode
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from email.header import Header
 from email.message import EmailMessage
-from email.utils import formataddr, formatdate, parseaddr
+from email.utils import format_datetime, formataddr, parseaddr
 from urllib.parse import quote, unquote, urlsplit
 
 import idna
@@ -60,20 +61,21 @@ async def send_mail(
     if not recipients:
         return dialogue.result(Outcome.REFUSED, "no recipient")
 
+    in_step = False  # whether the server has answered all that it was told, and waits for a command
     try:
         author = formataddr((_header_text(sender_name), origin))
         message = _compose(author, recipients, subject, text, f"<{quote(message_id, safe='')}@{domain}>")
         async with asyncio.timeout_at(deadline):
             result = await dialogue.deliver(origin, recipients, message)
+        in_step = True
     except Exception as error:
-        return dialogue.broken_off(error)
-    else:
-        with suppress(Exception):  # the outcome is settled, whatever becomes of the goodbye
-            async with asyncio.timeout_at(deadline):
-                await smtp.quit(timeout=QUIT_SECONDS)
-        return result
+        result, in_step = dialogue.broken_off(error), isinstance(error, SMTPResponseException)
     finally:
-        smtp.close()
+        with closing(smtp), suppress(Exception):  # the outcome is settled, whatever becomes of the goodbye
+            if in_step:
+                async with asyncio.timeout_at(deadline):
+                    await smtp.quit(timeout=QUIT_SECONDS)
+    return result
 
 
 @dataclass(slots=True)
@@ -93,7 +95,7 @@ class _Dialogue:
         self.admitted = True
         waiting, confirmation = deque(recipients), None
         while waiting:
-            await self.smtp.mail(origin)
+            await _positive(self.smtp.mail(origin))
             if accepted := await self._offer(waiting):
                 confirmation = await self._hand_over(message)
                 self.reached += accepted
@@ -121,7 +123,7 @@ class _Dialogue:
         accepted = 0
         while waiting and accepted < RECIPIENTS_AT_ONCE:
             try:
-                await self.smtp.rcpt(waiting[0])
+                await _positive(self.smtp.rcpt(waiting[0]))
                 accepted += 1
             except SMTPRecipientRefused as refusal:
                 if accepted and TOO_MANY.search(refusal.message):
@@ -157,6 +159,15 @@ class _Dialogue:
         if self.refused:
             summary += f"; refused: {', '.join(self.refused)}"
         return Result(outcome, one_line(summary), code, storable(reply, self.secrets))
+
+
+async def _positive(command: Awaitable[SMTPResponse]) -> None:
+    """The first digit decides (RFC 5321, 4.2). aiosmtplib takes only the usual codes for a success."""
+    try:
+        await command
+    except SMTPResponseException as error:
+        if not 200 <= error.code < 300:
+            raise
 
 
 def _is_final(error: SMTPResponseException) -> bool:
@@ -206,7 +217,7 @@ def _compose(author: str, recipients: list[str], subject: str, text: str, messag
     message.set_raw("From", author)
     message.set_raw("To", ",\n ".join(recipients))
     message.set_raw("Subject", subject if is_plain else Header(subject, "utf-8", header_name="Subject").encode())
-    message.set_raw("Date", formatdate(usegmt=True))
+    message.set_raw("Date", format_datetime(datetime.now(UTC)))
     message.set_raw("Message-ID", message_id)
     message.set_content(text.encode(errors="replace").decode(), cte="quoted-printable")
     return message.as_bytes()

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import socket
 import ssl
 import threading
@@ -62,6 +63,7 @@ def test_a_message_arrives_with_its_envelope_and_a_stable_id(server):
     assert (message.sender, message.recipients) == ("console@example.com", [MANAGER, CLERK])
     assert message["From"].addresses[0].display_name == "Hukuk, İşlemler"
     assert (message["To"], message["Message-ID"]) == (f"{MANAGER}, {CLERK}", "<m1@example.com>")
+    assert re.search(rb"\nDate: [^\r]* \+0000\r", message.raw)  # "GMT" is obsolete
 
 
 @pytest.mark.parametrize(
@@ -71,6 +73,9 @@ def test_a_message_arrives_with_its_envelope_and_a_stable_id(server):
         ("MAIL", "530 Sign in first", NOT_APPLIED, 0),
         ("MAIL", "550 Not from you", REFUSED, 0),
         ("MAIL", HANG, NOT_APPLIED, 0),
+        ("MAIL", "259 A code of its own", APPLIED, 1),
+        ("RCPT", "252 Will try", APPLIED, 1),
+        ("RCPT", "250", APPLIED, 1),
         ("RCPT", "450 Greylisted", NOT_APPLIED, 0),
         ("RCPT", "530 Sign in first", NOT_APPLIED, 0),
         ("RCPT", "550 No such user", REFUSED, 0),
@@ -112,6 +117,13 @@ def test_an_odd_server_still_settles_the_attempt_in_text_that_can_be_stored(repl
         result = send(url)
     assert result.outcome == outcome
     assert b"\0" not in (result.summary + result.reply).encode()
+
+
+@pytest.mark.parametrize("command", ["MAIL", "RCPT", "DATA"])
+def test_a_server_that_puts_a_message_off_is_told_goodbye(server, command):
+    server.script(command, "451 Try later")
+    server.script("QUIT", "221 Bye")
+    assert (send(server.url).outcome, server._scripted) == (NOT_APPLIED, [])
 
 
 def test_mail_is_not_applied_while_the_server_is_down(server):
