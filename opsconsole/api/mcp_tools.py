@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 import pydantic
@@ -139,13 +140,23 @@ def _reader(caller: Caller, name: str) -> Reader | None:
 
 
 def _described(tool: Tool) -> Json:
-    schema = tool.schema()
+    schema = _without_headers(tool.schema())
     own = schema.get("properties", {})
     schema = schema | {"type": "object", "properties": own | {name: ADDED[name] for name in ADDED if name not in own}}
     if tool.repeatable:
         schema["required"] = list(dict.fromkeys([*schema.get("required", ()), KEY]))
     hints = READS | {"readOnlyHint": False, "destructiveHint": not tool.additive, "openWorldHint": True}
     return {"name": tool.name, "description": tool.description, "inputSchema": schema, "annotations": hints}
+
+
+def _without_headers(schema: Any) -> Any:
+    """Another server's tool may want arguments repeated in headers. Here none is checked, and proxies see them."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {keyword: value for keyword, value in schema.items() if keyword != "x-mcp-header"}
+    if "properties" in kept:
+        kept["properties"] = {name: _without_headers(each) for name, each in kept["properties"].items()}
+    return kept
 
 
 def _read(asked: Call) -> tuple[Json, Json, str]:

@@ -113,7 +113,17 @@ def read_schema(document: Any) -> Schema:
             raise ValidationError(_("The argument name “%s” is reserved.") % name)
     if schema.marks:
         _check_marks(document)
+    if any("x-mcp-header" in each for each in _objects(document)):
+        _check_headers(document)
     return schema
+
+
+def _check_headers(document: Json) -> None:
+    """MCP has clients refuse a tool that asks for an argument in a header in any but the permitted ways."""
+    from mcp.shared.inbound import find_invalid_x_mcp_header  # the SDK is slow to import
+
+    if problem := find_invalid_x_mcp_header(document):
+        raise ValidationError(f"{problem}.")
 
 
 def _check_marks(document: Json) -> None:

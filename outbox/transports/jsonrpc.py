@@ -17,6 +17,8 @@ class Answer:
     message: dict[str, Any] | None = None
     session: str = ""
     size: int = 0
+    last_event: str = ""  # from which a stream can be resumed
+    pause: float = 1  # the seconds to wait before that
 
     @property
     def result(self) -> dict[str, Any] | None:
@@ -24,26 +26,42 @@ class Answer:
         return result if isinstance(result, dict) else None
 
     @property
+    def error_code(self) -> int | None:
+        match (self.message or {}).get("error"):
+            case {"code": int(code)}:
+                return code
+        return None
+
+    @property
+    def resumable(self) -> bool:
+        return bool(self.last_event) and not self.message and self.size <= LARGEST_REPLY
+
+    @property
     def trouble(self) -> str:
         """Why there is no result, in words that the server did not choose."""
         if not self.message:
             return "the reply is larger than 4 MiB" if self.size > LARGEST_REPLY else "no MCP answer in the reply"
-        match self.message.get("error"):
-            case {"code": int(code)}:
-                return f"MCP error {code}"
-        return "malformed MCP answer"
+        return "malformed MCP answer" if self.error_code is None else f"MCP error {self.error_code}"
 
     async def read(self, response: aiohttp.ClientResponse) -> None:
         """Stops at the answer, since a server may leave its stream open."""
-        self.session = response.headers.get("Mcp-Session-Id", "")
+        self.session = response.headers.get("Mcp-Session-Id", self.session)
         if response.content_type != "text/event-stream":
             self._consider(b"".join([piece async for piece in self._pieces(response)]))
             return
         data: list[bytes] = []
+        event = self.last_event
         async for line in self._lines(response):
-            if line.startswith(b"data:"):
-                data.append(line[5:])
-            elif not line and data:
+            name, _, value = line.partition(b":")
+            value = value.removeprefix(b" ")
+            if name == b"data":
+                data.append(value)
+            elif name == b"id":
+                event = value.decode(errors="replace")
+            elif name == b"retry" and value.isdigit():
+                self.pause = float(value) / 1000
+            elif not line:
+                self.last_event = event  # only now, or an event that was cut off would not be sent again
                 self._consider(b"\n".join(data))
                 if self.message:
                     return

@@ -32,6 +32,8 @@ DEFINITION = ("name", "title", "description", "inputSchema", "outputSchema")  # 
 MOST_TOOLS = 1000
 DEEPEST = 64
 GOODBYE_SECONDS = 1
+SHORTEST_PAUSE = 0.05
+STALE_REQUEST = (-32020, -32022)  # wrong headers or version: the server has changed since the handshake
 PLAIN_HEADER = re.compile(r"(?!=\?base64\?)[!-~]([ -~]*[!-~])?")
 
 
@@ -128,9 +130,10 @@ class Conversation:
                     raise _NotReady("listing tools", "two tools have one name")
                 fingerprint = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
                 tools[kept["name"]] = kept | {"fingerprint": fingerprint}
-            if not page.get("nextCursor"):
+            cursor = page.get("nextCursor")
+            if cursor is None or (not cursor and self._version != CURRENT):  # only the current one says that "" is one
                 return tools
-            params = {"cursor": page["nextCursor"]}
+            params = {"cursor": cursor}
         raise _NotReady("listing tools", "the list is longer than 1,000 tools or 4 MiB")
 
     def _storable(self, value: Any, depth: int = 0) -> Any:
@@ -146,9 +149,11 @@ class Conversation:
         result, said = answer.result, (answer.message or {}).get("error")
         if http.status == 404 and self._session:
             outcome, summary = Outcome.NOT_APPLIED, "HTTP 404: the server had ended the session"
-        elif http.outcome is not Outcome.APPLIED:
+        elif http.status == 400 and answer.error_code in STALE_REQUEST:
+            outcome, summary = Outcome.NOT_APPLIED, answer.trouble
+        elif http.outcome is not Outcome.APPLIED and not (http.status in (400, 404) and answer.error_code):
             outcome, summary = http.outcome, http.summary
-        elif result is None:  # even "invalid params", which some servers say of a tool's output after it has run
+        elif result is None:  # a tool can raise any other error halfway, and the SDK gives some the status 400 or 404
             outcome, summary = Outcome.UNKNOWN, f"sent, but {answer.trouble}"
         elif result.get("isError"):
             outcome, summary, said = Outcome.UNKNOWN, "the tool reported an error", _said(result)
@@ -165,7 +170,19 @@ class Conversation:
         answer, headers = Answer(self._requests), headers or {}
         if self._version == CURRENT:
             params, headers = params | {"_meta": ENVELOPE}, headers | {"Mcp-Method": method}
-        return await self._post({"id": answer.id, "method": method, "params": params}, headers, answer), answer
+        http = await self._post({"id": answer.id, "method": method, "params": params}, headers, answer)
+        if http.outcome is Outcome.APPLIED and self._version in WITH_HANDSHAKE:
+            await self._resume(answer)
+        return http, answer
+
+    async def _resume(self, answer: Answer) -> None:
+        """An older server may hang up while it works, and expect to be asked for the rest. That repeats no request."""
+        while answer.resumable and self._clock() + (pause := max(answer.pause, SHORTEST_PAUSE)) < self._deadline:
+            await asyncio.sleep(pause)
+            headers = {"Accept": "text/event-stream", "Last-Event-ID": answer.last_event} | self._headers()
+            http = await self._send("GET", headers, None, self._deadline - self._clock(), answer.read)
+            if http.outcome is not Outcome.APPLIED:
+                return
 
     async def _post(self, message: Json, headers: dict[str, str], answer: Answer) -> Result:
         formats = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}

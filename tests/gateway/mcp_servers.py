@@ -75,7 +75,7 @@ TOOL = {"name": "add_lead", "inputSchema": {"type": "object"}}
 
 
 class Scripted(ThreadingHTTPServer):
-    """`script` has a reply for each method. None drops the connection; a stream is left open."""
+    """`script` has a reply for each method. None drops the connection; a stream is left open, or told to close."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -99,16 +99,24 @@ class Scripted(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.methods.append(request["method"])
-        if reply := self.server.script.get(request["method"], raw(400)):
-            status, headers, body = reply(request.get("id"))
+        self.server.id = request.get("id")
+        self._reply(request["method"])
+
+    def _reply(self, method):
+        self.server.methods.append(method)
+        if reply := self.server.script.get(method, raw(400)):
+            status, headers, body = reply(self.server.id)
             self.send_response(status)
             for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
-            if headers.get("Content-Type") == "text/event-stream":
+            if headers.get("Content-Type") == "text/event-stream" and "Connection" not in headers:
                 self.server.over.wait()
+
+    def do_GET(self):
+        """The rest of a stream, from the script's entry for the last event."""
+        self._reply(self.headers["Last-Event-ID"])
 
     def log_message(self, *arguments):
         pass

@@ -10,6 +10,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from audit.entries import COMMAND_LINE
+from opsconsole.api import mcp_tools
 from opsconsole.gateway import catalogue, checking, offering, set_up
 from opsconsole.gateway.models import Declaration, McpServer
 from opsconsole.maintenance.applying import apply
@@ -74,6 +75,11 @@ def test_a_picked_tool_is_high_risk_and_is_called_once_approved(office, crm, lea
     assert (done.state, done.result, crm.leads) == ("completed", {"call": {"lead": 1}}, [("Çağ {key}", 1)])
     assert {headers[b"authorization"] for _, headers in crm.requests} == {b"Bearer seven-kettles"}
     assert any(method == "DELETE" and b"mcp-session-id" in headers for method, headers in crm.requests) == crm.old
+
+
+def test_agents_are_not_asked_to_repeat_an_argument_in_a_header(office, lead):
+    [tool] = (each for each in mcp_tools.listed(office.token) if each["name"] == "crm_add_lead")
+    assert tool["inputSchema"]["properties"]["company"] == {"type": "string"}
 
 
 def test_an_error_goes_to_a_person_and_is_not_sent_again(office, crm, lead):
@@ -152,6 +158,8 @@ def test_a_tool_that_cannot_be_used_says_why(office, admin, client):
     with Scripted() as server:
         office.destination(server.url, "crm")
         odd = [TOOL | {"inputSchema": 7}, TOOL | {"name": "x" * 70}, TOOL | {"name": "a\0", "description": []}]
+        misplaced = {"type": "object", "properties": {"iban": {"type": "string", "x-mcp-header": "A: B"}}}
+        odd.append({"name": "mirrored", "inputSchema": misplaced})
         server.script["tools/list"] = result({"tools": odd})
         with pytest.raises(Invalid, match="schema cannot be used"):
             applied(section("add_lead"))
@@ -161,7 +169,7 @@ def test_a_tool_that_cannot_be_used_says_why(office, admin, client):
         server.script["tools/list"] = None
         check(office)
     assert "could not be asked" in client.get(PAGE).text
-    assert len(McpServer.objects.get().listed) == 3
+    assert len(McpServer.objects.get().listed) == 4
 
 
 def test_the_curl_and_python_set_up_work_as_pasted(office, lead, live_server, settings):

@@ -3,16 +3,19 @@
 import asyncio
 
 import pytest
+from mcp import MCPError
+from mcp_types import METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY
 
 from outbox.models import Destination
 from outbox.network import Network
-from tests.gateway.mcp_servers import TOOL, Scripted, raw, result
+from tests.gateway.mcp_servers import TOOL, Crm, Scripted, raw, result
 
 STREAM = {"Content_Type": "text/event-stream"}
 EVENTS = (
     b': hello\r\n\r\ndata: {"id": ID, "method": "ping"}\r\n\r\ndata: nonsense\n\n'
     b'event: message\rdata: {"id": ID,\rdata: "result": {"content": [{"text": "done"}]}}\r\r'
 )
+BRIEF_STREAM = STREAM | {"Connection": "close"}
 OLD = {
     "server/discover": raw(404),
     "initialize": raw(200, b'{"id": ID, "result": {"protocolVersion": "2025-06-18"}}', Mcp_Session_Id="s"),
@@ -26,14 +29,14 @@ def server():
         yield server
 
 
-def call(server, script, **settings):
+def call(server, script, path="", **settings):
     async def talk():
         network, usual = Network(), Destination(url=server.url, allow_private=True, timeout_seconds=60)
-        tools = (await network.mcp(usual, "").list_tools()).tools
+        tools = (await network.mcp(usual, path).list_tools()).tools
         server.script |= script
         vars(usual).update(settings)
         try:
-            return await network.mcp(usual, "").call("add_lead", tools["add_lead"]["fingerprint"], {}, {})
+            return await network.mcp(usual, path).call("add_lead", tools["add_lead"]["fingerprint"], {}, {})
         finally:
             await network.close()
 
@@ -55,6 +58,9 @@ def call(server, script, **settings):
         (raw(202), "unknown"),
         (raw(500), "unknown"),
         (None, "unknown"),
+        (raw(400, b'{"id": ID, "error": {"code": -32020}}'), "not_applied"),
+        (raw(400, b'{"id": ID, "error": {"code": -32022}}'), "not_applied"),
+        (raw(429, b'{"id": ID, "error": {"code": -32000}}'), "not_applied"),
         (raw(400), "refused"),
         (raw(404), "refused"),
         (raw(307, Location="/elsewhere"), "refused"),
@@ -101,9 +107,47 @@ def test_the_address_is_checked(server):
     assert "private address" in call(server, {}, allow_private=False).summary
 
 
-def test_a_tool_on_a_later_page_is_found(server):
-    pages = iter([{"tools": [], "nextCursor": "2"}, {"tools": [TOOL]}])
+@pytest.mark.parametrize("cursor", ["2", ""])
+def test_a_tool_on_a_later_page_is_found(server, cursor):
+    pages = iter([{"tools": [], "nextCursor": cursor}, {"tools": [TOOL]}])
     assert call(server, {"tools/list": lambda id: result(next(pages))(id)}).outcome == "applied"
+
+
+def test_an_older_server_may_end_its_list_with_an_empty_cursor(server):
+    assert call(server, OLD | {"tools/list": result({"tools": [TOOL], "nextCursor": ""})}).outcome == "applied"
+
+
+@pytest.mark.parametrize(
+    ("rest", "outcome"),
+    [
+        (raw(200, b'id: c\ndata: {"id": ID, "result": {"content": []}}\n\n', **STREAM), "applied"),
+        (raw(404), "unknown"),
+        (raw(429), "unknown"),
+    ],
+)
+def test_an_older_server_that_hangs_up_is_asked_for_the_rest_and_not_called_again(server, rest, outcome):
+    script = {
+        "tools/call": raw(200, b"id: a\nretry: 1\ndata:\n\n", **BRIEF_STREAM),
+        "a": raw(200, b'id: b\ndata:\n\nid: c\ndata: {"id"', **BRIEF_STREAM),
+        "b": rest,
+    }
+    assert call(server, OLD | script).outcome == outcome
+    assert server.methods[server.methods.index("tools/call") :] == ["tools/call", "a", "b"]
+
+
+@pytest.mark.parametrize(("code", "status"), [(MISSING_REQUIRED_CLIENT_CAPABILITY, 400), (METHOD_NOT_FOUND, 404)])
+def test_an_error_that_a_tool_raises_halfway_is_unknown_whatever_its_status(code, status):
+    def add_lead() -> str:
+        crm.leads.append("half")
+        raise MCPError(code, "Halfway")
+
+    crm = Crm()
+    crm.script = {}
+    crm.server.remove_tool("add_lead")
+    crm.server.add_tool(add_lead)
+    with crm.running():
+        ended = call(crm, {}, path="/mcp")
+    assert (crm.leads, ended.status, ended.outcome) == (["half"], status, "unknown")
 
 
 def test_a_repeated_credential_is_hidden(server, monkeypatch):
