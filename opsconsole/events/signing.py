@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from audit.entries import Actor, record
+from opsconsole.people import revocations
 from opsconsole.people.configuring import take_turn
 from opsconsole.store.change import Change
 from outbox.destinations import decrypted, encrypted
@@ -56,6 +57,7 @@ def rotate(name: str, actor: Actor, *, overlap: bool) -> str:
         replace_secret(subscription, secret := new_secret(), overlap=overlap)
         subscription.save()
         record(change, actor, "subscription.rotated", details={"name": name, "overlap": overlap})
+        revocations.announce(change)
     return secret
 
 

@@ -1,5 +1,6 @@
 """Removing data from everywhere it was copied. Rows that keys, proofs and counts rely on stay, emptied."""
 
+from functools import partial
 from itertools import batched
 from typing import Any
 from uuid import UUID
@@ -65,7 +66,7 @@ def erase(
     if scope.user:
         _forget_user(scope.user)
     erasure = Erasure.objects.create(id=id or new_id(), at=change.now, scope=msgspec.to_builtins(scope))
-    change.after_commit(journal.keep_after_commit)
+    change.after_commit(partial(journal.keep_after_commit, erasure))
     summary = {"erasure": erasure.pk, "operations": len(scope.operations), "user": scope.user}
     record(change, actor, action, details=summary | details)
     return erasure

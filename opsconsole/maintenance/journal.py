@@ -1,27 +1,32 @@
-"""What a restore must not bring back, kept outside the database and the home. It holds only opaque ids.
+"""What a restore must not bring back, kept outside the database and the home.
 
-erasures/ID     the scope of an erasure
-revoked/NAME    an empty file for each revoked token, and each agent and user who is not active
+erasures/ID     the scope of an erasure, in opaque ids
+revoked/NAME    an empty file for each revoked token
+access          accounts' credentials and rights, encrypted
 checkpoint      the audit log's latest
 """
 
-import hmac
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 import platformdirs
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from django.utils import timezone
 from pydantic import Field
 from pydantic_settings import BaseSettings
 
 from audit import tree
 from opsconsole import config
 from opsconsole.launcher.locks import locked
-from opsconsole.operations.models import Agent, Token
-from opsconsole.people.models import User
+from opsconsole.operations.models import Token
 
+from . import access
 from .models import Erasure
 
 log = logging.getLogger(__name__)
@@ -33,47 +38,63 @@ class Place(BaseSettings):
     journal: Path = Field(default_factory=lambda: platformdirs.user_state_path("opsconsole") / "journal")
 
 
+class Snapshot(msgspec.Struct, frozen=True):
+    at: datetime
+    holders: access.Access
+
+
 def directory(under: Path | None = None) -> Path:
     """Named after the secret, so that installations can share a place and a restore cannot take another's."""
     return (under or Place().journal).expanduser().resolve() / config.key("journal name").hex()[:16]
 
 
-def name_of(row: Token | Agent | User) -> str:
-    """Not its id, which a restored database gives out again."""
-    identity = row.digest if isinstance(row, Token) else row.name if isinstance(row, Agent) else row.username
-    return hmac.digest(config.key("journal"), f"{row._meta.model_name} {identity}".encode(), "sha256").hex()[:32]
+def name_of(token: Token) -> str:
+    return access.name_of(Token, token.digest)
 
 
 def names_in(folder: Path) -> set[str]:
     return {each.name for each in folder.iterdir()}
 
 
-def keep() -> None:
-    """Bring it up to date with what has committed."""
+def snapshot(journal: Path) -> Snapshot | None:
+    """None if it is missing or damaged."""
+    try:
+        return msgspec.json.decode(_cipher().decrypt((journal / "access").read_bytes(), None), type=Snapshot)
+    except (FileNotFoundError, InvalidTag, ValueError):
+        return None
+
+
+def keep(*only: Erasure) -> None:
+    """Bring it up to date with what has committed. Given erasures, it looks for no others."""
     journal = directory()
     erasures, revoked = journal / "erasures", journal / "revoked"
     for each in (journal, erasures, revoked):
         each.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(journal / "lock"):
-        known = names_in(erasures)
-        missing = [id for id in Erasure.objects.values_list("id", flat=True) if str(id) not in known]
-        for erasure in Erasure.objects.filter(pk__in=missing).iterator(50):
+        for erasure in only or _missing_from(erasures):
             _write(erasures / str(erasure.id), msgspec.json.encode(erasure.scope))
-        known = names_in(revoked)
-        accounts: list[Agent | User] = [*Agent.objects.all(), *User.objects.only("username", "is_active")]
-        for row in (*Token.objects.exclude(revoked_at=None), *accounts):
-            name, active = name_of(row), not isinstance(row, Token) and row.is_active
-            if active and name in known:
-                (revoked / name).unlink()
-            elif not active and name not in known:
-                _write(revoked / name, b"")
+        for name in set(map(name_of, Token.objects.exclude(revoked_at=None))) - names_in(revoked):
+            _write(revoked / name, b"")
+        before = snapshot(journal)
+        now = Snapshot(timezone.now(), access.present(before.holders if before else {}))
+        _write(journal / "access", _cipher().encrypt(msgspec.json.encode(now), None))
         _write(journal / "checkpoint", tree.latest().note.encode())
 
 
-def keep_after_commit() -> None:
+def _missing_from(erasures: Path) -> Iterator[Erasure]:
+    known = names_in(erasures)
+    missing = [id for id in Erasure.objects.values_list("id", flat=True) if str(id) not in known]
+    return Erasure.objects.filter(pk__in=missing).iterator(50)
+
+
+def _cipher() -> AESSIV:
+    return AESSIV(config.key("journalled access"))
+
+
+def keep_after_commit(*only: Erasure) -> None:
     """A full disk must not make a revocation look as if it had failed. `catch_up` tries again."""
     try:
-        keep()
+        keep(*only)
     except (OSError, tree.Tampered):
         log.exception("The journal in %s could not be written", directory())
 

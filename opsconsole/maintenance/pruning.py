@@ -20,7 +20,7 @@ from opsconsole.events.delivering import Delivery
 from opsconsole.gateway.checking import Checking
 from opsconsole.inbox.handling import Handling
 from opsconsole.inbox.models import Receipt
-from opsconsole.operations import keys
+from opsconsole.operations import forgotten, keys
 from opsconsole.operations.models import Key, Operation
 from opsconsole.operations.states import WITHOUT_EFFECT
 from opsconsole.people.models import Notification
@@ -124,5 +124,7 @@ walks = [
 
 
 def prune() -> int:
+    if forgotten.recovery():  # a restore may have forgotten a hold
+        return 0
     now = timezone.now()
     return sum(walk.step(now) for walk in walks)

@@ -14,11 +14,11 @@ from audit import copies, sealing
 from audit.entries import COMMAND_LINE, record
 from opsconsole.launcher import LaunchError
 from opsconsole.operations import agents, recovering
-from opsconsole.operations.models import Agent, Restore, Token
+from opsconsole.operations.models import Restore, Token
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 
-from . import erasing, journal
+from . import access, erasing, journal
 from .archive import Manifest
 from .models import Erasure
 from .scopes import Scope
@@ -60,7 +60,7 @@ def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, in
             backed_up_at=manifest.taken_at,
             restored_at=timezone.now(),
             with_journal=bool(found),
-            revocations=_revoke(found),
+            revocations=_revoke(manifest, found),
             erasures=_erase(found) if found else 0,
         )
         doubted = recovering.doubt_open(COMMAND_LINE, manifest.taken_at)
@@ -92,20 +92,25 @@ def _left_behind(manifest: Manifest, found: Path | None, continued: str) -> str:
     return max(notes)[1]
 
 
-def _revoke(found: Path | None) -> int:
+def _revoke(manifest: Manifest, found: Path | None) -> int:
     revoked = journal.names_in(found / "revoked") if found else set()
     tokens = [each for each in Token.objects.filter(revoked_at=None) if not found or journal.name_of(each) in revoked]
     for token in tokens:
         agents.revoke_token(token, COMMAND_LINE)
-    active: list[Agent | User] = [*Agent.objects.filter(is_active=True), *User.objects.filter(is_active=True)]
-    accounts = [each for each in active if journal.name_of(each) in revoked]
     with Change() as change:
-        for account in accounts:
-            account.is_active = False
-            account.save(update_fields=["is_active"])
-            edit = {"changed": ["is_active"], "before": {"is_active": True}, "after": {"is_active": False}}
-            record(change, COMMAND_LINE, f"{account._meta.model_name}.changed", details={"name": str(account), **edit})
-    return len(tokens) + len(accounts)
+        return len(tokens) + access.take_back(change, _last_access(manifest, found) if found else {})
+
+
+def _last_access(manifest: Manifest, found: Path) -> access.Access:
+    if not (last := journal.snapshot(found)):
+        raise _damaged(found / "access")
+    if last.at < manifest.taken_at:  # it would put older passwords in the place of the backup's
+        raise LaunchError(f"The journal in {found} is older than this backup. Use a later copy, or --without-journal.")
+    return last.holders
+
+
+def _damaged(path: Path) -> LaunchError:
+    return LaunchError(f"The journal's file {path} is damaged. Use another copy of the journal.")
 
 
 def _erase(found: Path) -> int:
@@ -115,7 +120,7 @@ def _erase(found: Path) -> int:
         try:
             id, scope = UUID(path.name), msgspec.json.decode(path.read_bytes(), type=Scope)
         except (ValueError, msgspec.DecodeError):
-            raise LaunchError(f"The journal's file {path} is damaged. Use another copy of the journal.") from None
+            raise _damaged(path) from None
         with Change() as change:
             recovering.end_erased(change, COMMAND_LINE, scope.operations)
         with Change() as change:

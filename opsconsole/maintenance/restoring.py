@@ -62,7 +62,7 @@ def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
 
 def _summary(manifest: Manifest, doubted: int, erasures: int, revocations: int, *, with_journal: bool) -> str:
     replayed = f"Replayed from the journal: erasures {erasures}, revocations {revocations}."
-    lost = "Without the journal, every token was revoked. Repeat the erasures and deactivations since the backup."
+    lost = "Without the journal, every token was revoked. Repeat erasures, and changes to accounts and passwords."
     return (
         f"Restored the backup of {manifest.taken_at:%Y-%m-%d %H:%M %Z}. Open operations to reconcile: {doubted}.\n"
         f"{replayed if with_journal else lost}\n"

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from audit.entries import WORKER, Actor
 from audit.erasing import erasable
 from audit.models import Entry
+from opsconsole.operations import forgotten
 from opsconsole.operations.models import Operation
 from opsconsole.people import configuring
 from opsconsole.store.change import Change
@@ -92,7 +93,7 @@ def confirm(actor: Actor, form: RetentionForm, code: str) -> None:
 
 
 def purge() -> int:
-    if not Retention.objects.exists():
+    if not Retention.objects.exists() or forgotten.recovery():  # a restore may have forgotten a hold
         return 0
     with Change() as change:
         holding.take_turn()

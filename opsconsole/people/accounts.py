@@ -6,7 +6,7 @@ from audit.entries import Actor, record
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 
-from . import lockout
+from . import lockout, revocations
 from .forms import UserForm
 from .models import User
 
@@ -37,6 +37,7 @@ def password_changed(change: Change, user: User, actor: Actor) -> None:
     state = UserForm(instance=user).state()
     details = {"name": user.username, "changed": ["password"], "before": state, "after": state}
     record(change, actor, "user.changed", details=details)
+    revocations.announce(change)
 
 
 def signed_in(change: Change, user: User, by: str) -> None:

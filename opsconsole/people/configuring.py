@@ -86,7 +86,7 @@ class ConfigurationForm(forms.ModelForm):
         if edit := self.edit():
             details = {"name": edit.name, "changed": edit.changed, "before": edit.before, "after": edit.after}
             record(change, actor, f"{self.noun}.{'changed' if edit.before else 'created'}", details=details)
-            if edit.before and "is_active" in edit.changed:
+            if edit.before:
                 revocations.announce(change)
         return edit
 

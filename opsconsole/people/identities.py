@@ -10,6 +10,7 @@ from audit.entries import Actor, record
 from opsconsole import config
 from opsconsole.store.change import Change
 
+from . import revocations
 from .configuring import take_turn
 from .models import User
 
@@ -31,12 +32,14 @@ def match(change: Change, claims: Mapping[str, Any]) -> User | None:
     user.sso_subject = subject
     user.save(update_fields=["sso_subject"])
     record(change, user.actor, "user.sso_linked", details={"name": user.username, "issuer": settings.OIDC_ISSUER})
+    revocations.announce(change)
     return user
 
 
 def unlink(change: Change, user: User, actor: Actor) -> None:
     User.objects.filter(pk=user.pk).update(sso_subject="")
     record(change, actor, "user.sso_unlinked", details={"name": user.username})
+    revocations.announce(change)
 
 
 def _comparable(address: str) -> bool:

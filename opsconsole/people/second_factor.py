@@ -19,7 +19,7 @@ from opsconsole import config
 from opsconsole.store.change import Change
 from outbox.destinations import decrypted, encrypted
 
-from . import accounts, lockout
+from . import accounts, lockout, revocations
 from .models import User
 
 STEP_SECONDS = 30
@@ -45,7 +45,7 @@ def enrol(change: Change, user: User, secret: str, code: str) -> list[str]:
         return []
     user.totp_secret = secret
     record(change, user.actor, "user.second_factor_added", details={"name": user.username})
-    return _issue_codes(user)
+    return _issue_codes(change, user)
 
 
 def passes(change: Change, user: User, code: str) -> bool:
@@ -60,6 +60,7 @@ def passes(change: Change, user: User, code: str) -> bool:
         user.recovery_codes.remove(_hashed(code))
         details = {"name": user.username, "left": len(user.recovery_codes)}
         record(change, user.actor, "user.recovery_code_used", details=details)
+        revocations.announce(change)
     else:
         accounts.sign_in_failed(change, user.username, lockout.CODES)
         return False
@@ -70,7 +71,7 @@ def passes(change: Change, user: User, code: str) -> bool:
 
 def renew_codes(change: Change, user: User) -> list[str]:
     record(change, user.actor, "user.recovery_codes_renewed", details={"name": user.username})
-    return _issue_codes(user)
+    return _issue_codes(change, user)
 
 
 def remove(change: Change, user: User, actor: Actor) -> None:
@@ -79,12 +80,14 @@ def remove(change: Change, user: User, actor: Actor) -> None:
     user.save(update_fields=["totp_secret", "recovery_codes"])
     lockout.forgive(user.username, lockout.CODES)
     record(change, actor, "user.second_factor_removed", details={"name": user.username})
+    revocations.announce(change)
 
 
-def _issue_codes(user: User) -> list[str]:
+def _issue_codes(change: Change, user: User) -> list[str]:
     codes = ["-".join(secrets.token_hex(2) for _ in range(4)) for _ in range(RECOVERY_CODES)]
     user.recovery_codes = [_hashed(_plain(code)) for code in codes]
     user.save(update_fields=["recovery_codes"])
+    revocations.announce(change)
     return codes
 
 

@@ -1,26 +1,34 @@
 import stat
 import zipfile
-from datetime import UTC, datetime
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import psycopg
 import pytest
 import requests
+from django.db import transaction
+from django.test import TestCase
 from django.utils import timezone
 
+from approvals.models import Delegation
 from audit import verifying
 from audit.entries import COMMAND_LINE
+from audit.models import Entry
 from opsconsole.launcher import LaunchError
 from opsconsole.launcher.demo import with_database
 from opsconsole.launcher.locks import wait_until
-from opsconsole.maintenance import archive, journal, replaying
+from opsconsole.maintenance import archive, journal, pruning, replaying, retention
 from opsconsole.operations import agents, recovering
 from opsconsole.operations.calls import key_of
 from opsconsole.operations.cancelling import cancel
-from opsconsole.operations.models import Operation, Token
+from opsconsole.operations.models import Agent, Operation, Token
+from opsconsole.people import accounts, identities, second_factor
 from opsconsole.people.models import User
+from opsconsole.store import cache
+from opsconsole.store.change import Change
 from tests.finance import applied, finance_file
-from tests.office import fresh, step
+from tests.office import fresh, later, step
 from tests.stack import PATIENCE, Stack
 
 
@@ -32,8 +40,18 @@ def manifest():
 def restore(office, monkeypatch, tmp_path):
     """Begins recovery on the database as it stands."""
     monkeypatch.setenv("OPSCONSOLE_JOURNAL", str(tmp_path))
+    backup = manifest()
     journal.keep()
-    return lambda: replaying.begin_recovery(manifest(), journal.directory())
+    return lambda: replaying.begin_recovery(backup, journal.directory())
+
+
+@contextmanager
+def forgotten_by_the_database():
+    """What is done inside reaches the journal as it would on a commit, and is then rolled back."""
+    with transaction.atomic():
+        with TestCase.captureOnCommitCallbacks(execute=True):
+            yield
+        transaction.set_rollback(True)
 
 
 def send_behind_its_back(receiver, operation, name):
@@ -89,6 +107,80 @@ def test_erasures_and_revocations_are_replayed_even_on_open_operations(office, b
     assert [(each.state, each.erased) for each in Operation.objects.all()] == [("abandoned", True)] * 2
     assert agents.authenticate(office.token) is None and not User.objects.get(username="operator").is_active
     verifying.verify()
+
+
+def test_access_that_was_withdrawn_since_the_backup_stays_withdrawn(office, restore):
+    today = timezone.now().date()
+    away = {"manager": office.manager, "delegate": office.clerk, "first_day": today, "last_day": today + timedelta(9)}
+    Delegation.objects.create(name="away", **away)
+    office.agent.acts_for.add(office.operator)
+    with forgotten_by_the_database():
+        applied(f"""
+            delegations = [{{ name = "away", last_day = {today} }}]
+            agents = [{{ name = "contract-agent", tools = ["create_task", "send_notice"], acts_for = [] }}]
+            users = [{{ username = "operator", roles = ["auditor"], email = "new@example.com" }}]""")
+        applied('users = [{ username = "legal-manager", manages = [], member_of = [] }]')
+    assert restore() == (0, 0, 4)
+    operator, manager, agent = User.objects.get(username="operator"), office.manager, Agent.objects.get()
+    assert (operator.roles, operator.email) == (["auditor"], "new@example.com")
+    assert not manager.manages.exists() and not manager.groups.exists() and office.clerk.groups.exists()
+    assert (agent.is_active, agent.tools, agent.acts_for.count(), agent.groups.count()) == (True, ["create_task"], 0, 1)
+    assert not Delegation.objects.get().is_active
+    assert Entry.objects.get(action="agent.changed").facts["after"] == {"tools": ["create_task"], "acts_for": []}
+
+
+def new_password(change, user):
+    user.set_password("another long password")
+    user.save()
+    accounts.password_changed(change, user, user.actor)
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        new_password,
+        second_factor.renew_codes,
+        lambda change, user: second_factor.passes(change, user, "abcd-0123"),
+        lambda change, user: second_factor.remove(change, user, COMMAND_LINE),
+        lambda change, user: identities.unlink(change, user, COMMAND_LINE),
+    ],
+)
+def test_credentials_are_restored_as_they_last_were(office, restore, act):
+    clerk = User.objects.filter(pk=office.clerk.pk)
+    credentials = clerk.values_list("password", "totp_secret", "recovery_codes", "sso_subject").get
+    codes = [second_factor._hashed("abcd0123")]
+    clerk.update(totp_secret=second_factor.new_secret(), recovery_codes=codes, sso_subject="issuer:subject")
+    backed_up = credentials()
+    with forgotten_by_the_database(), Change() as change:
+        act(change, clerk.get())
+        last = credentials()
+    assert credentials() == backed_up != last
+    restore()
+    assert credentials() == last
+    written = b"".join(each.read_bytes() for each in journal.directory().rglob("*") if each.is_file())
+    assert last[0].encode() not in written and b"legal-clerk" not in written
+    assert not Entry.objects.filter(details__contains=last[0]).exists()
+
+
+def test_a_journal_that_is_old_or_damaged_is_refused(office, restore):
+    with pytest.raises(LaunchError, match="older than this backup"):
+        replaying.begin_recovery(manifest(), journal.directory())
+    (journal.directory() / "access").write_bytes(b"")
+    with pytest.raises(LaunchError, match="damaged"):
+        restore()
+
+
+def test_nothing_is_purged_in_recovery_since_a_hold_may_be_forgotten(office, restore):
+    office.offer()
+    office.propose()
+    applied("[retention]\nlow_months = 6")
+    restore()
+    with later(days=200):
+        cache.refresh()
+        assert retention.purge() == pruning.prune() == 0
+        recovering.end(COMMAND_LINE, "Checked")
+        cache.refresh()
+        assert retention.purge() == 1
 
 
 def test_only_an_admin_ends_recovery(office, billing, client, restore):

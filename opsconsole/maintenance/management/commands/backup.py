@@ -26,7 +26,6 @@ class Command(BaseCommand):
         config, path = Config(), file.resolve()
         if not path.parent.is_dir():
             raise CommandError(f"There is no directory {path.parent}.")
-        journal.keep()
         manifest = archive.Manifest(
             format=1,
             taken_at=timezone.now(),
@@ -37,6 +36,7 @@ class Command(BaseCommand):
             home=str(config.home),
             journal=str(journal.directory().parent),
         )
+        journal.keep()  # after `taken_at`: a restore refuses a journal that is older
         archive.write(path, manifest, os.environ["DATABASE_URL"])
         journal.sync_directory(path.parent)
         size = path.stat().st_size
