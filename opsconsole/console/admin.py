@@ -59,9 +59,15 @@ class RecordAdmin(ReadOnlyAdmin):
 class EntryAdmin(RecordAdmin):
     operation_column = "operation"
     fields = ("time", "event", "action", "outcome", "actor", "operation_link", "position", "transaction", "facts")
+    change_form_outer_before_template = "console/parts/reveal_entry.html"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return audit.page(request)
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if masking.is_masked(entry := context["original"]):
+            context["reveal_url"] = reverse("reveal_entry", args=[entry.id])
+        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("time"))
     def time(self, entry: Entry) -> str:

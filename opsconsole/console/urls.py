@@ -54,6 +54,7 @@ SIGNED_IN: list[Page] = [
     ("audit/csv/", audit.table, "audit_csv"),
     ("audit/bundle/", audit.bundle, "audit_bundle"),
     ("audit/report/", audit.report, "audit_report"),
+    ("audit/<uuid:id>/reveal/", audit.reveal, "reveal_entry"),
     ("retention/", retention.page, "retention"),
     ("retention/periods/", retention.periods, "retention_periods"),
     ("retention/erase/", retention.erase, "erase"),

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from approvals import deciding
 from audit import patterns
+from audit.entries import record
 from audit.masking import each_text
+from audit.models import Entry
 from opsconsole.marks import MASK
 from opsconsole.operations import discretion, history, sealing
 from opsconsole.operations.models import Operation
@@ -38,6 +40,14 @@ def record_reveal(user: User, operation: Operation) -> None:
         raise Forbidden("may_not_reveal", _("Only an operator, an auditor or an admin can reveal masked values."))
     with Change() as change:
         history.record(change, change.lock(Operation, operation.id), user.actor, REVEALED, "done")
+
+
+def record_reveal_of_entry(user: User, entry: Entry) -> None:
+    if entry.operation:
+        record_reveal(user, Operation.objects.get(pk=entry.operation))
+        return
+    with Change() as change:
+        record(change, user.actor, REVEALED, details={"entry": entry.id})
 
 
 class Veil:

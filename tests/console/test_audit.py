@@ -197,3 +197,13 @@ def test_query_counts_do_not_grow_with_what_is_found(office, auditor):
     few = [queries(auditor, path) for path in paths]
     grow(office, [1, 2])
     assert [queries(auditor, path) for path in paths] == few
+
+
+def test_an_entry_of_no_operation_is_revealed_on_its_page_and_the_look_is_recorded(auditor):
+    iban = "TR330006100519786457841326"
+    entry = note(note=f"Pay <b>{iban}</b>")
+    page = auditor.get(f"{LOG}{entry.id}/change/").text
+    assert iban not in page and f'action="/audit/{entry.id}/reveal/"' in page
+    assert f"&lt;b&gt;{iban}" in auditor.post(f"/audit/{entry.id}/reveal/").text
+    assert Entry.objects.get(action="values.revealed").facts == {"by": "auditor", "entry": str(entry.id)}
+    assert "/reveal/" not in auditor.get(f"{LOG}{note(note='Plain').id}/change/").text

@@ -17,6 +17,7 @@ from django.urls import get_resolver
 
 from approvals import delegations
 from approvals.models import Delegation
+from audit.models import Entry
 from opsconsole.connectors.models import Connector
 from opsconsole.events.models import Subscription
 from opsconsole.gateway.models import McpServer
@@ -64,6 +65,7 @@ TABLE = {
     **dict.fromkeys(["retention_periods", "erase", "place_hold", "release_hold"], (NOBODY, "admin")),
     "delegations": (SIGNED_IN, "manager outsider"),
     "end_delegation": (NOBODY, "manager admin"),
+    "reveal_entry": (NOBODY, READERS),
     "audit_csv": (NOBODY, READERS),
     "audit_bundle": (NOBODY, READERS),
     "audit_report": (READERS, NOBODY),
@@ -199,6 +201,7 @@ def subjects(office, clients, stuck, tmp_path):
     special |= dict.fromkeys(["contract", "decide_term"], Contract.objects.get()) | {"reassign": Task.objects.get()}
     upload = Upload.objects.create(user=office.manager, name=SECRET, state="failed")
     special |= dict.fromkeys(["upload", "upload_report", "discard_upload"], upload)
+    special["reveal_entry"] = Entry.objects.get(action="token.issued")
     special["review"] = Review.objects.create(contract=Contract.objects.get())
     days = dict.fromkeys(["ends_on", "deadline", "sent_on", "received_on"], end)
     service = Contract.objects.get().services.create(file=b"%PDF", file_name=SECRET, recorded_by=office.clerk, **days)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import Any
+from uuid import UUID
 
 import msgspec
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
@@ -18,8 +20,8 @@ from audit.tree import Tampered
 from opsconsole.people.admin_access import user_of
 from opsconsole.tools import Invalid, Refusal
 
-from .. import spreadsheet, timeline, trail
-from ..audit_wording import OUTCOMES
+from .. import spreadsheet, timeline, trail, veil
+from ..audit_wording import OUTCOMES, outline
 from ..pages import as_id, show
 from ..report import part_of
 
@@ -55,6 +57,17 @@ def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None 
 
 
 page = _for_readers(_list)
+
+
+@require_POST
+def reveal(request: HttpRequest, id: UUID) -> HttpResponseBase:
+    """Answers with the details themselves, so that each look takes a POST and leaves an entry."""
+    if not user_of(request).reads_everything:
+        raise PermissionDenied
+    entry = get_object_or_404(Entry, pk=id)
+    veil.record_reveal_of_entry(user_of(request), entry)
+    event = timeline.event_of(entry, reveal=True)
+    return show(request, "entry", _("Audit log"), event=event, details=outline(event.facts))
 
 
 @require_POST
