@@ -22,6 +22,8 @@ SETTINGS = {
     "max_wal_size": "2GB",
     "wal_level": "logical",  # for those who read events from the transaction log
     "max_slot_wal_keep_size": "10GB",  # a reader that has gone must not fill the disk
+    "log_min_error_statement": "panic",  # a statement quotes people's data, and no erasure reaches a log
+    "log_error_verbosity": "terse",  # as do an error's details
     "jit": "off",
     "timezone": "UTC",
 }

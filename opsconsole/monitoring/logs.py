@@ -1,29 +1,47 @@
 """Log records as JSON, one a line."""
 
 import logging
+import re
 from datetime import UTC, datetime
+from traceback import format_exception
 
 import msgspec
+import psycopg
 
 from audit.patterns import masked
 
 FIELDS = ("operation", "message_id", "topic", "destination", "attempt", "outcome", "saw", "seconds", "retry_at")
+MAILBOX = re.compile(r"[\w.!#$%&'*+=?^`{|}~-]{1,64}@(?=\w)")  # a mail server's refusal names the recipient
 
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        error = record.exc_info[1] if record.exc_info else None
         line = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": _without_rows(record.getMessage(), error),
             **{name: getattr(record, name, None) for name in FIELDS},
-            "traceback": self.formatException(record.exc_info) if record.exc_info else None,
+            "traceback": _without_rows("".join(format_exception(error)).rstrip(), error) if error else None,
         }
         safe = {name: _safe(value) for name, value in line.items() if value is not None}
         return msgspec.json.encode(safe, enc_hook=lambda value: _safe(str(value))).decode()
 
 
+def _without_rows(text: str, error: BaseException | None) -> str:
+    """After its first line, a database error quotes the row, the key or the statement."""
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        if isinstance(error, psycopg.Error) and (first := error.diag.message_primary):
+            text = text.replace(str(error), first).replace(repr(str(error)), repr(first))
+        error = error.__cause__ or error.__context__
+    return text
+
+
 def _safe(value: object) -> object:
     """Masked before it is encoded: an escape such as \\n would join a token to the word before it, and hide it."""
-    return masked(value.encode(errors="backslashreplace").decode()) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return MAILBOX.sub("••••@", masked(value.encode(errors="backslashreplace").decode()))

@@ -3,7 +3,8 @@ import logging
 from contextlib import suppress
 
 import pytest
-from django.db import Error, transaction
+from django.contrib.auth.models import Group
+from django.db import Error, IntegrityError, transaction
 
 from audit import sealing
 from opsconsole.monitoring import totals
@@ -103,6 +104,17 @@ def test_doubt_an_open_breaker_and_a_broken_log_show(office, receiver, scrape):
     now = scrape()
     assert now("open_operations", state="uncertain") == now("audit_broken") == 1
     assert now("breaker_state", destination="billing", state="open") == now("breaker_state", destination="billing") == 1
+
+
+def test_a_log_line_has_neither_a_row_nor_a_mailbox(db):
+    name = "Zorluoglan"
+    with pytest.raises(IntegrityError) as raised:
+        Group.objects.bulk_create([Group(name=name), Group(name=name)])
+    error, saw = raised.value, f"SMTP 550; refused: isil.{name}@example.com (550)"
+    record = {"msg": f"{error} {error!r}", "saw": saw, "exc_info": (type(error), error, None), "levelname": "ERROR"}
+    line = JsonFormatter().format(logging.makeLogRecord(record))
+    assert name in str(error) and name not in line
+    assert "auth_group_name_key" in line and "refused: ••••@example.com (550)" in line
 
 
 def test_a_log_line_is_one_line_of_masked_json():
