@@ -3,8 +3,8 @@
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.legalops.models import Task
-from opsconsole.maintenance.copies import GONE, Columns, Copy
+from opsconsole.legalops.models import RenewalDecision, Service, Task, Upload
+from opsconsole.maintenance.copies import GONE, Columns, Copy, Loose
 from opsconsole.people.languages import calendar_day
 
 
@@ -16,20 +16,43 @@ def _still_ahead() -> Q:
 TASKS = Copy(
     _("Tasks"), Task, "operation", {"title": GONE, "source": "", "excerpt": "", "note": ""}, in_use=_still_ahead
 )
+OF_CONTRACT = ("contract__number", "contract__title", "contract__counterparty", "contract__notice_email")
+NOTES = Loose(
+    _("Reasons for decisions"),
+    RenewalDecision,
+    ("note",),
+    {"note": GONE},
+    held_by=(*OF_CONTRACT, "decided_by__username"),
+)
+UPLOADS = Loose(
+    _("imports"),
+    Upload,
+    ("name", "error", "report__rows"),
+    spared=Q(state__in=(Upload.State.WAITING, Upload.State.RUNNING)),
+    held_by=("user__username",),
+)
+# Evidence, which an admin erases one record at a time. No search sees into a file, so its contract speaks for it.
+PROOFS = Loose(
+    _("records of service"),
+    Service,
+    ("reference", "file_name", *OF_CONTRACT),
+    {"reference": GONE, "file_name": "", "file": b""},
+    spared=Q(pk__isnull=False),
+)
 COLUMNS = Columns(
-    configured={
-        "legalops.clause": "text",
-        "legalops.provider": "path lookup_path undo_path undo_lookup_path",
-        "legalops.service": "reference file_name file",  # `serving.erase_proof` removes them
-        "legalops.review": "cells said",
+    erased={
         "legalops.upload": "name choices counts error",
         "legalops.reportpart": "rows",
         "legalops.uploadpart": "data",
-        "legalops.renewaldecision": "note",
+    },
+    configured={
+        "legalops.clause": "text",
+        "legalops.provider": "path lookup_path undo_path undo_lookup_path",
+        "legalops.review": "cells",
         "legalops.contract": "number title counterparty notice_email unread",
     },
     impersonal={
-        "legalops.review": "corrected",
+        "legalops.review": "said corrected",
         "legalops.upload": "sha256 state",
         "legalops.contract": "renewal_term notice_period notice_opens calendar",
         "legalops.outlook": "status refused",

@@ -7,7 +7,7 @@ from opsconsole.console.pages import tally
 from opsconsole.console.urls import Page
 from opsconsole.legalops import contract_page, home_panel, outlooks, renewal_agent, reviewing, upcoming, voiding
 from opsconsole.legalops.contract_sink import CONTRACTS
-from opsconsole.legalops.copies import COLUMNS, TASKS
+from opsconsole.legalops.copies import COLUMNS, NOTES, PROOFS, TASKS, UPLOADS
 from opsconsole.legalops.create_task import CreateTask
 from opsconsole.legalops.notices import views as notices
 from opsconsole.legalops.notices.tools import SendNotice, TerminateContract
@@ -37,7 +37,7 @@ __all__ = [
 tools = [CreateTask(), SendNotice(), TerminateContract(), RequestPayment(), RequestSignature()]
 tool_sections = [ProviderForm]
 contract_page.cards.append(notices.card)
-copies = [TASKS, COLUMNS]
+copies = [TASKS, NOTES, UPLOADS, PROOFS, COLUMNS]
 sinks = [CONTRACTS]
 sections = [SettingsForm]
 panels = [home_panel.deadlines]

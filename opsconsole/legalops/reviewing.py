@@ -16,7 +16,7 @@ from opsconsole.legalops.deadlines import Status, arithmetic
 from opsconsole.legalops.labels import label
 from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.register import importing
-from opsconsole.legalops.register.corrections import TERMS
+from opsconsole.legalops.register.corrections import TERMS, forget_settled
 from opsconsole.legalops.register.headers import FIELDS
 from opsconsole.legalops.register.rows import ENDLESS, LENGTHS, Reading, read_contracts
 from opsconsole.legalops.standing import dates_of
@@ -115,6 +115,7 @@ def correct(user: User, pk: int, posted: QueryDict) -> bool:
         changes = importing.store((form.reading,), form.groups, importing.Report())
         review.corrected = sorted({*review.corrected, *form.reading.values} - {"number"})
         review.waiting = False
+        forget_settled(review, review.cells)
         review.save()
         record(change, user.actor, "contract.corrected", details={"contract": form.contract.number} | changes)
         return True

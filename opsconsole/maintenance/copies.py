@@ -31,10 +31,36 @@ class Copy:
         return self.model._default_manager.filter(**{f"{self.operation}__in": operations})
 
     def erase(self, rows: QuerySet[Any]) -> None:
-        if self.blanks:
-            rows.update(**self.blanks)
-        else:
-            rows.delete()
+        _blank(rows, self.blanks)
+
+
+@dataclass(frozen=True, slots=True)
+class Loose:
+    """Rows of no operation, which nobody can edit. Erasing a person takes those that name them."""
+
+    title: str | Promise
+    model: type[Model]
+    searched: tuple[str, ...]
+    blanks: Mapping[str, Any] = field(default_factory=dict)  # as for a copy
+    spared: Q = field(default_factory=lambda: Q(pk__in=[]))  # rows that a preview only points out
+    held_by: tuple[str, ...] = ()  # where else the target of a legal hold can be
+
+    @property
+    def label(self) -> str:
+        return self.model._meta.label_lower
+
+    def among(self, ids: Mapping[str, list[str]]) -> QuerySet[Any]:
+        return self.model._default_manager.filter(pk__in=ids.get(self.label, []))
+
+    def erase(self, rows: QuerySet[Any]) -> None:
+        _blank(rows, self.blanks)
+
+
+def _blank(rows: QuerySet[Any], blanks: Mapping[str, Any]) -> None:
+    if blanks:
+        rows.update(**blanks)
+    else:
+        rows.delete()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +86,7 @@ copies = [
     Copy(_("Notifications"), Notification, "operation"),
     Copy(_("Chat announcements"), Announcement, "operation"),
 ]
+loose: list[Loose] = []
 columns = [
     Columns(
         erased={
@@ -138,6 +165,7 @@ columns = [
 ]
 
 
-def register(*declared: Copy | Columns) -> None:
+def register(*declared: Copy | Loose | Columns) -> None:
+    loose.extend(each for each in declared if isinstance(each, Loose))
     copies.extend(each for each in declared if isinstance(each, Copy))
     columns.extend(each for each in declared if isinstance(each, Columns))

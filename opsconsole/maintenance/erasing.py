@@ -63,6 +63,8 @@ def erase(
     copies.ATTEMPTS.erase(attempts)
     Message.objects.filter(pk__in=scope.messages).delete()
     LookupProof.objects.filter(pk__in=scope.proofs, proven=False).delete()  # the next success is the new witness
+    for table in copies.loose:
+        table.erase(table.among(scope.loose))
     if scope.user:
         _forget_user(scope.user)
     erasure = Erasure.objects.create(id=id or new_id(), at=change.now, scope=msgspec.to_builtins(scope))

@@ -1,12 +1,17 @@
 """Legal holds. What one covers is neither purged nor erased, whether it was stored before the hold or after."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import batched
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from audit.entries import Actor, record
+from audit.models import Entry
+from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.store import rows
 from opsconsole.store.change import Change
@@ -14,16 +19,23 @@ from opsconsole.tools import Conflict
 
 from . import copies, naming
 from .models import Hold, Target
+from .scopes import ids
+
+AT_ONCE = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Cover:
     """Conditions for an operation, and for the rows that belong to none."""
 
+    pattern: str
     operations: Q
     entries: Q
     attempts: Q
     messages: Q
+
+
+type Itself = Callable[[Hold, Cover], Q]
 
 
 def take_turn() -> None:
@@ -49,15 +61,32 @@ def release(actor: Actor, id: UUID) -> None:
         hold.delete()
 
 
-def cover(hold: Hold) -> Cover:
+def held(batch: QuerySet[Any], operation: str, itself: Itself | None = None) -> set[Any]:
+    """The ids of those of the rows that a hold covers: through the operation that a column names, or by `itself`."""
+    found: set[Any] = set()
+    holds = list(Hold.objects.all())
+    for some in batched(batch.values_list("pk", operation) if holds else (), AT_ONCE, strict=False):
+        owners = dict(some)
+        operations = [id for id in owners.values() if id]
+        for hold in holds:
+            covered = cover(hold, Q(operation__in=operations) | Q(pk__in=owners if batch.model is Entry else []))
+            whole = ids(Operation.objects.filter(covered.operations, pk__in=operations))
+            found |= {pk for pk, id in owners.items() if id in whole}
+            if itself:
+                found |= ids(batch.model._default_manager.filter(itself(hold, covered), pk__in=owners))
+    return found
+
+
+def cover(hold: Hold, among: Q | None = None) -> Cover:
+    """Masked details are decrypted to be searched, so say `among` which entries if only some matter."""
     if hold.kind == Target.USER:
         user = User.objects.get(username=hold.target)
         pattern = naming.pattern_of_user(user)
-        entries = naming.in_details(pattern) | Q(actor=str(user.actor))
+        entries = naming.in_details(pattern, among) | Q(actor=str(user.actor))
         operations = Q(interested__contains=[user.pk]) | naming.in_content(pattern) | naming.with_entry(entries)
     else:
         pattern = naming.pattern_of_text(hold.target)
-        entries = naming.in_details(pattern) if hold.kind == Target.TEXT else naming.having(pattern, "details")
+        entries = naming.in_details(pattern, among) if hold.kind == Target.TEXT else naming.having(pattern, "details")
         if hold.kind == Target.TEXT:
             operations = naming.in_content(pattern) | naming.with_entry(entries)
         elif hold.kind == Target.SUBJECT:
@@ -65,4 +94,4 @@ def cover(hold: Hold) -> Cover:
         else:
             operations = Q(pk=hold.target) | Q(undoes=hold.target)
     attempts, messages = (naming.in_copy(copy, pattern) for copy in (copies.ATTEMPTS, copies.MESSAGES))
-    return Cover(operations, entries, attempts, messages)
+    return Cover(pattern, operations, entries, attempts, messages)

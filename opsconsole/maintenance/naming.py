@@ -8,7 +8,7 @@ from urllib.parse import quote
 from uuid import UUID
 
 from django.apps import apps
-from django.db.models import Exists, OuterRef, Q, TextField
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.db.models.lookups import IRegex
 from django.utils.translation import gettext as _
@@ -88,10 +88,10 @@ def having(pattern: str, *columns: str) -> Q:
     return Q(*(IRegex(Cast(column, TextField()), pattern) for column in columns), _connector=Q.OR)
 
 
-def in_details(pattern: str) -> Q:
+def in_details(pattern: str, among: Q | None = None) -> Q:
     """Entries that have it, also under a mask, where it is encrypted and the database cannot search."""
     search = re.compile(pattern, re.IGNORECASE).search
-    masked = erasable().filter(details__contains=f'"{masking.COVERED}"').only("details").iterator()
+    masked = erasable().filter(among or Q(), details__contains=f'"{masking.COVERED}"').only("details").iterator()
     found = [each.pk for each in masked if search(json.dumps(masking.shown(each, reveal=True), ensure_ascii=False))]
     return having(pattern, "details") | Q(pk__in=found)
 
@@ -99,6 +99,12 @@ def in_details(pattern: str) -> Q:
 def in_copy(copy: copies.Copy, pattern: str) -> Q:
     """Empty if the copy holds no free text."""
     return having(pattern, *(copy.blanks if copy.searched is None else copy.searched))
+
+
+def in_loose(table: copies.Loose, pattern: str, *more: str) -> QuerySet[Any]:
+    rows = table.model._default_manager
+    found = rows.filter(pk__in=rows.filter(having(pattern, *table.searched, *more)).values("pk"))
+    return found.exclude(**table.blanks) if table.blanks else found
 
 
 def in_content(pattern: str) -> Q:
@@ -125,4 +131,5 @@ def still_configured(pattern: str, *, but: User | None) -> list[tuple[Any, int]]
     found.append(User.objects.filter(having(pattern, "username", "email")).exclude(pk=but.pk if but else 0))
     if not but:
         found.append(Delegation.objects.filter(having(pattern, "name")))
+    found += [in_loose(each, pattern).filter(each.spared) for each in copies.loose]
     return [(rows.model._meta.verbose_name_plural, count) for rows in found if (count := rows.count())]

@@ -80,6 +80,7 @@ def _counts(scope: Scope) -> list[tuple[Any, int]]:
     for copy in copies.copies:
         others = copy.model._default_manager.filter(pk__in=beyond.get(copy.model, []))
         counts.append((copy.title, (copy.of(scope.operations) | others).count()))
+    counts += [(each.title, each.among(scope.loose).count()) for each in copies.loose]
     return [(title, count) for title, count in counts if count]
 
 
@@ -100,6 +101,7 @@ def _obstacles(scope: Scope, user: User | None) -> list[str]:
             entries.filter(cover.entries),
             attempts.filter(cover.attempts),
             messages.filter(cover.messages),
+            *(naming.in_loose(each, cover.pattern, *each.held_by) & each.among(scope.loose) for each in copies.loose),
         )
         if any(rows.exists() for rows in held):
             found.append(_("The legal hold on “%(target)s” covers some of this.") % {"target": hold.target})

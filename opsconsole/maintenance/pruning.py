@@ -66,18 +66,8 @@ def spent_notifications(now: datetime) -> Q:
     return Q(read_at__lt=now - KEPT, mail_at=None, for_digest=False)
 
 
-def held_attempts(hold: Hold) -> Q:
-    cover = holding.cover(hold)
-    return cover.attempts | _of_operation("subject", cover.operations)
-
-
-def held_keys(hold: Hold) -> Q:
-    return _of_operation("operation", holding.cover(hold).operations)
-
-
-def held_notifications(hold: Hold) -> Q:
-    addressed = Q(user__username=hold.target) if hold.kind == Target.USER else Q()
-    return addressed | _of_operation("operation", holding.cover(hold).operations)
+def addressed(hold: Hold, cover: holding.Cover) -> Q:
+    return Q(user__username=hold.target) if hold.kind == Target.USER else Q(pk__in=[])
 
 
 def _of_operation(column: str, condition: Q) -> Q:
@@ -88,7 +78,8 @@ def _of_operation(column: str, condition: Q) -> Q:
 class Walk:
     model: type[Model]
     spent: Callable[[datetime], Q]
-    held: Callable[[Hold], Q] | None = None  # None if its rows name nobody and nothing
+    operation: str = ""  # the column by which a hold covers a row; empty if its rows name nobody and nothing
+    itself: holding.Itself | None = None
     after: Any = None
     ended_at: datetime | None = None
 
@@ -106,18 +97,16 @@ class Walk:
         with Change():
             holding.take_turn()
             spent = table.filter(self.spent(now), pk__in=batch)
-            for held in map(self.held, Hold.objects.all()) if self.held else ():
-                # In a subquery, because a condition on an empty column is neither true nor false.
-                spent = spent.exclude(Exists(table.filter(held, pk=OuterRef("pk"))))
-            spent.delete()
+            held = holding.held(spent, self.operation, self.itself) if self.operation else ()
+            spent.exclude(pk__in=held).delete()
         self.after = batch[-1]
         return len(batch)
 
 
 walks = [
-    Walk(Attempt, spent_attempts, held_attempts),
-    Walk(Key, spent_keys, held_keys),
-    Walk(Notification, spent_notifications, held_notifications),
+    Walk(Attempt, spent_attempts, "subject", lambda hold, cover: cover.attempts),
+    Walk(Key, spent_keys, "operation"),
+    Walk(Notification, spent_notifications, "operation", addressed),
     Walk(Receipt, lambda now: Q(done_at__lt=now - RECEIPTS_KEPT)),
     Walk(Session, lambda now: Q(expire_date__lt=now)),
 ]

@@ -20,6 +20,7 @@ from opsconsole.store.change import Change
 
 from . import access, erasing, journal
 from .archive import Manifest
+from .copies import loose
 from .models import Erasure
 from .scopes import Scope
 
@@ -40,13 +41,13 @@ def find_journal(manifest: Manifest, given: Path | None) -> Path:
     return max(found, key=lambda each: (each / "checkpoint").stat().st_mtime)
 
 
-def pass_over_user_ids() -> None:
-    """The journal names an erased user by id, so the id of a forgotten user must never be given to another."""
+def pass_over_ids() -> None:
+    """The journal names what was erased by id, so the id of a forgotten row must never be given to another."""
     with connection.cursor() as cursor:
         cursor.execute(
             """SELECT setval(ids, greatest(nextval(ids), extract(epoch FROM now())::bigint))
-               FROM pg_get_serial_sequence(%s, 'id') ids""",
-            [User._meta.db_table],
+               FROM unnest(%s::text[]) tables, pg_get_serial_sequence(tables, 'id') ids""",
+            [[User._meta.db_table, *(each.model._meta.db_table for each in loose)]],
         )
 
 

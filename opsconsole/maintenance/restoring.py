@@ -56,7 +56,7 @@ def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
                 archive.load(file, url)
                 with ownership.as_owner(owner_url):
                     call_command("migrate", verbosity=0, skip_checks=True)
-                    replaying.pass_over_user_ids()
+                    replaying.pass_over_ids()
                 return _summary(manifest, *replaying.begin_recovery(manifest, found), with_journal=bool(found))
 
 

@@ -1,17 +1,21 @@
 """Purging what has been kept long enough. Until an admin sets a period, that is nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 from dateutil.relativedelta import relativedelta
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.functional import Promise
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from audit.entries import WORKER, Actor
 from audit.erasing import erasable
-from audit.models import Entry
 from opsconsole.operations import forgotten
 from opsconsole.operations.models import Operation
 from opsconsole.people import configuring
@@ -20,7 +24,7 @@ from opsconsole.tools import Conflict, Risk
 from outbox.models import Attempt
 
 from . import copies, erasing, holding, naming, scopes
-from .models import PERIODS, Hold, Retention
+from .models import PERIODS, Retention
 
 BATCH = 200
 
@@ -33,11 +37,58 @@ class RetentionForm(configuring.ConfigurationForm):
         fields = PERIODS
 
 
-@dataclass(frozen=True, slots=True)
-class Due:
-    operations: QuerySet[Operation]
-    refusals: QuerySet[Entry]
-    attempts: QuerySet[Attempt]
+@dataclass(frozen=True, slots=True, eq=False)
+class Period:
+    """What one of the periods is for."""
+
+    title: str | Promise
+    months: str
+    rows: Callable[[], QuerySet[Any]]
+    since: str = "ended_at"
+    operation: str = "pk"  # these two are for `holding.held`
+    itself: holding.Itself | None = None
+
+    def due(self, retention: Retention) -> QuerySet[Any]:
+        if not (months := getattr(retention, self.months)):
+            return self.rows().none()
+        today = datetime.combine(timezone.now().date(), time.min, UTC)  # whole days, so that a preview stays true
+        return self.rows().filter(**{f"{self.since}__lt": today - relativedelta(months=months)})
+
+    def held(self, rows: QuerySet[Any]) -> set[UUID]:
+        return holding.held(rows, self.operation, self.itself)
+
+
+def _ended(risk: Risk) -> QuerySet[Operation]:
+    operations = scopes.unerased().filter(risk=risk).exclude(erasing.unfinished())
+    for copy in copies.copies:
+        if copy.in_use:
+            operations = operations.exclude(naming.with_row(copy, copy.in_use()))
+    return operations
+
+
+OPERATIONS = [
+    Period(gettext_lazy("Operations of low risk"), "low_months", partial(_ended, Risk.LOW)),
+    Period(gettext_lazy("Operations of medium risk"), "medium_months", partial(_ended, Risk.MEDIUM)),
+    Period(gettext_lazy("Operations of high risk"), "high_months", partial(_ended, Risk.HIGH)),
+]
+REFUSALS = Period(
+    gettext_lazy("Refused proposals"),
+    "other_months",
+    lambda: erasable().filter(action="proposal.refused"),
+    since="at",
+    operation="operation",
+    itself=lambda hold, cover: cover.entries,
+)
+ATTEMPTS = Period(
+    gettext_lazy("Sent notifications"),
+    "other_months",
+    lambda: Attempt.objects.filter(subject=None).exclude(summary=copies.GONE),
+    operation="subject",
+    itself=lambda hold, cover: cover.attempts,
+)
+
+# How far this process has come in a pass, or each batch would read again past all that is held or in use.
+_reached: dict[Period, tuple[datetime, UUID]] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,36 +101,11 @@ def current() -> Retention:
     return Retention.objects.first() or Retention()
 
 
-def due(retention: Retention) -> Due:
-    today = datetime.combine(timezone.now().date(), time.min, UTC)  # whole days, so that a preview stays true
-
-    def over(column: str, months: int) -> Q:
-        return Q((f"{column}__lt", today - relativedelta(months=months))) if months else Q(pk__in=[])
-
-    ended = [Q(risk=risk) & over("ended_at", getattr(retention, f"{risk}_months")) for risk in Risk]
-    operations = scopes.unerased().filter(Q(*ended, _connector=Q.OR)).exclude(erasing.unfinished())
-    for copy in copies.copies:
-        if copy.in_use:
-            operations = operations.exclude(naming.with_row(copy, copy.in_use()))
-    refusals = erasable().filter(over("at", retention.other_months), action="proposal.refused")
-    attempts = Attempt.objects.filter(over("ended_at", retention.other_months), subject=None)
-    attempts = attempts.exclude(summary=copies.GONE)
-    for cover in map(holding.cover, Hold.objects.all()):
-        # In a subquery, because a condition on an empty column is neither true nor false.
-        operations = operations.exclude(Exists(Operation.objects.filter(cover.operations, pk=OuterRef("pk"))))
-        refusals, attempts = refusals.exclude(cover.entries), attempts.exclude(cover.attempts)
-    return Due(operations, refusals, attempts)
-
-
 def preview(retention: Retention) -> Preview:
-    found = due(retention)
-    counts = [
-        (_("Operations of low risk"), found.operations.filter(risk=Risk.LOW).count()),
-        (_("Operations of medium risk"), found.operations.filter(risk=Risk.MEDIUM).count()),
-        (_("Operations of high risk"), found.operations.filter(risk=Risk.HIGH).count()),
-        (_("Refused proposals"), found.refusals.count()),
-        (_("Sent notifications"), found.attempts.count()),
-    ]
+    counts: list[tuple[Any, int]] = []
+    for period in (*OPERATIONS, REFUSALS, ATTEMPTS):
+        due = period.due(retention)
+        counts.append((period.title, due.count() - len(period.held(due))))
     periods = [getattr(retention, name) for name in PERIODS]
     return Preview(counts, scopes.code_of(periods, [count for _title, count in counts]))
 
@@ -97,10 +123,21 @@ def purge() -> int:
         return 0
     with Change() as change:
         holding.take_turn()
-        found = due(current())
-        operations, refusals, attempts = (
-            scopes.ids(rows[:BATCH]) for rows in (found.operations, found.refusals, found.attempts)
-        )
+        retention = current()
+        operations = [id for period in OPERATIONS for id in _next_batch(period, retention)]
+        refusals, attempts = _next_batch(REFUSALS, retention), _next_batch(ATTEMPTS, retention)
         if scope := scopes.around(operations, entries=refusals, attempts=attempts):
             erasing.erase(change, WORKER, scope, "retention.purged")
-    return len(operations) + len(refusals) + len(attempts)
+    return len(operations) + len(refusals) + len(attempts) or len(_reached)
+
+
+def _next_batch(period: Period, retention: Retention) -> set[UUID]:
+    due = period.due(retention)
+    if reached := _reached.pop(period, None):
+        at, id = reached
+        due = due.filter(**{f"{period.since}__gte": at}).exclude(**{period.since: at}, pk__lte=id)
+    batch = list(due.order_by(period.since, "pk").values_list(period.since, "pk")[:BATCH])
+    if len(batch) == BATCH:
+        _reached[period] = batch[-1]
+    ids = {id for _at, id in batch}
+    return ids - period.held(due.model._default_manager.filter(pk__in=ids))

@@ -4,15 +4,16 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import batched
 from typing import Any
 from uuid import UUID
 
 import msgspec
 from django.db.models import Q, QuerySet
+from msgspec.structs import replace
 
-from audit import masking
+from audit import masking, periods
 from audit.erasing import erasable
 from opsconsole.operations import calls
 from opsconsole.operations.models import LookupProof, Operation
@@ -37,6 +38,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
     messages: list[UUID] = []
     proofs: list[str] = []
     user: int | None = None
+    loose: dict[str, list[str]] = {}  # by model
 
     def __bool__(self) -> bool:
         return self != Scope()
@@ -72,13 +74,15 @@ def of_user(user: User, pattern: str) -> Scope:
 
 
 def _of_person(pattern: str, operations: Q, entries: Q, user: int | None) -> Scope:
-    return around(
+    scope = around(
         _with_undos(operations),
         entries=ids(erasable().filter(entries)),
         attempts=ids(Attempt.objects.filter(naming.in_copy(copies.ATTEMPTS, pattern))),
         messages=ids(Message.objects.filter(naming.in_copy(copies.MESSAGES, pattern))),
         user=user,
     )
+    named = {each.label: ids(naming.in_loose(each, pattern).exclude(each.spared)) for each in copies.loose}
+    return replace(scope, loose={label: sorted(map(str, found)) for label, found in named.items() if found})
 
 
 def _with_undos(condition: Q) -> set[UUID]:
@@ -112,12 +116,23 @@ def _breakers_opened_by(operations: Iterable[UUID]) -> set[UUID]:
     failures = defaultdict(list)
     for each in copies.ATTEMPTS.of(operations).exclude(outcome=Outcome.APPLIED).defer("request", "reply"):
         failures[each.destination, each.summary].append(each.ended_at)
-    found = set()
-    for entry in erasable().filter(action="breaker.opened") if failures else ():
+    found, times = set(), sorted(at for each in failures.values() for at in each)
+    for entry in erasable().filter(_near(times), action="breaker.opened") if times else ():
         facts = masking.shown(entry, reveal=True)
         if any(abs(entry.at - at) < SETTLED_WITHIN for at in failures.get((facts["destination"], facts["after"]), ())):
             found.add(entry.pk)
     return found
+
+
+def _near(times: list[datetime]) -> Q:
+    """Entries written around these times, which are in order."""
+    spans: list[list[datetime]] = []
+    for at in times:
+        if spans and at - SETTLED_WITHIN <= spans[-1][1]:
+            spans[-1][1] = at + SETTLED_WITHIN
+        else:
+            spans.append([at - SETTLED_WITHIN, at + SETTLED_WITHIN])
+    return Q(*(periods.written(*span) for span in spans), _connector=Q.OR)
 
 
 def _lookup_paths(operation: Operation) -> list[str]:

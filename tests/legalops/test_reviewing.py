@@ -71,6 +71,7 @@ def test_rows_that_disagree_on_their_group_are_settled_by_an_admin(office, impor
     save(office.user("admin", roles=["admin"]), "A", title="Two", group=GROUP)
     import_rows(*rows)
     assert Contract.objects.values_list("title", "group__name", "unread").get() == ("Two", GROUP, {})
+    assert "One" not in str(Review.objects.values().get())
 
 
 def test_a_register_is_imported_and_reviewed_in_a_browser(office, live_server, page):

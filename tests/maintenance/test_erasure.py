@@ -19,7 +19,9 @@ from audit import erasing as erasing_entries
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.launcher.download import programs
-from opsconsole.legalops.models import Task
+from opsconsole.legalops.models import Contract, RenewalDecision, Service, Task, Upload
+from opsconsole.legalops.notices import serving
+from opsconsole.legalops.uploads import keeping
 from opsconsole.maintenance import applying, copies, erasing, holding, naming, previewing, retention
 from opsconsole.maintenance.models import Erasure
 from opsconsole.maintenance.scopes import Scope
@@ -79,7 +81,8 @@ def test_every_text_column_is_classified():
         for field in model._meta.concrete_fields
         if not field.is_relation and re.search("text|char|json|bytea|inet", field.db_type(connection))
     }
-    classified = {(copy.model._meta.label_lower, name) for copy in copies.copies for name in copy.blanks}
+    blanked = (*copies.copies, *copies.loose)
+    classified = {(copy.model._meta.label_lower, name) for copy in blanked for name in copy.blanks}
     for each in copies.columns:
         for label, names in (*each.erased.items(), *each.configured.items(), *each.impersonal.items()):
             classified |= {(label, name) for name in names.split()}
@@ -127,6 +130,40 @@ def test_an_erased_name_is_in_no_dump_log_or_page(office, admin, billing, mail, 
     command("audit", "checkpoint"), command("audit", "verify")
     command("audit", "export", "--out", bundle := tmp_path / "bundle", "--operation", paid.id)
     command("audit", "verify", "--bundle", bundle, "--key", command("audit", "key").strip())
+
+
+def test_a_name_goes_from_uploads_and_notes_and_a_proof_is_pointed_out(office, admin, contract):
+    lease, today = Contract.objects.get(), timezone.now().date()
+    Contract.objects.update(counterparty=NAME)
+    keeping.receive(admin, f"{NAME}.csv", io.BytesIO(b"number"))
+    Upload.objects.create(user=admin, name="old.csv", state="done").report.create(rows=[[2, "C-1", "created", NAME]])
+    other = keeping.receive(admin, "other.csv", io.BytesIO(b"number"))
+    lease.decisions.create(
+        term_end=today, choice="end", note=f"Ask {NAME}", decided_by=admin, decided_at=timezone.now()
+    )
+    days = dict.fromkeys(["ends_on", "deadline", "sent_on", "received_on"], today)
+    proof = lease.services.create(reference="17", file_name="scan.pdf", file=b"%PDF", recorded_by=admin, **days)
+    hold = holding.place(COMMAND_LINE, "subject", "C-1", "Dispute")
+    with pytest.raises(Conflict, match="legal hold"):
+        erase("text", NAME)
+    holding.release(COMMAND_LINE, hold.pk)
+    assert "in records of service: 1" in command("erase", "text", NAME)
+
+    with transaction.atomic():  # as if a backup from before it were restored
+        erase("text", NAME)
+        assert Service.objects.get().file
+        serving.erase_proof(admin, proof, "Case 12")
+        assert "records of service" not in command("erase", "text", NAME)
+        journal = list(Erasure.objects.values_list("scope", flat=True))
+        transaction.set_rollback(True)
+    for scope in journal:
+        with Change() as change:
+            erasing.erase(change, COMMAND_LINE, msgspec.convert(scope, Scope))
+
+    assert (Upload.objects.get(), RenewalDecision.objects.get().note) == (other, copies.GONE)
+    assert not Service.objects.get().file
+    Contract.objects.update(counterparty="")
+    assert lines_with(SURNAME) == []
 
 
 def test_a_retry_after_erasure_has_no_second_effect_and_brings_nothing_back(office, billing):
@@ -239,6 +276,19 @@ def test_retention_purges_by_risk_and_only_once_it_is_set(office, contract):
         assert retention.purge() == 0
     assert [fresh(each).erased for each in (low, ahead, medium)] == [True, False, False]
     assert Entry.objects.get(action="proposal.refused").details is None
+
+
+def test_a_purge_gets_past_whole_batches_that_are_held(office, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH", 2)
+    office.offer()
+    operations = [office.propose(arguments={"invoice": each}) for each in (f"{NAME} 1", f"{NAME} 2", "A", "B", NAME)]
+    Operation.objects.update(ended_at=timezone.now())
+    holding.place(COMMAND_LINE, "text", NAME, "Dispute")
+    applying.apply(b"[retention]\nlow_months = 6", COMMAND_LINE)
+    with later(days=200):
+        assert "low risk: 2" in command("retention")
+        assert [retention.purge() for _ in range(3)] == [1, 2, 0]
+    assert [fresh(each).erased for each in operations] == [False, False, True, True, False]
 
 
 def test_an_erasure_is_replayed_from_its_ids_and_listed_in_bounded_entries(office, admin, monkeypatch):

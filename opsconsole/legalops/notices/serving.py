@@ -9,18 +9,19 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from audit.entries import record
+from opsconsole.legalops.copies import PROOFS
 from opsconsole.legalops.deadlines import deadline
 from opsconsole.legalops.models import Contract, Notice, Purpose, Service
 from opsconsole.legalops.models.notice import CLOSES, CURRENT, terms_relied_on
 from opsconsole.legalops.staff_work import may_decide, set_tasks
 from opsconsole.legalops.standing import CLOSING, outcomes_of
-from opsconsole.maintenance import holding, naming
-from opsconsole.maintenance.copies import GONE
+from opsconsole.maintenance import erasing, holding, naming
 from opsconsole.maintenance.models import Hold, Target
+from opsconsole.maintenance.scopes import Scope
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Forbidden
+from opsconsole.tools import Conflict, Forbidden, Json
 
 LOOK_BACK = timedelta(days=90)  # proof can come back after the term has renewed
 AUDITED = ("purpose", "ends_on", "deadline", "method", "sent_on", "received_on", "late", "file_sha256")
@@ -99,8 +100,8 @@ def erase_proof(user: User, service: Service, reason: str) -> None:
         holding.take_turn()
         if any(_covers(hold, service) for hold in Hold.objects.all()):
             raise Conflict("held", _("A legal hold covers this proof."))
-        Service.objects.filter(pk=service.pk).update(reference=GONE, file_name="", file=b"")
-        _audit(change, user, "service.proof_erased", service, reason=reason)
+        scope = Scope(loose={PROOFS.label: [str(service.pk)]})
+        erasing.erase(change, user.actor, scope, "service.proof_erased", **_details(service), reason=reason)
 
 
 def withdraw(notice: Notice, *, corrected: bool) -> None:
@@ -124,15 +125,16 @@ def _settle_tasks(change: Change, user: User, contract: Contract, term_end: date
 
 def _covers(hold: Hold, service: Service) -> bool:
     if hold.kind == Target.TEXT:
-        columns = ("reference", "file_name", "contract__number", "contract__title", "contract__counterparty")
-        return Service.objects.filter(
-            naming.having(naming.pattern_of_text(hold.target), *columns), pk=service.pk
-        ).exists()
+        return naming.in_loose(PROOFS, naming.pattern_of_text(hold.target)).filter(pk=service.pk).exists()
     operations = service.contract.notices.values_list("operation", flat=True)
     names = (service.contract.number, service.recorded_by.username, *map(str, operations))
     return hold.target.casefold() in map(str.casefold, names)
 
 
 def _audit(change: Change, user: User, action: str, service: Service, **more: str) -> None:
-    details = {"contract": service.contract.number, "service": service.pk}
-    record(change, user.actor, action, details=details | {name: getattr(service, name) for name in AUDITED} | more)
+    record(change, user.actor, action, details=_details(service) | more)
+
+
+def _details(service: Service) -> Json:
+    own = {name: getattr(service, name) for name in AUDITED}
+    return {"contract": service.contract.number, "service": service.pk, **own}

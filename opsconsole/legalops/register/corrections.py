@@ -3,8 +3,10 @@
 A correction stands for as long as the register says what it said then. Once that cell changes, the register wins.
 """
 
+import hmac
 from collections.abc import Collection, Sequence
 
+from opsconsole import config
 from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.register.rows import Reading
 
@@ -32,7 +34,7 @@ def respecting(reading: Reading, review: Review | None) -> Reading:
         return reading
     cells = said(reading)
     review.corrected = [
-        name for name in review.corrected if name not in cells or cells[name] == review.said.get(name, "")
+        name for name in review.corrected if name not in cells or _hashed(cells[name]) == review.said.get(name, "")
     ]
     values = {name: value for name, value in reading.values.items() if name not in review.corrected}
     return Reading(reading.line, values, {name: why for name, why in reading.unread.items() if name in values})
@@ -48,11 +50,22 @@ def queue(batch: Sequence[Reading], reviews: dict[str, Review], doubted: Collect
             review.waiting = number in doubted
             kept = {*TERMS, *reading.unread, *review.said}
             now = {name: cell for name, cell in said(reading).items() if name in kept}
-            review.said |= now
+            review.said |= {name: _hashed(cell) for name, cell in now.items()}
             review.cells |= {name: reading.cells.get(name, cell) for name, cell in now.items()}
+            forget_settled(review, {*reading.unread, *(review.cells.keys() - now.keys())})
     Review.objects.bulk_create(
         reviews.values(),
         update_conflicts=True,
         unique_fields=["contract"],
         update_fields=["cells", "said", "corrected", "waiting"],
     )
+
+
+def forget_settled(review: Review, unread: Collection[str]) -> None:
+    """A cell that is no term may name a person, and nobody can edit it here. It stays only while it is unread."""
+    needed = {*TERMS, *set(unread).difference(review.corrected)}
+    review.cells = {name: cell for name, cell in review.cells.items() if name in needed}
+
+
+def _hashed(cell: str) -> str:
+    return cell and hmac.digest(config.key("register cells"), cell.encode(errors="replace"), "sha256").hex()[:32]
