@@ -1,12 +1,12 @@
 """What `benchmarks.renewals` times, inside an installation that holds the register."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable
 from datetime import timedelta
 from urllib.parse import urlsplit
 
+import psutil
 import time_machine
 from django.conf import settings
 from django.contrib.auth.models import Group
@@ -22,16 +22,18 @@ from opsconsole.legalops.models import Contract
 from opsconsole.people.models import User
 from opsconsole.store import cache
 
-PROPOSALS = 300
+PROPOSALS = renewal_agent.A_TURN
 
 
 def timed(label: str, duty: Callable[[], int], most: float = float("inf")) -> None:
     cache.refresh()
-    started, cpu, done = time.perf_counter(), os.times().user, 0
+    processes = psutil.Process(), psutil.Process(connection.connection.info.backend_pid)
+    started, before, done = time.perf_counter(), [sum(each.cpu_times()[:2]) for each in processes], 0
     while done < most and (batch := duty()):
         done += batch
-    clock, cpu = time.perf_counter() - started, os.times().user - cpu
-    print(f"{label:28}{done:8,} in {clock:6.3f} s, {cpu:5.2f} s of CPU without PostgreSQL's")
+    clock = time.perf_counter() - started
+    ours, theirs = (sum(each.cpu_times()[:2]) - cpu for each, cpu in zip(processes, before, strict=True))
+    print(f"{label:28}{done:8,} in {clock:6.3f} s; CPU {ours:5.2f} s, and PostgreSQL's {theirs:5.2f} s")
 
 
 def run() -> None:

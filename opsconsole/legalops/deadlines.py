@@ -80,7 +80,7 @@ def term_end(terms: Terms, renewals: int) -> date:
     if renewals == 0:
         return terms.end
     assert terms.renewal and terms.renewal.term
-    return terms.end + DAY + _span(terms.renewal.term, renewals) - DAY
+    return _shifted(terms.end + DAY, terms.renewal.term, renewals) - DAY
 
 
 def arithmetic(terms: Terms, dates: Deadline) -> Text:
@@ -192,11 +192,16 @@ def send_by_for(last_day: date, terms: Terms) -> date:
 def before(day: date, period: Period, calendar: str) -> date:
     if period.unit is Unit.BUSINESS_DAY:
         return business_days_before(day, period.count, calendar)
-    return day + _span(period, -1)
+    return _shifted(day, period, -1)
+
+
+@functools.lru_cache(maxsize=4096)  # adding months is slow, and one deadline asks for the same sum several times
+def _shifted(day: date, period: Period, times: int) -> date:
+    return day + _span(period, times)
 
 
 @functools.lru_cache(maxsize=4096)
-def _span(period: Period, times: int = 1) -> timedelta | relativedelta:
+def _span(period: Period, times: int) -> timedelta | relativedelta:
     count = period.count * times
     if period.unit in (Unit.MONTH, Unit.YEAR):
         return relativedelta(months=count * 12 if period.unit is Unit.YEAR else count)

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 
+import msgspec
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -9,24 +10,20 @@ from django.utils import timezone
 from opsconsole.legalops.calendars import DAY
 from opsconsole.legalops.deadlines import Deadline, Status, Terms, renewals_to_reach, term_end
 from opsconsole.legalops.models import Contract, Outlook, Settings, current_settings
-from opsconsole.legalops.standing import CLOSING, Outcomes, among, outcomes_of, standing
+from opsconsole.legalops.standing import CLOSING, Outcomes, outcomes_of, standing
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import rows
 
 BATCH = 2000
 SETTLING = timedelta(minutes=5)  # time to put a mistaken import right before managers are asked about it
-TERMS = (
-    *("start_date", "end_date", "open_ended", "renewal_term", "max_renewals"),
-    *("notice_period", "notice_opens", "receipt_days", "calendar", "unread"),
-)
 
+CONTRACTS = "SELECT {columns} FROM legalops_contract WHERE id = ANY(%s::bigint[])"
 STORE = """
 UPDATE legalops_outlook SET outdated_on = new.outdated_on, status = new.status, notice_deadline = new.notice_deadline,
     missed_deadline = new.missed_deadline, decided = new.decided, propose_at = new.propose_at,
     awaits = NULL, refused = ''
-FROM unnest(%s::bigint[], %s::date[], %s::text[], %s::date[], %s::date[], %s::boolean[], %s::timestamptz[])
-    AS new (id, outdated_on, status, notice_deadline, missed_deadline, decided, propose_at)
-WHERE contract_id = new.id
+FROM json_populate_recordset(NULL::legalops_outlook, %s::json) AS new
+WHERE legalops_outlook.contract_id = new.contract_id
 """
 
 
@@ -44,16 +41,16 @@ def refresh_outlooks(batch: int = BATCH) -> int:
         due = outdated().select_for_update(skip_locked=True).order_by("outdated_on")
         ids = list(due.values_list("pk", flat=True)[:batch])
         outcomes = outcomes_of(ids)
-        contracts = Contract.objects.filter(pk__in=among(ids)).only(*TERMS)
+        contracts = rows.fetch(Contract, CONTRACTS, [ids])
         found = [_outlook(each, outcomes.get(each.pk, {}), today, now, settings) for each in contracts]
         if found:
-            rows.execute(STORE, [list(column) for column in zip(*found, strict=True)])
+            rows.execute(STORE, [msgspec.json.encode(found).decode()])
     return len(found)
 
 
 def _outlook(
     contract: Contract, outcomes: Outcomes, today: date, now: datetime, settings: Settings
-) -> tuple[object, ...]:
+) -> dict[str, object]:
     terms = contract.terms
     dates = standing(terms, outcomes, today, settings.task_lead_days)
     outcome = outcomes.get(dates.term_end) if dates.term_end else None
@@ -61,9 +58,15 @@ def _outlook(
     if dates.task_due and not outcome:
         day = dates.task_due - timedelta(settings.propose_days)
         propose_at = max(datetime.combine(day, time.min, timezone.get_default_timezone()), now + SETTLING)
-    ahead = dates.notice_deadline if dates.task_due else None
-    changes_on = _next_change(terms, dates, today)
-    return contract.pk, changes_on, dates.status.value, ahead, dates.missed_deadline, outcome in CLOSING, propose_at
+    return {
+        "contract_id": contract.pk,
+        "outdated_on": _next_change(terms, dates, today),
+        "status": dates.status,
+        "notice_deadline": dates.notice_deadline if dates.task_due else None,
+        "missed_deadline": dates.missed_deadline,
+        "decided": outcome in CLOSING,
+        "propose_at": propose_at,
+    }
 
 
 def _next_change(terms: Terms, dates: Deadline, today: date) -> date | None:

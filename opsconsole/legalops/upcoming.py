@@ -15,6 +15,7 @@ from opsconsole.console.pages import page_of
 from opsconsole.legalops import outlooks, staff_work
 from opsconsole.legalops.calendars import DAY
 from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
+from opsconsole.legalops.groups import group_id
 from opsconsole.legalops.models import Contract, Outlook, Task, current_settings
 from opsconsole.legalops.standing import outcomes_of, standing
 from opsconsole.legalops.statuses import STATUSES
@@ -44,7 +45,7 @@ def outlooks_of(user: User) -> QuerySet[Outlook]:
     cache.refresh()
     outlooks.refresh_outlooks(WHILE_WAITING)
     every = Outlook.objects.all()
-    return every if user.reads_everything else every.filter(contract__group__name__in=user.sees)
+    return every if user.reads_everything else every.filter(group__in=[group_id(name) for name in user.sees])
 
 
 def filters() -> dict[str, Q]:

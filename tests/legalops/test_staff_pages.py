@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from audit.models import Entry
-from opsconsole.legalops import outlooks, staff_work
+from opsconsole.legalops import outlooks, staff_work, upcoming
 from opsconsole.legalops.models import Contract, Outlook, Task
 from opsconsole.legalops.standing import dates_of, outcomes_of, standing
 from opsconsole.people.languages import calendar_day
@@ -47,6 +47,19 @@ def test_a_task_whose_contract_changed_says_so(office, client, contract, task):
     assert "dates have changed" not in client.get(f"/contracts/{contract.pk}/").text
     Contract.objects.update(notice_period="120 days")
     assert "dates have changed" in client.get(f"/contracts/{contract.pk}/").text
+
+
+def test_a_contract_that_moves_leaves_its_groups_deadlines_before_any_scan(office, client, contract, monkeypatch):
+    def seen_by(user):
+        client.force_login(user)
+        shown = client.get("/deadlines/").context
+        return shown["counts"]["coming"], [row["contract"].number for row in shown["rows"]]
+
+    accountant = office.user("accountant", member_of=["Finance"])
+    assert (seen_by(office.clerk), seen_by(accountant)) == ((1, [NUMBER]), (0, []))
+    monkeypatch.setattr(upcoming, "WHILE_WAITING", 0)
+    Contract.objects.filter(number=NUMBER).update(group=accountant.groups.get())
+    assert (seen_by(office.clerk), seen_by(accountant)) == ((0, []), (1, [NUMBER]))
 
 
 def test_changing_to_end_reopens_the_task(office, contract, task):

@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -35,6 +36,8 @@ class Outlook(models.Model):
     """
 
     contract = models.OneToOneField(Contract, models.CASCADE, primary_key=True, db_constraint=False)
+    # The contract's, kept by a trigger: a join to the register would take most of a page's time.
+    group = models.ForeignKey(Group, models.DO_NOTHING, "+", null=True, db_constraint=False, db_index=False)
     outdated_on = models.DateField(null=True)  # the day from which it has to be worked out again
     status = models.TextField(db_default="")
     notice_deadline = models.DateField(null=True)  # only one that lies ahead
