@@ -30,16 +30,26 @@ from opsconsole.tools import Plan, Refusal, Risk
 
 NAME = "rule-based-renewal-agent"
 BATCH = 25
+A_TURN = 600  # contracts a minute: an agent's default rate
 AFTER_REFUSAL = timedelta(hours=1)
 AFTER_A_NO = timedelta(days=1)  # a rejection can be lifted
 
 
 def propose_renewals() -> int:
+    """A minute's work at once. In a duty's three seconds, a large register would take hours."""
+    ended = Operation.objects.filter(pk=OuterRef("awaits"), ended_at__isnull=False)
+    Outlook.objects.filter(Exists(ended), awaits__isnull=False).update(awaits=None, propose_at=timezone.now())
+    done = 0
+    while done < A_TURN and (batch := _propose_nearest()):
+        done += batch
+    return done
+
+
+def _propose_nearest() -> int:
+    cache.refresh()
     if not current_settings().renewal_agent:
         return 0
     now = timezone.now()
-    ended = Operation.objects.filter(pk=OuterRef("awaits"), ended_at__isnull=False)
-    Outlook.objects.filter(Exists(ended), awaits__isnull=False).update(awaits=None, propose_at=now)
     due = Outlook.objects.filter(propose_at__lte=now, outdated_on__gt=calendar_day(now))
     if not (due.exists() and _managed_groups()):
         return 0
@@ -47,10 +57,10 @@ def propose_renewals() -> int:
     caller = _caller()
     if caller is None or not (caller.is_active and caller.sponsor.is_active):
         return 0
-    due = due.filter(contract__group__name__in=caller.scope().intersection(_managed_groups()))
+    due = due.filter(group__name__in=caller.scope().intersection(_managed_groups()))
     done = 0
     with suppress(rates.OverRate):
-        for outlook in due.select_related("contract__group").order_by("notice_deadline")[:BATCH]:
+        for outlook in due.prefetch_related("contract__group").order_by("notice_deadline")[:BATCH]:
             # Not if the outlook was worked out anew meanwhile: then it is looked at again.
             unchanged = Outlook.objects.filter(pk=outlook.pk, propose_at=outlook.propose_at)
             unchanged.update(**{"propose_at": None, "refused": ""} | _consider(caller, outlook.contract))

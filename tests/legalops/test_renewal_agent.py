@@ -7,7 +7,7 @@ from audit.models import Entry
 from opsconsole.legalops import outlooks, renewal_agent, staff_work
 from opsconsole.legalops.groups import staff_of
 from opsconsole.legalops.models import Contract, Outlook, Settings, Task
-from opsconsole.operations import cancelling, decisions, proposing
+from opsconsole.operations import cancelling, decisions, pausing, proposing
 from opsconsole.operations.models import Agent, Operation, Rule
 from opsconsole.store import cache
 from tests.office import GROUP, at_once, fresh
@@ -80,6 +80,31 @@ def test_a_kill_after_the_proposal_and_two_runs_at_once_give_one(office, registe
 def test_an_expired_proposal_is_made_again(run):
     run()
     assert [each.state for each in run(days=15)] == ["expired", "awaiting_approval"]
+
+
+def test_a_failed_proposal_is_made_again(office, run, monkeypatch):
+    (operation,) = run()
+    pausing.pause(office.operator, "tool", "create_task", "Maintenance")
+    office.approve(operation)
+    pausing.resume(office.operator, "tool", "create_task")
+    with monkeypatch.context() as patch:
+        patch.setattr(Task, "save", None)
+        office.work()
+    failed, again = run()
+    assert (failed.state, again.state, Task.objects.count()) == ("failed", "awaiting_approval", 0)
+    office.approve(again)
+    assert (len(run(days=1)), Task.objects.get().operation) == (2, again.id)
+
+
+def test_one_turn_works_through_many_batches_and_stops_at_its_rate(office, run, import_rows, clock, monkeypatch):
+    run()
+    Agent.objects.filter(name=renewal_agent.NAME).update(rate_per_minute=5)
+    monkeypatch.setattr(renewal_agent, "BATCH", 2)
+    import_rows(*(f"N-{day},Lease,{GROUP},2026-12-{day},,30 days," for day in range(20, 12, -1)))
+    outlooks.refresh_outlooks()
+    clock.shift(outlooks.SETTLING)
+    assert renewal_agent.propose_renewals() == 5
+    assert sorted(Operation.objects.values_list("subject", flat=True)) == [*(f"N-{n}" for n in range(13, 18)), NUMBER]
 
 
 def test_a_rejection_holds_until_it_is_lifted(office, run):

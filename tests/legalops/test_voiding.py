@@ -2,6 +2,9 @@ import pytest
 
 from approvals.models import Approval
 from opsconsole.legalops.models import Clause, Contract, Recheck
+from tests.connectors.source import Source
+from tests.connectors.test_sync import declare, sync
+from tests.legalops.test_reviewing import LEASE, save
 from tests.office import GROUP
 
 NUMBER = "SZL-2026-1842"
@@ -28,6 +31,27 @@ def test_an_import_voids_the_approval(office, pending, import_rows, column, valu
     assert office.work(pending).state == state
     assert Approval.objects.get(pk=pending.approval_id).state == "void"
     assert not Recheck.objects.exists()
+
+
+def test_so_does_a_correction_by_staff(office, register):
+    pending = office.propose("create_task", {"contract": LEASE, "title": "Look", "group": GROUP, "kind": "other"})
+    save(office.clerk, notice_period="90 days")
+    assert office.work(pending).state == "awaiting_approval"
+    assert Approval.objects.get(pk=pending.approval_id).state == "void"
+
+
+def test_so_does_a_sync(office, pending):
+    def change(period, page, reply, headers):
+        reply["items"][0] = {"number": NUMBER, "end_date": "2027-06-30"}
+
+    with Source() as source:
+        source.rows, source.tamper = 1, change
+        office.destination(source.url, "source")
+        declare()
+        assert sync()["complete"]
+        source.shutdown()
+    assert office.work(pending).state == "expired"
+    assert Approval.objects.get(pk=pending.approval_id).state == "void"
 
 
 @pytest.mark.parametrize(
