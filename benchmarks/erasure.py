@@ -1,0 +1,99 @@
+"""How long erasure and a purge take at each size. Each call failed once, and the purge has two legal holds to mind."""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.seeding import seed
+from opsconsole.launcher import servers
+from opsconsole.launcher.home import open_home
+from tests.receiver import Receiver, answer
+from tests.stack import Stack
+
+SETUP = """
+groups = [{ name = "Finance" }]
+users = [{ username = "clerk", member_of = ["Finance"] }, { username = "manager", manages = ["Finance"] }]
+destinations = [{ name = "billing", url = "URL", allow_private = true, backoff_seconds = 0 }]
+agents = [{ name = "billing-agent", sponsor = "clerk", tools = ["pay_invoice"], groups = ["Finance"] }]
+
+[[tools]]
+name = "pay_invoice"
+description = "Pay an invoice."
+risk = "medium"
+approver_group = "Finance"
+title = "Pay an invoice"
+schema = { type = "object", properties = { payee = { type = "string", x-sensitivity = "personal" } } }
+
+[[tools.steps]]
+name = "charge"
+destination = "billing"
+path = "/charges"
+recovery = "lookup"
+lookup_path = "/charges/{key}"
+"""
+PROPOSE = """
+from opsconsole.operations import agents, decisions, models, proposals, proposing
+from opsconsole.people.models import User
+from outbox.dispatcher import Dispatcher
+caller = agents.caller(models.Agent.objects.get().pk)
+for payee in ("Ada Waiting", "Bora Paid"):
+    call = {"tool": "pay_invoice", "arguments": {"payee": payee}}
+    operation = proposing.propose(caller, proposals.read_proposal(payee, call)).operation
+decisions.decide(operation.id, User.objects.get(username="manager"), operation.digest, approve=True)
+dispatcher = Dispatcher()
+while not models.Operation.objects.exclude(ended_at=None).exists():
+    dispatcher.drain()
+dispatcher.close()
+"""
+MEASURE = """
+import time, time_machine
+from datetime import timedelta
+from django.utils import timezone
+from audit.entries import COMMAND_LINE
+from opsconsole.maintenance import applying, holding, previewing, retention, scopes
+
+def timed(name, act):
+    started, result = time.perf_counter(), act()
+    print(f"{name} {time.perf_counter() - started:.2f} s", end=", ")
+    return result
+
+def erase(kind, target):
+    found = timed(f"{kind}: preview", lambda: previewing.preview(kind, target))
+    timed("erase", lambda: previewing.confirm(COMMAND_LINE, kind, target, found.code, "A benchmark"))
+
+def purge(batches):
+    for _ in range(batches):
+        retention.purge()
+
+erase("operation", str(scopes.unerased().exclude(ended_at=None).latest("pk").pk))
+timed("search for an unknown name", lambda: previewing.preview("text", "Nobody Known"))
+holds = [holding.place(COMMAND_LINE, *each, "A benchmark") for each in (("text", "Nobody Known"), ("subject", "SZL-7"))]
+applying.apply(b"retention = { medium_months = 6, other_months = 6 }", COMMAND_LINE)
+timed("purge with nothing due", retention.purge)
+with time_machine.travel(timezone.now() + timedelta(300)):
+    timed("purge of 1,000", lambda: purge(1000 // retention.BATCH))
+for hold in holds:
+    holding.release(COMMAND_LINE, hold.pk)
+erase("text", "Bora Paid")  # all the rest
+"""
+
+
+def measure(size: int, folder: Path) -> str:
+    stack = Stack(folder, env={"OPSCONSOLE_JOURNAL": str(folder / "journal")})
+    with Receiver() as receiver, servers.running(servers.embedded(open_home(stack.home))) as urls:
+        receiver.script("/charges", answer(429))
+        (folder / "setup.toml").write_text(SETUP.replace("URL", receiver.url))
+        stack.run("apply", "setup.toml")
+        stack.run("shell", "--command", PROPOSE)
+        seed(urls["DATABASE_URL"], size)
+        command = [*stack.program, "shell", "--verbosity=0", "--command", MEASURE]  # `run` would not wait so long
+        return subprocess.check_output(command, env=stack.env, text=True).rstrip(", ")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[2_000, 20_000])
+    for size in parser.parse_args().sizes:
+        with tempfile.TemporaryDirectory() as directory:
+            print(f"{size} operations: {measure(size, Path(directory))}", flush=True)
