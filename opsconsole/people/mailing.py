@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db.models import Q
-from django.utils import timezone, translation
+from django.utils import timezone
 from django.utils.translation import ngettext
 
 from audit.entries import record
@@ -22,6 +22,7 @@ from outbox.topics import Send, Topic
 
 from .directory import user_by_id
 from .gathering import RECIPIENTS_AT_ONCE, contacted, links, lock_contact, quiet_until
+from .languages import writing_for
 from .models import User
 from .notification_models import Contact, Notification, Notifications
 
@@ -102,7 +103,7 @@ def _recipients() -> list[User]:
 def _enqueue(change: Change, user: User, notifications: Notifications, *, digest: bool) -> bool:
     if not (user.is_active and user.email):
         return False
-    with translation.override(user.language or settings.LANGUAGE_CODE):
+    with writing_for(user):
         count, found = links(notifications, dict(Kind.choices), Kind.ESCALATION)
         if not count:
             return False
