@@ -1,5 +1,6 @@
 """Sentences that are the same for every reader while they are hashed, and are translated when they are shown."""
 
+import re
 from datetime import date
 
 from msgspec import Struct
@@ -43,3 +44,20 @@ def sentences(*texts: Text) -> Phrase:
 def _joined(separator: str, texts: tuple[Text, ...]) -> Phrase:
     values: dict[str, str | int | Phrase] = {str(number): each for number, each in enumerate(texts)}
     return Phrase(separator.join(f"%({name})s" for name in values), values)
+
+
+_remarks: dict[str, re.Pattern[str]] = {}
+
+
+def remark(text: str) -> str:
+    """Declare, at import, a message id that records keep filled in and in English, so that `recalled` knows it."""
+    _remarks[text] = re.compile(re.sub(r"%\\\((\w+)\\\)s", r"(?P<\1>.+)", re.escape(text.rstrip("."))))
+    return text
+
+
+def recalled(kept: str) -> Text:
+    """The phrase that a kept remark was made from. Any other text is returned as it is."""
+    for text, pattern in _remarks.items():
+        if match := pattern.fullmatch(kept):
+            return Phrase(text, dict(match.groupdict()))
+    return kept

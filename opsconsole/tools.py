@@ -11,8 +11,9 @@ from uuid import UUID
 import pydantic
 from msgspec import Struct
 
+from opsconsole.complaints import NOT_VALID, Complaint, from_pydantic
 from opsconsole.marks import CONFIDENTIAL, KEYWORD, PERSONAL, SECRET, Marks, Path
-from opsconsole.phrases import Phrase, Text
+from opsconsole.phrases import Phrase, Text, lines, phrase
 
 type Json = dict[str, Any]
 
@@ -49,6 +50,17 @@ class Conflict(Refusal):
 
 class Invalid(Refusal):
     status = 422
+
+
+class InvalidArguments(Invalid):
+    """Names each wrong argument."""
+
+    def __init__(self, *complaints: Complaint) -> None:
+        self.complaints = [each._replace(argument=each.argument[:100]) for each in complaints[:20]]
+        errors = [{"argument": each.argument, "detail": str(each.detail)[:300]} for each in self.complaints]
+        detail = "; ".join(": ".join(filter(None, each.values())) for each in errors)
+        super().__init__("invalid_arguments", f"Correct the arguments. {detail}", errors=errors)
+        self.words = lines(phrase("Some values cannot be accepted."), *(each.in_full for each in self.complaints))
 
 
 class Risk(StrEnum):
@@ -202,7 +214,7 @@ class Tool(ABC):
             return self.Arguments.model_validate(arguments).model_dump(mode="json")
         except pydantic.ValidationError as error:
             marked = {path[0] for path in self.marks.found(arguments)}
-            raise invalid_arguments([_problem(each, marked) for each in error.errors()]) from None
+            raise InvalidArguments(*(_complaint(each, marked) for each in error.errors())) from None
 
     @abstractmethod
     def plan(self, call: Call) -> Plan:
@@ -224,17 +236,10 @@ class Tool(ABC):
         """Called in the transaction that records a step's success, or that it has failed for good."""
 
 
-def _problem(error: Mapping[str, Any], marked: set[str | int]) -> tuple[str, str]:
+def _complaint(error: Mapping[str, Any], marked: set[str | int]) -> Complaint:
     """A validator's own message may quote a marked value, in part or reshaped, so it is dropped."""
     place = error["loc"]
     may_quote = "url" not in error or not error.get("ctx", {}).keys().isdisjoint({"error", "tag"})
     hidden = may_quote and (place[0] in marked if place else bool(marked))
-    return ".".join(map(str, place)), "The value is not valid" if hidden else error["msg"]
-
-
-def invalid_arguments(problems: list[tuple[str, str]]) -> Invalid:
-    """A refusal that names each wrong argument, from (argument, what is wrong) pairs."""
-    shown = [(name[:100], problem[:300]) for name, problem in problems[:20]]
-    detail = "; ".join(f"{name}: {problem}" if name else problem for name, problem in shown)
-    errors = [{"argument": name, "detail": problem} for name, problem in shown]
-    return Invalid("invalid_arguments", f"Correct the arguments. {detail}", errors=errors)
+    complaint = from_pydantic(error)
+    return Complaint(complaint.argument, "The value is not valid", NOT_VALID) if hidden else complaint

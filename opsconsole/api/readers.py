@@ -6,8 +6,9 @@ from typing import Any
 
 import pydantic
 
+from opsconsole.complaints import from_pydantic
 from opsconsole.operations.agents import Caller
-from opsconsole.tools import Json, invalid_arguments
+from opsconsole.tools import InvalidArguments, Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,7 @@ class Reader:
         try:
             return self.Arguments.model_validate(arguments)
         except pydantic.ValidationError as error:
-            raise invalid_arguments([(".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()]) from None
+            raise InvalidArguments(*map(from_pydantic, error.errors())) from None
 
 
 registered: dict[str, Reader] = {}

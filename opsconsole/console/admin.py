@@ -18,7 +18,7 @@ from opsconsole.operations.models import Key, Operation
 from opsconsole.people.admin_access import ReadOnlyAdmin
 from outbox.models import Attempt, Message
 
-from . import audit_wording, legible, timeline
+from . import audit_details, legible, timeline
 from .templatetags.console import instant
 from .veil import Veil
 from .views import audit
@@ -79,7 +79,7 @@ class EntryAdmin(RecordAdmin):
 
     @admin.display(description=_("details"))
     def facts(self, entry: Entry) -> str:
-        return audit_wording.outline(masking.shown(entry)) if entry.details else str(_("(erased)"))
+        return timeline.event_of(entry).outline if entry.details else str(_("(erased)"))
 
 
 @admin.register(Key)
@@ -99,7 +99,7 @@ class KeyAdmin(RecordAdmin):
 
     @admin.display(description=_("result"))
     def result(self, key: Key) -> str:
-        return audit_wording.outline(Veil(key.operation).over(key.operation.result))
+        return legible.outline(Veil(key.operation).over(key.operation.result), audit_details.RESULT)
 
     @admin.display(description=_("expires"))
     def expires(self, key: Key) -> str:

@@ -13,11 +13,12 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from opsconsole.complaints import Complaint
 from opsconsole.operations.proposals import DEEPEST, LARGEST_NUMBER
 from opsconsole.people.languages import translated
-from opsconsole.tools import Conflict, Json, Refusal
+from opsconsole.tools import Conflict, InvalidArguments, Json, Refusal
 
-from .legible import label_of, revealed
+from .legible import ARGUMENTS, label_of, revealed
 from .shapes import item_schema, shape_of
 
 MOST_FIELDS = 900  # Django reads 1,000 from one request
@@ -87,9 +88,9 @@ class Field:
 
     @property
     def choices(self) -> list[tuple[str, str]]:
-        offered = {json.dumps(each): _in_words(each) for each in self._options}
+        offered = {json.dumps(each): self._in_words(each) for each in self._options}
         if self.is_set:
-            offered.setdefault(self.text, _in_words(self.value))
+            offered.setdefault(self.text, self._in_words(self.value))
         return [("", _("(not set)"))] * (self.optional or not self.is_set) + list(offered.items())
 
     @property
@@ -127,6 +128,11 @@ class Field:
             return self.value
         members = {each.path[-1]: value for each in self.children if (value := each.read(posted)) is not ABSENT}
         return members if self.widget == "object" else [*members.values(), *[None] * adding]
+
+    def _in_words(self, value: Any) -> str:
+        if isinstance(value, bool):
+            return _("yes") if value else _("no")
+        return revealed(ARGUMENTS.value(str(self.path[-1]), str(value)))
 
     def _parsed(self, text: str) -> Any:
         if not text and (self.optional or self.widget not in ("text", "textarea")):
@@ -166,16 +172,17 @@ class ArgumentForm:
     def place(self, refusal: Refusal) -> bool:
         """Put a tool's refusal at the fields that it is about. Returns whether all of it found a place."""
         fields = {".".join(map(str, each.path)): each for each in self.root.walk() if each.path}
-        words = translated(refusal.words)
-        named = [{"argument": name, "detail": words} for name in fields if f"_{name}_" in f"_{refusal.code}_"]
-        problems = refusal.extra.get("errors") or (named if refusal.status == 422 else [])
-        placed = bool(problems)
-        for problem in problems:
-            name = problem["argument"]
+        named = [Complaint(name, refusal.words) for name in fields if f"_{name}_" in f"_{refusal.code}_"]
+        complaints = refusal.complaints if isinstance(refusal, InvalidArguments) else named
+        if refusal.status != 422 or not complaints:
+            return False
+        placed = True
+        for complaint in complaints:
+            name = complaint.argument
             while name and name not in fields:
                 name = name.rpartition(".")[0]
             if name:
-                fields[name].errors.append(problem["detail"])
+                fields[name].errors.append(translated(complaint.words))
             placed &= bool(name)
         return placed
 
@@ -207,10 +214,6 @@ def _label(name: str, known: Json) -> str:
         return f"“{name}”"  # the agent made it up
     title = known[name].get("title") if isinstance(known[name], dict) else None
     return _(title if title and title != label_of(name).title() else label_of(name))
-
-
-def _in_words(value: Any) -> str:
-    return (_("yes") if value else _("no")) if isinstance(value, bool) else revealed(value)
 
 
 def _lines(text: str) -> str:

@@ -1,12 +1,9 @@
 """Words for the codes in the audit log. Exports and filters keep the codes, and one with no words shows as it is."""
 
-from typing import Any
-
-from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from . import legible, wording
+from . import wording
 
 # Actions outside any operation. The timeline has the others.
 ELSEWHERE = {
@@ -97,50 +94,10 @@ OUTCOMES = {
     "erased": _("Erased"),
     "incomplete": _("Incomplete"),
 }
-NAMES = {
-    "action": _("action"),
-    "after": _("after"),
-    "agent": _("agent"),
-    "approvals": _("approvals"),
-    "arguments": _("arguments"),
-    "attempt": _("attempt"),
-    "before": _("before"),
-    "by": _("actor"),
-    "code": _("code"),
-    "compensated": _("undone operation"),
-    "connector": _("connector"),
-    "context": _("context"),
-    "contract": _("contract"),
-    "count": _("count"),
-    "decision": _("decision"),
-    "destination": _("destination"),
-    "detail": _("detail"),
-    "digest": _("digest"),
-    "error": _("error"),
-    "expires_at": _("expires"),
-    "fingerprint": _("fingerprint"),
-    "group": _("group"),
-    "key": _("key"),
-    "kind": _("kind"),
-    "name": _("name"),
-    "note": _("note"),
-    "on_behalf_of": _("on behalf of"),
-    "operation": _("operation"),
-    "rationale": _("the agent's reasons"),
-    "reason": _("reason"),
-    "requester": _("requester"),
-    "risk": _("risk"),
-    "rule": _("rule"),
-    "saw": _("what came back"),
-    "scope": _("scope"),
-    "state": _("state"),
-    "step": _("step"),
-    "subject": _("subject"),
-    "task": _("task"),
-    "title": _("title"),
-    "tool": _("tool"),
-    "tool_version": _("tool version"),
-    "version": _("version"),
+SERVICES = {
+    "service:command-line": _("command line"),
+    "service:sign-in": _("sign-in page"),
+    "service:worker": _("worker"),
 }
 
 
@@ -153,8 +110,3 @@ def action_in_words(action: str) -> str:
 
 def outcome_in_words(outcome: str) -> str:
     return str(OUTCOMES.get(outcome, outcome))
-
-
-def outline(value: Any) -> SafeString:
-    """An entry's details or an operation's result. Keys further in are other people's, and stay as written."""
-    return legible.outline(value, NAMES)

@@ -9,9 +9,8 @@ from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
 
-from .legible import label_of, marked, outline
+from .legible import ARGUMENTS, marked, outline
 
 WORDS = re.compile(r"\s+|\S+")
 FEWEST_WORDS, MOST_WORDS = 8, 3000  # a short value is best read whole, and matching a long one takes quadratic time
@@ -24,22 +23,22 @@ class Difference:
     after: SafeString
 
 
-def differences(before: Any, after: Any, label: str = "") -> Iterator[Difference]:
+def differences(before: Any, after: Any, label: str = "", key: str = "") -> Iterator[Difference]:
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
-            own = gettext(label_of(name))  # as the form calls it
-            yield from differences(before.get(name), after.get(name), f"{label} › {own}" if label else own)
+            own = ARGUMENTS.name(name)
+            yield from differences(before.get(name), after.get(name), f"{label} › {own}" if label else own, name)
     elif isinstance(before, list) and isinstance(after, list):
         for number, (old, new) in enumerate(zip_longest(before, after), 1):
-            yield from differences(old, new, f"{label} {number}")
+            yield from differences(old, new, f"{label} {number}", key)
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
-        yield Difference(label, *_compared(before, after))
+        yield Difference(label, *_compared(before, after, key))
 
 
-def _compared(before: Any, after: Any) -> tuple[SafeString, SafeString]:
+def _compared(before: Any, after: Any, key: str) -> tuple[SafeString, SafeString]:
     old, new = (WORDS.findall(each) if isinstance(each, str) else [] for each in (before, after))
     if not all(FEWEST_WORDS <= len(words) <= MOST_WORDS for words in (old, new)):
-        return outline(before), outline(after)
+        return outline(before, ARGUMENTS, key), outline(after, ARGUMENTS, key)
     runs = SequenceMatcher(None, old, new).get_opcodes()
     return (
         _text("del", [(kind, "".join(old[start:end])) for kind, start, end, _, _ in runs]),

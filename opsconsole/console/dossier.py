@@ -17,6 +17,7 @@ from opsconsole.operations import editing, execution, keys, registry, takeover, 
 from opsconsole.operations.models import Key, Operation
 from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, Reason, State
 from opsconsole.people.admin_access import user_of
+from opsconsole.people.languages import retold
 from opsconsole.people.models import User
 from opsconsole.tools import Http
 from outbox.models import Attempt
@@ -162,5 +163,5 @@ def _takeover(user: User, operation: Operation) -> dict[str, Any]:
         "verdicts": [(verdict.value, VERDICTS[verdict]) for verdict in verdicts],
         "situation": takeover.situation(operation),
         "takes_reply": takes_reply and takeover.Verdict.HAPPENED in verdicts,
-        "irreversible": execution.irreversible(operation),
+        "irreversible": retold(", ".join(execution.irreversible(operation))),
     }

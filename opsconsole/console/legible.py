@@ -3,12 +3,12 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
 from typing import Any
 
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from opsconsole.people.languages import translated
 from opsconsole.phrases import Phrase
@@ -54,19 +54,45 @@ def label_of(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def outline(value: Any, names: Mapping[str, Any] = {}) -> SafeString:
-    """A JSON value as nested lists. `names` has words for its outermost keys."""
+class Glossary:
+    """The words for a value's keys and codes. This one leaves them as they were written."""
+
+    def name(self, key: str) -> str:
+        return key.replace("_", " ")
+
+    def value(self, key: str, text: str) -> str:
+        return text
+
+    def under(self, key: str) -> "Glossary":
+        return self
+
+
+class ArgumentGlossary(Glossary):
+    """A tool's arguments, as its pack's catalogue has them."""
+
+    def name(self, key: str) -> str:
+        return _(label_of(key))
+
+    def value(self, key: str, text: str) -> str:
+        return pgettext(key, text)
+
+
+AS_WRITTEN, ARGUMENTS = Glossary(), ArgumentGlossary()
+
+
+def outline(value: Any, words: Glossary = AS_WRITTEN, key: str = "") -> SafeString:
+    """A JSON value as nested lists. `key` is the one under which it stands."""
     if value is None or value in ("", [], {}):
         return format_html('<span class="oc-quiet">{}</span>', _("none") if value is None else _("empty"))
     if isinstance(value, dict):
-        members = ((visible(names.get(name, name.replace("_", " "))), outline(each)) for name, each in value.items())
+        members = ((visible(words.name(name)), outline(each, words.under(name), name)) for name, each in value.items())
         return format_html('<dl class="oc-values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", members))
     if isinstance(value, list | tuple):
-        items = ((outline(each),) for each in value)
+        items = ((outline(each, words, key),) for each in value)
         return format_html('<ol class="oc-items">{}</ol>', format_html_join("", "<li>{}</li>", items))
     if isinstance(value, bool):
         return escape(_("yes") if value else _("no"))
-    return visible(value)
+    return visible(words.value(key, value) if isinstance(value, str) else value)
 
 
 def reply(text: str) -> SafeString:

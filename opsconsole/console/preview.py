@@ -13,6 +13,7 @@ from opsconsole.operations import calls, sealing
 from opsconsole.operations.models import Operation
 from opsconsole.operations.placeholders import PLACEHOLDER, Unfillable, fill_body, fill_path
 from opsconsole.operations.progress import Fate, undo_leg
+from opsconsole.phrases import Text
 from opsconsole.tools import Json, Mail, Step
 
 from .wording import RECOVERIES
@@ -28,7 +29,7 @@ class Preview:
     mail: Mail | None = None
     address: str = ""
     body: Any = None
-    problem: str = ""  # why it cannot be sent as it stands
+    problem: Text = ""  # why it cannot be sent as it stands
 
 
 def previews(operation: Operation) -> list[Preview]:
@@ -52,7 +53,7 @@ def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
         body = fill_body(_foreseen(step.request.body, values), values)
         return Preview(*known, address=step.url + named(path, operation), body=named(body, operation))
     except Unfillable as error:
-        return Preview(*known, address=step.url, problem=str(error))
+        return Preview(*known, address=step.url, problem=error.args[0])
 
 
 def _foreseen(template: Any, values: Json) -> Any:

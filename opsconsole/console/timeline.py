@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -15,7 +16,8 @@ from opsconsole.operations.editing import EDITED
 from opsconsole.operations.states import Reason
 from opsconsole.tools import Json
 
-from .audit_wording import ELSEWHERE, action_in_words
+from . import audit_details
+from .audit_wording import ELSEWHERE, SERVICES, action_in_words
 from .difference import Difference, differences
 from .veil import REVEALED
 from .wording import OUTCOMES, STATES, Sign
@@ -68,9 +70,18 @@ class Event:
         edit = self.facts if self.entry.action == EDITED else {}
         return list(differences(edit.get("before"), edit.get("after")))
 
+    @property
+    def outline(self) -> SafeString:
+        if self.facts.get("reason") in Reason.values:  # the remark is the reason with its detail filled in
+            facts = {name: each for name, each in self.facts.items() if name != "detail"}
+            return audit_details.outline(facts | {"reason": self.remark})
+        return audit_details.outline(self.facts, edited=self.entry.action == EDITED)
+
 
 def event_of(entry: Entry, *, reveal: bool = False) -> Event:
     facts = masking.shown(entry, reveal=reveal)
+    if "by" in facts and entry.actor in SERVICES:
+        facts["by"] = str(SERVICES[entry.actor])
     words = defaultdict(lambda: gettext("(erased)"), facts)
     if facts.get("step"):
         words["step"] = leg_name(facts["step"])
@@ -106,7 +117,7 @@ def leg_name(leg: str) -> str:
 
 def _remark(entry: Entry, facts: Json) -> str:
     if facts.get("reason") in Reason.values:
-        return str(Reason(facts["reason"]).label).format(facts.get("detail", ""))
+        return Reason(facts["reason"]).explained(facts.get("detail", ""))
     if entry.action.startswith("step.") and entry.outcome in OUTCOMES:
         return f"{OUTCOMES[entry.outcome].label}: {facts.get('saw', '')}"
     return str(facts.get("note") or facts.get("saw") or facts.get("detail") or "")

@@ -6,14 +6,18 @@ from functools import cached_property
 from typing import Any
 
 from audit import patterns
+from opsconsole.complaints import Complaint
 from opsconsole.marks import Marks
 from opsconsole.operations.placeholders import Unfillable, fill_body, fill_path, names_in
-from opsconsole.tools import Call, Conflict, Json, Mcp, Plan, Risk, Run, Step, Tool, invalid_arguments
+from opsconsole.phrases import phrase, remark
+from opsconsole.tools import Call, Conflict, InvalidArguments, Json, Mcp, Plan, Risk, Run, Step, Tool
 
 from .models import Declaration
 from .schemas import Schema, as_label, in_words
 from .steps import calls_of, read_steps
 
+HELD = remark("its server has changed the tool, which is held")
+CHANGED = remark("the tool has changed since it was approved")
 LONGEST_PATH = 8000  # what common servers take
 LONGEST_TITLE = 200
 KNOWN_LATER = re.compile(r"\{(key|result(\.[^.{}]+)+)\}")
@@ -50,18 +54,20 @@ class DeclaredTool(Tool):
             fill_body(bodies, values := {"arguments": arguments})
             for path in paths:
                 if len(fill_path(path, values)) > LONGEST_PATH:
-                    raise Unfillable(f"{', '.join(names_in(path))} is too long to stand in a path")
+                    raise Unfillable(
+                        phrase("%(names)s is too long to stand in a path", names=", ".join(names_in(path)))
+                    )
         except Unfillable as error:
-            raise invalid_arguments([("", str(error))]) from None
+            raise InvalidArguments(Complaint("", error.args[0])) from None
         return arguments
 
     def plan(self, call: Call) -> Plan:
         row, arguments = self._row, call.arguments
         public = self.marks.masked(arguments)  # before it is shortened, which could leave half a value
         about = row.subject or next(iter(row.business_key), None)
-        subject = _short(in_words(public[about])) if about in arguments else ""
+        subject = _short(str(in_words(public[about]))) if about in arguments else ""
         if row.title:
-            title = in_words(fill_body(row.title, {"arguments": public}))
+            title = str(in_words(fill_body(row.title, {"arguments": public})))
         else:
             title = f"{as_label(row.name)}: {subject}" if subject else as_label(row.name)
         return Plan(
@@ -98,15 +104,18 @@ class McpTool(DeclaredTool):
 
     def validate(self, arguments: Json) -> Json:
         if self._row.held:
-            detail = f"The server behind {self.name} has changed it. It is held until an admin accepts the change."
+            detail = phrase(
+                "The server behind %(tool)s has changed it. It is held until an admin accepts the change.",
+                tool=self.name,
+            )
             raise Conflict("tool_held", detail)
         return self._schema.validate(arguments)
 
     def objection(self, run: Run) -> str:
         if self._row.held:
-            return "its server has changed the tool, which is held"
+            return HELD
         same = run.plan.steps[0].request == self._steps[0].request
-        return "" if same else "the tool has changed since it was approved"
+        return "" if same else CHANGED
 
     @cached_property
     def _steps(self) -> tuple[Step, ...]:

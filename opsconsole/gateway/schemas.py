@@ -9,9 +9,11 @@ import jsonschema_rs
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from opsconsole.complaints import Complaint, in_plain_words
 from opsconsole.marks import KEYWORD, LEVELS, SECRET, Marks, pointed_at, reachable
 from opsconsole.operations.proposals import DEEPEST
-from opsconsole.tools import Fact, Invalid, Json, invalid_arguments
+from opsconsole.phrases import Text, phrase
+from opsconsole.tools import Fact, Invalid, InvalidArguments, Json
 
 MOST_VALUES = 5000  # each is a line for an approver to read
 LONGEST_LABEL = 500
@@ -36,20 +38,23 @@ class Schema:
     def validate(self, arguments: Json) -> Json:
         complete = self.completed(arguments, self.document)
         if sum(1 for _value in islice(_leaves(complete), MOST_VALUES + 1)) > MOST_VALUES:
-            raise invalid_arguments([("", f"Send at most {MOST_VALUES:,} values in one call")])
+            raise InvalidArguments(
+                Complaint("", phrase("Send at most %(most)s values in one call", most=f"{MOST_VALUES:,}"))
+            )
         if not self._validator.is_valid(complete):
-            raise invalid_arguments(self.problems(complete))
+            raise InvalidArguments(*self.complaints(complete))
         return complete
 
-    def problems(self, arguments: Json) -> list[tuple[str, str]]:
-        return [(_place(error), error.message) for error in islice(self._validator.iter_errors(arguments), 20)]
+    def complaints(self, arguments: Json) -> list[Complaint]:
+        return [_complaint(error) for error in islice(self._validator.iter_errors(arguments), 20)]
 
     def completed(self, value: Any, schema: Any, depth: int = 0) -> Any:
         """With defaults, and in the form that it has after hashing, so that planning it again gives the same plan."""
         if not isinstance(value, dict | list):
             return int(value) if isinstance(value, float) and value.is_integer() else value
         if depth > DEEPEST:
-            raise invalid_arguments([("", f"With their defaults they are nested deeper than {DEEPEST} levels")])
+            detail = phrase("With their defaults they are nested deeper than %(most)s levels", most=DEEPEST)
+            raise InvalidArguments(Complaint("", detail))
         schema = self._resolved(schema)
         if isinstance(value, list):
             return [self.completed(each, _item(schema, index), depth + 1) for index, each in enumerate(value)]
@@ -66,7 +71,7 @@ class Schema:
 
     def _facts(self, value: Any, schema: Any, label: str) -> Iterator[Fact]:
         if len(label) > LONGEST_LABEL:
-            raise invalid_arguments([(label, "Use shorter names")])
+            raise InvalidArguments(Complaint(label, phrase("Use shorter names")))
         if not value or not isinstance(value, dict | list):
             yield Fact(label, in_words(value))
             return
@@ -99,13 +104,13 @@ def read_schema(document: Any) -> Schema:
         raise ValidationError(_('Give a JSON Schema whose type is "object".'))
     try:
         schema = Schema(document)
-        defaults = schema.problems(schema.completed({}, document))
+        defaults = schema.complaints(schema.completed({}, document))
     except jsonschema_rs.ValidationError as error:
         hint = _(" Patterns cannot look around or refer back.") if '"regex"' in error.message else ""
         raise ValidationError(f"{_place(error)}: {error.message}.{hint}".removeprefix(": ")) from None
     except Invalid:
         raise ValidationError(_("Its defaults are nested without end.")) from None
-    for place, problem in defaults:
+    for place, problem, _plainly in defaults:
         if place:
             raise ValidationError(_("The default of %(place)s: %(problem)s.") % {"place": place, "problem": problem})
     for name in RESERVED:
@@ -158,11 +163,11 @@ def as_label(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def in_words(value: Any) -> str:
+def in_words(value: Any) -> Text:
     if isinstance(value, bool):
-        return "Yes" if value else "No"
+        return phrase("Yes") if value else phrase("No")
     if value in (None, "", [], {}):
-        return "(none)" if value is None else "(empty)"
+        return phrase("(none)") if value is None else phrase("(empty)")
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -177,6 +182,15 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(each)
     else:
         yield value
+
+
+def _complaint(error: jsonschema_rs.ValidationError) -> Complaint:
+    keyword, about = error.kind.name, error.kind.as_dict()
+    if about.get("format") in ("date", "email"):
+        keyword = about["format"]
+    return Complaint(
+        _place(error), error.message, in_plain_words(keyword, about.get("limit", about.get("multiple_of")))
+    )
 
 
 def _place(error: jsonschema_rs.ValidationError) -> str:

@@ -119,10 +119,7 @@ def _is_outdated(task: Task) -> bool:
 
 def _register(contract: Contract) -> list[tuple[Any, Any]]:
     fields = [field for field in Contract._meta.concrete_fields if field.name in REGISTER]
-    terms = contract.terms
-    renewal = terms.renewal.term if terms.renewal and terms.renewal.times is None else None
-    periods = {"renewal_term": renewal, "notice_period": terms.notice, "notice_opens": terms.notice_opens}
-    worded = {name: period.worded for name, period in periods.items() if period}  # they are stored in English
+    worded = contract.worded_periods
     given = [
         (field.verbose_name, worded.get(field.name, value))
         for field in fields

@@ -13,11 +13,12 @@ from opsconsole.legalops.models import Assignment, Contract, Settings, Task, cur
 from opsconsole.legalops.periods import Period, Unit
 from opsconsole.legalops.scope import described, last_day_to_act, lock_contract
 from opsconsole.legalops.standing import dates_of, outcomes_of
+from opsconsole.legalops.statuses import worded_status
 from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
 from opsconsole.people.directory import user_named
 from opsconsole.people.languages import day, writing_for
-from opsconsole.phrases import Phrase, Text, phrase, sentences
+from opsconsole.phrases import Phrase, Text, phrase, remark, sentences
 from opsconsole.tools import (
     MAIL,
     Call,
@@ -42,6 +43,9 @@ ON_FAILURE = {
     "withdraw": Fact(IF_NOT_NOTIFIED, phrase("The assignment is withdrawn for manual review.")),
     "cancel": Fact(IF_NOT_NOTIFIED, phrase("The task is marked cancelled.")),
 }
+
+CANCELLED = remark("task %(task)s has been cancelled")
+DATES_CHANGED = remark("the term or the deadline of %(contract)s has changed since task %(task)s was approved")
 
 
 class CreateTask(Tool):
@@ -128,9 +132,9 @@ class CreateTask(Tool):
     def objection(self, run: Run) -> str:
         task = Task.objects.select_related("contract").get(operation=run.operation)
         if task.state == Task.State.CANCELLED:
-            return f"task {task.number} has been cancelled"
+            return CANCELLED % {"task": task.number}
         if dates_relied_on(task) != (task.term_end, task.notice_deadline, task.send_by):
-            return f"the term or the deadline of {task.contract} has changed since task {task.number} was approved"
+            return DATES_CHANGED % {"contract": task.contract, "task": task.number}
         return ""
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:
@@ -165,7 +169,9 @@ def checked_due_date(kind: str, asked: str | None, proposed_on: date, dates: Dea
     """Judged on the day of the proposal, so that approving it later approves the same task."""
     renewal = kind == Task.Kind.RENEWAL
     if renewal and dates.task_due is None:
-        none = phrase("The contract has no notice deadline ahead (status %(status)s).", status=dates.status.value)
+        none = phrase(
+            "The contract has no notice deadline ahead (status: %(status)s).", status=worded_status(dates.status)
+        )
         advice = phrase("To have somebody look at it, propose a task of kind 'other'.")
         raise Invalid("no_deadline", sentences(none, dates.why, advice))
     if asked is None:

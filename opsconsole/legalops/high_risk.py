@@ -7,7 +7,11 @@ from django.utils.translation import gettext_noop
 from opsconsole.legalops.groups import group_name
 from opsconsole.legalops.models import Contract
 from opsconsole.legalops.scope import described
+from opsconsole.phrases import remark
 from opsconsole.tools import Fact, Json, Plan, Risk, Run
+
+MOVED = remark("contract %(contract)s has moved to another group since it was approved")
+RENAMED = remark("the title or the counterparty of %(contract)s has changed since it was approved")
 
 
 def high_risk_plan(contract: Contract, title: str, arguments: Json, facts: tuple[Fact, ...], **rest: Any) -> Plan:
@@ -18,9 +22,9 @@ def high_risk_plan(contract: Contract, title: str, arguments: Json, facts: tuple
 
 def contract_objection(run: Run, contract: Contract) -> str:
     if contract.group_id is None or group_name(contract.group_id) not in run.plan.touches:
-        return f"contract {contract} has moved to another group since it was approved"
+        return MOVED % {"contract": contract}
     if _named(contract) not in run.plan.facts:
-        return f"the title or the counterparty of {contract} has changed since it was approved"
+        return RENAMED % {"contract": contract}
     return ""
 
 

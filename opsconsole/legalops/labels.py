@@ -2,11 +2,11 @@
 
 import functools
 
-from django.utils import translation
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext_noop, pgettext_lazy
 
 from opsconsole.legalops.models import Contract
+from opsconsole.people.languages import as_phrase
 from opsconsole.phrases import Phrase
 
 # The edit form makes a label from an argument's name. These are the ones that no other page puts in the catalogue.
@@ -18,14 +18,25 @@ ARGUMENTS = (
     gettext_noop("Excerpt"),
     gettext_noop("Text"),
 )
+# An argument's fixed choices are looked up with its name as the context.
+CHOICES = (
+    pgettext_lazy("ground", "agreement"),
+    pgettext_lazy("ground", "cause"),
+    pgettext_lazy("ground", "notice"),
+    pgettext_lazy("kind", "other"),
+    pgettext_lazy("kind", "renewal"),
+)
 
 
 def label(field: str) -> str:
-    return _("clause") if field == "clause" else str(Contract._meta.get_field(field).verbose_name)  # type: ignore[union-attr]
+    return str(_label(field))
+
+
+def _label(field: str) -> object:
+    return _("clause") if field == "clause" else Contract._meta.get_field(field).verbose_name  # type: ignore[union-attr]
 
 
 @functools.cache
 def worded(field: str) -> Phrase:
     """For a reason that is stored, and translated when somebody reads it."""
-    with translation.override(None):
-        return Phrase(label(field))
+    return as_phrase(_label(field))

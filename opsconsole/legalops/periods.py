@@ -51,6 +51,14 @@ class Renewal:
             return "perpetual"
         return str(self.term) if self.times is None else f"{self.times} successive {self.term}"
 
+    @property
+    def worded(self) -> Phrase:
+        if self.term is None:
+            return phrase("perpetual")
+        if self.times is None:
+            return self.term.worded
+        return phrase("%(times)s successive %(term)s", times=self.times, term=self.term.worded)
+
 
 LONGEST = {Unit.DAY: 36_600, Unit.BUSINESS_DAY: 750, Unit.WEEK: 5_200, Unit.MONTH: 1_200, Unit.YEAR: 100}
 UNITS = {

@@ -18,7 +18,7 @@ from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.register import importing
 from opsconsole.legalops.register.corrections import TERMS, forget_settled
 from opsconsole.legalops.register.headers import FIELDS
-from opsconsole.legalops.register.rows import ENDLESS, LENGTHS, Reading, read_contracts
+from opsconsole.legalops.register.rows import LENGTHS, Reading, read_contracts
 from opsconsole.legalops.standing import dates_of
 from opsconsole.people.languages import calendar_day, translated
 from opsconsole.people.models import User
@@ -97,8 +97,10 @@ def _field(name: str, cell: str | None) -> forms.Field:
 
 
 def _written(contract: Contract, name: str) -> str:
-    value = ENDLESS if name == "end_date" and contract.open_ended else getattr(contract, name)
-    return "" if value is None else str(value)
+    if name == "end_date" and contract.open_ended:
+        return _("perpetual")
+    value = contract.worded_periods.get(name, getattr(contract, name))
+    return "" if value is None else translated(value)
 
 
 def correct(user: User, pk: int, posted: QueryDict) -> bool:

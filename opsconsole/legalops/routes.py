@@ -18,6 +18,7 @@ from pydantic import Field, ValidationError
 
 from opsconsole.api.rest import AgentRequest, TooLarge
 from opsconsole.api.schemas import problems
+from opsconsole.complaints import from_pydantic
 from opsconsole.legalops import updating
 from opsconsole.legalops.deadlines import Status, arithmetic
 from opsconsole.legalops.models import Assignment, Contract, Task
@@ -198,7 +199,7 @@ def _read_changes(body: bytes) -> updating.TaskChanges:
         return updating.TaskChanges.model_validate(read_json(body))
     except ValidationError as error:
         fault = error.errors()[0]
-        detail = f"{quoted(str(fault['loc'][0]) if fault['loc'] else 'body')}: {fault['msg']}."
+        detail = f"{quoted(str(fault['loc'][0]) if fault['loc'] else 'body')}: {from_pydantic(fault).detail}."
         raise Invalid("invalid_body", f"{detail} Only note, title and due_date can be changed.") from None
 
 

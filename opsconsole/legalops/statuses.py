@@ -4,6 +4,8 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.console.wording import Sign
 from opsconsole.legalops.deadlines import Status
+from opsconsole.people.languages import as_phrase
+from opsconsole.phrases import Phrase
 
 STATUSES = {
     Status.OPEN: Sign(_("Open"), "event_available", "good"),
@@ -13,3 +15,7 @@ STATUSES = {
     Status.OPEN_ENDED: Sign(_("Open-ended"), "all_inclusive"),
     Status.NEEDS_REVIEW: Sign(_("Needs review"), "help", "info"),
 }
+
+
+def worded_status(status: Status) -> Phrase:
+    return as_phrase(STATUSES[status].label)

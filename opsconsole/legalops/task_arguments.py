@@ -1,27 +1,29 @@
 """What an agent may send to `create_task`."""
 
 import re
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext_noop
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic_core import PydanticCustomError
 
 from opsconsole.legalops.wording import CONTROLS, tidy
+from opsconsole.phrases import phrase
 
 
 def plain_line(text: str) -> str:
     line = tidy(text)
     if not line or CONTROLS.search(line):
-        raise PydanticCustomError("plain_text", "Should be text that is not blank and has no control characters")
+        raise ValueError(phrase("Should be text that is not blank and has no control characters"))
     return line
 
 
 def iso_date(value: Any) -> date:
-    if not isinstance(value, str) or not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
-        raise PydanticCustomError("iso_date", "Should be a date written YYYY-MM-DD")
-    return date.fromisoformat(value)
+    if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        with suppress(ValueError):
+            return date.fromisoformat(value)
+    raise ValueError(phrase("Should be a date written YYYY-MM-DD"))
 
 
 def blank_as_none(value: Any) -> Any:

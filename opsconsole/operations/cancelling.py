@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from audit.entries import Actor
+from opsconsole.people.languages import as_phrase
 from opsconsole.phrases import phrase, sentences
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict
@@ -27,7 +28,9 @@ def cancel(operation_id: UUID, actor: Actor) -> Operation:
     advice = (
         phrase("Only an approved undo can reverse it.") if operation.ended_at else phrase("A person will settle it.")
     )
-    detail = phrase("This operation is %(state)s and cannot be cancelled.", state=operation.state)
+    detail = phrase(
+        "This operation cannot be cancelled (state: %(state)s).", state=as_phrase(State(operation.state).label)
+    )
     raise Conflict("too_late", sentences(detail, advice))
 
 

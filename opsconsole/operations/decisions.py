@@ -12,8 +12,10 @@ from approvals.models import Approval
 from audit.entries import WORKER
 from opsconsole.people import factor_policy
 from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import translated
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications import notify
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
@@ -25,6 +27,8 @@ from .states import Reason, State
 
 LONGEST_REASON = 4000
 EXPIRING_AT_ONCE = 200
+
+UNDECIDED = remark("nobody decided in time")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,7 @@ def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason
 def record_refusal(operation_id: UUID, user: User, refusal: Refusal) -> None:
     with Change() as change:
         for operation in change.lock_all(Operation, [operation_id]).values():
-            why = {"code": refusal.code, "detail": refusal.detail}
+            why = {"code": refusal.code, "detail": translated(refusal.words)}  # as the user was told
             history.record(change, operation, user.actor, "decision.refused", "refused", **why)
 
 
@@ -168,5 +172,5 @@ def _expire(change: Change, operation: Operation, approval: Approval) -> None:
     if operation.state == State.AWAITING_APPROVAL:
         history.move(change, operation, operation.expire, WORKER, Reason.UNDECIDED)
     else:
-        execution.hand_over(change, operation, WORKER, Reason.RESEND_NOT_APPROVED, "nobody decided in time")
+        execution.hand_over(change, operation, WORKER, Reason.RESEND_NOT_APPROVED, UNDECIDED)
     reminding.tell_expired(change, operation, approval)

@@ -10,6 +10,7 @@ from msgspec.structs import replace as amended
 from audit import patterns
 from audit.masking import each_text
 from opsconsole.marks import MASK, SECRET, STAND_IN, Redactor, mask, replaced, value_at
+from opsconsole.phrases import phrase
 from opsconsole.tools import Conflict, Json, Mail, Plan, Step, Tool
 
 from . import registry, sealing
@@ -40,7 +41,9 @@ def _check_lookups(tool: Tool, plan: Plan) -> None:
     marked = {".".join(map(str, ("arguments", *path))) for path in tool.marks.found(plan.arguments)}
     for step in filter(None, (*plan.steps, *(each.undo for each in plan.steps))):
         if STAND_IN.search(step.lookup_path) or not marked.isdisjoint(names_in(step.lookup_path)):
-            detail = f"The lookup_path of {step.name} holds a marked argument. Ask an admin to take it out."
+            detail = phrase(
+                "The lookup_path of %(step)s holds a marked argument. Ask an admin to take it out.", step=step.name
+            )
             raise Conflict("not_configured", detail)
 
 

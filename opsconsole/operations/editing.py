@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals import deciding
 from approvals.models import Approval
+from opsconsole.people.languages import day
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal
@@ -163,7 +164,7 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | 
         earlier = slot.holder.operation if slot.holder and slot.holder.operation_id != operation.id else None
         if earlier and business and earlier.state != State.COMPENSATED:
             detail = _("Another operation, proposed on %(day)s, already does this. It must not be done twice.")
-            raise Conflict("business_key_taken", detail % {"day": timezone.localdate(earlier.created_at)})
+            raise Conflict("business_key_taken", detail % {"day": day(timezone.localdate(earlier.created_at))})
         if earlier and (earlier.state == State.COMPENSATED or keys.live(slot.holder, change.now)):
             repeated = earlier
         keys.take(change, slot, operation, fingerprint, operation.agent_id, operation.requester_id)

@@ -9,6 +9,7 @@ from audit.entries import Actor
 from opsconsole.people.directory import user_named, with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications import notify
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Step
 from outbox import messages
@@ -21,7 +22,8 @@ from .progress import Fate, Leg, undo_leg
 from .states import Reason, State
 
 STEP, LOOKUP = "step", "lookup"  # topics
-LOCAL = "its own effect"
+LOCAL = remark("its own effect")
+remark("its own effect, %(steps)s")  # as `irreversible` reads when it is joined
 
 
 def admit(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from opsconsole.phrases import remark
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Recovery
 
@@ -9,7 +10,7 @@ from .models import Operation, Restore
 from .progress import Fate, Leg
 from .states import OPEN, WITHOUT_EFFECT
 
-WHY = "it may have been sent between a backup and its restore"
+WHY = remark("it may have been sent between a backup and its restore")
 
 
 @remembered

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from uuid import UUID
 
 from audit.entries import WORKER
+from opsconsole.phrases import remark
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Refusal
@@ -18,6 +19,7 @@ from .models import Operation
 from .placeholders import Unfillable
 from .states import Reason
 
+MOVED = remark("the address of %(destination)s has changed since it was approved")
 RECHECK_PAUSE_SECONDS = 300  # resuming releases them at once; this catches one that was being settled just then
 
 
@@ -42,7 +44,7 @@ class LegTopic(Topic):
         if pausing.covering(operation, step.destination):
             return Result(Outcome.HELD, Reason.PAUSED, retry_after=RECHECK_PAUSE_SECONDS)
         if destinations()[step.destination].url != step.url:
-            return withheld(f"the address of {step.destination} has changed since it was approved")
+            return withheld(MOVED % {"destination": step.destination})
         try:
             secrets, call = sealing.secrets_of(operation.plan), self.call(operation)
         except (Unfillable, Refusal) as error:

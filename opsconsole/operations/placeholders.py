@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from opsconsole.phrases import phrase, remark
 from opsconsole.tools import Json
 
 PLACEHOLDER = re.compile(r"\{(key|(?:arguments|result)(?:\.[^.{}]+)*)\}")
+UNSAFE = remark("%(placeholder)s cannot stand in a path")
+ABSENT = remark("there is no value for %(placeholder)s")
 
 
 class Unfillable(ValueError):
@@ -19,7 +22,7 @@ def fill_path(template: str, values: Json) -> str:
     def escaped(match: re.Match[str]) -> str:
         value = _value(match[1], values)
         if value is None or isinstance(value, dict | list) or value in ("", ".", ".."):
-            raise Unfillable(f"{match[0]} cannot stand in a path")
+            raise Unfillable(phrase(UNSAFE, placeholder=match[0]))
         return quote(_text(value), safe="")
 
     return PLACEHOLDER.sub(escaped, template)
@@ -63,7 +66,7 @@ def _value(name: str, values: Any) -> Any:
         try:
             values = values[int(part)] if isinstance(values, list) else values[part]
         except (LookupError, TypeError, ValueError):
-            raise Unfillable(f"there is no value for {{{name}}}") from None
+            raise Unfillable(phrase(ABSENT, placeholder=f"{{{name}}}")) from None
     return values
 
 

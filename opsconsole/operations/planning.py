@@ -13,7 +13,7 @@ from audit import patterns
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
-from opsconsole.phrases import phrase
+from opsconsole.phrases import phrase, remark
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Call, Conflict, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
@@ -23,6 +23,8 @@ from . import agents, discretion, policy, registry, sealing
 from .agents import Caller
 from .models import Operation
 
+MAY_NOT_PROPOSE = remark("%(user)s may not propose anything.")
+TOOL_GONE = remark("The tool %(tool)s is no longer offered.")
 SHOWN = ("shown", "digest", "title", "risk", "group", "subject", "last_day")
 LONGEST_SUBJECT = 600  # characters of up to four bytes, in an index whose entries may have about 2,700
 
@@ -33,7 +35,7 @@ def authorised_scope(caller: Caller | None, tool: str, requester: User) -> froze
         caller.authorise(tool, requester)
         return caller.scope(requester)
     if not requester.is_active or requester.only_reads:
-        raise Forbidden("requester_not_allowed", f"{requester.username} may not propose anything.")
+        raise Forbidden("requester_not_allowed", phrase(MAY_NOT_PROPOSE, user=requester.username))
     return _every_group() if requester.is_operator else requester.sees
 
 
@@ -123,7 +125,7 @@ def show(operation: Operation, plan: Plan) -> None:
 def tool_of(operation: Operation) -> Tool:
     if tool := registry.find(operation.tool):
         return tool
-    detail = phrase("The tool %(tool)s is no longer offered.", tool=operation.tool)
+    detail = phrase(TOOL_GONE, tool=operation.tool)
     raise Conflict("tool_gone", detail)
 
 

@@ -10,12 +10,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from msgspec.structs import replace
 
+from opsconsole.phrases import remark
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Condition, Forbidden, Plan, Risk, Ruling
 
 from .conditions import Comparison, Values, checker, from_declared
 from .models import Rule
 
+DENIED = remark("The rule “%(rule)s” does not allow this.")
+STRICTER = remark("a rule now asks for more approval than it had")
 EVERY_TOOL = ""
 RANK = {risk: rank for rank, risk in enumerate(Risk)}
 
@@ -44,7 +47,7 @@ def judged(plan: Plan, agent_id: int | None) -> Plan:
     if not rulings:
         return plan
     if denial := next((each for each in rulings if each.then == Rule.Action.DENY), None):
-        detail = [_("The rule “%s” does not allow this.") % denial.rule, unread_in_words(denial)]
+        detail = [_(DENIED) % {"rule": denial.rule}, unread_in_words(denial)]
         raise Forbidden("policy_denied", " ".join(filter(None, detail)), rule=denial.rule)
     rulings.sort(key=lambda each: (-RANK[Risk(each.then)], -each.approvals, each.rule))
     return replace(
@@ -63,7 +66,7 @@ def objection(plan: Plan, agent_id: int | None) -> str:
     except Forbidden as refusal:
         return refusal.detail.rstrip(".")
     stricter = now.risk != plan.risk or now.approvals != plan.approvals
-    return "a rule now asks for more approval than it had" if stricter else ""
+    return STRICTER if stricter else ""
 
 
 def ruling_of(rule: Rule) -> Ruling:

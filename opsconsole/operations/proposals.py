@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from opsconsole.phrases import phrase
 from opsconsole.tools import Invalid, Json, Refusal
 from outbox import tracing
 
@@ -75,7 +76,7 @@ def check_json(value: Any, depth: int = 0) -> None:
     """Refuse what could not be stored, hashed or shown as it was sent. `depth` counts the containers round it."""
     if isinstance(value, str):
         if UNSTORABLE.search(value):
-            raise Invalid("unstorable_text", "Text must hold no NUL character and no lone surrogate.")
+            raise Invalid("unstorable_text", phrase("Text must hold no NUL character and no lone surrogate."))
     elif isinstance(value, dict | list):
         if depth > DEEPEST:
             raise _too_deep()

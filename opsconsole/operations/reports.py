@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from audit.entries import Actor
 from audit.models import Entry
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, NotFound, Recovery
 from outbox.destinations import destinations
@@ -19,6 +20,8 @@ from .states import UNDER_WAY, Reason, State
 
 CLOCK_SKEW = timedelta(minutes=5)  # the most that a signature's timestamp lets through
 LATEST_WISH = ("cancellation.requested", "takeover.happened", "takeover.send_again")
+
+NOT_APPLIED = remark("%(destination)s: reported as not applied")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +123,7 @@ def _settle(change: Change, operation: Operation, actor: Actor, report: Report) 
         execution.applied(change, operation, actor)
     elif stopped == State.NEEDS_HUMAN:  # what has reached a person is sent again only on a person's word
         leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
-        execution.failed(change, operation, actor, Reason.REFUSED, f"{step.destination}: reported as not applied")
+        execution.failed(change, operation, actor, Reason.REFUSED, NOT_APPLIED % {"destination": step.destination})
     else:
         looking_up.did_not_happen(change, operation, destinations()[step.destination])
 

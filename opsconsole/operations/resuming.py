@@ -6,6 +6,7 @@ from uuid import UUID
 from audit.entries import WORKER
 from opsconsole.people.models import Notification
 from opsconsole.people.notifications import notify
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Refusal
 from outbox.settling import PASSING
@@ -15,6 +16,7 @@ from .models import Operation
 from .states import Reason, State
 
 BATCH = 200
+NOT_STARTED = remark("it could not be started (%(error)s)")
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ def start_resumed() -> int:
             raise
         except Exception as error:
             log.exception("Operation %s could not be started", operation.id, extra={"operation": operation.id})
-            _fail(operation.id, f"it could not be started ({type(error).__name__})")
+            _fail(operation.id, NOT_STARTED % {"error": type(error).__name__})
     return len(resumed)
 
 

@@ -17,8 +17,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from audit.masking import each_text
 from opsconsole import config
+from opsconsole.complaints import Complaint
 from opsconsole.marks import DISTINCTIVE, SECRET, STAND_IN, Redactor, is_stand_in, replaced, value_at
-from opsconsole.tools import Conflict, Json, Plan, Tool, invalid_arguments
+from opsconsole.phrases import phrase, remark
+from opsconsole.tools import Conflict, InvalidArguments, Json, Plan, Tool
 from outbox.network import Network
 from outbox.outcomes import Result
 from outbox.topics import Send
@@ -26,6 +28,7 @@ from outbox.transports.replies import storable
 
 MOST_SECRETS = 100
 LONGEST_SECRET = 8192
+UNREADABLE = remark("Its secrets were encrypted under another OPSCONSOLE_SECRET.")
 
 type Secrets = Mapping[str, Any]  # by stand-in
 
@@ -37,14 +40,18 @@ def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
     values = [value_at(arguments, path) for path in paths]
     if len(values) > MOST_SECRETS or any(len(str(each)) > LONGEST_SECRET for each in values):
-        raise invalid_arguments([("", f"Send at most {MOST_SECRETS} secrets, of {LONGEST_SECRET:,} characters each")])
+        detail = phrase(
+            "Send at most %(most)s secrets, of %(longest)s characters each",
+            most=MOST_SECRETS,
+            longest=f"{LONGEST_SECRET:,}",
+        )
+        raise InvalidArguments(Complaint("", detail))
     secrets = {stand_in(tool.name, each): each for each in values}
     others = replaced(arguments, paths, lambda _secret: None)
     distinctive = Redactor((each, "") for each in values if len(str(each)) >= DISTINCTIVE)
     if STAND_IN.search(json.dumps(arguments)) or each_text(others, distinctive) != others:
-        raise invalid_arguments(
-            [("", "Give a secret itself, not its stand-in, and only in an argument that is secret")]
-        )
+        detail = phrase("Give a secret itself, not its stand-in, and only in an argument that is secret")
+        raise InvalidArguments(Complaint("", detail))
     sealed = {name: _cipher().encrypt(json.dumps(each).encode(), [name.encode()]) for name, each in secrets.items()}
     public = replaced(arguments, paths, functools.partial(stand_in, tool.name))
     return public, {name: base64.b64encode(each).decode() for name, each in sealed.items()}
@@ -62,7 +69,7 @@ def secrets_of(plan: Plan) -> Secrets:
             for name, each in plan.sealed.items()
         }
     except InvalidTag:
-        raise Conflict("secret_unreadable", "Its secrets were encrypted under another OPSCONSOLE_SECRET.") from None
+        raise Conflict("secret_unreadable", phrase(UNREADABLE)) from None
 
 
 def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
@@ -73,7 +80,7 @@ def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
     clear = replaced(arguments, paths, lambda each: secrets.get(each, each))
     if STAND_IN.search(json.dumps(clear)):
-        raise invalid_arguments([("", "A secret stands in an argument that is not marked as secret")])
+        raise InvalidArguments(Complaint("", phrase("A secret stands in an argument that is not marked as secret")))
     return clear
 
 

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from audit.entries import WORKER
 from opsconsole.people.directory import user_by_id
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Refusal
 from outbox import breaker, messages
@@ -19,6 +20,11 @@ from .legs import LegTopic, withheld
 from .models import Operation
 from .progress import Fate
 from .states import UNDER_WAY, Reason
+
+NOT_AS_APPROVED = remark("it is not what was approved")
+CANCELLED = remark("it was cancelled")
+APPROVER_GONE = remark("somebody who approved it is no longer entitled to")
+OUT_OF_SCOPE = remark("its agent or requester may no longer touch this data")
 
 
 class Sending(LegTopic):
@@ -72,9 +78,9 @@ def _objection(operation: Operation) -> str:
     """Why the current leg may not be sent, if anything has changed since the gate."""
     progress, leg = operation.progress, operation.leg
     if planning.digest_of(operation.shown) != progress.approved:
-        return "it is not what was approved"
+        return NOT_AS_APPROVED
     if progress.cancelled_by:
-        return "it was cancelled"
+        return CANCELLED
     if _dedupe_over(operation):
         return Reason.DEDUPE_OVER
     if progress.undoing:
@@ -88,12 +94,12 @@ def _objection(operation: Operation) -> str:
     if leg.fate is Fate.UNKNOWN and not progress.forgotten_since:  # else this may be its first call
         return ""  # finding out what happened needs no authority
     if not gate.approvers_remain(operation):
-        return "somebody who approved it is no longer entitled to"
+        return APPROVER_GONE
     try:
         caller = agents.caller(operation.agent_id) if operation.agent_id else None
         scope = planning.authorised_scope(caller, operation.tool, user_by_id(operation.requester_id))
         if not scope.issuperset(operation.plan.touches):
-            return "its agent or requester may no longer touch this data"
+            return OUT_OF_SCOPE
         return planning.tool_of(operation).objection(planning.run_of(operation))
     except Refusal as refusal:
         return refusal.detail.rstrip(".")

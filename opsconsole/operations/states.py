@@ -3,6 +3,8 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from opsconsole.people.languages import retold
+
 
 class State(models.TextChoices):
     AWAITING_APPROVAL = "awaiting_approval", _("Awaiting approval")
@@ -80,3 +82,7 @@ class Reason(models.TextChoices):
         _("It ended and was erased after the backup that was restored, so its outcome is no longer known."),
     )
     IRREVERSIBLE = "irreversible", _("All that could be undone has been. This could not: {}.")
+
+    def explained(self, detail: str) -> str:
+        a_persons = self in (Reason.OVER_CAP, Reason.REJECTED, Reason.BY_OPERATOR, Reason.RESEND_NEEDS_APPROVAL)
+        return str(self.label).format(detail if a_persons else retold(detail))

@@ -9,8 +9,8 @@ import pydantic
 from django.utils.translation import gettext, gettext_noop
 
 from opsconsole.people.directory import user_by_id
-from opsconsole.people.languages import writing_for
-from opsconsole.phrases import phrase
+from opsconsole.people.languages import as_phrase, writing_for
+from opsconsole.phrases import phrase, recalled
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
 
@@ -39,12 +39,17 @@ class Undo(Tool):
             detail = phrase("There is no operation %(id)s that you may undo.", id=str(id))
             raise Invalid("unknown_operation", detail)
         if original.state != State.COMPLETED:
-            detail = phrase("Only a completed operation can be undone. This one is %(state)s.", state=original.state)
+            state = as_phrase(State(original.state).label)
+            detail = phrase(
+                "Only a completed operation can be undone, and this is not one (state: %(state)s).", state=state
+            )
             raise Conflict("not_completed", detail)
         if original.erased:
             raise Conflict("erased", phrase("This operation cannot be undone: its data has been erased."))
         if standing := execution.irreversible(original):
-            detail = phrase("This operation cannot be undone: %(steps)s has no undo.", steps=", ".join(standing))
+            detail = phrase(
+                "This operation cannot be undone: %(steps)s has no undo.", steps=recalled(", ".join(standing))
+            )
             raise Conflict("irreversible", detail)
         with writing_for(None):
             title = gettext("Undo: %(title)s") % {"title": original.title}
@@ -80,7 +85,7 @@ def _describe(original: Operation, step: Step) -> str:
     try:
         path, body = calls.filled(original, undo_leg(step.name), request)
     except Unfillable as error:
-        detail = phrase("This operation cannot be undone: %(error)s.", error=str(error))
+        detail = phrase("This operation cannot be undone: %(error)s.", error=error.args[0])
         raise Conflict("irreversible", detail) from None
     return "\n".join([f"{request.method} {step.undo.url}{path}", *(() if request.body is None else _lines(body))])
 

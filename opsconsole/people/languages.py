@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import formats, timezone, translation
 from django.utils.translation import gettext, ngettext
 
-from opsconsole.phrases import Phrase, Text
+from opsconsole.phrases import Phrase, Text, recalled
 
 if TYPE_CHECKING:
     from .models import User
@@ -51,6 +51,18 @@ def translated(text: Text | int) -> str:
     wording = ngettext(text.text, text.plural, int(str(text.values["count"]))) if text.plural else gettext(text.text)
     values = {name: translated(each) for name, each in text.values.items()}
     return wording % (values | {name: day(on) for name, on in text.dates.items()})
+
+
+def retold(kept: str) -> str:
+    """A remark that a record keeps in English, in the active language, to stand inside a sentence."""
+    words = recalled(kept)
+    return translated(words).rstrip(".") if isinstance(words, Phrase) else kept
+
+
+def as_phrase(label: object) -> Phrase:
+    """A lazy translation, such as a choice's label, to stand in another phrase."""
+    with translation.override(None):
+        return Phrase(str(label))
 
 
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

@@ -77,7 +77,7 @@ def test_the_approver_reads_every_argument_with_its_defaults(pay, approve):
     declare(schema=document | {"$defs": {"line": line}}, title="Settle {arguments.invoice}")
     operation = pay(lines=[{"qty": 2.0}], z=None, Sum="1.00")
     assert operation.title == "Settle F-1"
-    assert [(fact.label, fact.value) for fact in operation.plan.facts] == [
+    assert [(fact.label, str(fact.value)) for fact in operation.plan.facts] == [
         ("Invoice", "F-1"),
         ("Sum", "12.50"),
         ("Is urgent", "No"),

@@ -119,7 +119,7 @@ def test_between_send_by_and_the_deadline_a_task_is_due_today(office, propose, i
 
 
 def test_a_contract_that_needs_review_takes_other_tasks_but_no_renewal(office, propose):
-    with pytest.raises(Invalid, match=r"needs_review.*redacted.*kind 'other'"):
+    with pytest.raises(Invalid, match=r"Needs review.*redacted.*kind 'other'"):
         propose(contract="17/2026")
     office.approve(propose(contract="17/2026", kind="other"))
     assert Task.objects.get().due_date is None

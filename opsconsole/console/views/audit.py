@@ -21,7 +21,7 @@ from opsconsole.people.admin_access import user_of
 from opsconsole.tools import Invalid, Refusal
 
 from .. import spreadsheet, timeline, trail, veil
-from ..audit_wording import OUTCOMES, outline
+from ..audit_wording import OUTCOMES
 from ..pages import as_id, show
 from ..report import part_of
 
@@ -67,7 +67,7 @@ def reveal(request: HttpRequest, id: UUID) -> HttpResponseBase:
     entry = get_object_or_404(Entry, pk=id)
     veil.record_reveal_of_entry(user_of(request), entry)
     event = timeline.event_of(entry, reveal=True)
-    return show(request, "entry", _("Audit log"), event=event, details=outline(event.facts))
+    return show(request, "entry", _("Audit log"), event=event)
 
 
 @require_POST

@@ -40,6 +40,13 @@ class Contract(models.Model):
         return self.number
 
     @property
+    def worded_periods(self) -> dict[str, Phrase]:
+        """By field. They are stored in English, and an import reads them back in any of the console's languages."""
+        terms = self.terms
+        periods = {"renewal_term": terms.renewal, "notice_period": terms.notice, "notice_opens": terms.notice_opens}
+        return {name: period.worded for name, period in periods.items() if period}
+
+    @property
     def doubts(self) -> dict[str, Text]:
         """Why each unread field could not be read, ready for `translated`."""
         return {name: msgspec.convert(self.unread[name], str | Phrase) for name in sorted(self.unread)}

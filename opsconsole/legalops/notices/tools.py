@@ -15,14 +15,19 @@ from opsconsole.legalops.notices import serving
 from opsconsole.legalops.notices.arguments import NoticeArguments, TerminationArguments
 from opsconsole.legalops.scope import last_day_to_act, lock_contract
 from opsconsole.legalops.standing import SERVED, outcomes_of
+from opsconsole.legalops.statuses import worded_status
 from opsconsole.legalops.wording import Unreadable, tidy
 from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
 from opsconsole.people.languages import calendar_day, translated, writing_for
-from opsconsole.phrases import Phrase, Text, phrase, sentences
+from opsconsole.phrases import Phrase, Text, phrase, remark, sentences
 from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step, Tool
 
 NOTICE = "notice"
+ADDRESS_CHANGED = remark("the address for notices on %(contract)s has changed since it was approved")
+DEADLINE_CHANGED = remark("the deadline of %(contract)s has changed since it was approved")
+KEPT = remark("staff have decided to keep %(contract)s since it was approved")
+SERVED_SOONER = remark("Notice has been served, by which %(contract)s ends on %(end)s.")
 GROUNDS = {
     "notice": phrase("with notice"),
     "cause": phrase("for cause"),
@@ -110,13 +115,13 @@ class NoticeTool(Tool):
         notice = Notice.objects.select_related("contract").get(operation=run.operation)
         contract = notice.contract
         if _recipient(contract) not in run.plan.facts:
-            return f"the address for notices on {contract} has changed since it was approved"
+            return ADDRESS_CHANGED % {"contract": contract}
         dates = self._dates_now(run, contract)
         if dates.notice_deadline != notice.deadline or run.plan.last_day not in (dates.send_by, notice.deadline):
-            return f"the deadline of {contract} has changed since it was approved"
+            return DEADLINE_CHANGED % {"contract": contract}
         _check_not_ending_sooner(contract, dates)
         if (decision := _decision(contract, dates)).value and decision not in run.plan.facts:
-            return f"staff have decided to keep {contract} since it was approved"
+            return KEPT % {"contract": contract}
         return contract_objection(run, contract)
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:
@@ -149,7 +154,9 @@ class SendNotice(NoticeTool):
         end, number = dates.term_end, str(contract)
         if dates.task_due is None:
             detail = phrase(
-                "Notice cannot be given on %(number)s (%(status)s).", number=number, status=dates.status.value
+                "Notice cannot be given on %(number)s (status: %(status)s).",
+                number=number,
+                status=worded_status(dates.status),
             )
             raise Invalid("no_deadline", sentences(detail, dates.why))
         if dates.notice_from and on < dates.notice_from:
@@ -221,9 +228,9 @@ def _with_notice(contract: Contract, now: Deadline, end: date, on: date) -> tupl
     terms = contract.terms
     if now.status != Status.OPEN_ENDED:
         detail = phrase(
-            "Only an open-ended contract is terminated with notice, and %(contract)s is %(status)s.",
+            "Only an open-ended contract is terminated with notice, and %(contract)s is not one (status: %(status)s).",
             contract=str(contract),
-            status=now.status.value,
+            status=worded_status(now.status),
         )
         raise Invalid("wrong_ground", sentences(detail, phrase("To let a term run out, use send_notice.")))
     if terms.notice is None:
@@ -246,9 +253,7 @@ def _with_notice(contract: Contract, now: Deadline, end: date, on: date) -> tupl
 def _check_not_ending_sooner(contract: Contract, dates: Deadline) -> None:
     for end, outcome in outcomes_of([contract.pk])[contract.pk].items():
         if outcome == SERVED and dates.term_end and end < dates.term_end:
-            detail = phrase(
-                "Notice has been served, by which %(contract)s ends on %(end)s.", contract=str(contract), end=end
-            )
+            detail = phrase(SERVED_SOONER, contract=str(contract), end=end)
             raise Conflict("already_served", detail)
 
 

@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils.translation import gettext_noop
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
-from pydantic_core import PydanticCustomError
 
 from opsconsole.legalops.task_arguments import ContractNumber, Plain, iso_date
+from opsconsole.phrases import phrase
 
 AMOUNT = re.compile(r"[0-9]{1,15}(?:\.([0-9]+))?")
 # ISO 4217's minor units, where they are not two.
@@ -25,7 +25,7 @@ def mail_address(text: str) -> str:
     try:
         validate_email(text)
     except ValidationError:
-        raise PydanticCustomError("mail_address", "Should be one mail address") from None
+        raise ValueError(phrase("Should be one mail address")) from None
     return text
 
 
@@ -55,8 +55,12 @@ class PaymentArguments(Request):
         """Never rounded: "1.250" is a thousand times more to a Turkish writer."""
         decimals, written = DECIMALS.get(others.data.get("currency", ""), 2), AMOUNT.fullmatch(amount)
         if not written or len(written[1] or "") > decimals or not Decimal(amount):
-            problem = "Should be above zero, in digits, with at most {decimals} after a point and no other separator"
-            raise PydanticCustomError("amount", problem, {"decimals": decimals})
+            raise ValueError(
+                phrase(
+                    "Should be above zero, in digits, with at most %(decimals)s after a point and no other separator",
+                    decimals=decimals,
+                )
+            )
         return f"{Decimal(amount):.{decimals}f}"
 
 

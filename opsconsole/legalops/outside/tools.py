@@ -16,9 +16,11 @@ from opsconsole.legalops.outside.arguments import PaymentArguments, SignatureArg
 from opsconsole.legalops.scope import lock_contract
 from opsconsole.operations.planning import addressed
 from opsconsole.people.languages import writing_for
-from opsconsole.phrases import phrase
+from opsconsole.phrases import phrase, remark
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Call, Fact, Invalid, Json, Plan, Run, Step, Tool
+
+PROVIDER_CHANGED = remark("its provider has been changed since it was approved")
 
 
 def steps_of(provider: Provider) -> tuple[Step, ...]:
@@ -74,7 +76,7 @@ class ProvidedTool(Tool):
 
     def objection(self, run: Run) -> str:
         if addressed(replace(run.plan, steps=_steps()[self.name])).steps != run.plan.steps:
-            return "its provider has been changed since it was approved"
+            return PROVIDER_CHANGED
         return contract_objection(run, Contract.objects.get(number=run.plan.subject))
 
 

@@ -17,6 +17,7 @@ from opsconsole.legalops.register import corrections
 from opsconsole.legalops.register.rows import ENDLESS, Progress, Reading
 from opsconsole.legalops.wording import fold
 from opsconsole.people.languages import translated
+from opsconsole.phrases import Text
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute, new, write
 from opsconsole.tools import Json
@@ -116,6 +117,8 @@ def store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) ->
         if contract.pk is None:
             created.append(contract)
         elif differences:
+            if "unread" in differences:
+                differences["unread"] = [_in_words(unread) for unread in differences["unread"]]
             updated[number] = differences
         if (dates := deadline(contract.terms, today)).status is Status.NEEDS_REVIEW:
             report.needs_review[number] = translated(dates.why)
@@ -150,6 +153,10 @@ def update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict
     for name, (_, now) in differences.items():
         setattr(contract, name, now)
     return differences
+
+
+def _in_words(unread: Json) -> list[str]:
+    return [translated(why) for why in msgspec.convert(unread, dict[str, Text]).values()]
 
 
 def _insert(model: type[Contract | Clause], added: Sequence[Contract | Clause]) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from opsconsole.legalops.calendars import read_calendar
-from opsconsole.legalops.labels import worded
+from opsconsole.legalops.labels import label, worded
 from opsconsole.legalops.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
 from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.table import Row, Table, bad_register
@@ -115,7 +115,7 @@ def _read_row(line: int, cells: dict[str, str], orders: dict[str, Order]) -> Rea
         text = cell if name == "clause" else one_line(cell)
         if name in LENGTHS and len(text) > LENGTHS[name]:
             detail = _("Line %(line)s: %(field)s is longer than %(most)s characters.")
-            raise bad_register(detail % {"line": line, "field": name, "most": LENGTHS[name]})
+            raise bad_register(detail % {"line": line, "field": label(name), "most": LENGTHS[name]})
         try:
             reading.values[name] = value = _read_cell(name, text, orders)
             if text and value is not text and str(value) != text:
@@ -163,7 +163,11 @@ def _read_term(name: str, text: str, order: Order) -> Any:
 def _read_date(text: str, order: Order, years: range) -> date:
     day = readings(text).get(order)
     if day is None:
-        raise Unreadable(phrase("is not a date in the order %(order)s", order=order.value))
+        raise Unreadable(
+            phrase("is not a date with the day first")
+            if order is Order.DMY
+            else phrase("is not a date with the month first")
+        )
     if day.year not in years:
         raise Unreadable(
             phrase("seems to be in the wrong century (not %(first)s to %(last)s)", first=years[0], last=years[-1])

@@ -122,14 +122,17 @@ def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "", encod
         raise bad_register(_("The file is an old XLS workbook or has a password. Save it as XLSX, without one."))
     if sheet:
         raise bad_register(_("The file is not a workbook, so it has no sheets."))
-    encoding = (
-        encoding or chardet.detect(data, max_bytes=MAX_BYTES, prefer_superset=True, compat_names=False)["encoding"]
-    )
+    encoding = encoding or _detected(data)
     if encoding is None:
         raise bad_register(_("The file is not text. Save the register as CSV or XLSX."))
     if table := _under_header(data, data, encoding, mapping):
         return table
     raise bad_register(_("The file has no header row."))
+
+
+def _detected(data: bytes) -> str | None:
+    """Plain ASCII keeps its name: as its superset, Windows-1252, it would look like a wrong guess."""
+    return chardet.detect(data, max_bytes=MAX_BYTES, prefer_superset=not data.isascii(), compat_names=False)["encoding"]
 
 
 def _choose_sheet(data: bytes, mapping: Mapping[str, str], wanted: str) -> Table:
@@ -210,9 +213,9 @@ def _records(text: bytes, encoding: str, separator: str, after: int, in_sheet: b
         for cells in islice(reader, after if in_sheet else 0, None):
             yield line, [cell.strip() for cell in cells]
             line = line + 1 if in_sheet else after + reader.line_num + 1
-    except csv.Error as error:
-        problem = _("Line %(line)s is not valid CSV (%(error)s). Check its quotation marks.")
-        raise bad_register(problem % {"line": line, "error": error}) from None
+    except csv.Error:
+        problem = _("Line %s is not valid CSV. Check its quotation marks, and that no cell is far too long.")
+        raise bad_register(problem % line) from None
 
 
 def _lines(data: bytes, encoding: str) -> Iterator[str]:

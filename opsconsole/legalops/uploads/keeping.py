@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -11,6 +11,7 @@ from typing import IO
 from django.contrib.auth.models import Group
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import get_language, override
 from django.utils.translation import gettext as _
 
 from audit.entries import WORKER, Actor, record
@@ -71,8 +72,15 @@ def start(user: User, upload: Upload, choices: Json) -> None:
     """A second click finds it started, and does nothing."""
     with Change() as change:
         draft = Upload.objects.filter(pk=upload.pk, state=Upload.State.DRAFT)
-        if draft.update(state=Upload.State.WAITING, choices=choices, touched_at=change.now):
+        if draft.update(
+            state=Upload.State.WAITING, choices=choices | {"language": get_language()}, touched_at=change.now
+        ):
             record(change, user.actor, "register.queued", details=source(upload) | choices)
+
+
+def in_its_language(upload: Upload) -> AbstractContextManager[None]:
+    """That of the page from which it was started, which only the browser may have chosen."""
+    return override(upload.choices.get("language"))
 
 
 def discard(actor: Actor, upload: Upload) -> None:

@@ -14,7 +14,6 @@ from django.utils.translation import gettext as _
 
 from opsconsole.legalops.models import Upload
 from opsconsole.legalops.uploads import keeping
-from opsconsole.people.languages import writing_for
 from opsconsole.store.rows import execute
 
 SILENCE = timedelta(seconds=45)  # after which a process counts as dead
@@ -41,7 +40,7 @@ def claim() -> Upload | None:
         if upload is None or (upload.state == Upload.State.RUNNING and upload.touched_at > timezone.now() - SILENCE):
             return None
         if upload.attempt >= ATTEMPTS:
-            with writing_for(upload.user):
+            with keeping.in_its_language(upload):
                 keeping.fail(upload, _("The import was interrupted each time it was tried. See the worker's log."))
             return None
         upload.state, upload.touched_at, upload.percent = Upload.State.RUNNING, timezone.now(), 0

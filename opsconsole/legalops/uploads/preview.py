@@ -93,7 +93,7 @@ class Preview:
             self.options.append(self._select("sheet", _("Sheet"), names, sheet))
             return
         chosen = self._posted.get("encoding", "")
-        found = _("Detected: %s") % read_as if read_as and not chosen else _("Detect")
+        found = _("Detected: %s") % ENCODINGS.get(read_as, read_as.upper()) if read_as and not chosen else _("Detect")
         hint = _("Change it if letters look wrong below.")
         self.options.append(self._select("encoding", _("Encoding"), {"": found} | ENCODINGS, chosen, hint))
 

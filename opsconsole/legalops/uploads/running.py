@@ -17,7 +17,6 @@ from opsconsole.legalops.register.table import Table
 from opsconsole.legalops.uploads import keeping
 from opsconsole.legalops.uploads.preview import table_of
 from opsconsole.legalops.wording import quoted
-from opsconsole.people.languages import writing_for
 from opsconsole.people.models import User
 from opsconsole.tools import Forbidden, Refusal
 
@@ -29,7 +28,7 @@ def run(upload: Upload) -> None:
     heart = threading.Thread(target=_beat, args=[upload, ended], name="heartbeat")
     heart.start()
     try:
-        with writing_for(upload.user):
+        with keeping.in_its_language(upload):
             _import(upload)
     except Refusal as refusal:
         keeping.fail(upload, refusal.detail)

@@ -116,7 +116,7 @@ class Operation(models.Model):
 
     @property
     def explanation(self) -> str:
-        return str(Reason(self.reason).label).format(self.detail)
+        return Reason(self.reason).explained(self.detail)
 
     @property
     def leg(self) -> Leg:

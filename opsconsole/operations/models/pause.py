@@ -2,6 +2,15 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.people.models import User
+from opsconsole.phrases import remark
+
+BY_RESTORE = remark("everything, by restoring a backup")
+PAUSED = {
+    "everything": remark("everything"),
+    "agent": remark("the agent “%(name)s”"),
+    "tool": remark("the tool “%(name)s”"),
+    "destination": remark("the destination “%(name)s”"),
+}
 
 
 class Pause(models.Model):
@@ -23,6 +32,4 @@ class Pause(models.Model):
         constraints = [models.UniqueConstraint(name="pause_once", fields=["scope", "name"])]
 
     def __str__(self) -> str:
-        if self.pk is None:
-            return "everything, by restoring a backup"
-        return f"the {self.scope} {self.name}" if self.name else self.scope
+        return BY_RESTORE if self.pk is None else PAUSED[self.scope] % {"name": self.name}
