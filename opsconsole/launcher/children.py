@@ -99,8 +99,13 @@ def python(module: str, *arguments: str) -> list[str]:
 
 def child_environment() -> dict[str, str]:
     """Children run this very copy of the code, also from a checkout that is not installed."""
-    paths = [str(Path(opsconsole.__file__).parent.parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths if path)}
+    code = Path(opsconsole.__file__).parent.parent.resolve()
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(code), *python_path()])}
+
+
+def python_path() -> list[str]:
+    """PYTHONPATH's directories, as a process with another working directory needs them."""
+    return [str(Path(path).resolve()) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
 
 
 def is_running(pid: int) -> bool:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from opsconsole.launcher import LaunchError, demo, servers
+from opsconsole.launcher.children import python_path
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held
 from opsconsole.launcher.postgres import Postgres
@@ -29,7 +31,7 @@ def shared_file(home: Home) -> Path:
 def shared(home: Home) -> Iterator[None]:
     draft = shared_file(home).with_suffix(".draft")
     draft.touch(mode=0o600)
-    draft.write_text(json.dumps({name: os.environ.get(name, "") for name in SHARED}))
+    draft.write_text(json.dumps({name: os.environ.get(name, "") for name in SHARED} | {"PYTHONPATH": python_path()}))
     draft.replace(shared_file(home))
     try:
         yield
@@ -43,6 +45,9 @@ def follow_up(home: Home) -> None:
         settings = json.loads(shared_file(home).read_text()) if is_held(up_lock(home)) else {}
     except FileNotFoundError:  # it is only just starting
         return
+    if paths := settings.pop("PYTHONPATH", []):  # where its packs are
+        os.environ["PYTHONPATH"] = os.pathsep.join([*python_path(), *paths])
+        sys.path += paths
     os.environ.update({name: settings[name] for name in settings if demo.is_demo(home) or not os.environ.get(name)})
 
 

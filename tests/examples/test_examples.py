@@ -24,8 +24,10 @@ QUOTATION = "unless either party gives written notice at least ninety (90) days 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    env = {"PYTHONPATH": str(CHECKOUT / "examples/pack"), "OPSCONSOLE_PACKS": "opsconsole.legalops,budget"}
-    with Stack(tmp_path_factory.mktemp("examples"), env=env) as stack:
+    directory = tmp_path_factory.mktemp("examples")
+    packs = os.path.relpath(CHECKOUT / "examples/pack", directory)
+    with Stack(directory, env={"PYTHONPATH": packs, "OPSCONSOLE_PACKS": "opsconsole.legalops,budget"}) as stack:
+        del stack.env["PYTHONPATH"], stack.env["OPSCONSOLE_PACKS"]  # the other shell learns of the pack from `up`
         stack.env |= {"OPSCONSOLE_URL": stack.url, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
         script = SET_UP.replace(". .venv/bin/activate", "").replace("choose a long password", PASSWORD)
         stack.env["OPSCONSOLE_TOKEN"] = shell(stack, f"{script}echo $OPSCONSOLE_TOKEN").split()[-1]
