@@ -101,7 +101,10 @@ def find_python(uv: Path) -> str:
         shutil.rmtree(prefix, ignore_errors=True)
         channel = os.environ.get("OPSCONSOLE_CONDA_CHANNEL") or "conda-forge"
         with_rattler = [uv, "run", "--no-project", "--isolated", "--python", sys.executable, "--with", "py-rattler"]
-        if not succeeds(*with_rattler, "python", "-c", CONDA_INSTALL, channel, f"python {PYTHON}.*", prefix):
+        try:
+            run(*with_rattler, "--quiet", "python", "-c", CONDA_INSTALL, channel, f"python {PYTHON}.*", prefix)
+        except subprocess.CalledProcessError:
+            say(f"Could not get it from {channel}; trying uv's own download")
             return PYTHON
         (prefix / "complete").touch()
     return str(prefix / "bin/python")
