@@ -63,6 +63,11 @@ def migrating_alone() -> Iterator[None]:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATING])
 
 
+def may_migrate() -> bool:
+    with connection.cursor() as cursor:
+        return bool(cursor.execute("SELECT has_schema_privilege(current_schema(), 'CREATE')").fetchone()[0])
+
+
 def _admit(role: str) -> None:
     """Grants once, so that a right which a migration takes away stays away."""
     with transaction.atomic(), connection.cursor() as cursor:

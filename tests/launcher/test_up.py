@@ -159,6 +159,11 @@ def test_an_application_role_that_could_lift_the_protection_is_refused(tmp_path,
     assert "could lift" in refusal(stack.call("prepare"))
 
 
+def test_a_role_that_may_not_migrate_is_told_who_does(tmp_path, two_roles):
+    stack = Stack(tmp_path, env=two_roles | {OWNER: ""})
+    assert f"`opsconsole prepare` with {OWNER}" in refusal(stack.call("worker"))
+
+
 def test_a_command_uses_the_running_servers_and_knows_the_address(shared):
     before = shared.pids
     assert shared.run(*SHOW_PUBLIC_URL) == shared.url

@@ -4,7 +4,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from opsconsole.maintenance.ownership import migrating_alone
+from opsconsole.maintenance.ownership import may_migrate, migrating_alone
 from opsconsole.people import first_admin
 from opsconsole.store import cache, rows
 
@@ -21,6 +21,11 @@ class Command(BaseCommand):
         with migrating_alone():
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                if not may_migrate():
+                    raise CommandError(
+                        "The database needs migrating, which this role may not do. "
+                        "Run `opsconsole prepare` with OPSCONSOLE_OWNER_DATABASE_URL."
+                    )
                 self.stderr.write("Preparing the database", style_func=str)
                 call_command("migrate", verbosity=0, skip_checks=True)
         cache.refresh()  # refuses a database that was set up with another secret
