@@ -41,10 +41,15 @@ def contacted(change: Change, contact: Contact) -> None:
 
 
 def links(notices: QuerySet[Any], words: dict[str, Any], most_pressing: str) -> tuple[int, list[Link]]:
-    """How many operations the notices are about, and a link for the latest word on each of the first few."""
-    latest = dict(notices.order_by("id").values_list("operation", "kind"))
-    shown = sorted(latest, key=lambda operation: latest[operation] != most_pressing)[:MOST_LINKS]
-    found = [Link(str(words[latest[each]]), operation_url(each) if each else settings.PUBLIC_URL) for each in shown]
+    """How many matters the notices are about, and a link for the latest word on each of the first few.
+
+    A matter is an operation, or a kind of alarm. Alarms come first, so that no burst can crowd them out.
+    """
+    about = notices.order_by("id").values_list("operation", "kind")
+    latest = {operation or kind: (operation, kind) for operation, kind in about}
+    shown = sorted(latest.values(), key=lambda each: (each[0] is not None, each[1] != most_pressing))[:MOST_LINKS]
+    alarms = f"{settings.PUBLIC_URL}/notifications/"
+    found = [Link(str(words[kind]), operation_url(operation) if operation else alarms) for operation, kind in shown]
     if more := len(latest) - len(shown):
         rest = ngettext("And %(count)d more", "And %(count)d more", more) % {"count": more}
         found.append(Link(rest, f"{settings.PUBLIC_URL}/"))

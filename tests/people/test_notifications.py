@@ -16,7 +16,8 @@ from opsconsole.operations import reminding, sweeping
 from opsconsole.people import chat, mailing
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notification_models import Channel, Reminder
-from opsconsole.people.notifications import operation_url
+from opsconsole.people.notifications import notify, operation_url
+from opsconsole.store.change import Change
 from opsconsole.tools import Invalid
 from outbox.models import Attempt, Breaker, Destination, Message
 from tests.office import GROUP, actions, at_once, fresh, later, step
@@ -79,6 +80,23 @@ def test_a_burst_is_two_mails_and_leaves_out_what_was_decided(office, mail):
     _, second = mail.messages
     assert second["Subject"] == "23 things need your attention" and "And 3 more" in second.get_content()
     assert links(second)[:20] == [operation_url(each.id) for each in burst[2:22]]
+
+
+def test_no_alarm_is_hidden_by_another_or_by_a_burst(office, mail, client, settings):
+    admin = office.user("admin", manages=[GROUP], roles=["admin"])
+    alarms = [Notification.Kind.AUDIT, Notification.Kind.TOOL_HELD, Notification.Kind.SYNC_GAP]
+    for _ in range(20):
+        office.propose()
+    with Change() as change:
+        for kind in (*alarms, alarms[-1]):
+            notify(change, [admin.pk], kind, None, mail=True)
+    office.work()
+    [message] = mails(mail, admin)
+    assert message["Subject"] == "23 things need your attention"
+    assert all(str(kind.label) in message.get_content() for kind in alarms)
+    assert links(message)[:3] == [settings.PUBLIC_URL + reverse("notifications")] * 3
+    client.force_login(admin)
+    assert f'oc-row-link" href="{reverse("admin:audit_entry_changelist")}"' in client.get(reverse("notifications")).text
 
 
 def test_a_request_stops_being_unread_once_it_is_answered(office, client):
