@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -36,10 +37,18 @@ def why_unusable(server: McpServer, definition: Json) -> str:
     if len(json.dumps(definition, ensure_ascii=False)) > LONGEST_DOCUMENT:
         return _("Its definition is longer than 100,000 characters.")
     try:
-        read_schema(definition.get("inputSchema"))
+        read_schema(_arguments(definition))
     except ValidationError as error:
         return _("Its schema cannot be used. %s") % error.messages[0]
     return ""
+
+
+def _arguments(definition: Json) -> Any:
+    """Its schema without null defaults. Servers write them for "may be left out", also where null is not allowed."""
+    return json.loads(
+        json.dumps(definition.get("inputSchema")),
+        object_pairs_hook=lambda pairs: dict(pair for pair in pairs if pair != ("default", None)),
+    )
 
 
 def pick(change: Change, actor: Actor, server: McpServer, names: Collection[str]) -> None:
@@ -82,7 +91,7 @@ def _adopt(server: McpServer, row: Declaration) -> None:
     if problem := why_unusable(server, definition):
         raise Invalid("unusable_tool", f"{row.name}: {problem}")
     row.description = definition.get("description", "").replace("\r\n", "\n")[:LONGEST_DESCRIPTION].strip()
-    row.schema = json.dumps(definition["inputSchema"], ensure_ascii=False)
+    row.schema = json.dumps(_arguments(definition), ensure_ascii=False)
     row.accepted, row.held = json.dumps(definition), ""
     row.save()
 

@@ -154,6 +154,19 @@ def test_apply_picks_tools_and_lowers_a_risk_but_leaves_the_definition_to_the_se
         applied(file + 'description = "Ours"')
 
 
+def test_an_argument_whose_default_is_null_may_be_left_out(office, admin):
+    properties = {"note": {"type": "string", "default": None}, "rank": {"type": "integer", "default": 0}}
+    with Scripted() as server:
+        office.destination(server.url, "crm")
+        schema = {"type": "object", "properties": properties}
+        server.script["tools/list"] = result({"tools": [TOOL | {"inputSchema": schema}]})
+        applied(section("add_lead"))
+        office.agent.tools = ["crm_add_lead"]
+        office.agent.save()
+        done = office.work(office.approve(office.propose("crm_add_lead", {"company": "Acme"})))
+    assert (done.state, done.plan.arguments) == ("completed", {"company": "Acme", "rank": 0})
+
+
 def test_a_tool_that_cannot_be_used_says_why(office, admin, client):
     with Scripted() as server:
         office.destination(server.url, "crm")
