@@ -118,11 +118,18 @@ class Message(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.topic} to {self.destination}"
+        return f"{self.topic} → {self.destination}"
 
 
 class Attempt(models.Model):
     """Evidence of one call: what was sent and what came back."""
+
+    OUTCOMES = {
+        Outcome.APPLIED.value: _("Took effect"),
+        Outcome.NOT_APPLIED.value: _("Did not go through"),
+        Outcome.REFUSED.value: _("Refused"),
+        Outcome.UNKNOWN.value: _("Outcome unknown"),
+    }
 
     id = models.UUIDField(primary_key=True, default=new_id)
     message = models.UUIDField()
@@ -134,7 +141,7 @@ class Attempt(models.Model):
     started_at = models.DateTimeField(_("started"))
     ended_at = models.DateTimeField(_("ended"))
     request = models.TextField(_("sent"), blank=True)
-    outcome = models.TextField(_("outcome"), choices=[(each.value, each.value) for each in Outcome])
+    outcome = models.TextField(_("outcome"), choices=OUTCOMES)
     summary = models.TextField(_("summary"))
     reply = models.TextField(_("reply"), blank=True)
     late = models.BooleanField(_("late"), default=False)  # it came after the lease had ended

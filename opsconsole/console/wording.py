@@ -9,6 +9,7 @@ from opsconsole.operations.progress import Fate
 from opsconsole.operations.states import State
 from opsconsole.operations.takeover import Verdict
 from opsconsole.tools import Recovery, Risk
+from outbox.models import Attempt
 from outbox.outcomes import Outcome
 
 
@@ -52,10 +53,10 @@ FATES: dict[str, Sign] = {
     Fate.APPLIED: Sign(_("Done"), "check_circle", "good"),
 }
 OUTCOMES: dict[str, Sign] = {
-    Outcome.APPLIED: Sign(_("Took effect"), "check_circle", "good"),
-    Outcome.NOT_APPLIED: Sign(_("Did not go through"), "schedule", "warn"),
-    Outcome.REFUSED: Sign(_("Refused"), "block", "bad"),
-    Outcome.UNKNOWN: Sign(_("Outcome unknown"), "help", "warn"),
+    Outcome.APPLIED: Sign(Attempt.OUTCOMES[Outcome.APPLIED], "check_circle", "good"),
+    Outcome.NOT_APPLIED: Sign(Attempt.OUTCOMES[Outcome.NOT_APPLIED], "schedule", "warn"),
+    Outcome.REFUSED: Sign(Attempt.OUTCOMES[Outcome.REFUSED], "block", "bad"),
+    Outcome.UNKNOWN: Sign(Attempt.OUTCOMES[Outcome.UNKNOWN], "help", "warn"),
 }
 BREAKERS = {
     "closed": Sign(_("Breaker closed"), "check_circle", "good"),

@@ -183,3 +183,10 @@ def test_a_notification_is_mailed_in_the_installations_language_until_the_user_c
     office.work(office.propose())
     with translation.override("tr"):
         assert [each["Subject"] for each in mail.messages] == [translation.gettext("An operation needs your approval")]
+
+
+@pytest.mark.usefixtures("stuck")
+def test_the_table_of_attempts_names_outcomes_in_words(office, turkish):
+    page = turkish(office.user("auditor", roles=["auditor"])).get("/admin/outbox/attempt/").text
+    with translation.override("tr"):
+        assert translation.gettext("Outcome unknown") in page.partition("<tbody")[2]
