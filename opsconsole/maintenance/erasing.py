@@ -24,7 +24,7 @@ from outbox.models import Attempt, Breaker, Message
 
 from . import copies, journal
 from .copies import GONE
-from .models import Erasure
+from .models import Erasure, Hold, Target
 from .scopes import BATCH, Scope, ids
 
 ONLY_AN_ID = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.UNDO)  # as their detail
@@ -93,6 +93,8 @@ def _forget_user(id: int) -> None:
     """The row stays, since operations and decisions point at it. No form accepts its new name."""
     blanks: dict[str, Any] = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
     blanks |= {"totp_secret": "", "recovery_codes": [], "sso_subject": ""}
+    # Only a replay finds one: it had been released by the time of the erasure.
+    Hold.objects.filter(kind=Target.USER, target__in=User.objects.filter(pk=id).values("username")).delete()
     User.objects.filter(pk=id).update(username=f"erased:{id}", password=make_password(None), roles=[], **blanks)
     for model in (User.groups.through, Agent.acts_for.through, Manager, Notification):
         model._default_manager.filter(user=id).delete()

@@ -17,7 +17,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict
 
-from . import copies, naming
+from . import copies, journal, naming
 from .models import Hold, Target
 from .scopes import ids
 
@@ -49,6 +49,7 @@ def place(actor: Actor, kind: str, target: str, reason: str) -> Hold:
         target, reason = naming.checked(kind, target), naming.checked_reason(reason)
         hold = Hold.objects.create(kind=kind, target=target, reason=reason, placed_at=change.now)
         record(change, actor, "hold.placed", details={"hold": hold.pk, "kind": kind, "target": target, "note": reason})
+        change.after_commit(journal.keep_after_commit)
     return hold
 
 
@@ -59,6 +60,7 @@ def release(actor: Actor, id: UUID) -> None:
             raise Conflict("no_hold", _("There is no such hold. It may have been released already."))
         record(change, actor, "hold.released", details={"hold": id, "kind": hold.kind, "target": hold.target})
         hold.delete()
+        change.after_commit(journal.keep_after_commit)
 
 
 def held(batch: QuerySet[Any], operation: str, itself: Itself | None = None) -> set[Any]:

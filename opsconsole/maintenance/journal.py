@@ -2,7 +2,7 @@
 
 erasures/ID     the scope of an erasure, in opaque ids
 revoked/NAME    an empty file for each revoked token
-access          accounts' credentials and rights, encrypted
+snapshot        credentials, rights, legal holds and retention periods, encrypted
 checkpoint      the audit log's latest
 """
 
@@ -27,7 +27,7 @@ from opsconsole.launcher.locks import locked
 from opsconsole.operations.models import Token
 
 from . import access
-from .models import Erasure
+from .models import PERIODS, Erasure, Hold, Retention
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ class Place(BaseSettings):
 class Snapshot(msgspec.Struct, frozen=True):
     at: datetime
     holders: access.Access
+    holds: list[tuple[str, str, str]]
+    periods: dict[str, int]
 
 
 def directory(under: Path | None = None) -> Path:
@@ -59,7 +61,7 @@ def names_in(folder: Path) -> set[str]:
 def snapshot(journal: Path) -> Snapshot | None:
     """None if it is missing or damaged."""
     try:
-        return msgspec.json.decode(_cipher().decrypt((journal / "access").read_bytes(), None), type=Snapshot)
+        return msgspec.json.decode(_cipher().decrypt((journal / "snapshot").read_bytes(), None), type=Snapshot)
     except (FileNotFoundError, InvalidTag, ValueError):
         return None
 
@@ -76,8 +78,13 @@ def keep(*only: Erasure) -> None:
         for name in set(map(name_of, Token.objects.exclude(revoked_at=None))) - names_in(revoked):
             _write(revoked / name, b"")
         before = snapshot(journal)
-        now = Snapshot(timezone.now(), access.present(before.holders if before else {}))
-        _write(journal / "access", _cipher().encrypt(msgspec.json.encode(now), None))
+        now = Snapshot(
+            timezone.now(),
+            access.present(before.holders if before else {}),
+            list(Hold.objects.values_list("kind", "target", "reason")),
+            dict(Retention.objects.values(*PERIODS).first() or {}),
+        )
+        _write(journal / "snapshot", _cipher().encrypt(msgspec.json.encode(now), None))
         _write(journal / "checkpoint", tree.latest().note.encode())
 
 
@@ -88,7 +95,7 @@ def _missing_from(erasures: Path) -> Iterator[Erasure]:
 
 
 def _cipher() -> AESSIV:
-    return AESSIV(config.key("journalled access"))
+    return AESSIV(config.key("journal snapshot"))
 
 
 def keep_after_commit(*only: Erasure) -> None:

@@ -18,7 +18,7 @@ from opsconsole.operations.models import Restore, Token
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 
-from . import access, erasing, journal
+from . import access, erasing, journal, preserving
 from .archive import Manifest
 from .copies import loose
 from .models import Erasure
@@ -53,6 +53,7 @@ def pass_over_ids() -> None:
 
 def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, int]:
     """Returns how many operations are in doubt, and how many erasures and revocations were replayed."""
+    last = _snapshot(manifest, found) if found else None
     continued = sealing.checkpoint().note
     left_behind = _left_behind(manifest, found, continued)
     with transaction.atomic():  # so that the journal is written to only once all of it has been read
@@ -61,9 +62,11 @@ def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, in
             backed_up_at=manifest.taken_at,
             restored_at=timezone.now(),
             with_journal=bool(found),
-            revocations=_revoke(manifest, found),
+            revocations=_revoke(found, last),
             erasures=_erase(found) if found else 0,
         )
+        if last:
+            preserving.reinstate(last.holds, last.periods)
         doubted = recovering.doubt_open(COMMAND_LINE, manifest.taken_at)
         with Change() as change:
             details = {
@@ -93,21 +96,21 @@ def _left_behind(manifest: Manifest, found: Path | None, continued: str) -> str:
     return max(notes)[1]
 
 
-def _revoke(manifest: Manifest, found: Path | None) -> int:
+def _revoke(found: Path | None, last: journal.Snapshot | None) -> int:
     revoked = journal.names_in(found / "revoked") if found else set()
     tokens = [each for each in Token.objects.filter(revoked_at=None) if not found or journal.name_of(each) in revoked]
     for token in tokens:
         agents.revoke_token(token, COMMAND_LINE)
     with Change() as change:
-        return len(tokens) + access.take_back(change, _last_access(manifest, found) if found else {})
+        return len(tokens) + access.take_back(change, last.holders if last else {})
 
 
-def _last_access(manifest: Manifest, found: Path) -> access.Access:
+def _snapshot(manifest: Manifest, found: Path) -> journal.Snapshot:
     if not (last := journal.snapshot(found)):
-        raise _damaged(found / "access")
+        raise _damaged(found / "snapshot")
     if last.at < manifest.taken_at:  # it would put older passwords in the place of the backup's
         raise LaunchError(f"The journal in {found} is older than this backup. Use a later copy, or --without-journal.")
-    return last.holders
+    return last
 
 
 def _damaged(path: Path) -> LaunchError:

@@ -103,9 +103,10 @@ def test_a_secret_is_nowhere_and_an_erased_name_is_nowhere(start_stack, receiver
         )
         assert places_with(SECRET) == [] and places_with(SURNAME) == ["dump"]
 
-        (tmp_path / "set-up.toml").write_text('users = [{ username = "manager", email = "" }]')
+        (tmp_path / "set-up.toml").write_text('users = [{ username = "manager", email = "", is_active = false }]')
         stack.run("apply", tmp_path / "set-up.toml")
-        code = stack.run("erase", "text", SURNAME).split()[-1]
-        stack.run("erase", "text", SURNAME, "--reason", "Case 12", "--confirm", code)
+        for target in (("text", SURNAME), ("user", "manager")):
+            code = stack.run("erase", *target).split()[-1]
+            stack.run("erase", *target, "--reason", "Case 12", "--confirm", code)
         assert places_with(SURNAME) == []
         stack.run("audit", "verify")

@@ -18,7 +18,8 @@ from audit.models import Entry
 from opsconsole.launcher import LaunchError
 from opsconsole.launcher.demo import with_database
 from opsconsole.launcher.locks import wait_until
-from opsconsole.maintenance import archive, journal, pruning, replaying, retention
+from opsconsole.maintenance import archive, holding, journal, pruning, replaying, retention
+from opsconsole.maintenance.models import Hold, Retention
 from opsconsole.operations import agents, recovering
 from opsconsole.operations.calls import key_of
 from opsconsole.operations.cancelling import cancel
@@ -165,9 +166,21 @@ def test_credentials_are_restored_as_they_last_were(office, restore, act):
 def test_a_journal_that_is_old_or_damaged_is_refused(office, restore):
     with pytest.raises(LaunchError, match="older than this backup"):
         replaying.begin_recovery(manifest(), journal.directory())
-    (journal.directory() / "access").write_bytes(b"")
+    (journal.directory() / "snapshot").write_bytes(b"")
     with pytest.raises(LaunchError, match="damaged"):
         restore()
+
+
+def test_holds_and_longer_retention_outlast_a_restore(office, restore):
+    office.offer()
+    applied("retention = { low_months = 6, medium_months = 12, high_months = 12 }")
+    with forgotten_by_the_database():
+        holding.place(COMMAND_LINE, "subject", "C-1", "Dispute")
+        holding.place(COMMAND_LINE, "operation", str(office.propose().id), "Of an operation that is forgotten")
+        applied("retention = { low_months = 24, medium_months = 6, high_months = 0 }")
+    restore()
+    assert list(Hold.objects.values_list("target", "reason")) == [("C-1", "Dispute")]
+    assert Retention.objects.values_list("low_months", "medium_months", "high_months").get() == (24, 12, 0)
 
 
 def test_nothing_is_purged_in_recovery_since_a_hold_may_be_forgotten(office, restore):

@@ -198,6 +198,13 @@ def test_a_user_is_erased_and_what_they_approved_stays(office, billing, mail):
     command("audit", "checkpoint"), command("audit", "verify")
 
 
+def test_a_replayed_erasure_of_a_user_ends_the_hold_that_a_backup_had_on_them(office):
+    holding.place(COMMAND_LINE, "user", "operator", "Dispute")
+    with Change() as change:
+        erasing.erase(change, COMMAND_LINE, Scope(user=office.operator.pk))
+    assert command("hold", "list") == ""
+
+
 def test_a_name_that_is_left_only_under_a_mask_is_found(office, admin, monkeypatch):
     class Arguments(pydantic.BaseModel):
         invoice: Annotated[str, Personal]
