@@ -27,7 +27,7 @@ class Topic(ABC):
 
     @abstractmethod
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
-        """For each leased message, its call, or the result that says why there is none. Changes no message."""
+        """For each leased message, its call, or the result that says why there is none. Writes no message."""
 
     def operation_of(self, message: Message) -> UUID | None:
         """For the log."""

@@ -64,6 +64,7 @@ def _prepare(message: Message) -> Send | Result:
         return Result(Outcome.HELD, "", retry_after=wait)
     if wait := quota.spend(sync.connector, page, message):
         return Result(Outcome.HELD, QUOTA, retry_after=wait)
+    message.tries = page.failures + page.lost  # or each page but the first would be reported as a retry
     destination, partition = destinations()[message.destination], page.partition.name
     return Send(
         f"GET page {page.number + sync.connector.first_page} of {sync.connector} {partition}".strip(),

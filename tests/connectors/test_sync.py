@@ -262,3 +262,16 @@ def test_the_command_stops_at_a_source_that_is_down_and_resumes_later(office, sm
     assert Notification.objects.filter(kind="sync_gap").count() == 1
     small.tamper = lambda *_: None
     assert sync()["rows"] == 24
+
+
+@pytest.mark.parametrize("by_command", [True, False])
+def test_only_a_page_that_is_asked_for_again_is_reported_as_a_retry(office, small, caplog, by_command):
+    small.failures[1, 1] = 1
+    declare(retries=1)
+    if by_command:
+        sync()
+    else:
+        syncing.start("register", COMMAND_LINE)
+        office.work_for(rounds=3, seconds=3)
+    logged = [(each.message, each.attempt) for each in caplog.records if each.name == "opsconsole.calls"]
+    assert (len(small.calls), logged) == (4, [("A call failed", 1), ("A retry succeeded", 2)])
