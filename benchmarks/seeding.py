@@ -37,17 +37,16 @@ COPIED: list[tuple[str, str, dict[str, str]]] = [
 COPIES = """
 CREATE TEMPORARY TABLE copies ON COMMIT DROP AS
 WITH originals AS (
-    SELECT id, approval_id, ended_at IS NULL AS open,
-           row_number() OVER kind - 1 AS place, count(*) OVER kind AS alike
-    FROM operations_operation WHERE ended_at IS NOT NULL OR state = 'awaiting_approval'
-    WINDOW kind AS (PARTITION BY ended_at IS NULL)
-), numbers AS (
-    SELECT number, number %% %(one_in)s = 0 AS open, %(span)s * (1 - number::float / %(count)s) AS age
-    FROM generate_series(1, %(count)s::int) AS number
+    SELECT ended_at IS NULL AS open, (array_agg(id))[:50] AS ids
+    FROM operations_operation WHERE ended_at IS NOT NULL OR state = 'awaiting_approval' GROUP BY 1
+), numbers AS MATERIALIZED (
+    SELECT number, %(span)s * (1 - number::float / %(count)s) AS age,
+           ids[1 + abs(hashint4(number)::bigint) %% cardinality(ids)] AS old
+    FROM generate_series(1, %(count)s::int) AS number JOIN originals ON open = (number %% %(one_in)s = 0)
 )
-SELECT number, age, o.id AS old, o.approval_id AS old_approval, uuidv7(-age) AS id,
+SELECT number, age, old, o.approval_id AS old_approval, uuidv7(-age) AS id,
        CASE WHEN o.approval_id IS NOT NULL THEN uuidv7(-age) END AS approval
-FROM numbers JOIN originals o USING (open) WHERE o.place = abs(hashint4(number)::bigint) %% o.alike ORDER BY number
+FROM numbers JOIN operations_operation o ON o.id = old ORDER BY number
 """
 COLUMNS = """SELECT column_name, data_type FROM information_schema.columns
 WHERE table_schema = current_schema() AND table_name = %s AND is_generated = 'NEVER'"""
