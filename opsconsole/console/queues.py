@@ -1,9 +1,10 @@
 """What is waiting for a user."""
 
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Q, QuerySet
 
 from opsconsole.operations import reading
 from opsconsole.operations.models import Operation
+from opsconsole.operations.models.operation import MOST_URGENT_FIRST
 from opsconsole.operations.states import Reason, State
 from opsconsole.people.models import Notification, User
 from opsconsole.tools import Risk
@@ -15,9 +16,7 @@ LISTED = (
 
 
 def approvals(user: User) -> QuerySet[Operation]:
-    """What this user can decide now: the nearest last day first, then the highest risk."""
-    risk = Case(When(risk=Risk.HIGH, then=0), When(risk=Risk.MEDIUM, then=1), default=2)
-    return reading.decidable_by(user).order_by(F("last_day").asc(nulls_last=True), risk, "id")
+    return reading.decidable_by(user).order_by(*MOST_URGENT_FIRST)
 
 
 def behind(operation: Operation) -> Q:

@@ -12,11 +12,13 @@ from approvals import delegations
 from approvals.models import Approval, Decision
 from opsconsole.people.models import User
 from opsconsole.store import rows
+from opsconsole.store.probing import has
 from opsconsole.tools import NotFound
 
 from . import keys
 from .agents import Caller
 from .models import Key, Operation
+from .models.operation import ONCE_ASKED
 
 
 def proposed_by(caller: Caller) -> QuerySet[Operation]:
@@ -44,7 +46,7 @@ def visible_to(user: User) -> QuerySet[Operation]:
     for (manager, first_day), groups in _stands_in(user).items():
         start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
         asked = Approval.objects.filter(Q(closed_at=None) | Q(closed_at__gte=start), id=OuterRef("approval"))
-        visible |= Q(Exists(asked.exclude(excluded__contains=[manager])), group__in=groups)
+        visible |= Q(group__in=groups) & has(asked.exclude(excluded__contains=[manager]))
     return Operation.objects.filter(visible)
 
 
@@ -53,25 +55,27 @@ def decidable_by(user: User) -> QuerySet[Operation]:
     if user.only_reads:
         return Operation.objects.none()
     managed = list(user.manages.values_list("group__name", flat=True))
-    made = Decision.objects.filter(approval=OuterRef("approval"))
+    made = Decision.objects.filter(approval=OuterRef("pk"))
     by_a_delegate = made.filter(user__in=delegations.able()).exclude(approval__excluded__contains=_alone("user"))
+    untouched = Q(quorum=1)  # its first decision closes it
 
     def seat_is_free(manager: int) -> Q:
-        taken = Q(Exists(made.filter(user=manager))) | Q(Exists(by_a_delegate.filter(on_behalf_of=manager)))
-        return ~taken & ~Q(approval__excluded__contains=[manager])
+        taken = has(made.filter(user=manager)) | has(by_a_delegate.filter(on_behalf_of=manager))
+        return (untouched | ~taken) & ~Q(excluded__contains=[manager])
 
-    own = Q(approval__group__in=managed) | Q(approval__group="", approval__named__contains=[user.pk])
-    asked = own & seat_is_free(user.pk)
-    for (manager, _first_day), groups in _stands_in(user).items():
-        asked |= Q(approval__group__in=groups.difference(managed)) & seat_is_free(manager)
-    return Operation.objects.filter(
+    asked, groups = (Q(group__in=managed) | Q(group="", named__contains=[user.pk])) & seat_is_free(user.pk), {*managed}
+    for (manager, _first_day), theirs in _stands_in(user).items():
+        asked |= Q(group__in=theirs.difference(managed)) & seat_is_free(manager)
+        groups |= theirs
+    approval = Approval.objects.filter(
         asked,
-        ~Exists(made.filter(user=user)),
-        ~Q(approval__excluded__contains=[user.pk]),
-        ended_at=None,
-        approval__state=Approval.State.OPEN,
-        approval__expires_at__gt=timezone.now(),
+        untouched | ~has(made.filter(user=user)),
+        ~Q(excluded__contains=[user.pk]),
+        pk=OuterRef("approval"),
+        state=Approval.State.OPEN,
+        expires_at__gt=timezone.now(),
     )
+    return Operation.objects.filter(has(approval), ONCE_ASKED, group__in=["", *groups])
 
 
 def _alone(column: str) -> Func:

@@ -5,11 +5,12 @@ from typing import Self
 from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Approval, Decision
 from opsconsole.store.fields import new_id
+from opsconsole.store.probing import has
 from outbox.models import Destination, name_validator
 
 
@@ -17,7 +18,7 @@ def _decided() -> Q:
     still_open = Approval.objects.filter(pk=OuterRef("approval"), state=Approval.State.OPEN)
     own = Q(user=OuterRef("user")) | Q(on_behalf_of=OuterRef("user"))
     answered = Decision.objects.filter(own, approval=OuterRef("approval"))
-    return Q(approval__isnull=False) & (~Q(Exists(still_open)) | Q(Exists(answered)))
+    return Q(approval__isnull=False) & (~has(still_open) | has(answered))
 
 
 class Notifications(models.QuerySet["Notification"]):

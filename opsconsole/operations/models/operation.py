@@ -3,7 +3,7 @@ from functools import cached_property
 import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import Case, F, Q, When
 from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, transition
 
@@ -24,6 +24,14 @@ _decode_plan = msgspec.json.Decoder(Plan).decode
 
 def untouched(operation: models.Model) -> bool:
     return isinstance(operation, Operation) and not operation.may_have_effect()
+
+
+ONCE_ASKED = Q(ended_at=None, approval__isnull=False)
+MOST_URGENT_FIRST = (
+    F("last_day"),  # those without one come last
+    Case(When(risk="high", then=0), When(risk="medium", then=1), default=2),
+    F("id"),
+)
 
 
 class Operation(models.Model):
@@ -81,6 +89,7 @@ class Operation(models.Model):
             models.Index(
                 name="operation_kept", fields=["risk", "ended_at"], condition=Q(ended_at__isnull=False) & ~Q(digest="")
             ),
+            models.Index(*MOST_URGENT_FIRST, name="operation_queue", condition=ONCE_ASKED),
             models.Index(name="operation_alert", fields=["id"], condition=~Q(alert="")),
             models.Index(name="operation_subject", fields=["subject"], condition=~Q(subject="")),
             models.Index(name="operation_undoes", fields=["undoes"], condition=Q(undoes__isnull=False)),
