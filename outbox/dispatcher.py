@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections import Counter, defaultdict, deque
@@ -22,7 +23,9 @@ from .settling import Report
 from .topics import Send, topics
 
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
-GATHER_SECONDS = 0.0008  # a round lasts this long for each call that it handled, so that a busy worker's batches grow
+# A round lasts this long times the root of the calls that it handled, so that a busy worker's batches grow.
+# In proportion to the calls, it would cap the rate of agents that wait for each outcome.
+GATHER_SECONDS = 0.003
 LONGEST_ROUND_SECONDS = 0.03
 
 NOT_STARTED = Result(Outcome.HELD, "")
@@ -65,7 +68,8 @@ class Dispatcher:
                     break  # their leases end, and another worker takes them as unknown
                 time.sleep(1)
             self._stirred.wait(POLL_SECONDS)
-            time.sleep(max(0, started + min(GATHER_SECONDS * self._handled, LONGEST_ROUND_SECONDS) - time.monotonic()))
+            lasts = min(GATHER_SECONDS * math.sqrt(self._handled), LONGEST_ROUND_SECONDS)
+            time.sleep(max(0, started + lasts - time.monotonic()))
         self.close()
 
     def drain(self) -> None:
