@@ -15,8 +15,8 @@ from opsconsole.tools import MAIL
 from .models import Destination
 
 LONGEST_BACKOFF = 3600
-# Giving up on a server that is still checking a mail can duplicate it. A stopping worker has a minute.
-MAIL_SECONDS = 45
+# Giving up on a server that is still checking a mail can duplicate it. Yet its lease has to end within a minute.
+MAIL_SECONDS = 40
 
 
 @remembered

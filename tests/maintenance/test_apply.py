@@ -102,7 +102,7 @@ def test_the_mail_destination_and_a_packs_settings_are_tuned():
     text = 'destinations = [{ name = "mail", max_attempts = 3 }]\nlegalops = { task_lead_days = 20 }'
     assert applied(text) == [("mail", None), ("", ["task_lead_days"])]
     assert (destinations()["mail"].max_attempts, Settings.objects.get().task_lead_days) == (3, 20)
-    assert destinations()["mail"].timeout_seconds == 45
+    assert destinations()["mail"].timeout_seconds == 40
     applied('destinations = [{ name = "mail", timeout_seconds = 300 }]')
     assert applied(text) == []
 
