@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pydantic
 
-from opsconsole.operations import agents, proposals, proposing, reading, registry
+from opsconsole.operations import agents, proposals, proposing, rates, reading, registry
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.models import Operation
@@ -111,6 +111,7 @@ def call_new(calls: list[Call]) -> list[Found | None]:
 def call(asked: Call) -> Found | Json:
     caller = _authenticated(asked.token)
     if reader := _reader(caller, asked.name):
+        rates.admit_read(caller)
         arguments = reader.validate(_read(asked)[0])
         found = reader.read(caller, arguments)
         return Found(found, seconds=arguments.wait) if reader is GET_OPERATION else found

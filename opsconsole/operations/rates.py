@@ -1,4 +1,4 @@
-"""An agent's rate of proposals, as one bucket that all web processes draw from."""
+"""An agent's rates. Its proposals draw from one bucket that all web processes share."""
 
 import math
 import threading
@@ -12,6 +12,7 @@ from .agents import Caller
 
 MINUTE = 60
 DRAWS_A_MINUTE = 600  # an agent with a higher rate draws several proposals at a time, which spares the database
+READS_A_PROPOSAL = 10
 
 DRAW = """
 INSERT INTO operations_allowance AS allowance (agent, whole_at) VALUES (%(agent)s, %(now)s + %(cost)s)
@@ -21,6 +22,7 @@ WHERE allowance.whole_at + %(cost)s <= %(limit)s RETURNING true
 
 _drawn: Counter[tuple[int, int]] = Counter()
 _refused_in: dict[int, int] = {}
+_reads: dict[int, tuple[int, int]] = {}  # by agent: a minute, and how many in it
 _lock = threading.Lock()
 
 
@@ -42,6 +44,18 @@ def admit(caller: Caller) -> None:
         raise OverRate("over_rate", detail, retry_after=wait)
     with _lock:
         _drawn[bucket] += size - 1
+
+
+def admit_read(caller: Caller) -> None:
+    """Counted in each process, so that a read writes nothing."""
+    minute, second = divmod(int(time.time()), MINUTE)
+    with _lock:
+        counted, reads = _reads.get(caller.id, (minute, 0))
+        _reads[caller.id] = minute, (reads := reads + 1 if counted == minute else 1)
+    if reads > (most := caller.rate_per_minute * READS_A_PROPOSAL):
+        wait = MINUTE - second
+        detail = f"This agent may call {most} read tools a minute. Send it again in {wait} s."
+        raise OverRate("over_rate", detail, retry_after=wait)
 
 
 def give_back(caller: Caller) -> None:

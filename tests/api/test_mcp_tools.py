@@ -1,7 +1,10 @@
 import json
+from datetime import timedelta
 
 import pydantic
 import pytest
+import time_machine
+from django.utils import timezone
 
 from audit.models import Entry
 from opsconsole.api import mcp_tools
@@ -137,6 +140,17 @@ def test_bad_input_is_refused_and_audited(call, arguments, code):
 
 def test_a_tool_name_that_cannot_be_stored_is_refused(call):
     assert refusal(call, A1, "pay\x00") == "unstorable_text"
+
+
+def test_read_tools_have_a_rate_of_their_own(call, office):
+    _, token = office.add_agent("slow-agent", tools=["pay"], rate_per_minute=1)
+    with time_machine.travel(timezone.now().replace(second=0) + timedelta(days=1), tick=False) as clock:
+        asked = {"id": str(call(token=token).operation["id"])}
+        for _ in range(10):
+            call(asked, "get_operation", token)
+        assert refusal(call, asked, "get_operation", token) == "over_rate"
+        clock.shift(60)
+        assert str(call(asked, "get_operation", token).operation["id"]) == asked["id"]
 
 
 def test_an_agent_keeps_to_its_rate_and_sees_only_its_own_tools(call, office):
