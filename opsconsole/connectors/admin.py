@@ -21,6 +21,7 @@ from .models import Connector, Sync
 
 @admin.register(Connector)
 class ConnectorAdmin(ConfigurationAdmin):
+    purpose = _("A connector fetches records, such as contracts, from another system.")
     form = ConnectorForm
     list_display = ["name", "destination", "every_minutes", "latest_sync"]
     list_select_related = ["destination"]

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import transaction
 from django.http import HttpRequest, HttpResponseRedirect
+from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
@@ -29,7 +30,12 @@ class Site(UnfoldAdminSite):
                 accounts.signed_out(change, user_of(request))
             return super().logout(request, extra_context)
 
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        """The sidebar lists the tables, and not by Python package."""
+        return redirect("home")
+
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        extra_context = {"title": _("Change your password")}  # Django's Turkish title is misspelt
         if request.method not in ("POST", "PUT"):
             return super().password_change(request, extra_context)
         user = user_of(request)

@@ -26,6 +26,7 @@ PAGE = "admin:events_subscription_change"
 
 @admin.register(Subscription)
 class SubscriptionAdmin(ConfigurationAdmin):
+    purpose = _("A subscription tells another system when an operation changes.")
     form = SubscriptionForm
     list_display = ["name", "kind", "goes_to", "is_active"]
     list_select_related = ["destination"]

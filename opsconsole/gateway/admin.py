@@ -27,6 +27,7 @@ from .tool_form import ToolForm
 
 @admin.register(Agent)
 class AgentAdmin(ConfigurationAdmin):
+    purpose = _("An agent is a program that proposes operations on a user's behalf.")
     form = AgentForm
     list_display = ["name", "sponsor", "its_tools", "its_groups", "is_active"]
     list_select_related = ["sponsor"]
@@ -86,6 +87,7 @@ class AgentAdmin(ConfigurationAdmin):
 
 @admin.register(Destination)
 class DestinationAdmin(ConfigurationAdmin):
+    purpose = _("A destination is another system that approved operations are sent to.")
     form = DestinationForm
     list_display = ["name", "url", "credential_in_use", "allow_private"]
     search_fields = ["name", "url"]
@@ -113,6 +115,7 @@ class DestinationAdmin(ConfigurationAdmin):
 
 @admin.register(Declaration)
 class ToolAdmin(ConfigurationAdmin):
+    purpose = _("A tool is an action in another system that agents may propose.")
     form = ToolForm
     list_display = ["name", "description", "risk", "approver_group", "version", "is_active", "is_held"]
     list_select_related = ["approver_group"]

@@ -24,6 +24,7 @@ class PolicyAdmin(ConfigurationAdmin):
 
 @admin.register(Rule)
 class RuleAdmin(PolicyAdmin):
+    purpose = _("A rule raises a proposal's risk, adds approvers or denies it: for an amount over a limit, say.")
     form = RuleForm
     list_display = ["name", "its_tools", "its_agents", "in_words", "is_active"]
     fieldsets = [
@@ -51,6 +52,7 @@ class RuleAdmin(PolicyAdmin):
 
 @admin.register(Cap)
 class CapAdmin(PolicyAdmin):
+    purpose = _("A cap limits what an agent does unasked in a day. The rest goes to a person.")
     form = CapForm
     list_display = ["name", "agent", "its_tools", "sum_of", "limit", "is_active"]
     list_select_related = ["agent"]

@@ -24,6 +24,7 @@ from .server_form import ServerForm
 
 @admin.register(McpServer)
 class ServerAdmin(ConfigurationAdmin):
+    purpose = _("Add an MCP server to offer its tools to agents, with approval.")
     form = ServerForm
     list_display = ["destination", "its_tools", "approver_group", "checked_at", "problem"]
     ordering = ["destination"]

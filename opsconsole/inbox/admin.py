@@ -9,6 +9,7 @@ from .source_form import SourceForm
 
 @admin.register(Source)
 class SourceAdmin(ConfigurationAdmin):
+    purpose = _("A source is another system that sends signed messages, such as the outcome of a step.")
     form = SourceForm
     list_display = ["name", "destination", "is_active"]
     list_select_related = ["destination"]

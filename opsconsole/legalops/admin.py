@@ -55,6 +55,7 @@ class StatusFilter(admin.SimpleListFilter):
 
 @admin.register(Contract)
 class ContractAdmin(ReadOnlyAdmin):
+    purpose = _("Your groups' contracts appear here once a manager or an admin has imported the register.")
     list_display = ["number", "title", "counterparty", "group", "status", "notice_deadline", "missed_deadline"]
     list_select_related = ["group"]
     list_filter = [StatusFilter]
@@ -92,6 +93,7 @@ class ContractAdmin(ReadOnlyAdmin):
 
 @admin.register(Task)
 class TaskAdmin(ReadOnlyAdmin):
+    purpose = _("A task appears here once its proposal has been carried out.")
     list_display = ["number", "title", "contract", "assigned_to", "due_date", "state", "notification_pending"]
     list_display_links = ["number", "title"]
     list_filter = ["state", "kind", "notification_pending"]
@@ -116,11 +118,14 @@ class TaskAdmin(ReadOnlyAdmin):
 
     @display(description=_("operation"))
     def operation_link(self, task: Task) -> str:
-        return format_html('<a class="text-link" href="{}">{}</a>', operation_url(task.operation), task.operation)
+        return format_html(
+            '<a class="text-link" href="{}">{}</a>', operation_url(task.operation), _("Who proposed and approved it")
+        )
 
 
 @admin.register(Provider)
 class ProviderAdmin(ConfigurationAdmin):
+    purpose = _("A provider is the service that approved payments or requests for signature go to.")
     form = ProviderForm
     list_display = ["tool", "destination", "path", "recovery", "is_active"]
     ordering = ["tool"]

@@ -26,6 +26,14 @@ CHOICES = (
     pgettext_lazy("kind", "other"),
     pgettext_lazy("kind", "renewal"),
 )
+# For the terms whose names do not say what to write.
+MEANINGS = {
+    "renewal_term": _("Only if it renews by itself."),
+    "max_renewals": _("Empty for no limit."),
+    "notice_opens": _("How long before the end notice may first be given."),
+    "receipt_days": _("How long the notice takes to arrive."),
+    "calendar": _("Whose holidays apply, such as TR or GB-ENG."),
+}
 
 
 def label(field: str) -> str:

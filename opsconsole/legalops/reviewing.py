@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from audit.entries import record
 from opsconsole.legalops.deadlines import Status, arithmetic
-from opsconsole.legalops.labels import label
+from opsconsole.legalops.labels import MEANINGS, label
 from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.register import importing
 from opsconsole.legalops.register.corrections import TERMS, forget_settled
@@ -86,7 +86,8 @@ class CorrectionForm(forms.Form):
 
 
 def _field(name: str, cell: str | None) -> forms.Field:
-    hint = _("In the register: %s") % (cell[:300] or _("empty")) if cell is not None else ""
+    in_register = _("In the register: %s") % (cell[:300] or _("empty")) if cell is not None else ""
+    hint = f"{MEANINGS.get(name, '')} {in_register}".strip()
     common: dict[str, Any] = {"label": label(name), "help_text": hint, "required": False}
     if name == "group":  # such a contract has no group, so only admins come here
         names = Group.objects.order_by("name").values_list("name", "name")

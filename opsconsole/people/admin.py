@@ -21,6 +21,7 @@ admin.site.unregister(Group)
 
 @admin.register(Group)
 class GroupAdmin(ConfigurationAdmin):
+    purpose = _("A group's members see its operations, and its managers approve them.")
     form = GroupForm
     list_display = ["name", "its_managers", "its_members"]
     search_fields = ["name"]
@@ -83,6 +84,7 @@ class UserAdmin(ConfigurationAdmin):
 
 @admin.register(Delegation)
 class DelegationAdmin(ConfigurationAdmin):
+    purpose = _("A delegation lets a colleague decide for a manager who is away.")
     form = DelegationForm
     list_display = ["name", "manager", "delegate", "first_day", "last_day", "is_active"]
     list_select_related = ["manager", "delegate"]

@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from django.http import HttpRequest
+from django.utils.functional import Promise
 from unfold.admin import ModelAdmin
 
 from .models import User
@@ -14,6 +15,8 @@ def user_of(request: HttpRequest) -> User:
 
 class ReadOnlyAdmin(ModelAdmin):
     """Admins and auditors read; nobody writes. Override `may_read`, and scope `get_queryset`, to let staff in."""
+
+    purpose: str | Promise = ""  # what the table is for, said while it is empty
 
     def may_read(self, user: User) -> bool:
         return user.reads_everything

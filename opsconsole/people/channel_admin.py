@@ -8,6 +8,7 @@ from .notification_models import Channel
 
 @admin.register(Channel)
 class ChannelAdmin(ConfigurationAdmin):
+    purpose = _("A Slack or Teams channel can hear when a group's operations wait for a decision.")
     form = ChannelForm
     list_display = ["name", "group", "service", "is_active"]
     list_select_related = ["group"]

@@ -1,6 +1,9 @@
 """What users choose for themselves."""
 
+from typing import Any
+
 from django import forms
+from django.utils.translation import gettext as _
 
 from audit.entries import record
 from opsconsole.store.change import Change
@@ -13,6 +16,13 @@ class PreferencesForm(forms.ModelForm):
     class Meta:
         model = User
         fields = ["language", "time_zone"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self.fields.values():
+            field.widget.choices = [
+                (value, label if value else _("Automatic")) for value, label in field.widget.choices
+            ]
 
     def commit(self) -> None:
         """Write only what was changed, so that an admin's edit of the same user is not undone."""

@@ -109,7 +109,7 @@ TABLE = {
     "admin:search": (SIGNED_IN, SIGNED_IN),
     "admin:jsi18n": (SIGNED_IN, NOBODY),
     "admin:autocomplete": (SIGNED_IN, NOBODY),
-    "admin:app_list": (READERS, READERS),
+    "admin:app_list": (SIGNED_IN, SIGNED_IN),
     "admin:connector_ledger": (READERS, "admin"),
     "admin:mcp_tools": (READERS, "admin"),
     **dict.fromkeys(["admin:rotate_secret", "admin:replay_events", "admin:stop_replays"], (NOBODY, "admin")),

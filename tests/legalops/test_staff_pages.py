@@ -73,7 +73,7 @@ def test_a_missed_deadline_stays_beside_the_next_until_it_is_decided(office, cli
     client.force_login(office.clerk)
     text = client.get("/deadlines/?show=missed").text
     assert "30 Nov 2026 was missed" in text
-    assert "The last day is 1 Dec 2027" in text
+    assert "The last day for notice is 1 Dec 2027" in text
     client.post(f"/contracts/{contract.pk}/decide/", {"term_end": END, "choice": "renew"})
     assert "No deadline was missed" in client.get("/deadlines/?show=missed").text
 

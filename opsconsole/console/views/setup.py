@@ -31,7 +31,8 @@ def page(request: HttpRequest, token: str) -> HttpResponse:
     if first_admin.accepts(token) and form.is_valid() and (onward := _create(request, form, token)):
         return redirect(onward)
     usable = first_admin.accepts(token)
-    context = {**admin.site.each_context(request), "title": _("Create the first admin"), "form": usable and form}
+    title = _("Create the first admin") if usable else _("This link no longer works")
+    context = {**admin.site.each_context(request), "title": title, "form": usable and form}
     return render(request, "console/setup.html", context, status=200 if usable else 404)
 
 

@@ -122,7 +122,7 @@ class Preview:
         only = next(iter(names)) if len(names) == 1 and not upload.user.is_admin else ""
         group = self._posted.get("group", only)
         group = group if group in names else ""
-        self.options.append(self._select("group", _("Group of rows that name none"), {"": _("None")} | names, group))
+        self.options.append(self._select("group", _("Group for rows without one"), {"": _("None")} | names, group))
         if not (group or "group" in table.columns or upload.user.is_admin):
             self.problems.append(_("Choose the group that these contracts belong to."))
         return group
