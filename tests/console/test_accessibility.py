@@ -4,27 +4,38 @@ import io
 import json
 from collections import defaultdict
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
+from string import Template
+from urllib.parse import urlsplit
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from django.contrib import admin
 from django.urls import NoReverseMatch, get_resolver, reverse
+from django.utils import timezone
+from playwright.sync_api import expect
 
+from approvals.models import Delegation
+from audit.entries import COMMAND_LINE
 from opsconsole.console.argument_form import ArgumentForm
+from opsconsole.gateway.models import McpServer
 from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.uploads import keeping
 from opsconsole.maintenance import retention
-from opsconsole.operations import planning
+from opsconsole.operations import planning, recovering
+from opsconsole.operations.models import Restore
+from opsconsole.people import first_admin, resetting
 from opsconsole.people.languages import calendar_day
 from tests.console.test_who_gets_in import routes
 from tests.finance import applied, finance_file
 from tests.legalops.conftest import import_rows  # noqa: F401
-from tests.office import GROUP
+from tests.office import GROUP, PASSWORD
+from tests.people.codes import code
 
 DESK, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 800}
 SAMPLES = ("home", "audit_entry-changelist", "people_user-changelist", "people_user-row", "legalops_task-row")
+SETUP = Path(__file__).parents[1] / "upgrade/setup.toml"  # it has a row of every kind
 WATCH_POLICY = """window.refused = [];
     addEventListener("securitypolicyviolation", it => refused.push(`${it.violatedDirective} ${it.blockedURI}`))"""
 STILL = "*, ::before, ::after { transition: none !important; animation: none !important }"
@@ -145,28 +156,61 @@ def findings(page, shots, *, dark=True, frame=True):
     if shots:
         page.screenshot(path=f"{shots}-phone.png", full_page=True)
     found += [f"the policy refused {each}" for each in page.evaluate("refused")]
-    page.goto("about:blank")  # which costs nothing to widen again
-    page.set_viewport_size(DESK)
     return found
+
+
+class Visitor:
+    """Somebody at a browser, who notes what is wrong with each page."""
+
+    def __init__(self, browser, language, site, folder):
+        self.page = browser.new_page(locale=language, viewport=DESK)
+        self.page.set_default_timeout(120_000)
+        self.page.add_init_script(WATCH_POLICY)
+        self.site, self.shots, self.problems = site, folder and Path(folder, language), []
+
+    def open(self, address):
+        self.page.goto("about:blank")  # which costs nothing to widen again
+        self.page.set_viewport_size(DESK)
+        self.page.goto(self.site + address)
+
+    def submit(self, **fields):
+        self.page.set_viewport_size(DESK)
+        for name, value in fields.items():
+            self.page.fill(f"main [name={name}]", value)
+        with self.page.expect_navigation():
+            self.page.click("main form button")
+
+    def sign_in(self, user):
+        self.open(reverse("admin:login"))
+        self.submit(username=user.username, password=PASSWORD)
+
+    def post(self, address, fields):
+        self.open(reverse("preferences"))
+        with self.page.expect_navigation():
+            self.page.evaluate(SUBMIT, [address, fields])
+
+    def check(self, name, proof="body", **options):
+        assert self.page.locator(proof).count(), self.page.inner_text("body")
+        found = findings(self.page, self.shots and f"{self.shots}-{name}", **options)
+        self.problems += [f"{name}: {each}" for each in found]
+
+
+@pytest.fixture
+def visitor(language, browser, live_server, pytestconfig):
+    return Visitor(browser, language, live_server.url, pytestconfig.getoption("screenshots"))
 
 
 @pytest.mark.parametrize(
     ("language", "thorough"),  # Turkish runs longer
     [("tr", False), *(pytest.param(language, True, marks=pytest.mark.slow) for language in ("tr", "en"))],
 )
-def test_every_page_is_accessible(
-    language, thorough, reader, operations, subjects, client_of, live_server, browser, pytestconfig
-):
+def test_every_page_is_accessible(thorough, reader, operations, subjects, client_of, visitor):
     """Unless it is thorough, the sidebar and the admin's own look in the dark are checked on a few pages, not all."""
-    page, client = browser.new_page(locale=language, viewport=DESK), client_of(reader)
-    page.set_default_timeout(120_000)
-    page.add_init_script(WATCH_POLICY)
-    folder, problems, seen = pytestconfig.getoption("screenshots"), {}, {}
+    page, client, seen = visitor.page, client_of(reader), {}
 
-    def check(name, dark=True):
-        shots, whole = folder and Path(folder, f"{language}-{name}"), thorough or name in SAMPLES
-        if found := findings(page, shots, dark=dark or whole, frame=whole):
-            problems[name] = found
+    def check(name, proof="body", dark=True):
+        whole = thorough or name in SAMPLES
+        visitor.check(name, proof, dark=dark or whole, frame=whole)
 
     def visit(pages, dark=True):
         for name, address in pages.items():
@@ -175,25 +219,103 @@ def test_every_page_is_accessible(
             if is_page and answer.wsgi_request.get_full_path() not in seen.values():
                 assert "default-src 'self'" in answer["Content-Security-Policy"]
                 seen[name] = answer.wsgi_request.get_full_path()
-                page.goto(live_server.url + seen[name])
-                check(name, dark)
+                visitor.open(seen[name])
+                check(name, dark=dark)
 
     signed_out = {"sign-in": reverse("admin:login"), "setup": reverse("setup", args=["spent"]), "missing": "/missing/"}
     for name, address in signed_out.items():
-        page.goto(live_server.url + address)
+        visitor.open(address)
         check(name)
     session = client.cookies["sessionid"]
-    page.context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
+    page.context.add_cookies([{"name": session.key, "value": session.value, "url": visitor.site}])
     visit(addresses(operations, subjects))
     visit(table_addresses(thorough), dark=False)
     for name, (address, fields, proof) in answers(operations).items():
-        page.goto(live_server.url + reverse("preferences"))
-        with page.expect_navigation():
-            page.evaluate(SUBMIT, [address, fields])
-        assert page.locator(proof).count(), page.inner_text("#content")
-        check(name)
-    assert not problems, "\n".join(f"{name}: {each}" for name, found in problems.items() for each in found)
+        visitor.post(address, fields)
+        check(name, proof)
+    assert not visitor.problems, "\n".join(visitor.problems)
     assert {*SAMPLES, "operation", "bulk", "deadlines", "contract", "contract_notices", "upload"} <= set(seen)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["tr", "en"])
+def test_the_way_in_is_accessible(office, mail, settings, visitor):
+    settings.SECOND_FACTOR, settings.PUBLIC_URL = "everybody", visitor.site
+    page, clerk = visitor.page, office.clerk
+    visitor.open(first_admin.link().removeprefix(visitor.site))
+    visitor.check("first-admin", "[name=password2]")
+    visitor.open(reverse("reset", args=[clerk.pk, resetting.tokens.make_token(clerk)]))
+    visitor.check("new-password", "[name=new_password2]")
+    visitor.sign_in(clerk)
+    visitor.check("enrolment", "#key")
+    key = page.inner_text("#key")
+    visitor.submit(code=code(key))
+    visitor.check("recovery-codes", "#codes")
+    visitor.open(reverse("second_factor"))
+    visitor.check("second-factor-on", "[value=renew]")
+    page.context.clear_cookies()
+    visitor.sign_in(clerk)
+    visitor.check("code", "[name=code]")
+    visitor.submit(code="wrong")
+    visitor.check("wrong-code", ".errorlist")
+    assert not visitor.problems, "\n".join(visitor.problems)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["tr", "en"])
+def test_a_console_in_recovery_is_accessible(reader, operations, visitor):
+    backed_up_at = timezone.now()
+    Restore.objects.create(backed_up_at=backed_up_at, restored_at=timezone.now(), with_journal=True)
+    recovering.doubt_open(COMMAND_LINE, backed_up_at)
+    visitor.sign_in(reader)
+    doubted = {each.state: each.get_absolute_url() for each in recovering.in_doubt()}
+    for name, address in {"home": reverse("home"), **doubted, "list": reverse("recovery")}.items():
+        visitor.open(address)
+        visitor.check(f"restored-{name}", f"[role=status] [href='{reverse('recovery')}']")
+        assert not visitor.page.get_by_text("Nothing has happened yet").count()
+    assert visitor.page.get_by_role("link", name="Pay A-1").count()
+    visitor.submit(reason="The old server is off.")
+    visitor.check("restored-ended", "main:not(:has(form))")
+    assert not visitor.problems, "\n".join(visitor.problems)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["tr", "en"])
+def test_the_setup_tables_are_accessible_with_rows_in_them(office, reader, receiver, monkeypatch, visitor):
+    monkeypatch.setenv("HOOK_URL", receiver.url)
+    monkeypatch.setenv("HOOK_SECRET", "whsec_" + "c2VjcmV0" * 4)
+    deputy = office.user("deputy")
+    Delegation.objects.create(
+        name="leave", manager=reader, delegate=deputy, first_day=calendar_day(), last_day=date.max
+    )
+    applied(Template(SETUP.read_text()).substitute(port=urlsplit(receiver.url).port))
+    McpServer.objects.create(destination_id="archive", approver_group=office.group)
+    visitor.sign_in(reader)
+    pages = {name: address for name, address in table_addresses(thorough=True).items() if not name.endswith("-add")}
+    pages["ledger"] = reverse("admin:connector_ledger", args=["register"])
+    pages["mcp-tools"] = reverse("admin:mcp_tools", args=["archive"])
+    for name, address in pages.items():
+        visitor.open(address)
+        visitor.check(f"configured-{name}", "#nav-sidebar")
+    shown_once = {"token": ("admin:issue_token", office.agent.pk), "secret": ("admin:rotate_secret", "ledger")}
+    for name, (view, subject) in shown_once.items():
+        visitor.post(reverse(view, args=[subject]), {})
+        visitor.check(f"configured-{name}", "#nav-sidebar")
+    assert not visitor.problems, "\n".join(visitor.problems)
+
+
+@pytest.mark.parametrize("language", ["en"])
+def test_a_keyboard_opens_the_menu_on_a_phone(office, visitor):
+    visitor.sign_in(office.clerk)
+    visitor.page.set_viewport_size(PHONE)
+    menu, link = (
+        visitor.page.get_by_role("button", name="Menu"),
+        visitor.page.locator("#nav-sidebar [href='/approvals/']"),
+    )
+    expect(link).to_be_hidden()
+    menu.press("Enter")
+    expect(link).to_be_visible()
+    expect(menu).to_have_attribute("aria-expanded", "true")
 
 
 def test_each_check_can_fail(page):
