@@ -3,10 +3,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.contrib.auth.models import Group
 
+from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.legalops import outlooks, renewal_agent, staff_work
 from opsconsole.legalops.groups import staff_of
 from opsconsole.legalops.models import Contract, Outlook, Settings, Task
+from opsconsole.maintenance.applying import apply
 from opsconsole.operations import cancelling, decisions, pausing, proposing
 from opsconsole.operations.models import Agent, Operation, Rule
 from opsconsole.store import cache
@@ -164,3 +166,12 @@ def test_nothing_is_worked_out_twice(run, import_rows):
     assert outlooks.refresh_outlooks() == 0
     import_rows(f"{NUMBER},90 gün", "FIN-1,31 days", header="number,notice_period")
     assert outlooks.refresh_outlooks() == 1
+
+
+def test_only_settings_that_differ_start_a_scan(run):
+    scanned = []
+    for days in (30, 30, 31):
+        run()
+        apply(f"legalops.propose_days = {days}".encode(), COMMAND_LINE)
+        scanned.append(outlooks.refresh_outlooks())
+    assert scanned == [3, 0, 3]
