@@ -50,6 +50,7 @@ INSTALLED_APPS = [
     "opsconsole.wiring.Wiring",
 ]
 MIDDLEWARE = [  # for pages; the API runs without any
+    "opsconsole.api.health.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csp.ContentSecurityPolicyMiddleware",
@@ -116,7 +117,7 @@ if PUBLIC_URL.startswith("https:"):  # TLS ends at a proxy
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]  # asked of each process, past the proxy
+    SECURE_REDIRECT_EXEMPT = ["^metrics$"]  # may be asked past the proxy
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SILENCED_SYSTEM_CHECKS += ["security.W021"]  # browsers' preload list binds a whole domain: its owner decides
 SECURE_CSP = {

@@ -12,8 +12,6 @@ api = rest.build(pack.router for pack in wiring.packs() if hasattr(pack, "router
 urlpatterns = [
     path("api/v1/", api.urls),
     path("api/<path:rest>", problems.no_such_path),
-    path("healthz", health.alive),
-    path("readyz", health.ready),
     path("metrics", health.metrics),
     path("", include("opsconsole.console.urls")),
     *signed_in(wiring.from_packs("pages")),

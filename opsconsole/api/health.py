@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from hmac import compare_digest
 
 from django.conf import settings
@@ -11,6 +12,14 @@ from opsconsole.store import cache
 from outbox import pulse
 
 from .problems import problem
+
+type View = Callable[[HttpRequest], HttpResponse]
+
+
+def middleware(get_response: View) -> View:
+    """A load balancer probes each machine by its address and over plain HTTP, which pages refuse and redirect."""
+    probes: dict[str, View] = {"/healthz": alive, "/readyz": ready}
+    return lambda request: probes.get(request.path, get_response)(request)
 
 
 def alive(request: HttpRequest) -> JsonResponse:

@@ -15,3 +15,10 @@ def test_readiness_shows_a_silent_stall_and_the_backlogs_age(client, office, bil
     assert (answer.status_code, answer.json()["stalled"]) == (503, ["worker", "sweep"])
     assert answer.json()["backlog_seconds"] >= 90
     assert client.get("/healthz").status_code == 200
+
+
+def test_a_load_balancer_probes_by_the_machines_address_and_without_tls(client, db, settings):
+    settings.SECURE_SSL_REDIRECT, machine = True, {"Host": "192.0.2.5:8000"}
+    assert client.get("/healthz", headers=machine).json() == {"alive": True}
+    assert "stalled" in client.get("/readyz", headers=machine).json()
+    assert client.get("/metrics", headers=machine).status_code == 400

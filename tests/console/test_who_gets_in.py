@@ -88,8 +88,6 @@ TABLE = {
     "access": ("admin", "admin"),
     # Each needs a sign-in under way, a link, a provider or a mail server.
     **dict.fromkeys(["sign_in_code", "enrol", "sso", "sso_return", "forgotten", "reset"], (NOBODY, NOBODY)),
-    "healthz": (ANYBODY, ANYBODY),
-    "readyz": (ANYBODY, ANYBODY),
     "metrics": (OVERSEERS, NOBODY),
     "api:openapi-json": (ANYBODY, ANYBODY),
     "api:openapi-view": (ANYBODY, ANYBODY),
