@@ -15,7 +15,7 @@ from unfold.decorators import display
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.configuring_admin import ConfigurationAdmin
 from opsconsole.tools import Conflict
-from outbox.models import Message
+from outbox.models import Breaker, Message
 
 from . import replaying, signing
 from .forms import FILTERS, ReplayForm, SubscriptionForm
@@ -54,6 +54,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
         if subscription := context["original"]:
             queued = Message.objects.filter(destination=subscription.destination_id or "")
             context["queue"] = queued.aggregate(all=Count("pk"), dead=Count("pk", filter=Q(dead_at__isnull=False)))
+            context["breaker"] = Breaker.objects.filter(destination=subscription.destination_id or "").first()
             context |= {"replay_form": ReplayForm(auto_id="replay_%s"), "goes_to": self.goes_to(subscription)}
         return super().render_change_form(request, context, *args, **kwargs)
 

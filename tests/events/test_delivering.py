@@ -155,11 +155,14 @@ def test_a_wrong_subscription_is_refused(subscribe, keys, said):
     assert not Subscription.objects.exists()
 
 
-def test_a_private_address_needs_permission(office, subscribe, receiver):
+def test_a_private_address_needs_permission_and_the_page_says_so(office, subscribe, receiver, client):
     subscribe(allow_private=False)
     office.work(office.propose())
     assert receiver.requests == []
     assert "private address" in Attempt.objects.filter(topic="event")[0].summary
+    client.force_login(office.user("admin", roles=["admin"]))
+    page = reverse("admin:events_subscription_change", args=[Subscription.objects.get().pk])
+    assert "is a private address" in client.get(page).text
 
 
 def test_a_stream_waits_for_its_server_and_keeps_the_newest_events_in_order(office, subscribe, monkeypatch):
