@@ -12,7 +12,7 @@ from opsconsole.legalops.groups import group_id, group_name, staff_of
 from opsconsole.legalops.models import Assignment, Contract, Settings, Task, current_settings
 from opsconsole.legalops.periods import Period, Unit
 from opsconsole.legalops.scope import described, last_day_to_act, lock_contract
-from opsconsole.legalops.standing import dates_of, outcomes_of
+from opsconsole.legalops.standing import outcomes_of, standing
 from opsconsole.legalops.statuses import worded_status
 from opsconsole.legalops.task_arguments import TaskArguments
 from opsconsole.legalops.wording import tidy
@@ -75,10 +75,11 @@ class CreateTask(Tool):
         assert contract.group_id
         if group:
             _check_group(group, call)
-        dates = dates_of(contract, call.proposed_on)
+        outcomes = outcomes_of([contract.pk])[contract.pk]
+        dates = standing(contract.terms, outcomes, call.proposed_on, current_settings().task_lead_days)
         due = checked_due_date(kind, call.arguments["due_date"], call.proposed_on, dates)
-        if kind == Task.Kind.RENEWAL:
-            _check_undecided(contract, dates)
+        if kind == Task.Kind.RENEWAL and dates.term_end in outcomes:
+            _check_has_task(contract, dates)
         staff = staff_of(group) if group else {}
         steps = _notification(contract, title, group, due, sorted(set(staff.values()) - {""}))
         holder = ("group", group) if group else ("owner", call.requester)
@@ -155,10 +156,9 @@ def _check_group(group: str, call: Call) -> None:
         raise Forbidden("out_of_scope", sentences(outside, choices))
 
 
-def _check_undecided(contract: Contract, dates: Deadline) -> None:
-    """Not once there is a task: then a repeat is answered with it."""
-    tasks = contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False)
-    if dates.term_end in outcomes_of([contract.pk])[contract.pk] and not tasks.exists():
+def _check_has_task(contract: Contract, dates: Deadline) -> None:
+    """For a term that is decided. With a task, a repeat is answered with it."""
+    if not contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False).exists():
         detail = phrase(
             "Staff have decided on the term that ends on %(end)s. For other work, use kind 'other'.", end=dates.term_end
         )

@@ -6,12 +6,15 @@ from opsconsole.legalops.deadlines import Deadline
 from opsconsole.legalops.groups import group_name
 from opsconsole.legalops.models import Contract
 from opsconsole.phrases import phrase
+from opsconsole.store import rows
 from opsconsole.tools import Call, Forbidden, Invalid
+
+LOCK = "SELECT {columns} FROM legalops_contract WHERE number = %s FOR NO KEY UPDATE"
 
 
 def lock_contract(call: Call) -> Contract:
     number = call.arguments["contract"]
-    contract = Contract.objects.select_for_update(no_key=True).filter(number=number).first()
+    contract = next(iter(rows.fetch(Contract, LOCK, [number])), None)
     if contract is None:
         detail = phrase("There is no contract %(number)s. Give its number as the register has it.", number=number)
         raise Invalid("unknown_contract", detail)
