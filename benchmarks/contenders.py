@@ -88,9 +88,9 @@ class Console:
 
 
 @asynccontextmanager
-async def console(receiver: Receiver) -> AsyncIterator[Console]:
+async def console(receiver: Receiver, env: dict[str, str] | None = None) -> AsyncIterator[Console]:
     password = secrets.token_urlsafe()
-    async with installed(receiver, {"MANAGER_PASSWORD": password}) as (stack, agent):
+    async with installed(receiver, {"MANAGER_PASSWORD": password, **(env or {})}) as (stack, agent):
         (stack.directory / "gated.toml").write_text(GATED)
         stack.run("apply", "gated.toml")
         yield Console(stack, agent, password)
