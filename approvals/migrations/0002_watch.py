@@ -4,5 +4,5 @@ from opsconsole.store.cache import watch
 
 
 class Migration(migrations.Migration):
-    dependencies = [("approvals", "0001_initial"), ("store", "0001_initial")]
-    operations = [watch("approvals_manager")]
+    dependencies = [("approvals", "0001_initial"), ("store", "0002_restamp")]
+    operations = [watch("approvals_manager", "approvals_delegation")]

@@ -10,7 +10,7 @@ INDEXES = {
 
 
 class Migration(migrations.Migration):
-    dependencies = [("maintenance", "0001_initial"), ("audit", "0004_queue"), ("outbox", "0003_ordering_keys")]
+    dependencies = [("maintenance", "0001_initial"), ("audit", "0001_initial"), ("outbox", "0001_initial")]
 
     operations = [
         migrations.RunSQL(f"CREATE INDEX {name} ON {rows}", f"DROP INDEX {name}") for name, rows in INDEXES.items()

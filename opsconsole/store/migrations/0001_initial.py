@@ -1,20 +1,11 @@
 from django.db import migrations, models
 
-from opsconsole.store.cache import watch
-
-RESTAMP = """
-CREATE FUNCTION store_restamp() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    INSERT INTO store_revision (id, stamp) VALUES (true, gen_random_uuid())
-    ON CONFLICT (id) DO UPDATE SET stamp = excluded.stamp;
-    RETURN NULL;
-END $$
-"""
-
 
 class Migration(migrations.Migration):
     initial = True
-    dependencies = [("auth", "0012_alter_user_first_name_max_length")]
+
+    dependencies = []
+
     operations = [
         migrations.CreateModel(
             name="Revision",
@@ -24,9 +15,7 @@ class Migration(migrations.Migration):
                 ("secret_check", models.TextField(db_default="")),
             ],
             options={
-                "constraints": [models.CheckConstraint(condition=models.Q(("id", True)), name="revision_one_row")]
+                "constraints": [models.CheckConstraint(condition=models.Q(("id", True)), name="revision_one_row")],
             },
         ),
-        migrations.RunSQL([RESTAMP], ["DROP FUNCTION store_restamp"]),
-        watch("auth_group"),
     ]

@@ -13,5 +13,5 @@ CREATE TRIGGER forget AFTER INSERT ON events_outbox FOR EACH ROW EXECUTE FUNCTIO
 
 
 class Migration(migrations.Migration):
-    dependencies = [("events", "0001_initial"), ("store", "0001_initial")]
+    dependencies = [("events", "0001_initial"), ("store", "0002_restamp")]
     operations = [watch("events_subscription"), migrations.RunSQL(FORGET, "DROP FUNCTION events_forget CASCADE")]

@@ -1,8 +1,0 @@
-from django.db import migrations
-
-from opsconsole.store.cache import watch
-
-
-class Migration(migrations.Migration):
-    dependencies = [("outbox", "0001_initial"), ("store", "0001_initial")]
-    operations = [watch("outbox_destination")]
