@@ -4,12 +4,14 @@ import io
 import json
 import os
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.db import connection
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 from standardwebhooks import Webhook
 
@@ -22,15 +24,19 @@ from opsconsole.events.models import Subscription
 from opsconsole.legalops import staff_work
 from opsconsole.legalops.models import Contract
 from opsconsole.legalops.notices.serving import occasions
-from opsconsole.legalops.uploads import keeping
-from opsconsole.maintenance import applying, holding, previewing
-from opsconsole.operations import cancelling, pausing
+from opsconsole.legalops.uploads import keeping, launching, running
+from opsconsole.legalops.uploads.preview import Preview
+from opsconsole.maintenance import applying, archive, holding, previewing
+from opsconsole.maintenance.replaying import begin_recovery, find_journal
+from opsconsole.monitoring import totals
+from opsconsole.operations import cancelling, pausing, recovering, reminding
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from outbox.dispatcher import Dispatcher
+from tests.connectors.source import Source
 from tests.gateway.mcp_servers import Scripted
 from tests.mailserver import MailServer
-from tests.office import GROUP, Office
+from tests.office import GROUP, Office, later
 from tests.receiver import Receiver, answer, drop
 from tests.upgrade.release import HERE, PORT
 
@@ -69,6 +75,14 @@ def set_up(office):
     office.token = command("token", "billing-agent")
 
 
+def recover():
+    """What a restore does once the data is loaded, and then the end of its recovery."""
+    command("backup", file := Config().home / "backup.zip")
+    manifest = archive.check(file)
+    begin_recovery(manifest, find_journal(manifest, None))
+    recovering.end(COMMAND_LINE, "Nothing was open")
+
+
 def use_the_legal_pack(office):
     today, contract = timezone.localdate(), Contract.objects.get(number="C-2")
     office.work(office.approve(office.propose("create_task", {"contract": "C-1", "title": "Decide", "group": GROUP})))
@@ -78,7 +92,41 @@ def use_the_legal_pack(office):
     service = {"occasion": occasions(contract)[0].key, "method": "notary", "reference": "Journal 4471"}
     service |= {"sent_on": today, "received_on": today, "file": SimpleUploadedFile("proof.txt", b"Served")}
     assert pages.post(f"/notices/contracts/{contract.pk}/", service).status_code == 302
-    keeping.receive(User.objects.get(username="admin"), "register.csv", io.BytesIO(b"number\nC-3"))
+
+
+def upload_registers():
+    admin = User.objects.get(username="admin")
+    upload = keeping.receive(admin, "imported.csv", io.BytesIO(f"number,group\nC-3,{GROUP}".encode()))
+    keeping.start(admin, upload, Preview(upload, None).choices)
+    running.run(launching.claim())
+    keeping.receive(admin, "draft.csv", io.BytesIO(b"number\nC-4"))
+
+
+def sync_a_register(office):
+    with Source() as source:
+        source.rows = 2
+        office.destination(source.url, "erp")
+        path = "/?period=2026-07&page={page}&size={size}"
+        connector = f'connectors = [{{name="leases", destination="erp", path="{path}", group="{GROUP}"}}]'
+        applying.apply(connector.encode(), COMMAND_LINE)
+        syncing.start("leases", COMMAND_LINE)
+        office.work()
+        source.shutdown()
+    office.destination(f"http://127.0.0.1:{PORT}/erp", "erp")
+
+
+def change_a_contract_under_a_proposal(office):
+    """Leaves a recheck for the next sweep. The proposal is sent over HTTP, where it draws on the agent's rate."""
+    proposal = {"tool": "send_notice", "arguments": {"contract": "C-1"}}
+    headers = {"host": "localhost", "authorization": f"Bearer {office.token}", "idempotency-key": "outdated"}
+    operation = Client().post("/api/v1/operations", proposal, "application/json", headers=headers).json()
+    (register := Config().home / "correction.csv").write_text("number,notice_period\nC-1,60 days")
+    command("import_contracts", register)
+    cancelling.cancel(UUID(operation["id"]), office.clerk.actor)
+
+
+def mistype_a_password():
+    Client(headers={"host": "localhost"}).post(reverse("admin:login"), {"username": "deputy", "password": "wrong"})
 
 
 def offer_an_mcp_tool(office):
@@ -101,6 +149,7 @@ def fill(office, receiver):
     def pay(invoice, amount="10.00"):
         return office.propose("pay_invoice", {"invoice": invoice, "amount": amount}, key=invoice)
 
+    recover()
     office.work(pay("completed"))
     undone = office.work(pay("compensated"))
     office.work(office.approve(office.propose("undo_operation", {"operation": str(undone.id), "reason": "Twice"})))
@@ -111,22 +160,29 @@ def fill(office, receiver):
     receiver.script("/charges", answer(422))
     office.work(pay("failed"))
     use_the_legal_pack(office)
+    upload_registers()
+    sync_a_register(office)
     offer_an_mcp_tool(office)
+    mistype_a_password()
     for _ in range(200):  # enough entries for the audit tree to store a node
         pay("completed")
     post_to_inbox({"type": "unheard.of"})  # a dead letter
     syncing.start("register", COMMAND_LINE)
-    pay("at-the-gate", "5000.00")
+    with later(days=-2):
+        pay("at-the-gate", "5000.00")
+    reminding.remind()
     receiver.script("/archive", drop(apply=True))
     office.work(office.propose("file_record", {"invoice": "with-a-person"}))
     office.work(office.propose("file_record", {"invoice": "behind-the-breaker"}))
     office.dispatcher.drain()
     command("audit", "checkpoint")
     command("audit", "verify")
+    change_a_contract_under_a_proposal(office)
     pausing.pause(office.operator, "tool", "create_task", "Audit week")
     office.approve(pay("approved", "5000.00"))  # these two are not sent yet, and their entries are not sealed
     pay("accepted")
     replaying.replay_period(Subscription.objects.get(name="ledger"), timezone.now() - timedelta(1), None, COMMAND_LINE)
+    totals.share()
 
 
 def main():
