@@ -17,7 +17,7 @@ class Command(BaseCommand):
         if "unfinished_restore" in connection.introspection.table_names():  # it would send everything again
             raise CommandError("A restore into this database has not finished. If it was stopped, run it again.")
         if rows.execute("SHOW server_encoding") != [("UTF8",)]:  # else some text could not be stored, or not searched
-            raise CommandError("The database's encoding must be UTF8. Create it with ENCODING 'UTF8'.")
+            raise CommandError("The database must be UTF8. Create it with ENCODING 'UTF8' TEMPLATE template0.")
         with migrating_alone():
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
