@@ -19,7 +19,6 @@ from opsconsole.people.admin_access import ReadOnlyAdmin
 from outbox.models import Attempt, Message
 
 from . import audit_details, legible, timeline
-from .audit_wording import outcome_in_words
 from .templatetags.console import instant
 from .veil import Veil
 from .views import audit
@@ -115,21 +114,12 @@ class MessageAdmin(RecordAdmin):
     fields = (*list_display, "error", "content")
 
 
-class OutcomeFilter(admin.ChoicesFieldListFilter):
-    def choices(self, changelist: Any) -> Any:
-        return [{**each, "display": outcome_in_words(str(each["display"]))} for each in super().choices(changelist)]
-
-
 @admin.register(Attempt)
 class AttemptAdmin(RecordAdmin):
     operation_column = "subject"
-    list_display = ("started_at", "topic", "destination", "operation_link", "number", "ending", "saw", "late")
-    list_filter = (("outcome", OutcomeFilter),)
+    list_display = ("started_at", "topic", "destination", "operation_link", "number", "outcome", "saw", "late")
+    list_filter = ("outcome",)
     fields = (*list_display, "ended_at", "sent", "content", "answer")
-
-    @admin.display(description=_("outcome"))
-    def ending(self, attempt: Attempt) -> str:
-        return outcome_in_words(attempt.outcome)
 
     @admin.display(description=_("summary"))
     def saw(self, attempt: Attempt) -> str:

@@ -92,9 +92,7 @@ OUTCOMES = {
     "done": _("Done"),
     "edited": _("Edited"),
     "erased": _("Erased"),
-    "held": _("Held"),
     "incomplete": _("Incomplete"),
-    "withheld": _("No longer to be sent"),
 }
 SERVICES = {
     "service:command-line": _("command line"),

@@ -58,7 +58,7 @@ class Glossary:
     """The words for a value's keys and codes. This one leaves them as they were written."""
 
     def name(self, key: str) -> str:
-        return key.replace("_", " ")
+        return label_of(key)  # a Turkish page's own capital would make "İnvoice" of "invoice"
 
     def value(self, key: str, text: str) -> str:
         return text

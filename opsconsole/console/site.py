@@ -18,6 +18,8 @@ from .views import sign_in
 
 
 class Site(UnfoldAdminSite):
+    logout_template = "console/sign_in/left.html"
+
     def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
         """The admin has no door of its own."""
         return sign_in.password(request)
@@ -28,7 +30,7 @@ class Site(UnfoldAdminSite):
         with transaction.atomic():
             with Change() as change:  # first, since no rollback would bring the cookie back
                 accounts.signed_out(change, user_of(request))
-            return super().logout(request, extra_context)
+            return super().logout(request, {"title": _("You are signed out")})
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
         """The sidebar lists the tables, and not by Python package."""

@@ -64,7 +64,8 @@ class ConfigurationAdmin(ReadOnlyAdmin):
     @display(description=_("settings"))
     def as_declared(self, row: Model) -> str:
         form = self.form(instance=row)
-        lines = [(form[name].label, _readable(value)) for name, value in form.before.items() if name in form.fields]
+        shown = ((form[name], value) for name, value in form.before.items() if name in form.fields)
+        lines = [(bound.label, _readable(bound.field, value)) for bound, value in shown]
         return render_to_string("configuration/settings.html", {"lines": lines})
 
 
@@ -79,9 +80,13 @@ def _styled(field: forms.Field) -> forms.Field:
     return field
 
 
-def _readable(value: Any) -> Any:
+def _readable(field: forms.Field, value: Any) -> Any:
+    choices = () if isinstance(field, forms.ModelChoiceField) else getattr(field, "choices", ())  # rows come by name
+    words = {str(code): str(label) for code, label in choices if code}
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        return ", ".join(value)
+        return ", ".join(words.get(each) or each for each in value)
+    if isinstance(value, str):
+        return words.get(value, value)
     return json.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict | list) else value

@@ -107,7 +107,10 @@ def addresses(operations, subjects):
     found["bulk"] += f"?item={operations[0].id}"
     found["audit_report"] += f"?operation={operations[1].id}"
     found |= {f"operation-{each.state}": each.get_absolute_url() for each in operations[1:]}
-    return found | {"password": reverse("admin:password_change")}
+    return found | {
+        "password": reverse("admin:password_change"),
+        "password-done": reverse("admin:password_change_done"),
+    }
 
 
 def table_addresses(thorough):
@@ -253,7 +256,8 @@ def test_the_way_in_is_accessible(office, mail, settings, visitor):
     visitor.check("recovery-codes", "#codes")
     visitor.open(reverse("second_factor"))
     visitor.check("second-factor-on", "[value=renew]")
-    page.context.clear_cookies()
+    visitor.post(reverse("admin:logout"), {})
+    visitor.check("signed-out", f"main [href='{reverse('admin:login')}']")
     visitor.sign_in(clerk)
     visitor.check("code", "[name=code]")
     visitor.submit(code="wrong")
@@ -305,7 +309,7 @@ def test_the_setup_tables_are_accessible_with_rows_in_them(office, reader, recei
 
 
 @pytest.mark.parametrize("language", ["en"])
-def test_a_keyboard_opens_the_menu_on_a_phone(office, visitor):
+def test_a_keyboard_opens_the_menu_and_the_filters_and_signs_out(office, visitor):
     visitor.sign_in(office.clerk)
     visitor.page.set_viewport_size(PHONE)
     menu, link = (
@@ -316,6 +320,12 @@ def test_a_keyboard_opens_the_menu_on_a_phone(office, visitor):
     menu.press("Enter")
     expect(link).to_be_visible()
     expect(menu).to_have_attribute("aria-expanded", "true")
+    visitor.open(reverse("admin:legalops_contract_changelist"))
+    visitor.page.get_by_role("button", name="Filters").press("Enter")
+    expect(visitor.page.get_by_role("link", name="Needs review")).to_be_visible()
+    visitor.open(reverse("preferences"))
+    visitor.page.get_by_role("button", name="Sign out").press("Enter")
+    expect(visitor.page.get_by_role("heading", name="You are signed out")).to_be_visible()
 
 
 def test_each_check_can_fail(page):

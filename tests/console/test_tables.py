@@ -29,6 +29,12 @@ def test_an_empty_table_says_what_it_is_for_and_a_vain_search_does_not(page_at):
 
 def test_attempts_and_their_filter_are_in_words(stuck, page_at):
     page = page_at("/admin/outbox/attempt/?outcome__exact=unknown")
-    cells = dict(re.findall(r'<td class="field-(ending|late)\b[^>]*>\s*([^<]*?)\s*<', page))
-    assert cells == {"ending": "Outcome unknown", "late": "No"}
+    cells = dict(re.findall(r'<td class="field-(outcome|late)\b[^>]*>\s*([^<]*?)\s*<', page))
+    assert cells == {"outcome": "Outcome unknown", "late": "No"}
     assert "Did not go through" in page
+
+
+def test_an_auditor_reads_choices_in_words(office, client_of):
+    auditor = office.user("auditor", roles=["auditor"], member_of=["Sales"])
+    page = client_of(auditor).get(f"/admin/people/user/{auditor.pk}/change/", headers={"Accept-Language": "tr"}).text
+    assert {"Denetçi", "Sales"} <= set(re.findall(r"<dd[^>]*>\s*([^<]*?)\s*<", page))

@@ -133,7 +133,7 @@ def test_the_consoles_own_keys_have_words_at_any_depth(office, import_rows):  # 
                 key for entry in Entry.objects.order_by("id") for key in keys(timeline.event_of(entry).outline)
             ]
     same = {english for english, other in zip(*shown.values(), strict=True) if english == other}
-    assert same == {"title", "FIN-1", "risk"}  # the agent's own key, a contract's number, and a Turkish word
+    assert same == {"Title", "FIN-1", "risk"}  # the agent's own key, a contract's number, and a Turkish word
 
 
 def test_an_agents_values_are_not_read_as_codes():
