@@ -127,13 +127,17 @@ class TaskAdmin(ReadOnlyAdmin):
 class ProviderAdmin(ConfigurationAdmin):
     purpose = _("A provider is the service that approved payments or requests for signature go to.")
     form = ProviderForm
-    list_display = ["tool", "destination", "path", "recovery", "is_active"]
+    list_display = ["tool", "its_destination", "path", "recovery", "is_active"]
     ordering = ["tool"]
     fieldsets = [
         (None, {"fields": ["tool", "is_active", "destination", "path"]}),
         (_("Lost answers"), {"fields": ["recovery", "lookup_path", "dedupe_hours"]}),
         (_("Undo"), {"fields": ["undo_path", "undo_recovery", "undo_lookup_path"]}),
     ]
+
+    @display(description=_("destination"))
+    def its_destination(self, provider: Provider) -> str:
+        return str(provider.destination)
 
 
 @admin.register(Settings)

@@ -3,6 +3,9 @@
 import re
 
 import pytest
+from django.contrib import admin
+from django.contrib.admin.utils import label_for_field
+from django.utils.translation import override
 
 
 @pytest.fixture
@@ -38,3 +41,12 @@ def test_an_auditor_reads_choices_in_words(office, client_of):
     auditor = office.user("auditor", roles=["auditor"], member_of=["Sales"])
     page = client_of(auditor).get(f"/admin/people/user/{auditor.pk}/change/", headers={"Accept-Language": "tr"}).text
     assert {"Denetçi", "Sales"} <= set(re.findall(r"<dd[^>]*>\s*([^<]*?)\s*<", page))
+
+
+def test_every_column_has_a_turkish_heading():
+    def headings(language):
+        with override(language):
+            tables = admin.site._registry.items()
+            return {str(label_for_field(name, model, table)) for model, table in tables for name in table.list_display}
+
+    assert headings("en") & headings("tr") == {"risk"}  # a Turkish word too
