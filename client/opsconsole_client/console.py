@@ -6,8 +6,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from typing import Any, Literal, Self
 from urllib.parse import quote
+from uuid import UUID
 
 from .answers import ConsoleError, Json, Operation, Refused, Unavailable, Uncertain
 from .tool_calls import SdkObject, ToolCall
@@ -23,7 +26,7 @@ class AsyncConsole:
     def __init__(self, url: str, token: str, *, timeout: float = 10, patience: float = 60) -> None:
         if not (timeout > 0 and patience >= 0):
             raise ValueError("timeout must be above zero, and patience not below it.")
-        self._token, self._timeout, self._patience = token.strip(), timeout, patience
+        self._token, self._timeout, self._patience = (token or "").strip(), timeout, patience
         self._transport = Transport(url, self._token)
 
     async def __aenter__(self) -> Self:
@@ -40,7 +43,7 @@ class AsyncConsole:
         tool: str,
         arguments: Json | str,
         *,
-        key: str | None = None,
+        key: str | int | UUID | None = None,
         rationale: str | None = None,
         on_behalf_of: str | None = None,
         context: Json | None = None,
@@ -51,7 +54,7 @@ class AsyncConsole:
         if key is None:
             operation = await self._submit(f"op_{secrets.token_hex(16)}", body, key_is_ours=True)
         else:
-            operation = await self._submit(key, body, key_is_ours=False)
+            operation = await self._submit(str(key), body, key_is_ours=False)
         return await self._follow(operation, wait)
 
     async def answer(
@@ -100,9 +103,9 @@ class AsyncConsole:
     async def operation(self, operation: Operation | str) -> Operation:
         return Operation.read(await self.get(_path(operation)))
 
-    async def find(self, key: str) -> Operation | None:
+    async def find(self, key: str | int | UUID) -> Operation | None:
         """The operation under an idempotency key."""
-        items = (await self.get(_path_of_key(key)))["items"]
+        items = (await self.get(_path_of_key(str(key))))["items"]
         return Operation.read(items[0]) if items else None
 
     async def cancel(self, operation: Operation | str) -> Operation:
@@ -161,7 +164,19 @@ def _proposal(
 ) -> bytes:
     body = {"tool": tool, "arguments": arguments, "rationale": rationale, "on_behalf_of": on_behalf_of}
     # A lone surrogate becomes its JSON escape, which the console refuses in words.
-    return json.dumps(body | {"context": context}, ensure_ascii=False).encode(errors="backslashreplace")
+    return json.dumps(body | {"context": context}, ensure_ascii=False, default=_as_text).encode(
+        errors="backslashreplace"
+    )
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, UUID):
+        return str(value)
+    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
 
 
 def _path(operation: Operation | str) -> str:

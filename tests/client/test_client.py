@@ -6,7 +6,10 @@ import pickle
 import subprocess
 import sys
 import threading
+from datetime import date
+from decimal import Decimal
 from types import SimpleNamespace
+from uuid import UUID
 
 import pytest
 from opsconsole_client import AsyncConsole, Console, Refused, Unavailable, Uncertain, transport
@@ -121,6 +124,15 @@ def test_a_proposal_that_was_never_sent_is_not_uncertain(pauses):
     assert len(pauses) > 1
 
 
+def test_dates_money_and_a_jobs_id_are_sent_as_text(serve, receiver):
+    job = UUID(int=1)
+    serve(created()).propose(
+        "t", {"due": date(2027, 3, 1), "sums": [Decimal("1.10"), Decimal("1E+3")], "job": job}, key=7
+    )
+    (sent,) = receiver.requests
+    assert (sent.key, sent.json["arguments"]) == ("7", {"due": "2027-03-01", "sums": ["1.10", "1000"], "job": str(job)})
+
+
 def test_a_redirect_is_not_followed(serve, receiver):
     with pytest.raises(Refused, match="307"):
         serve(answer(307, headers={"Location": f"{receiver.url}/elsewhere"})).propose("pay", {})
@@ -190,7 +202,8 @@ def test_a_model_is_told_to_repeat_an_uncertain_call(serve):
 
 
 @pytest.mark.parametrize(
-    ("url", "token"), [("127.0.0.1:8000", "t"), ("ftp://a", "t"), ("http://a", ""), ("http://a", "a\nb")]
+    ("url", "token"),
+    [("127.0.0.1:8000", "t"), ("ftp://a", "t"), ("http://a", ""), ("http://a", None), ("http://a", "a\nb")],
 )
 def test_a_bad_address_or_token_is_named_at_once(url, token):
     with pytest.raises(ValueError, match="Give"):
