@@ -126,19 +126,17 @@ def needs_database(arguments: list[str]) -> bool:
 
 
 def manage_offline(arguments: list[str]) -> None:
-    from django.core.management import execute_from_command_line
-
     if not Config().secret:
         os.environ["OPSCONSOLE_SECRET"] = secrets.token_urlsafe(32)  # or the settings would create a home to keep one
     if arguments in (["help"], ["--help"], ["-h"]):
         print("usage: opsconsole COMMAND [--help]\n\n[running]")
         print(*(f"    {name:8}{summary}" for name, summary in OURS.items()), sep="\n")
-    execute_from_command_line(["opsconsole", *arguments])
+    execute(arguments)
 
 
 def manage_with_servers(home: Home, arguments: list[str]) -> None:
     import django
-    from django.core.management import call_command, execute_from_command_line, get_commands
+    from django.core.management import call_command, get_commands
 
     from opsconsole.maintenance.ownership import as_owner
 
@@ -152,7 +150,16 @@ def manage_with_servers(home: Home, arguments: list[str]) -> None:
             with as_owner(owner_url), redirect_stdout(io.StringIO()):  # stdout is for the command's own result
                 call_command("prepare")
         with as_owner(owner_url) if arguments[0] in AS_OWNER else nullcontext():
-            execute_from_command_line(["opsconsole", *arguments])
+            execute(arguments)
+
+
+def execute(arguments: list[str]) -> None:
+    from django.core.management import execute_from_command_line
+    from django.core.management.base import CommandParser
+
+    # Django has no hook for all commands' parsers, which would bury a mistake's one line under their usage.
+    CommandParser.print_usage = lambda *_: None  # type: ignore[method-assign]
+    execute_from_command_line(["opsconsole", *arguments])
 
 
 def one_line(error: Exception) -> str:

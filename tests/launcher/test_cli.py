@@ -34,6 +34,11 @@ def test_a_mistyped_command_starts_no_server(idle):
     assert not (idle.home / "postgres/data").exists()
 
 
+def test_a_mistake_in_one_of_djangos_commands_gets_one_line_too(idle):
+    done = idle.call("check", "--tags", "x")
+    assert (done.returncode, done.stderr) == (2, "opsconsole check: error: unrecognized arguments: --tags\n")
+
+
 @pytest.mark.parametrize(
     ("command", "env", "named"),
     [
