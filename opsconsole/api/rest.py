@@ -17,7 +17,7 @@ from opsconsole.operations import agents, cancelling, proposals, proposing, read
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.store import cache
-from opsconsole.tools import Refusal
+from opsconsole.tools import Invalid, Refusal
 
 from . import inbox, problems, schemas
 from .waiting import LONGEST_WAIT, WORTH_WAITING, Unfinished
@@ -129,6 +129,8 @@ def list_operations(request: AgentRequest, key: str | None = None, before: UUID 
     if key is not None:
         found = reading.by_key(request.auth, _unquoted(key))
         return _json({"items": [for_agent(found)] if found else [], "next": None})
+    if unknown := request.GET.keys() - {"before"}:  # or the newest operation would pass for the one that was sought
+        raise Invalid("invalid_parameters", f"Unknown parameter {min(unknown)[:100]!r}. Ask with ?key=KEY.")
     operations = reading.proposed_by(request.auth).order_by("-id")
     page = list((operations.filter(id__lt=before) if before else operations)[: PAGE + 1])
     following = f"{settings.PUBLIC_URL}{request.path}?before={page[PAGE - 1].id}" if len(page) > PAGE else None
