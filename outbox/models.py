@@ -67,6 +67,7 @@ class Destination(models.Model):
             raise ValidationError({"url": _("Give an http:// or https:// address in ASCII, with no query.")})
         if "@" in parts.netloc:
             raise ValidationError({"url": _("Approvers see this address. Give the password as the credential.")})
+        self.url = parts.scheme + self.url[len(parts.scheme) :]  # in lower case
 
 
 class Message(models.Model):

@@ -10,10 +10,10 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 
 from audit.entries import Actor
 from opsconsole.gateway.agent_form import own_spellings, tool_choices
-from opsconsole.gateway.destination_form import OUR_SECRETS, VARIABLE
+from opsconsole.gateway.destination_form import OUR_SECRETS
 from opsconsole.operations.models import Agent
 from opsconsole.operations.states import State
-from opsconsole.people.configuring import UNKNOWN_NAME, ConfigurationForm, Edit
+from opsconsole.people.configuring import NOT_A_VARIABLE, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json
@@ -28,7 +28,6 @@ from .models import Subscription
 Kind = Subscription.Kind
 FILTERS = ("tools", "agents", "groups", "states")
 ONLY_FOR = {"url": Kind.WEBHOOK, "allow_private": Kind.WEBHOOK, "secret": Kind.WEBHOOK, "redis_env": Kind.STREAM}
-NOT_A_NAME = _("Give the name of an environment variable, not its value.")
 # Standard Webhooks advises retries over several days (with the default backoff these take three), and 15 to 30 seconds.
 PATIENCE = {"max_attempts": 160, "timeout_seconds": 15}
 
@@ -85,7 +84,7 @@ class SubscriptionForm(ConfigurationForm):
         if (variable := entry.get("secret_env")) is None:
             return entry
         if not VARIABLE.fullmatch(variable) or variable.startswith(signing.PREFIX):  # the error must not repeat it
-            raise forms.ValidationError({"secret_env": NOT_A_NAME})
+            raise forms.ValidationError({"secret_env": NOT_A_VARIABLE})
         if not (secret := os.environ.get(variable)):
             raise forms.ValidationError({"secret_env": _("The environment variable %s is not set.") % variable})
         return entry | {"secret": secret}
@@ -125,7 +124,7 @@ class SubscriptionForm(ConfigurationForm):
     def clean_redis_env(self) -> str:
         variable = self.cleaned_data["redis_env"]
         if variable and not VARIABLE.fullmatch(variable):
-            raise forms.ValidationError(NOT_A_NAME)
+            raise forms.ValidationError(NOT_A_VARIABLE)
         if OUR_SECRETS.fullmatch(variable):
             raise forms.ValidationError(_("%s belongs to the console, and is never sent anywhere.") % variable)
         return variable

@@ -8,7 +8,8 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from unfold.widgets import INPUT_CLASSES, SELECT_CLASSES
 
-from opsconsole.operations.conditions import NUMERIC, Comparison, as_decimal, folded, from_declared
+from opsconsole.operations.conditions import NUMERIC, Comparison, as_decimal, from_declared
+from opsconsole.spelling import folded
 from opsconsole.tools import Condition, Json
 
 MOST_CONDITIONS = 10

@@ -5,7 +5,7 @@ from django import forms
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.people.configuring import ConfigurationForm
+from opsconsole.people.configuring import NOT_A_VARIABLE, VARIABLE, ConfigurationForm
 from opsconsole.tools import MAIL, Json
 from outbox.destinations import destinations, encrypted
 from outbox.models import Destination
@@ -13,7 +13,6 @@ from outbox.models import Destination
 from .models import Declaration
 from .steps import calls_of, header_problem, read_steps
 
-VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 OUR_SECRETS = re.compile(r"OPSCONSOLE_.*|CELERY_.*|DATABASE_URL|REDIS_URL|EMAIL_URL|PGPASSWORD", re.IGNORECASE)
 
 
@@ -60,7 +59,7 @@ class DestinationForm(ConfigurationForm):
     def clean_credential_env(self) -> str:
         variable = self.cleaned_data["credential_env"]
         if variable and not VARIABLE.fullmatch(variable):
-            raise forms.ValidationError(_("Give the name of an environment variable, not its value."))
+            raise forms.ValidationError(NOT_A_VARIABLE)
         if OUR_SECRETS.fullmatch(variable):
             raise forms.ValidationError(_("%s belongs to the console, and is never sent anywhere.") % variable)
         return variable

@@ -1,7 +1,7 @@
 """A declared tool's steps: what may be written, and the `Step`s that it stands for."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, cast
 
 import pydantic
@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from opsconsole.operations.placeholders import PLACEHOLDER, names_in
+from opsconsole.spelling import suggestion
 from opsconsole.tools import MAIL, Http, Recovery, Step
 from outbox.models import Destination, header_validator, name_validator
 
@@ -53,11 +54,17 @@ def _read_step(entry: Any, number: int) -> Step:
         step = _Step.model_validate(entry)
     except pydantic.ValidationError as error:
         fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")  # a typo explains the rest
-        ours = {"extra_forbidden": _("Unknown key."), "model_type": _("Give a table.")}
         name = entry.get("name", number) if isinstance(entry, dict) else number
-        raise _wrong(name, ".".join(map(str, fault["loc"])), ours.get(fault["type"], f"{fault['msg']}.")) from None
+        raise _wrong(name, ".".join(map(str, fault["loc"])), _in_words(fault)) from None
     undo = step.undo and step.undo.as_step(f"undo-{step.name}", step.undo.destination or step.destination)
     return step.as_step(step.name, step.destination, critical=step.critical, undo=undo)
+
+
+def _in_words(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "extra_forbidden":
+        *within_undo, key = fault["loc"]
+        return _("Unknown key.") + " " + suggestion(key, (_Call if within_undo else _Step).model_fields)
+    return _("Give a table.") if fault["type"] == "model_type" else f"{fault['msg']}."
 
 
 def check_steps(steps: tuple[Step, ...], arguments: Collection[str]) -> None:

@@ -13,6 +13,7 @@ from opsconsole.operations.proposals import check_json, read_json
 from opsconsole.people.configuring import ConfigurationForm, one_of
 from opsconsole.tools import Json, Refusal, Risk
 
+from .keywords import check_keywords
 from .models import Declaration
 from .schemas import Schema, read_schema
 from .steps import check_steps, misspelt_placeholders, read_steps
@@ -128,6 +129,8 @@ class ToolForm(ConfigurationForm):
             return
         try:
             schema = read_schema(json.loads(data["schema"]))
+            if not self.instance.server_id:  # nobody here could correct a server's
+                check_keywords(schema.document)
         except forms.ValidationError as error:
             self.add_error("schema", error)
             return

@@ -4,7 +4,7 @@ from django import forms
 from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.people.configuring import ConfigurationForm, one_of
+from opsconsole.people.configuring import NOT_A_VARIABLE, ConfigurationForm, one_of
 from outbox.destinations import encrypted
 from outbox.models import Destination
 
@@ -48,7 +48,7 @@ class SourceForm(ConfigurationForm):
     def clean_secret_env(self) -> str:
         variable = self.cleaned_data["secret_env"]
         if variable and (not variable.isidentifier() or variable.startswith("whsec_")):
-            raise forms.ValidationError(_("Give the name of an environment variable, not its value."))
+            raise forms.ValidationError(NOT_A_VARIABLE)
         return variable
 
     def clean_secret(self) -> str:

@@ -1,8 +1,9 @@
 """Making the database say what a configuration file says, all of it or none."""
 
-import difflib
+import re
 import tomllib
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +14,7 @@ from django.db import transaction
 
 from audit.entries import Actor
 from opsconsole.people.configuring import ConfigurationForm, Edit, take_turn
+from opsconsole.spelling import suggestion
 from opsconsole.store import cache
 from opsconsole.store.change import Change
 from opsconsole.tools import Invalid, Json
@@ -33,7 +35,7 @@ def apply(content: bytes, actor: Actor, *, dry_run: bool = False) -> list[Edit]:
     document = _read(content)
     for name in document:
         if name not in _sections:
-            raise _refusal(f"Unknown section {name!r}. {_suggestion(name, _sections)}")
+            raise _refusal(f"Unknown section {name!r}. {suggestion(name, _sections)}")
     try:
         with transaction.atomic():
             edits = _write(document, actor)
@@ -47,11 +49,21 @@ def _read(content: bytes) -> Json:
     if len(content) > LARGEST_FILE:
         raise _refusal("The file is larger than 10 MiB.")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        return tomllib.loads(text := content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise _refusal("Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise _refusal(f"This is not TOML: {error}.") from None
+        raise _refusal(f"This is not TOML: {error}.{_odd_character(text, str(error))}") from None
+
+
+def _odd_character(text: str, error: str) -> str:
+    """A no-break space or a curly quote, pasted from a document, looks right in an editor."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", error)):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if found == "\r":
+        return " End lines with LF or CRLF."
+    return "" if found.isascii() else f" There is a {unicodedata.name(found, 'control character').lower()} there."
 
 
 def _write(document: Json, actor: Actor) -> list[Edit]:
@@ -93,11 +105,14 @@ def _valid_form(section: Section, entry: Json) -> ConfigurationForm:
     keys = section.keys()
     for key, value in entry.items():
         if key not in keys:
-            raise forms.ValidationError({key: f"Unknown key. {_suggestion(key, keys)}"})
+            raise forms.ValidationError({key: f"Unknown key. {suggestion(key, keys)}"})
         if wanted := _wanted_instead(keys[key], value):
             raise forms.ValidationError({key: f"Give {wanted}."})
+        if isinstance(field := keys[key], forms.TypedChoiceField) and value and not field.valid_value(value):
+            choices = [choice for choice, _label in field.widget.choices if choice]
+            raise forms.ValidationError({key: f"“{value}” is not a choice. {suggestion(value, choices)}"})
     data = section.from_file(entry)
-    named = {section.identity: entry.get(section.identity, "")} if section.identity else {}
+    named = {section.identity: entry.get(section.identity, "").strip()} if section.identity else {}
     form = section({}, instance=section._meta.model._default_manager.filter(**named).first(), among_others=True)
     form.data = form.before | data  # a key that is left out keeps its value
     if not form.is_valid():
@@ -131,11 +146,6 @@ def _blaming(place: str) -> Iterator[None]:
     except forms.ValidationError as error:
         key, (problem, *_) = next(iter(error.message_dict.items()))
         raise _refusal(f"{place}: {problem}" if key == NON_FIELD_ERRORS else f"{place}: {key}: {problem}") from None
-
-
-def _suggestion(wrong: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(wrong, list(known), 1)
-    return f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
 
 
 def _refusal(detail: str) -> Invalid:

@@ -1,7 +1,6 @@
 """Comparing a call's arguments with a rule's values. An answer of None means that nobody can tell."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cached_property
@@ -11,11 +10,11 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.marks import is_stand_in
+from opsconsole.spelling import folded
 from opsconsole.tools import Condition, Json
 
 # Stricter than Decimal, which also reads "NaN", "1_000", "1e9" and other scripts' digits.
 DECIMAL = re.compile(r"[+-]?[0-9]{1,40}(\.[0-9]{1,40})?")
-SAME_I = str.maketrans({"İ": "i", "ı": "i"})
 
 
 class Comparison(models.TextChoices):
@@ -107,15 +106,6 @@ def as_decimal(value: Any) -> Decimal | None:
     if type(value) in (int, float):
         value = f"{Decimal(str(value)):f}"
     return Decimal(value) if isinstance(value, str) and DECIMAL.fullmatch(value) else None
-
-
-def folded(value: Any) -> str:
-    """Neither case, spacing nor an invisible character gets a value past a rule."""
-    text = str(value)
-    if not text.isascii():
-        letters = unicodedata.normalize("NFKC", text).translate(SAME_I)
-        text = "".join(each for each in letters if unicodedata.category(each) != "Cf")
-    return " ".join(text.casefold().split())
 
 
 def _identity(value: Any) -> Decimal | str:

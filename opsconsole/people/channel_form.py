@@ -11,7 +11,7 @@ from opsconsole.tools import Json
 from outbox.destinations import decrypted, encrypted
 from outbox.models import Destination
 
-from .configuring import ConfigurationForm, one_of
+from .configuring import NOT_A_VARIABLE, ConfigurationForm, one_of
 from .notification_models import Channel
 
 LONGEST_URL = 2000
@@ -49,7 +49,7 @@ class ChannelForm(ConfigurationForm):
         if (variable := entry.get("url_env")) is None:
             return entry
         if not variable.isidentifier():  # it may be the URL itself, which the error must not repeat
-            raise forms.ValidationError({"url_env": _("Give the name of an environment variable, not its value.")})
+            raise forms.ValidationError({"url_env": NOT_A_VARIABLE})
         if not (url := os.environ.get(variable)):
             raise forms.ValidationError({"url_env": _("The environment variable %s is not set.") % variable})
         return entry | {"url": url}

@@ -1,6 +1,7 @@
 """Changing configuration. A form is a section of the file that `apply` reads and also a page of the admin."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.db.models import Model, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from audit.entries import Actor, record
+from opsconsole.spelling import folded
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json
@@ -16,6 +18,8 @@ from opsconsole.tools import Json
 from . import revocations
 
 UNKNOWN_NAME = {"invalid_choice": _("“%(value)s” does not exist.")}
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+NOT_A_VARIABLE = _("Give the name of an environment variable, not its value.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +76,16 @@ class ConfigurationForm(forms.ModelForm):
     def check_with_others(self) -> None:
         """Raise a ValidationError for a rule that spans rows. `apply` asks once it has written the whole file."""
 
+    def _refuse_look_alike(self) -> None:
+        """Else a slip in a name would make a twin, and leave the row that was meant as it was: still active, say."""
+        if self.is_new and isinstance(name := self.cleaned_data.get(self.identity), str):
+            wanted, taken = folded(name), self._meta.model._default_manager.values_list(self.identity, flat=True)
+            if twin := next((each for each in taken if each != name and folded(each) == wanted), None):
+                problem = _("“%s” exists already. Spell it exactly so, or choose a name that looks different.")
+                self.add_error(self.identity, problem % twin)
+
     def _post_clean(self) -> None:
+        self._refuse_look_alike()
         super()._post_clean()  # type: ignore[misc]
         if not self.errors and not self.among_others:
             try:

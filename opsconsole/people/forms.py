@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Manager
 from opsconsole.tools import Json
 
-from .configuring import ConfigurationForm, any_of, names
+from .configuring import NOT_A_VARIABLE, VARIABLE, ConfigurationForm, any_of, names
 from .models import Role, User
 
 
@@ -55,6 +55,8 @@ class UserForm(ConfigurationForm):
     def from_file(cls, entry: Json) -> Json:
         if (variable := entry.get("password_env")) is None:
             return entry
+        if not VARIABLE.fullmatch(variable):  # it may be the password, which must not reach a log
+            raise forms.ValidationError({"password_env": NOT_A_VARIABLE})
         if not (password := os.environ.get(variable)):
             raise forms.ValidationError({"password_env": _("The environment variable %s is not set.") % variable})
         try:

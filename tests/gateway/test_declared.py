@@ -5,6 +5,7 @@ import pytest
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.operations import agents, registry
+from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
 from opsconsole.tools import Conflict, Invalid
@@ -131,6 +132,12 @@ def test_risk_is_high_unless_it_is_said(pay):
     assert Entry.objects.filter(action="tool.created").latest("id").facts["after"]["risk"] == "high"
 
 
+def test_an_argument_may_be_named_like_a_misspelt_keyword_and_carry_annotations(pay):
+    annotated = {"type": "object", "default": {"maxlength": 1}, "example": {}, "x-widget": "box", "format": "binary"}
+    declare(schema=schema(maxlength=annotated))
+    assert for_agent(pay())["arguments"]["maxlength"] == {"maxlength": 1}
+
+
 def test_a_schema_fetches_nothing(pay, receiver):
     for document in (schema(amount={"$ref": f"{receiver.url}/s"}), schema() | {"$schema": f"{receiver.url}/s"}):
         with pytest.raises(Invalid, match="schema: "):
@@ -146,7 +153,7 @@ def test_a_credential_cannot_move_into_a_key_header(pay):
 MISTAKES = [
     ({"name": "gorev_olustur"}, "name: A built-in tool"),
     ({"name": "new", "schema": schema(), "steps": [step()]}, "approver_group: A tool of high risk"),
-    ({"risk": "none"}, "risk: Select a valid choice"),
+    ({"risk": "none"}, "risk: “none” is not a choice. Use one of these: low, medium, high."),
     ({"repeatable": True}, "cannot be repeatable"),
     ({"business_key": ["note"], "schema": schema(note={})}, "business_key: “note” is not a required property"),
     ({"subject": "nothing"}, "subject: “nothing”"),
@@ -160,13 +167,20 @@ MISTAKES = [
     ({"schema": schema(a={"type": "integer", "default": "x"})}, "The default of a"),
     ({"schema": schema(a={"$ref": "#", "default": {}})}, "without end"),
     ({"schema": schema(rationale={})}, "reserved"),
+    ({"schema": schema(a={"maxlength": 3})}, "properties.a.maxlength: Unknown keyword. Did you mean maxLength?"),
+    *[
+        ({"schema": schema(a={"anyOf": [{"items": {mark: "secret"}}]})}, "Did you mean x-sensitivity?")
+        for mark in ("x-sensitivty", "X-Sensitivity", "x_sensitivity", "sensitivity", "x-sensitive")
+    ],
+    ({"schema": schema(a={"format": "e-mail"})}, "a.format: “e-mail” would not be checked. Did you mean email?"),
+    ({"schema": schema() | {"business_key": ["invoice"]}}, "move it above [tools.schema]"),
     ({"steps": []}, "1 to 20 steps"),
     ({"steps": ["charge"]}, "step “1”: Give a table"),
     ({"steps": [step(), step()]}, "Two steps"),
     *[
         ({"steps": [step(**keys)]}, expected)
         for keys, expected in [
-            ({"pth": "/"}, "tool 'pay_invoice': steps: step “charge”: pth: Unknown key."),
+            ({"pth": "/"}, "tool 'pay_invoice': steps: step “charge”: pth: Unknown key. Did you mean path?"),
             ({"name": "a:undo"}, "name: Use letters"),
             ({"name": "a.b"}, "name: Use letters"),
             ({"critical": "no"}, "critical: Input should be a valid boolean"),

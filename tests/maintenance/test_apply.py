@@ -107,12 +107,29 @@ def test_the_mail_destination_and_a_packs_settings_are_tuned():
     assert applied(text) == []
 
 
+def test_a_stray_space_in_a_name_and_a_scheme_in_capitals_are_read_as_meant(run):
+    text = 'destinations = [{ name = "d ", url = "HTTPS://example.com/A" }]'
+    assert (run(text), run(text)) == (["Created destination d"], ["Nothing to change."])
+    assert destinations()["d"].url == "https://example.com/A"
+
+
 def destination(keys):
     return f'destinations = [{{ name = "d", url = "https://example.com", {keys} }}]'
 
 
 MISTAKES = [
     ("[[user]]", "Unknown section 'user'. Did you mean users?"),
+    ("[[USERS]]", "Did you mean users?"),
+    ("[[steps]]", "Unknown section 'steps'. Use one of these: groups, users,"),
+    ("[[groups]]\r\nname = “A”", "column 8). There is a left double quotation mark there."),
+    ('[[groups]]\nname =\u00a0"A"', "There is a no-break space there."),
+    ('[[groups]]\rname = "A"', "End lines with LF or CRLF."),
+    ('users = [{ username = "Legal-Clerk", is_active = false }]', "username: “legal-clerk” exists already."),
+    ('agents = [{ name = "Contract-Agent", sponsor = "legal-clerk" }]', "name: “contract-agent” exists already."),
+    ('groups = [{ name = "Satış" }, { name = "SATIŞ" }]', "“Satış” exists already."),
+    ('groups = [{ name = "Müdür" }, { name = "Mu\u0308\u200bdür" }]', "“Müdür” exists already."),
+    ('users = [{ username = "u", language = "TR" }]', "language: “TR” is not a choice. Did you mean tr?"),
+    ('users = [{ username = "u", password_env = "seven kettles" }]', "password_env: Give the name of an environment"),
     ("[users]", "[[users]]"),
     ("[[legalops]]", "one table: [legalops]"),
     ("users = ", "This is not TOML"),
