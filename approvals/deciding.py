@@ -29,9 +29,18 @@ def active(user_ids: tuple[int, ...]) -> frozenset[int]:
     return frozenset(delegations.able().filter(pk__in=user_ids).values_list("pk", flat=True))
 
 
+@remembered
+def _operators() -> frozenset[int]:
+    return frozenset(delegations.able().filter(roles__contains=["operator"]).values_list("pk", flat=True))
+
+
+def without_a_group(named: Iterable[int]) -> frozenset[int]:
+    return active(tuple(named)) | _operators()
+
+
 def seats(approval: Approval) -> frozenset[int]:
     """Who may decide in their own right."""
-    people = managers_of(approval.group) if approval.group else active(tuple(approval.named))
+    people = managers_of(approval.group) if approval.group else without_a_group(approval.named)
     return people.difference(approval.excluded)
 
 

@@ -69,7 +69,7 @@ class Approval(models.Model):
     digest = models.TextField()
     rule = models.TextField()  # which rule asked
     group = models.TextField(blank=True)  # whose managers decide
-    named = ArrayField(models.BigIntegerField(), default=list)  # who decides where there is no group
+    named = ArrayField(models.BigIntegerField(), default=list)  # they and operators decide where there is no group
     excluded = ArrayField(models.BigIntegerField(), default=list)
     quorum = models.IntegerField(default=1)
     state = models.TextField(choices=State, default=State.OPEN)

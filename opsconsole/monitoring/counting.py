@@ -6,7 +6,7 @@ from typing import Any
 
 from audit.models import Entry
 from opsconsole.operations.models import Operation
-from opsconsole.operations.states import OPEN, State
+from opsconsole.operations.states import OPEN, Reason, State
 from opsconsole.store.change import Change
 from outbox.models import Message
 from outbox.outcomes import Outcome
@@ -22,7 +22,7 @@ log = logging.getLogger("opsconsole.calls")
 
 def count_ending(change: Change, operation: Operation, entry: Entry) -> None:
     if outcome := ENDINGS.get(entry.action):
-        asked_for = operation.progress.undone_by or operation.progress.cancelled_by
+        asked_for = operation.progress.undone_by or operation.reason == Reason.CANCELLED
         outcome = UNDONE if outcome == State.COMPENSATED and asked_for else outcome
         change.after_commit(partial(totals.count, "operations", outcome))
 

@@ -42,7 +42,7 @@ def for_agent(operation: Operation) -> Json:
     if operation.reason:
         with translation.override(None):
             explanation = operation.explanation
-    cancelling = "It will be cancelled once the call under way is settled." if operation.progress.cancelled_by else ""
+    cancelling = "It will be cancelled once the call under way is settled." if operation.cancellation_waits else ""
     edited = EDITED.format(", ".join(operation.progress.edited)) if operation.progress.edited else ""
     erased = ERASED if operation.erased else ""
     sentences = [

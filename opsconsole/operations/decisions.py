@@ -130,7 +130,10 @@ def outdate(change: Change, operation: Operation, code: str = "") -> None:
     """End a locked operation at the gate. `code` is that of the refusal which it would meet now."""
     gate.withdraw(change, operation)
     history.move(change, operation, operation.expire, WORKER, Reason.OUTDATED, code)
-    reminding.tell_expired(change, operation, change.lock(Approval, operation.approval_id))
+    if operation.approval_id:
+        reminding.tell_expired(change, operation, change.lock(Approval, operation.approval_id))
+    else:  # it needed no approval, and has waited out a pause
+        notify(change, operation.interested, Notification.Kind.EXPIRED, operation.id, mail=True)
 
 
 def _reject(change: Change, operation: Operation, user: User, reason: str) -> None:

@@ -119,20 +119,16 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
     change.save(operation, *planning.SHOWN, "seed")
     details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}
     history.record(change, operation, edit.user.actor, EDITED, "edited", **details)
-    resembles = str(repeated.id) if repeated else ""
-    gate.ask(change, operation, edit.user.actor, _rule(repeated), resembles, approving=edit.user.pk)
+    if repeated:
+        gate.ask_about_repeat(change, operation, edit.user.actor, repeated, approving=edit.user.pk)
+    else:
+        gate.ask(change, operation, edit.user.actor, Reason.CHANGED, approving=edit.user.pk)
 
     approval = change.lock(Approval, operation.approval_id)
     if edit.user.pk not in deciding.entitled(approval):
         detail = _("With this change it would no longer be yours to approve. Reject it instead, and say what you want.")
         raise Forbidden("beyond_editor", detail)
-    return Revision(operation, approval, before, resembles)
-
-
-def _rule(repeated: Operation | None) -> Reason:
-    if repeated is None:
-        return Reason.CHANGED
-    return Reason.REPEATS_COMPENSATED if repeated.state == State.COMPENSATED else Reason.SUSPECTED_DUPLICATE
+    return Revision(operation, approval, before, str(repeated.id) if repeated else "")
 
 
 def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | None:
@@ -153,20 +149,23 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | 
         held = Key.objects.filter(operation=operation, kind=Kind.BUSINESS, lifted_at=None)
         held.update(lifted_at=change.now + keys.CONTENT_LASTS)
     if business:
-        wanted = {fingerprints[0]: _slot(Kind.BUSINESS, business)} if business != former else {}
+        wanted = {fingerprints[0]: _slot(Kind.BUSINESS, business, operation)}
     elif tool.repeatable:
         wanted = {}
     else:
-        wanted = {each: _slot(Kind.CONTENT, keys.content_key(each, operation.requester_id)) for each in fingerprints}
+        requester = operation.requester_id
+        wanted = {each: _slot(Kind.CONTENT, keys.content_key(each, requester), operation) for each in fingerprints}
 
     repeated = None
     for fingerprint, slot in wanted.items():
-        earlier = slot.holder.operation if slot.holder and slot.holder.operation_id != operation.id else None
-        if earlier and business and earlier.state != State.COMPENSATED:
+        earlier = slot.holder.operation if slot.holder else None
+        if earlier and business and keys.taken_by(earlier):
             detail = _("Another operation, proposed on %(day)s, already does this. It must not be done twice.")
             raise Conflict("business_key_taken", detail % {"day": day(timezone.localdate(earlier.created_at))})
-        if earlier and (earlier.state == State.COMPENSATED or keys.live(slot.holder, change.now)):
+        if keys.suspects(slot, change.now):
             repeated = earlier
+        if business and business == former:
+            continue
         keys.take(change, slot, operation, fingerprint, operation.agent_id, operation.requester_id)
         if business:
             operation.seed = keys.seed(slot)
@@ -181,8 +180,8 @@ def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:
     return list(dict.fromkeys(keys.fingerprint(tool, each) for each in (arguments, bare)))
 
 
-def _slot(kind: Kind, digest: str) -> keys.Slot:
-    return keys.look_up({kind: digest})[kind]
+def _slot(kind: Kind, digest: str, besides: Operation | None = None) -> keys.Slot:
+    return keys.look_up({kind: digest}, besides)[kind]
 
 
 def _outdated() -> Conflict:

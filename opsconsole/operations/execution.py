@@ -164,7 +164,7 @@ def stall(change: Change, operation: Operation, actor: Actor, reason: Reason, de
 
 
 def hand_over(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str = "") -> None:
-    operation.advanced_at, operation.progress.cancelled_by = change.now, ""
+    operation.advanced_at = change.now
     history.move(change, operation, operation.hand_over, actor, reason, detail)
     call_operators(change, operation)
 
@@ -179,8 +179,9 @@ def call_operators(change: Change, operation: Operation) -> None:
 
 def wind_down(change: Change, operation: Operation, actor: Actor) -> None:
     """Carry out a cancellation. What was or may have been applied is compensated, or left to a person."""
-    by, operation.progress.cancelled_by = operation.progress.cancelled_by, ""
+    by = operation.progress.cancelled_by
     if not operation.may_have_effect():
+        operation.progress.cancelled_by = ""
         history.move(change, operation, operation.cancel, actor, Reason.CANCELLED, by)
     elif irreversible(operation) or operation.fate_of(operation.progress.current) is Fate.UNKNOWN:
         hand_over(change, operation, actor, Reason.CANCELLED, by)

@@ -41,7 +41,7 @@ def note_state(operation: Operation) -> None:
     if operation.state in OPEN:
         return
     unreconciled = operation.state in WITHOUT_EFFECT and not progress.started and not progress.proposed_in_recovery
-    if unreconciled and operation.plan.steps:
-        operation.alert = operation.plan.steps[0].name
+    if unreconciled and (operation.plan.steps or operation.undoes_id):
+        operation.alert = operation.plan.steps[0].name if operation.plan.steps else operation.tool
     else:
         progress.forgotten_since = None

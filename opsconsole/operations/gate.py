@@ -8,8 +8,7 @@ from django.utils import timezone
 from approvals import deciding
 from approvals.models import Approval
 from audit.entries import Actor
-from opsconsole.people.directory import with_role
-from opsconsole.people.models import Notification, Role
+from opsconsole.people.models import Notification
 from opsconsole.people.notifications import announce, notify
 from opsconsole.store import rows
 from opsconsole.store.change import Change
@@ -17,7 +16,7 @@ from opsconsole.tools import Risk
 
 from . import cover, history
 from .models import Operation
-from .states import Reason
+from .states import Reason, State
 
 TIME_TO_DECIDE = timedelta(days=14)
 
@@ -44,7 +43,7 @@ def ask(
             digest=operation.digest,
             rule=rule,
             group=operation.group,
-            named=[] if operation.group else sorted({*operation.interested, *with_role(Role.OPERATOR)}),
+            named=[] if operation.group else operation.interested,
             excluded=operation.interested if operation.risk == Risk.HIGH else [],
             quorum=quorum or operation.plan.approvals,
             opened_at=change.now,
@@ -63,6 +62,16 @@ def ask(
     cover.review(change, approval)
 
 
+def ask_about_repeat(
+    change: Change, operation: Operation, actor: Actor, earlier: Operation, *, approving: int | None = None
+) -> None:
+    progress = operation.progress
+    if earlier.alert and earlier.progress.forgotten_since and not progress.forgotten_since:  # never reconciled
+        progress.forgotten_since, progress.proposed_in_recovery = earlier.progress.forgotten_since, True
+    rule = Reason.REPEATS_COMPENSATED if earlier.state == State.COMPENSATED else Reason.SUSPECTED_DUPLICATE
+    ask(change, operation, actor, rule, str(earlier.id), approving=approving)
+
+
 def withdraw(change: Change, operation: Operation) -> None:
     if operation.approval_id:
         deciding.close(change, change.lock(Approval, operation.approval_id), Approval.State.VOID)
@@ -74,7 +83,7 @@ def approvers_remain(operation: Operation) -> bool:
     if operation.group:
         others = frozenset(approvers) - deciding.managers_of(operation.group)
         return not others or deciding.stood_in_for_managers(operation.id, operation.group, others)
-    return len(deciding.active(tuple(approvers))) == len(approvers)
+    return not approvers or deciding.without_a_group(operation.interested).issuperset(approvers)
 
 
 def _expiry(operation: Operation, now: datetime) -> datetime:

@@ -15,7 +15,7 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Json, Plan, Risk
 
 from .models import Key, Operation
-from .states import WITHOUT_EFFECT
+from .states import WITHOUT_EFFECT, State
 
 Kind = Key.Kind
 
@@ -61,10 +61,17 @@ def rejection_key(fingerprint: str, business: str) -> str:
     return _hmac(f"rejection {fingerprint} {business}".encode())
 
 
-def look_up(digests: dict[Kind, str]) -> dict[Kind, Slot]:
+def objection_key(objection: str) -> str:
+    return _hmac(f"objection {objection}".encode())
+
+
+def look_up(digests: dict[Kind, str], besides: Operation | None = None) -> dict[Kind, Slot]:
+    """`besides` is an operation whose own records must not hide another's."""
     generations = dict(rows.execute(GENERATIONS, [list(digests.values())]))
     return {
-        kind: Slot(kind, digest, generations.get(digest, 0), _holder(kind, digest) if digest in generations else None)
+        kind: Slot(kind, digest, generations[digest], _holder(kind, digest, besides))
+        if digest in generations
+        else Slot(kind, digest, 0, None)
         for kind, digest in digests.items()
     }
 
@@ -125,11 +132,23 @@ def live(key: Key | None, now: datetime) -> Key | None:
     return key if key and ((end := expires_at(key)) is None or now < end) else None
 
 
-def _holder(kind: Kind, digest: str) -> Key | None:
+def taken_by(earlier: Operation) -> bool:
+    """Whether the holder of a business key keeps others from it."""
+    return earlier.state not in (State.COMPENSATED, *WITHOUT_EFFECT)
+
+
+def suspects(slot: Slot, now: datetime) -> bool:
+    """Whether a repeat needs a person. An alert says that what seemed to come to nothing may have had an effect."""
+    earlier = slot.holder and slot.holder.operation
+    return bool(earlier and (earlier.state == State.COMPENSATED or earlier.alert or live(slot.holder, now)))
+
+
+def _holder(kind: Kind, digest: str, besides: Operation | None) -> Key | None:
     records = Key.objects.filter(digest=digest).select_related("operation").order_by("-generation")
     if kind in (Kind.BUSINESS, Kind.CONTENT):  # a repeat that came to nothing must not hide the one before it
-        records = records.exclude(operation__state__in=WITHOUT_EFFECT).exclude(lifted_at__lte=timezone.now())
-    return records.first()
+        records = records.exclude(operation__state__in=WITHOUT_EFFECT, operation__alert="")
+        records = records.exclude(lifted_at__lte=timezone.now())
+    return (records.exclude(operation=besides) if besides else records).first()
 
 
 def _hmac(text: bytes) -> str:

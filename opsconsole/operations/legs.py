@@ -14,7 +14,7 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send, Topic
 
-from . import calls, execution, history, pausing, sealing
+from . import calls, execution, history, keys, pausing, sealing
 from .models import Operation
 from .placeholders import Unfillable
 from .states import Reason
@@ -66,6 +66,7 @@ class LegTopic(Topic):
         elif result.outcome is Outcome.WITHHELD:
             execution.drop_message(change, operation)
             calls.note_withheld(change, operation)
+            operation.leg.objections = sorted({*operation.leg.objections, keys.objection_key(result.summary)})
             if operation.progress.cancelled_by:
                 execution.wind_down(change, operation, WORKER)
             elif result.summary in Reason.values:

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from audit.entries import record
 from opsconsole.people.models import User
+from opsconsole.store import rows
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden, Invalid
@@ -42,11 +43,12 @@ def resume(user: User, scope: str, name: str) -> None:
 def covering(operation: Operation, destination: str = "") -> Pause | None:
     if not (pauses := _pauses()):
         return None
-    agent = agents.caller(operation.agent_id).name if operation.agent_id else ""
+    undo = operation.progress.undone_by  # its calls are made in the name of the operation that it undoes
+    owners = [operation, *(rows.by_id(Operation, [undo]).values() if undo else ())]
     scopes = [
         (Scope.EVERYTHING, ""),
-        (Scope.AGENT, agent),
-        (Scope.TOOL, operation.tool),
+        *((Scope.AGENT, agents.caller(each.agent_id).name) for each in owners if each.agent_id),
+        *((Scope.TOOL, each.tool) for each in owners),
         (Scope.DESTINATION, destination),
     ]
     return next((pauses[scope] for scope in scopes if scope in pauses), None)

@@ -65,7 +65,7 @@ def objection(plan: Plan, agent_id: int | None) -> str:
         now = judged(plan, agent_id)
     except Forbidden as refusal:
         return refusal.detail.rstrip(".")
-    stricter = now.risk != plan.risk or now.approvals != plan.approvals
+    stricter = (now.risk, now.approvals, now.group) != (plan.risk, plan.approvals, plan.group)
     return STRICTER if stricter else ""
 
 

@@ -22,6 +22,7 @@ class Leg(Struct, omit_defaults=True):
     doubted_at: datetime | None = None  # the start of the first call whose outcome is unknown
     given_up_at: datetime | None = None  # the end of the last one
     ordered: bool = False  # a person has said to send it
+    objections: list[str] = []  # the HMAC of each that was put to a person; an order overrules only these
 
 
 class Progress(Struct, omit_defaults=True):
@@ -34,7 +35,7 @@ class Progress(Struct, omit_defaults=True):
     approvers: list[int] = []
     edited: list[str] = []  # the arguments that an approver has changed
     versions: list[str] = []  # once edited: the rejection key of each content that it has had
-    cancelled_by: str = ""  # set while a cancellation waits for the current leg
+    cancelled_by: str = ""  # set until a cancellation is carried out, or a person decides otherwise
     undoing: bool = False
     undone_because: tuple[str, str] = ("", "")  # a reason and its detail
     undone_by: UUID | None = None  # the approved undo, if one started the compensation

@@ -24,7 +24,7 @@ from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
 from .proposals import Proposal
-from .states import Reason, State
+from .states import Reason
 
 RACES = 100  # each lost race was won by another proposal, so this many need as many at once
 
@@ -146,7 +146,7 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     rejection, twin = slots[Kind.REJECTION], slots.get(Kind.BUSINESS) or slots.get(Kind.CONTENT)
     earlier = twin.holder.operation if twin and twin.holder else None
 
-    if business and earlier and earlier.state != State.COMPENSATED:
+    if business and earlier and keys.taken_by(earlier):
         if request.fingerprint != earlier.fingerprint and plan.arguments != earlier.plan.arguments:
             detail = f"Operation {earlier.id} already does this, with other arguments. Do not propose it again."
             raise Conflict("business_key_taken", detail, operation=str(earlier.id))
@@ -157,10 +157,8 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     operation = _create(change, request, requester, plan, twin)
     if restore := forgotten.recovery():
         operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
-    if earlier and earlier.state == State.COMPENSATED:
-        gate.ask(change, operation, request.actor, Reason.REPEATS_COMPENSATED, str(earlier.id))
-    elif earlier and twin and keys.live(twin.holder, change.now):
-        gate.ask(change, operation, request.actor, Reason.SUSPECTED_DUPLICATE, str(earlier.id))
+    if earlier and twin and keys.suspects(twin, change.now):
+        gate.ask_about_repeat(change, operation, request.actor, earlier)
     elif restore:
         gate.ask(change, operation, request.actor, Reason.IN_RECOVERY)
     elif plan.risk is not Risk.LOW:

@@ -63,7 +63,8 @@ def decidable_by(user: User) -> QuerySet[Operation]:
         taken = has(made.filter(user=manager)) | has(by_a_delegate.filter(on_behalf_of=manager))
         return (untouched | ~taken) & ~Q(excluded__contains=[manager])
 
-    asked, groups = (Q(group__in=managed) | Q(group="", named__contains=[user.pk])) & seat_is_free(user.pk), {*managed}
+    without_a_group = Q(group="") if user.is_operator else Q(group="", named__contains=[user.pk])
+    asked, groups = (Q(group__in=managed) | without_a_group) & seat_is_free(user.pk), {*managed}
     for (manager, _first_day), theirs in _stands_in(user).items():
         asked |= Q(group__in=theirs.difference(managed)) & seat_is_free(manager)
         groups |= theirs

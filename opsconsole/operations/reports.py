@@ -19,7 +19,6 @@ from .progress import Fate
 from .states import UNDER_WAY, Reason, State
 
 CLOCK_SKEW = timedelta(minutes=5)  # the most that a signature's timestamp lets through
-LATEST_WISH = ("cancellation.requested", "takeover.happened", "takeover.send_again")
 
 NOT_APPLIED = remark("%(destination)s: reported as not applied")
 
@@ -115,8 +114,6 @@ def _settle(change: Change, operation: Operation, actor: Actor, report: Report) 
     step, leg, stopped = operation.step_of(operation.progress.current), operation.leg, operation.state
     gate.withdraw(change, operation)
     execution.drop_message(change, operation)
-    if stopped == State.NEEDS_HUMAN and not operation.progress.undoing:
-        operation.progress.cancelled_by = _cancelled_by(operation)
     if report.applied:
         if report.reply:
             calls.keep_reply(operation, report.reply)
@@ -126,11 +123,3 @@ def _settle(change: Change, operation: Operation, actor: Actor, report: Report) 
         execution.failed(change, operation, actor, Reason.REFUSED, NOT_APPLIED % {"destination": step.destination})
     else:
         looking_up.did_not_happen(change, operation, destinations()[step.destination])
-
-
-def _cancelled_by(operation: Operation) -> str:
-    """A cancellation that was left to a person for want of this answer goes ahead now."""
-    if operation.reason == Reason.CANCELLED:
-        return operation.detail
-    wish = Entry.objects.filter(operation=operation.id, action__in=LATEST_WISH).order_by("position").last()
-    return wish.facts.get("by", wish.actor) if wish and wish.action == LATEST_WISH[0] else ""

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from audit.entries import WORKER
 from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import calendar_day
 from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Refusal
@@ -15,14 +16,15 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send
 
-from . import agents, calls, execution, gate, history, planning, policy, proofs
+from . import agents, calls, execution, gate, history, keys, planning, policy, proofs
 from .legs import LegTopic, withheld
 from .models import Operation
-from .progress import Fate
+from .progress import Fate, Leg
 from .states import UNDER_WAY, Reason
 
 NOT_AS_APPROVED = remark("it is not what was approved")
 CANCELLED = remark("it was cancelled")
+ANSWERED_LATE = remark("a late answer says that an earlier call took effect")
 APPROVER_GONE = remark("somebody who approved it is no longer entitled to")
 OUT_OF_SCOPE = remark("its agent or requester may no longer touch this data")
 
@@ -59,15 +61,13 @@ class Sending(LegTopic):
         if result.outcome is not Outcome.APPLIED:
             return
         leg, successor = operation.progress.legs[name], execution.message_of(change, operation)
-        resending = successor and successor.topic == self.name and successor.lease_until
-        sent_again = leg.tries > message.tries + 1 or (resending and operation.progress.current == name)
-        still_open = (
-            operation.state in UNDER_WAY and operation.progress.current == name and leg.fate is not Fate.APPLIED
-        )
-        if still_open and not sent_again:
+        is_current = operation.progress.current == name
+        resending = is_current and successor and successor.topic == self.name and successor.lease_until
+        sent_again = resending or leg.tries > message.tries + 1
+        if is_current and operation.state in UNDER_WAY and leg.fate is not Fate.APPLIED and not resending:
             gate.withdraw(change, operation)
             _succeed(change, operation, result)
-        elif sent_again or leg.fate is not Fate.APPLIED:
+        if sent_again or leg.fate is not Fate.APPLIED:
             if operation.state in UNDER_WAY and leg.fate is Fate.PENDING:
                 leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, message.started_at, change.now
             operation.alert = name
@@ -81,28 +81,42 @@ def _objection(operation: Operation) -> str:
         return NOT_AS_APPROVED
     if progress.cancelled_by:
         return CANCELLED
+    if leg.fate is Fate.UNKNOWN and operation.step_of(progress.current).recovery is not Recovery.RESEND:
+        return ANSWERED_LATE  # while this message was leased
     if _dedupe_over(operation):
         return Reason.DEDUPE_OVER
     if progress.undoing:
         return ""
     if objection := policy.objection(operation.plan, operation.agent_id):
         return objection
-    if leg.ordered:
-        return ""
-    if operation.last_day and timezone.localdate() > operation.last_day:
+    if operation.last_day and calendar_day() > operation.last_day and not _overruled(leg, Reason.LAST_DAY_PASSED):
         return Reason.LAST_DAY_PASSED
     if leg.fate is Fate.UNKNOWN and not progress.forgotten_since:  # else this may be its first call
         return ""  # finding out what happened needs no authority
     if not gate.approvers_remain(operation):
         return APPROVER_GONE
-    try:
-        caller = agents.caller(operation.agent_id) if operation.agent_id else None
-        scope = planning.authorised_scope(caller, operation.tool, user_by_id(operation.requester_id))
-        if not scope.issuperset(operation.plan.touches):
-            return OUT_OF_SCOPE
-        return planning.tool_of(operation).objection(planning.run_of(operation))
-    except Refusal as refusal:
-        return refusal.detail.rstrip(".")
+    for check in (_lost_authority, _lost_precondition):
+        try:
+            objection = check(operation)
+        except Refusal as refusal:
+            objection = refusal.detail.rstrip(".")
+        if objection and not _overruled(leg, objection):
+            return objection
+    return ""
+
+
+def _overruled(leg: Leg, objection: str) -> bool:
+    return leg.ordered and keys.objection_key(objection) in leg.objections
+
+
+def _lost_authority(operation: Operation) -> str:
+    caller = agents.caller(operation.agent_id) if operation.agent_id else None
+    scope = planning.authorised_scope(caller, operation.tool, user_by_id(operation.requester_id))
+    return "" if scope.issuperset(operation.plan.touches) else OUT_OF_SCOPE
+
+
+def _lost_precondition(operation: Operation) -> str:
+    return planning.tool_of(operation).objection(planning.run_of(operation))
 
 
 def _dedupe_over(operation: Operation) -> bool:

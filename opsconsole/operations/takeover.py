@@ -36,7 +36,8 @@ class Verdict(StrEnum):
 
 
 def queue() -> QuerySet[Operation]:
-    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=timezone.now() - PATIENCE, undoes=None)
+    itself = Q(undoes=None) | Q(state=State.WAITING)  # once an undo has started, its original shows in its place
+    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=timezone.now() - PATIENCE) & itself
     needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=calendar_day())
     return Operation.objects.filter((Q(ended_at=None) & needed) | ~Q(alert=""))
 
@@ -89,7 +90,8 @@ def resolve(operation_id: UUID, user: User, verdict: Verdict, reason: str, *, se
             leg.tries += 1
             leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
         execution.drop_message(change, operation)
-        operation.progress.cancelled_by = ""
+        if verdict is not Verdict.HAPPENED or execution.irreversible(operation) or not operation.step_of(step).undo:
+            operation.progress.cancelled_by = ""  # else this is the outcome that a cancellation was waiting for
         _carry_out(change, operation, user.actor, verdict, reason, reply)
         return operation
 
@@ -110,7 +112,8 @@ def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verd
 
 
 def _order_resend(change: Change, operation: Operation, actor: Actor, reason: str) -> None:
-    planning.show(operation, planning.addressed(policy.judged(operation.plan, operation.agent_id)))
+    plan = operation.plan if operation.progress.undoing else policy.judged(operation.plan, operation.agent_id)
+    planning.show(operation, planning.addressed(plan))
     change.save(operation, *planning.SHOWN)
     stands = operation.digest == operation.progress.approved and gate.approvers_remain(operation)
     if operation.risk == Risk.HIGH or ((operation.progress.approvers or operation.plan.rulings) and not stands):

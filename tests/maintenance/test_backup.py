@@ -20,7 +20,7 @@ from opsconsole.launcher.demo import with_database
 from opsconsole.launcher.locks import wait_until
 from opsconsole.maintenance import archive, holding, journal, pruning, replaying, retention
 from opsconsole.maintenance.models import Hold, Retention
-from opsconsole.operations import agents, recovering
+from opsconsole.operations import agents, recovering, takeover
 from opsconsole.operations.calls import key_of
 from opsconsole.operations.cancelling import cancel
 from opsconsole.operations.models import Agent, Operation, Token
@@ -86,6 +86,27 @@ def test_rejecting_what_was_open_at_the_backup_alerts_operators(office, billing,
     operation = office.propose()
     restore()
     assert fresh(office.reject(operation)).alert == "charge"
+
+
+def test_rejecting_an_undo_that_was_open_at_the_backup_alerts_operators(office, billing, restore):
+    office.offer(step(undo="resend"))
+    undo = office.propose("undo_operation", {"operation": str(office.work(office.propose()).id), "reason": "Wrong"})
+    restore()
+    office.reject(undo)
+    assert list(takeover.queue()) == [undo]
+
+
+def test_a_repeat_of_what_expired_unreconciled_is_looked_up_first(office, billing, receiver, restore):
+    office.offer(step(recovery="lookup"), risk="medium", business_key=("invoice",))
+    first = office.propose(arguments={"invoice": "A"})
+    send_behind_its_back(receiver, first, "charge")
+    restore()
+    recovering.end(COMMAND_LINE, "Checked")
+    with later(days=15):
+        assert office.work(first).state == "expired"
+        repeat = office.propose(arguments={"invoice": "A"})
+        assert (office.work(office.approve(repeat)).state, len(receiver.effects)) == ("completed", 1)
+    assert repeat.reason == "suspected_duplicate"
 
 
 def test_a_proposal_that_came_to_nothing_does_not_change_the_next_ones_keys(office, billing):
@@ -258,6 +279,7 @@ def test_a_payment_open_at_the_backup_and_one_proposed_after_it_are_each_paid_on
         pay(old, "after", "second").raise_for_status()
         old.run("shell", "-c", APPROVE)
         assert wait_until(lambda: completed(old) == 2, PATIENCE)
+        old.run("audit", "checkpoint")  # all this can be over before the first sweep
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert "is not empty" in old.call("restore", file).stderr
     assert "--without-journal" in new.call("restore", file, "--journal", tmp_path).stderr and not new.home.exists()

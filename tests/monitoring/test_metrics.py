@@ -47,6 +47,13 @@ def test_outcomes_calls_and_retries_are_counted_and_retries_logged(office, recei
     assert (now("retries_total"), now("retries_total", outcome="applied")) == (2, 1)
 
 
+def test_what_is_compensated_because_it_was_cancelled_counts_as_undone(office, receiver, scrape):
+    office.offer(step(undo="resend"), step("book"))
+    receiver.script("/book", answer(429, headers={"Retry-After": "600"}))
+    office.work(cancelling.cancel(office.work(office.propose()).id, office.clerk.actor))
+    assert [scrape()("operations_total", outcome=each) for each in ("undone", "compensated")] == [1, 0]
+
+
 def test_what_is_rolled_back_is_not_counted(office, scrape):
     office.offer(step(), risk="medium")
     operation = office.propose()

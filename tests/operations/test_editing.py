@@ -8,6 +8,7 @@ from opsconsole.operations import advice, decisions, editing, registry
 from opsconsole.operations.models import Key, Operation, Rule
 from opsconsole.tools import Refusal
 from tests.office import GROUP, Pay, actions, at_once, fresh, later, step
+from tests.receiver import answer
 
 
 @pytest.fixture(autouse=True)
@@ -157,3 +158,11 @@ def test_of_two_edits_and_an_approval_in_one_instant_one_wins(office, deputy):
     (winner,) = (each for each in results if not isinstance(each, Refusal))
     assert office.work(operation).plan.arguments == winner.plan.arguments
     assert actions(operation).count("step.attempted") == 1
+
+
+def test_the_next_approver_of_an_edit_is_still_told_what_it_repeats(office, receiver):
+    office.offer(step(undo="resend"), step("book"), risk="high", business_key=("invoice",))
+    receiver.script("/book", answer(422))
+    undone = office.work(office.approve(office.propose(arguments={"invoice": "A"})))
+    edited = edit(office.propose(arguments={"invoice": "A"}), office.manager, amount="7.00")
+    assert (edited.reason, edited.detail) == ("repeats_compensated", str(undone.id))

@@ -6,11 +6,11 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from approvals.models import Decision, Manager
-from opsconsole.operations import decisions
+from opsconsole.operations import decisions, reading
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.people.models import User
 from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal
-from tests.office import GROUP, actions, at_once, fresh, later, step
+from tests.office import GROUP, Pay, actions, at_once, fresh, later, step
 
 pytestmark = pytest.mark.usefixtures("billing")
 
@@ -163,3 +163,17 @@ def test_a_subject_too_long_for_its_index_is_cut_there(office, monkeypatch):
     monkeypatch.setattr(tool, "plan", lambda call: msgspec.structs.replace(plan(call), subject=subject))
     operation = office.propose()
     assert (operation.subject, operation.plan.subject) == (subject[:600], subject)
+
+
+def test_without_a_group_those_who_are_operators_now_decide(office):
+    tool = office.offer(step(), risk="medium")
+    tool.plan = lambda call: msgspec.structs.replace(Pay.plan(tool, call), group="")
+    approved, waiting = office.approve(office.propose(), office.operator), office.propose()
+    office.operator.roles = []
+    office.operator.save()
+    successor = office.user("successor", roles=["operator"])
+    with pytest.raises(Forbidden):
+        office.approve(waiting, office.operator)
+    assert [list(reading.decidable_by(each)) for each in (office.operator, successor)] == [[], [waiting]]
+    assert office.work(office.approve(waiting, successor)).state == "completed"
+    assert fresh(approved).reason == "withheld"

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from audit.models import Entry
 from opsconsole.api import rest
-from opsconsole.operations import conditions, pausing, policy
+from opsconsole.operations import conditions, pausing, policy, registry
 from opsconsole.operations.models import CapUse, Operation, Rule
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.finance import applied
 from tests.office import GROUP, Pay, at_once, fresh, later, step
+from tests.receiver import answer
 
 LARGE = '[{ argument = "amount", over = "1000" }]'
 
@@ -202,3 +203,24 @@ def test_a_rule_names_the_approvers_of_a_tool_that_has_none(office, pay, monkeyp
     with pytest.raises(Forbidden):
         office.approve(operation, office.operator)
     assert office.work(office.approve(operation)).state == "completed"
+
+
+@pytest.mark.parametrize("then", ["deny", "high"])
+def test_no_rule_stops_an_operator_from_sending_an_undo_again(office, billing, receiver, then):
+    office.offer(step(undo="resend"), step("book"))
+    receiver.script("/book", answer(422))
+    receiver.script("/undo-charge", answer(400))
+    operation = office.work(office.propose())
+    rule(then=then, when="[]")
+    assert office.work(office.resolve(operation, "send_again")).state == "compensated"
+
+
+def test_a_rule_that_names_approvers_later_stops_what_its_requester_approved(office, billing, receiver):
+    office.offer(step())
+    tool = registry.find("pay")
+    tool.plan = lambda call: replace(Pay.plan(tool, call), group="")
+    Rule.objects.create(name="Ask")
+    operation = office.approve(office.propose(), office.clerk)
+    rule(when="[]")
+    assert (office.work(operation).reason, receiver.requests) == ("withheld", [])
+    assert office.work(office.approve(office.resolve(operation, "send_again"))).state == "completed"

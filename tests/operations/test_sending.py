@@ -10,7 +10,7 @@ from opsconsole.operations import takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.tools import Http, Refusal
-from outbox.models import Attempt, Message
+from outbox.models import Attempt, Destination, Message
 from tests.office import actions, later, step
 from tests.receiver import answer, drop, hang, raw
 
@@ -124,7 +124,7 @@ CHANGES = {
     "the agent lost the tool": lambda office: Agent.objects.update(tools=[]),
     "the agent was switched off": lambda office: Agent.objects.update(is_active=False),
     "the requester left": lambda office: type(office.clerk).objects.filter(pk=office.clerk.pk).update(is_active=False),
-    "the address changed": lambda office: office.destination("http://127.0.0.1:9/other"),
+    "the address changed": lambda office: office.destination(f"{Destination.objects.get().url}/other"),
     "the stored plan was altered": lambda office: Operation.objects.update(
         shown=Operation.objects.get().shown.replace("10.00", "99.00")
     ),
@@ -184,3 +184,14 @@ def test_a_tool_whose_destination_is_not_declared_is_refused_by_name(office):
     office.offer(step(destination="ledger"))
     with pytest.raises(Refusal, match="destination ledger"):
         office.propose()
+
+
+@pytest.mark.parametrize("change", [*CHANGES, "last day"])
+def test_an_order_to_send_does_not_cover_what_changes_afterwards(office, receiver, change):
+    office.offer(step(), risk="medium", last_day=timezone.localdate() + timedelta(days=2))
+    receiver.script("/charge", drop(apply=False))
+    operation = office.resolve(office.work(office.approve(office.propose())), "send_again")
+    if change in CHANGES:
+        CHANGES[change](office)
+    with later(days=0 if change in CHANGES else 3):
+        assert (office.work(operation).state, receiver.effects) == ("needs_human", [])

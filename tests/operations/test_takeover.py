@@ -163,3 +163,35 @@ def test_what_changed_during_a_pause_goes_back_to_the_gate(office, receiver):
     pausing.resume(office.operator, "everything", "")
     assert (office.work(operation).state, receiver.requests) == ("awaiting_approval", [])
     assert office.work(office.approve(fresh(operation))).state == "completed"
+
+
+def test_what_became_another_thing_during_a_pause_expires_although_nobody_had_been_asked(office):
+    office.offer(step(), business_key=("invoice",))
+    pausing.pause(office.operator, "everything", "", "An incident")
+    operation = office.propose()
+    office.offer(step(), business_key=("invoice", "amount"))
+    pausing.resume(office.operator, "everything", "")
+    assert (office.work(operation).state, fresh(operation).reason) == ("expired", "outdated")
+
+
+def ask_to_undo(office, **options):
+    office.offer(step(undo="resend"))
+    original = office.work(office.propose())
+    return office.propose("undo_operation", {"operation": str(original.id), "reason": "Wrong invoice"}, **options)
+
+
+@pytest.mark.parametrize(("scope", "name"), [("tool", "undo_operation"), ("agent", "undoer")])
+def test_a_pause_holds_the_calls_of_an_undo_that_has_started(office, receiver, scope, name):
+    undo = office.approve(ask_to_undo(office, token=office.add_agent("undoer")[1]))
+    pausing.pause(office.operator, scope, name, "An incident")
+    assert (office.work(undo.undoes).reason, len(receiver.effects)) == ("paused", 1)
+    pausing.resume(office.operator, scope, name)
+    assert office.work(undo).state == "completed"
+
+
+def test_an_undo_that_has_waited_an_hour_to_start_shows_in_the_queue(office):
+    undo = ask_to_undo(office)
+    pausing.pause(office.operator, "everything", "", "An incident")
+    office.approve(undo)
+    with later(hours=1):
+        assert list(takeover.queue()) == [undo]

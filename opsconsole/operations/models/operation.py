@@ -128,6 +128,11 @@ class Operation(models.Model):
         return Reason(self.reason).explained(self.detail)
 
     @property
+    def cancellation_waits(self) -> bool:
+        """For the outcome of a call. Once it is left to a person, the reason says so."""
+        return bool(self.progress.cancelled_by) and self.reason != Reason.CANCELLED
+
+    @property
     def leg(self) -> Leg:
         return self.progress.legs[self.progress.current]
 
