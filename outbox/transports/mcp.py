@@ -45,8 +45,9 @@ class Listed(Result):
 class _NotReady(Exception):
     """A failure before the call itself, which is therefore certainly without effect."""
 
-    def __init__(self, stage: str, why: str, retry_after: float | None = None) -> None:
-        self.result = Result(Outcome.NOT_APPLIED, f"{stage} failed: {why}", retry_after=retry_after)
+    def __init__(self, stage: str, why: str, http: Result | None = None) -> None:
+        status, retry_after = (http.status, http.retry_after) if http else (None, None)
+        self.result = Result(Outcome.NOT_APPLIED, f"{stage} failed: {why}", status, retry_after=retry_after)
 
 
 class Conversation:
@@ -97,7 +98,7 @@ class Conversation:
         if isinstance(versions, list) and CURRENT in versions:
             return
         if http.status is None or http.outcome is Outcome.NOT_APPLIED:  # which says nothing about the server's age
-            raise _NotReady("handshake", http.summary, http.retry_after)
+            raise _NotReady("handshake", http.summary, http)
         self._version = ""
         offer = {"protocolVersion": WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": CLIENT}
         http, answer = await self._ask("initialize", offer)
@@ -108,7 +109,7 @@ class Conversation:
         self._version = version
         http = await self._post({"method": "notifications/initialized"}, {}, Answer(0))
         if http.outcome is not Outcome.APPLIED:
-            raise _NotReady("handshake", http.summary, http.retry_after)
+            raise _NotReady("handshake", http.summary, http)
 
     async def _tools(self) -> dict[str, Json]:
         tools: dict[str, Json] = {}
@@ -201,7 +202,7 @@ class Conversation:
 
 def _needed(stage: str, http: Result, answer: Answer) -> Json:
     if http.outcome is not Outcome.APPLIED:
-        raise _NotReady(stage, http.summary, http.retry_after)
+        raise _NotReady(stage, http.summary, http)
     if answer.result is None:
         raise _NotReady(stage, answer.trouble)
     return answer.result

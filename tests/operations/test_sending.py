@@ -9,7 +9,7 @@ from approvals.models import Manager
 from opsconsole.operations import takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Agent, Operation
-from opsconsole.tools import Http, Refusal
+from opsconsole.tools import Http, Mcp, Refusal
 from outbox.models import Attempt, Destination, Message
 from tests.office import actions, later, step
 from tests.receiver import answer, drop, hang, raw
@@ -195,3 +195,10 @@ def test_an_order_to_send_does_not_cover_what_changes_afterwards(office, receive
         CHANGES[change](office)
     with later(days=0 if change in CHANGES else 3):
         assert (office.work(operation).state, receiver.effects) == ("needs_human", [])
+
+
+def test_credentials_that_an_mcp_server_refuses_at_its_handshake_spend_no_attempt(office, receiver):
+    office.destination(receiver.url, max_attempts=1)
+    office.offer(step(request=Mcp("/mcp", tool="charge", fingerprint="any")))
+    receiver.script("/mcp", *[answer(401, headers={"Retry-After": "600"})] * 2)
+    assert office.work_for(office.propose(), minutes=11, rounds=1).state == "waiting"
