@@ -32,6 +32,7 @@ class Progress(Struct, omit_defaults=True):
     current: str = ""  # the leg under way
     message: UUID | None = None  # its message in the outbox
     approved: str = ""  # the digest that passed the gate
+    only_rules_differ: bool = False  # between that plan and the one that a request to send again has shown since
     approvers: list[int] = []
     edited: list[str] = []  # the arguments that an approver has changed
     versions: list[str] = []  # once edited: the rejection key of each content that it has had

@@ -77,7 +77,7 @@ class Sending(LegTopic):
 def _objection(operation: Operation) -> str:
     """Why the current leg may not be sent, if anything has changed since the gate."""
     progress, leg = operation.progress, operation.leg
-    if planning.digest_of(operation.shown) != progress.approved:
+    if planning.digest_of(operation.shown) != operation.approved_digest:
         return NOT_AS_APPROVED
     if progress.cancelled_by:
         return CANCELLED

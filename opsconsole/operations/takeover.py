@@ -112,15 +112,19 @@ def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verd
 
 
 def _order_resend(change: Change, operation: Operation, actor: Actor, reason: str) -> None:
-    plan = operation.plan if operation.progress.undoing else policy.judged(operation.plan, operation.agent_id)
-    planning.show(operation, planning.addressed(plan))
+    progress = operation.progress
+    plan = operation.plan if progress.undoing else policy.judged(operation.plan, operation.agent_id)
+    addressed = planning.addressed(plan)
+    intact = operation.digest if progress.only_rules_differ else progress.approved
+    progress.only_rules_differ = addressed == plan and planning.digest_of(operation.shown) == intact
+    planning.show(operation, addressed)
     change.save(operation, *planning.SHOWN)
-    stands = operation.digest == operation.progress.approved and gate.approvers_remain(operation)
-    if operation.risk == Risk.HIGH or ((operation.progress.approvers or operation.plan.rulings) and not stands):
+    stands = operation.digest == operation.approved_digest and gate.approvers_remain(operation)
+    if operation.risk == Risk.HIGH or ((progress.approvers or operation.plan.rulings) and not stands):
         history.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
         gate.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, quorum=1 if stands else None)
     else:
-        resend_approved(change, operation, actor, operation.progress.approvers)
+        resend_approved(change, operation, actor, progress.approvers)
 
 
 def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:

@@ -11,7 +11,7 @@ from opsconsole.operations.models import CapUse, Operation, Rule
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.finance import applied
 from tests.office import GROUP, Pay, at_once, fresh, later, step
-from tests.receiver import answer
+from tests.receiver import answer, drop
 
 LARGE = '[{ argument = "amount", over = "1000" }]'
 
@@ -224,3 +224,17 @@ def test_a_rule_that_names_approvers_later_stops_what_its_requester_approved(off
     rule(when="[]")
     assert (office.work(operation).reason, receiver.requests) == ("withheld", [])
     assert office.work(office.approve(office.resolve(operation, "send_again"))).state == "completed"
+
+
+@pytest.mark.parametrize(("moved", "state"), [("", "compensated"), ("/elsewhere", "needs_human")])
+def test_what_a_new_rules_approver_rejects_can_be_compensated_unless_it_has_moved(
+    office, billing, receiver, moved, state
+):
+    office.offer(step(undo="resend"), step("book", undo="resend"))
+    receiver.script("/book", drop(apply=False))
+    operation = office.work(office.propose())
+    rule(when="[]")
+    office.destination(receiver.url + moved)
+    for _ in range(2):
+        office.reject(office.resolve(operation, "send_again"))
+    assert office.work_for(office.resolve(operation, "compensate"), minutes=5, rounds=1).state == state

@@ -128,6 +128,11 @@ class Operation(models.Model):
         return Reason(self.reason).explained(self.detail)
 
     @property
+    def approved_digest(self) -> str:
+        """What its calls may be made under. A rule that came later does not stand in the way of compensation."""
+        return self.digest if self.progress.undoing and self.progress.only_rules_differ else self.progress.approved
+
+    @property
     def cancellation_waits(self) -> bool:
         """For the outcome of a call. Once it is left to a person, the reason says so."""
         return bool(self.progress.cancelled_by) and self.reason != Reason.CANCELLED
