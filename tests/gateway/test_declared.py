@@ -211,3 +211,24 @@ def test_each_mistake_in_a_definition_is_named_when_it_is_saved(pay):
             declare(**keys)
         assert expected in refusal.value.detail
     assert registry.find("pay_invoice").version == "1"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [([], ["invoice"]), (["invoice"], ["invoice", "amount"]), (["invoice"], [])]
+)
+def test_a_new_business_key_knows_what_was_done_before_it(office, receiver, pay, before, after):
+    declare(risk="low", business_key=before)
+    first, _other = office.work(pay()), office.work(pay(invoice="F-2"))
+    declare(business_key=after)
+    repeat = office.work(pay())
+    assert str(first.id) in (str(repeat.id), repeat.detail) and len(receiver.effects) == 2
+    assert office.work(pay(invoice="F-3")).state == "completed"
+
+
+def test_a_narrower_business_key_is_taken_by_what_shares_it(office, receiver, pay):
+    declare(risk="low", business_key=["invoice", "amount"])
+    for amount in "12":
+        office.work(pay(amount=amount))
+    declare(business_key=["invoice"])
+    with pytest.raises(Conflict, match="already does this"):
+        pay(amount="3")
