@@ -164,7 +164,8 @@ def execute(arguments: list[str]) -> None:
 
 def one_line(error: Exception) -> str:
     if isinstance(error, ValidationError) and error.title == Config.__name__:
-        return " ".join(f"{variable(str(fault['loc'][0]))} is not valid: {fault['msg']}." for fault in error.errors())
+        faults = {str(fault["loc"][0]): fault["msg"].removeprefix("Value error, ") for fault in error.errors()}
+        return " ".join(f"{variable(field)} is not valid: {problem}." for field, problem in faults.items())
     text = " ".join(str(error).split())
     if isinstance(error, LaunchError | argparse.ArgumentError):
         return text

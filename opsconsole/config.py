@@ -8,11 +8,18 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 import platformdirs
 import tzlocal
 from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+SCHEMES = {
+    "database_url": ("postgresql://", "postgres://"),
+    "redis_url": ("redis://", "rediss://"),
+    "email_url": ("smtp://", "smtp+tls://", "smtps://"),
+}
 
 
 class Config(BaseSettings):
@@ -21,7 +28,7 @@ class Config(BaseSettings):
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("opsconsole"))
     database_url: str = Field("", validation_alias="DATABASE_URL")
     redis_url: str = Field("", validation_alias="REDIS_URL")
-    email_url: str = Field("", validation_alias="EMAIL_URL", pattern=r"^((smtp|smtp\+tls|smtps)://.+)?$")
+    email_url: str = Field("", validation_alias="EMAIL_URL")
     email_from: str = Field("opsconsole@localhost", validation_alias="EMAIL_FROM")
     public_url: str = Field("http://127.0.0.1:8000", pattern=r"^https?://[^/]+/?$")
     time_zone: str = Field(default_factory=lambda: tzlocal.get_localzone_name() or "UTC")
@@ -37,6 +44,17 @@ class Config(BaseSettings):
     oidc_client_id: str = ""
     oidc_client_secret: SecretStr = SecretStr("")
     password_sign_in: bool = True
+
+    @field_validator(*SCHEMES)
+    @classmethod
+    def _is_an_address(cls, value: str, info: ValidationInfo) -> str:
+        if value and not value.startswith(schemes := SCHEMES[str(info.field_name)]):
+            raise ValueError(f"start it with {' or '.join(schemes)}")
+        with suppress(ValueError):  # whose words would quote a piece of the password
+            parts = urlsplit(value)
+            if parts.port != 0 and "@" not in parts.path + parts.fragment:  # else the user's name passes for the host
+                return value
+        raise ValueError("write user:password@host:port, with any / # ? [ or ] in the password percent-encoded")
 
     @field_validator("oidc_client_id", "oidc_client_secret")
     @classmethod
