@@ -137,7 +137,7 @@ UNFOLD = {
     "SITE_ICON": "/static/console/icon.svg",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
     "STYLES": ["/static/console/console.css"],
-    "SCRIPTS": ["/static/console/tables.js"],
+    "SCRIPTS": ["/static/console/sidebar.js", "/static/console/tables.js"],
     "SHOW_HISTORY": False,  # the audit log is the history
     "SIDEBAR": {"navigation": "opsconsole.console.navigation.sidebar"},
     "COLORS": {

@@ -328,6 +328,20 @@ def test_a_keyboard_opens_the_menu_and_the_filters_and_signs_out(office, visitor
     expect(visitor.page.get_by_role("heading", name="You are signed out")).to_be_visible()
 
 
+@pytest.mark.parametrize("language", ["en"])
+def test_a_small_laptop_shows_the_menu_beside_the_page_until_it_is_closed(office, visitor):
+    page, sidebar = visitor.page, visitor.page.locator("#nav-sidebar")
+    visitor.sign_in(office.clerk)
+    for width in (1280, 1240):
+        page.set_viewport_size({"width": width, "height": 720})
+        page.reload()
+        expect(sidebar).to_be_visible()
+        assert page.locator("#main").bounding_box()["x"] >= sidebar.bounding_box()["width"]
+    page.get_by_role("button", name="Menu").click()
+    page.reload()
+    expect(page.get_by_role("button", name="Menu")).to_have_attribute("aria-expanded", "false")
+
+
 def test_each_check_can_fail(page):
     body = """<html lang="en"><title>Faults</title><script>1</script><button></button><span class="oc-bad"></span>
         <style>.dark p { color: #ddd; background: #fff }</style><p style="width: 600px">Wide and faint</p>"""
