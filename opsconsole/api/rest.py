@@ -24,7 +24,7 @@ from .waiting import LONGEST_WAIT, WORTH_WAITING, Unfinished
 
 PAGE = 100
 
-router = Router()
+router = Router(tags=["operations"])
 
 
 class AgentRequest(HttpRequest):
