@@ -23,6 +23,7 @@ MOST_LINKS = 20
 class Link:
     words: str
     url: str
+    kind: str = ""
 
 
 def lock_contact(key: str) -> Contact:
@@ -49,7 +50,9 @@ def links(notices: QuerySet[Any], words: dict[str, Any], most_pressing: str) -> 
     latest = {operation or kind: (operation, kind) for operation, kind in about}
     shown = sorted(latest.values(), key=lambda each: (each[0] is not None, each[1] != most_pressing))[:MOST_LINKS]
     alarms = f"{settings.PUBLIC_URL}/notifications/"
-    found = [Link(str(words[kind]), operation_url(operation) if operation else alarms) for operation, kind in shown]
+    found = [
+        Link(str(words[kind]), operation_url(operation) if operation else alarms, kind) for operation, kind in shown
+    ]
     if more := len(latest) - len(shown):
         rest = ngettext("And %(count)d more", "And %(count)d more", more) % {"count": more}
         found.append(Link(rest, f"{settings.PUBLIC_URL}/"))

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from audit.entries import record
@@ -28,6 +29,11 @@ from .notification_models import Contact, Notification, Notifications
 
 DIGEST_AT = time(8)  # on the recipient's clock
 Kind = Notification.Kind
+AT_STAKE = {
+    Kind.REMINDER.value: _("Nothing is done until somebody decides, and deadlines keep running."),
+    Kind.ESCALATION.value: _("Decide now, or ask somebody who can. What expires is not done."),
+    Kind.EXPIRED.value: _("What has expired was not done. Check whether it is still needed, and by when."),
+}
 
 
 def choose_digest_only(user: User, digest_only: bool) -> None:
@@ -107,12 +113,13 @@ def _enqueue(change: Change, user: User, notifications: Notifications, *, digest
         count, found = links(notifications, dict(Kind.choices), Kind.ESCALATION)
         if not count:
             return False
+        advice = [str(words) for kind, words in AT_STAKE.items() if any(link.kind == kind for link in found)]
         if digest:
             subject = ngettext("Daily digest: %(count)d thing for you", "Daily digest: %(count)d things for you", count)
         else:
             subject = ngettext("%(count)d thing needs your attention", "%(count)d things need your attention", count)
     subject = found[0].words if count == 1 and not digest else subject % {"count": count}
-    text = "\n\n".join(f"{link.words}:\n{link.url}" for link in found)
+    text = "\n\n".join([*(f"{link.words}:\n{link.url}" for link in found), *advice])
     messages.enqueue(change, NotificationMail.name, MAIL, {"to": user.email, "subject": subject, "text": text})
     return True
 

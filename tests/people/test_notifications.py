@@ -175,6 +175,7 @@ def test_an_escalation_does_not_wait_for_the_digest(office, mail):
     with at("2027-03-01 13:00"):
         office.work()
     assert [each["Subject"] for each in mails(mail, office.manager)] == [Notification.Kind.ESCALATION.label]
+    assert "What expires is not done." in mails(mail, office.manager)[0].get_content()
 
 
 def test_slow_duties_run_once_a_minute_among_all_sweeps(office, monkeypatch):
