@@ -56,8 +56,12 @@ def remark(text: str) -> str:
 
 
 def recalled(kept: str) -> Text:
-    """The phrase that a kept remark was made from. Any other text is returned as it is."""
+    """The phrase that a kept remark was made from. Any other text is returned as it is.
+
+    The value `why` may be a remark itself.
+    """
     for text, pattern in _remarks.items():
         if match := pattern.fullmatch(kept):
-            return Phrase(text, dict(match.groupdict()))
+            values = match.groupdict().items()
+            return Phrase(text, {name: recalled(each) if name == "why" else each for name, each in values})
     return kept

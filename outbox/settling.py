@@ -11,7 +11,7 @@ from django.utils import timezone
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 
-from . import messages
+from . import messages, summaries
 from .models import Attempt, Message
 from .outcomes import Outcome, Result
 from .topics import topics
@@ -19,7 +19,7 @@ from .topics import topics
 BATCH = 200
 PASSING = (OperationalError, InterfaceError)  # the database is away, or chose us to end a deadlock
 UNSENT = (Outcome.HELD, Outcome.WITHHELD)
-LOST = Result(Outcome.UNKNOWN, "the worker stopped before it reported an answer")
+LOST = Result(Outcome.UNKNOWN, summaries.LOST)
 CREDENTIALS_REFUSED = (401, 403, 530, 534, 535, 538)  # in HTTP and SMTP
 
 log = logging.getLogger(__name__)

@@ -16,6 +16,7 @@ from audit.models import Entry
 from opsconsole.operations import keys
 from opsconsole.operations.models import Key, Operation
 from opsconsole.people.admin_access import ReadOnlyAdmin
+from opsconsole.people.languages import retold
 from outbox.models import Attempt, Message
 
 from . import audit_details, legible, timeline
@@ -123,7 +124,7 @@ class AttemptAdmin(RecordAdmin):
 
     @admin.display(description=_("summary"))
     def saw(self, attempt: Attempt) -> str:
-        return legible.visible(attempt.summary)
+        return legible.visible(retold(attempt.summary))
 
     @admin.display(description=_("sent"))
     def sent(self, attempt: Attempt) -> str:

@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.operations.conditions import Comparison
+from opsconsole.people.languages import retold
 
 from . import legible, wording
 from .legible import ARGUMENTS, AS_WRITTEN, Glossary
@@ -156,6 +157,8 @@ class DetailGlossary(Glossary):
         return str(_names().get(key) or super().name(key))
 
     def value(self, key: str, text: str) -> str:
+        if key == "saw":
+            return retold(text)
         return self.name(text) if key == "changed" else str(_codes().get((key, text), text))
 
     def under(self, key: str) -> Glossary:

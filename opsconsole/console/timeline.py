@@ -14,6 +14,7 @@ from audit import masking
 from audit.models import Entry
 from opsconsole.operations.editing import EDITED
 from opsconsole.operations.states import Reason
+from opsconsole.people.languages import retold
 from opsconsole.tools import Json
 
 from . import audit_details
@@ -56,6 +57,10 @@ ACTIONS = {
     "audit.exported": Sign(_("%(by)s exported from the audit log"), "download"),
     **{f"operation.{state}": sign for state, sign in STATES.items()},
 }
+ONCE_ERASED = {  # where the usual words would be little but blanks
+    "step.attempted": Sign(_("An attempt to send"), "send"),
+    "lookup.attempted": Sign(_("A look-up"), "search"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +92,7 @@ def event_of(entry: Entry, *, reveal: bool = False) -> Event:
         words["step"] = leg_name(facts["step"])
     if facts.get("on_behalf_of"):
         words["by"] = byline(words["by"], facts["on_behalf_of"])
-    known = ACTIONS.get(entry.action)
+    known = (ACTIONS if facts else ACTIONS | ONCE_ERASED).get(entry.action)
     sign = (
         Sign(str(known.label) % words, known.icon, known.tone)
         if known
@@ -119,5 +124,5 @@ def _remark(entry: Entry, facts: Json) -> str:
     if facts.get("reason") in Reason.values:
         return Reason(facts["reason"]).explained(facts.get("detail", ""))
     if entry.action.startswith("step.") and entry.outcome in OUTCOMES:
-        return f"{OUTCOMES[entry.outcome].label}: {facts.get('saw', '')}"
-    return str(facts.get("note") or facts.get("saw") or facts.get("detail") or "")
+        return f"{OUTCOMES[entry.outcome].label}: {retold(facts.get('saw', ''))}".removesuffix(": ")
+    return str(facts.get("note") or retold(facts.get("saw", "")) or facts.get("detail") or "")

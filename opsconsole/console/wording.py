@@ -38,7 +38,7 @@ STATES = dict(
         _state(State.ABANDONED, "report", "bad", _("A person ended it. Part of it stands, or may stand.")),
         _state(State.REJECTED, "block", "plain", _("It was rejected, and nothing happened.")),
         _state(State.EXPIRED, "timer_off", "plain", _("It expired, and nothing happened.")),
-        _state(State.CANCELLED, "cancel", "plain", _("It was cancelled, and nothing happened.")),
+        _state(State.CANCELLED, "cancel", "plain", _("Nothing was done.")),
         _state(State.FAILED, "error", "bad", _("It failed, and nothing happened.")),
     ]
 )

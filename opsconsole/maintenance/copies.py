@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Approval, Decision
 from opsconsole.people.notification_models import Announcement, Notification
+from opsconsole.phrases import remark
 from outbox.models import Attempt, Message
 
-GONE = "[erased]"
+GONE = remark("[erased]")
 
 
 @dataclass(frozen=True, slots=True)

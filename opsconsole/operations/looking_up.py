@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from audit.entries import WORKER
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from outbox import messages
 from outbox.destinations import backoff, destinations
@@ -23,6 +24,9 @@ from .proofs import FOUND, NOT_FOUND
 from .states import Reason
 
 SOONEST = timedelta(seconds=1)  # within the settle window, each look-up waits as long again as all before it
+SAID_FOUND = remark("found; for a made-up key, %(why)s")
+SAID_NOT_FOUND = remark("not found")
+SAID_NOT_FOUND_WITH_WITNESS = remark("not found; for a known effect, %(why)s")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +67,11 @@ async def _ask(destination: Destination, path: str, made_up: str, witness: str, 
     asked = [network.http(destination, "GET", each) for each in (path, made_up, witness) if each]
     answer, about_made_up, *about_witness = await asyncio.gather(*asked)
     if answer.status == FOUND:
-        control, summary = about_made_up.status, f"found; for a made-up key, {about_made_up.summary}"
+        control, summary = about_made_up.status, SAID_FOUND % {"why": about_made_up.summary}
     elif answer.status == NOT_FOUND and about_witness:
-        control, summary = about_witness[0].status, f"not found; for a known effect, {about_witness[0].summary}"
+        control, summary = about_witness[0].status, SAID_NOT_FOUND_WITH_WITNESS % {"why": about_witness[0].summary}
     else:
-        control, summary = None, "not found" if answer.status == NOT_FOUND else answer.summary
+        control, summary = None, SAID_NOT_FOUND if answer.status == NOT_FOUND else answer.summary
     return Finding(answer.outcome, summary, answer.status, answer.reply, answer.retry_after, control)
 
 

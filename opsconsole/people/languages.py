@@ -54,9 +54,14 @@ def translated(text: Text | int) -> str:
 
 
 def retold(kept: str) -> str:
-    """A remark that a record keeps in English, in the active language, to stand inside a sentence."""
-    words = recalled(kept)
-    return translated(words).rstrip(".") if isinstance(words, Phrase) else kept
+    """A remark that a record keeps in English, in the active language, to stand inside a sentence.
+
+    It may follow the name of its destination and a colon.
+    """
+    if isinstance(words := recalled(kept), Phrase):
+        return translated(words).rstrip(".")
+    destination, colon, rest = kept.partition(": ")
+    return destination + colon + translated(recalled(rest))
 
 
 def as_phrase(label: object) -> Phrase:

@@ -16,6 +16,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 from yarl import URL
 
+from outbox import summaries
 from outbox.outcomes import Outcome, Result
 from outbox.transports.addresses import why_forbidden
 from outbox.transports.replies import MAX_REPLY_BYTES, network_trouble, one_line, storable
@@ -147,15 +148,15 @@ def _unanswered(error: BaseException) -> Result:
         error = error.__cause__
     if _sent.get():
         unreadable = isinstance(error, aiohttp.ClientResponseError)
-        trouble = "malformed reply" if unreadable else network_trouble(error) or "connection closed"
-        return Result(Outcome.UNKNOWN, f"sent, but no answer: {trouble}")
+        trouble = summaries.MALFORMED if unreadable else network_trouble(error) or summaries.CLOSED
+        return Result(Outcome.UNKNOWN, summaries.UNANSWERED % {"why": trouble})
     if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, _Forbidden):
         trouble = str(error.os_error)
     elif isinstance(error, ValueError | TypeError) and not isinstance(error, OSError):  # a bad certificate is both
         trouble = "the URL, the method or a header is not valid"
     else:
         trouble = network_trouble(error) or f"could not connect ({type(error).__name__})"
-    return Result(Outcome.NOT_APPLIED, one_line(f"not sent: {trouble}"))
+    return Result(Outcome.NOT_APPLIED, one_line(summaries.NOT_SENT % {"why": trouble}))
 
 
 def _credentials(headers: Mapping[str, str], secrets: Sequence[str]) -> list[str]:

@@ -25,6 +25,7 @@ from aiosmtplib import (
     SMTPServerDisconnected,
 )
 
+from outbox import summaries
 from outbox.outcomes import Outcome, Result
 from outbox.transports.replies import network_trouble, one_line, storable
 
@@ -148,8 +149,8 @@ class _Dialogue:
             return self._replied(Outcome.REFUSED if for_good else Outcome.NOT_APPLIED, error.code, error.message)
         trouble = network_trouble(error) or (str(error) if isinstance(error, SMTPException) else type(error).__name__)
         if self.body_sent:
-            return self.result(Outcome.UNKNOWN, f"sent, but no answer: {trouble}")
-        return self.result(Outcome.NOT_APPLIED, f"not sent: {trouble}")
+            return self.result(Outcome.UNKNOWN, summaries.UNANSWERED % {"why": trouble})
+        return self.result(Outcome.NOT_APPLIED, summaries.NOT_SENT % {"why": trouble})
 
     def _replied(self, outcome: Outcome, code: int, reply: str) -> Result:
         return self.result(outcome, f"SMTP {code}", code, reply)

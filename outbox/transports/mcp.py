@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from opsconsole.tools import Json
+from outbox import summaries
 from outbox.outcomes import Outcome, Result
 
 from .jsonrpc import LARGEST_REPLY, Answer
@@ -77,9 +78,9 @@ class Conversation:
             tool = (await self._tools()).get(name)
             self._deadline = self._end
             if tool is None:
-                result = Result(Outcome.WITHHELD, "the server no longer has this tool")
+                result = Result(Outcome.WITHHELD, summaries.TOOL_GONE)
             elif tool["fingerprint"] != fingerprint:
-                result = Result(Outcome.WITHHELD, "the server has changed this tool since it was approved")
+                result = Result(Outcome.WITHHELD, summaries.TOOL_CHANGED)
             else:
                 if self._version == CURRENT:
                     headers = headers | {
@@ -157,11 +158,11 @@ class Conversation:
         elif result is None:  # a tool can raise any other error halfway, and the SDK gives some the status 400 or 404
             outcome, summary = Outcome.UNKNOWN, f"sent, but {answer.trouble}"
         elif result.get("isError"):
-            outcome, summary, said = Outcome.UNKNOWN, "the tool reported an error", _said(result)
+            outcome, summary, said = Outcome.UNKNOWN, summaries.TOOL_FAILED, _said(result)
         elif result.get("resultType", "complete") != "complete" or not result.keys() & {"content", "structuredContent"}:
-            outcome, summary, said = Outcome.UNKNOWN, "sent, but the tool did not finish", result
+            outcome, summary, said = Outcome.UNKNOWN, summaries.TOOL_UNFINISHED, result
         else:
-            outcome, summary, said = Outcome.APPLIED, "the tool answered", _said(result)
+            outcome, summary, said = Outcome.APPLIED, summaries.TOOL_ANSWERED, _said(result)
         reply = said if isinstance(said, str) else "" if said is None else json.dumps(said, ensure_ascii=False)
         summary += ", reply cut short" if len(reply.encode()) > MAX_REPLY_BYTES else ""
         return replace(http, outcome=outcome, summary=summary, reply=storable(reply, self._secrets))

@@ -7,6 +7,8 @@ import ssl
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from outbox import summaries
+
 MAX_REPLY_BYTES = 64 * 1024
 MAX_SUMMARY_LENGTH = 500
 BLANK = "[hidden]"
@@ -32,7 +34,7 @@ def network_trouble(error: BaseException | None) -> str | None:
     if error is None:
         return None
     if isinstance(error, TimeoutError):
-        return "timed out"
+        return summaries.TIMED_OUT
     if trouble := network_trouble(error.__cause__):
         return trouble
     match error:
@@ -41,7 +43,7 @@ def network_trouble(error: BaseException | None) -> str | None:
         case ssl.SSLError():
             return f"TLS failed ({error.reason})"
         case socket.gaierror():
-            return "host name not found"
+            return summaries.NO_SUCH_HOST
         case OSError(errno=int(number)):
             return os.strerror(number).lower()
     return None

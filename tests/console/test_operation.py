@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from audit.models import Entry
 from opsconsole.operations.models import Operation
 from opsconsole.tools import MAIL, Http, Mail, Step
+from outbox.models import Attempt
 from tests.console.forms import act, decide, hidden, read
 from tests.office import GROUP, fresh, later, step
 
@@ -141,7 +142,10 @@ def test_repeats_are_one_line_of_the_timeline_that_holds_each_entry(office, clie
 
 def test_the_timeline_reads_on_after_an_erasure(office, client_of, stuck):
     Entry.objects.update(details=None, salt=None)
-    assert "(erased) approved it" in read(client_of(office.manager), stuck)
+    Attempt.objects.update(payload={})
+    page = read(client_of(office.manager), stuck)
+    assert "(erased) approved it" in page and page.count("An attempt to send") == 2
+    assert "Outcome unknown:" not in page
 
 
 def test_only_an_approver_lifts_a_rejection(office, client_of, proposed):

@@ -1,6 +1,7 @@
 """What an operator can say about an operation or a dead letter, through the pages."""
 
 import pytest
+from django.utils.html import strip_tags
 
 from audit.models import Entry
 from outbox.models import Message
@@ -100,7 +101,7 @@ def test_the_evidence_holds_what_came_back_and_what_look_ups_said(office, receiv
 def test_a_dead_letter_is_tried_again_or_dropped(office, mail, client_of, operator, dead_letter, action, mails, entry):
     url, form = f"/takeover/messages/{dead_letter.id}/", {"action": action, "reason": "The mailbox exists now"}
     page = operator.get("/takeover/").text
-    assert url in page and "550" in page
+    assert url in page and "550" in page and f"could not be mailed to {office.clerk.email}" in strip_tags(page)
     auditor = client_of(office.user("auditor", roles=["auditor"]))
     assert url not in auditor.get("/takeover/").text
     assert auditor.post(url, form).status_code == 403

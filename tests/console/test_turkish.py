@@ -190,3 +190,10 @@ def test_the_table_of_attempts_names_outcomes_in_words(office, turkish):
     page = turkish(office.user("auditor", roles=["auditor"])).get("/admin/outbox/attempt/").text
     with translation.override("tr"):
         assert translation.gettext("Outcome unknown") in page.partition("<tbody")[2]
+
+
+def test_what_became_of_a_call_is_in_turkish(office, turkish, stuck):
+    operator = turkish(office.operator)
+    for page in (read(operator, stuck), operator.get("/takeover/").text):
+        assert "billing: gönderildi, ancak yanıt gelmedi: bağlantı kapandı" in page
+        assert "no answer" not in page and "connection closed" not in page

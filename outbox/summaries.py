@@ -1,0 +1,23 @@
+"""What commonly becomes of a call. Records keep these in English, and pages retell them in the reader's language."""
+
+from opsconsole.phrases import remark
+
+NOT_SENT = remark("not sent: %(why)s")
+UNANSWERED = remark("sent, but no answer: %(why)s")
+LOST = remark("the worker stopped before it reported an answer")
+
+TIMED_OUT = remark("timed out")
+CLOSED = remark("connection closed")
+MALFORMED = remark("malformed reply")
+NO_SUCH_HOST = remark("host name not found")
+# as the operating system words them
+remark("connection refused")
+remark("connection reset by peer")
+remark("network is unreachable")
+remark("no route to host")
+
+TOOL_ANSWERED = remark("the tool answered")
+TOOL_FAILED = remark("the tool reported an error")
+TOOL_UNFINISHED = remark("sent, but the tool did not finish")
+TOOL_GONE = remark("the server no longer has this tool")
+TOOL_CHANGED = remark("the server has changed this tool since it was approved")
