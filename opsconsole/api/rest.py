@@ -17,7 +17,7 @@ from opsconsole.operations import agents, cancelling, proposals, proposing, read
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.store import cache
-from opsconsole.tools import Invalid, Refusal
+from opsconsole.tools import Forbidden, Invalid, Refusal
 
 from . import inbox, problems, schemas
 from .waiting import LONGEST_WAIT, WORTH_WAITING, Unfinished
@@ -155,11 +155,21 @@ def get_operation(request: AgentRequest, id: UUID, wait: float = Query(0, ge=0))
 @router.post(
     "/operations/{uuid:id}/cancel",
     response=schemas.Operation,
-    openapi_extra={"responses": schemas.problems({404: "Not this agent's operation.", 409: "It is too late."})},
+    openapi_extra={
+        "responses": schemas.problems(
+            {
+                403: "Another agent proposed it first, and this one may only read it.",
+                404: "Not this agent's operation.",
+                409: "It is too late.",
+            }
+        )
+    },
 )
 def cancel_operation(request: AgentRequest, id: UUID) -> HttpResponse:
     """What has already taken effect is compensated, or left to a person."""
-    return _json(for_agent(cancelling.cancel(reading.read(request.auth, id).id, request.auth.actor)))
+    if reading.read(request.auth, id).agent_id != request.auth.id:
+        raise Forbidden("not_its_proposer", "You only repeated this operation. You may read it, but not cancel it.")
+    return _json(for_agent(cancelling.cancel(id, request.auth.actor)))
 
 
 @router.get("/tools", response=schemas.Tools, openapi_extra={"responses": schemas.problems({422: "Invalid."})})

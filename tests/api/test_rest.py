@@ -132,6 +132,7 @@ def test_an_agent_reads_and_cancels_only_what_it_proposed(api, office):
     assert [each["id"] for each in api.get("/operations?key=k").json()["items"]] == [id]
     api.post(PAY, token=other)
     assert api.get(f"/operations/{id}", other).status_code == 200
+    refused(api.get(f"/operations/{id}/cancel", other, "post"), 403)
     assert api.get(f"/operations/{id}/cancel", method="post").json()["state"] == "cancelled"
 
 
