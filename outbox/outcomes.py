@@ -21,3 +21,4 @@ class Result:
     reply: str = ""  # the reply's body, capped, as text that PostgreSQL can store
     retry_after: float | None = None  # seconds
     telling: bool = field(default=True, kw_only=True)  # False if it says nothing new of the destination's health
+    barred: bool = field(default=False, kw_only=True)  # not sent, since the destination's settings forbid its address

@@ -69,6 +69,9 @@ def fail(change: Change, sync: Sync, page: Page, result: Result, *, lost: bool) 
     if lost and page.lost <= LOST_CALLS_FORGIVEN:
         page.save()
         return
+    if result.barred:  # only an admin can mend that
+        _give_up(page, result.summary)
+        return
     page.failures, page.problem = page.failures + 1, result.summary
     for_good = result.outcome is Outcome.REFUSED and (result.status or 0) >= 300
     if page.failures <= connector.retries and not for_good:

@@ -56,7 +56,8 @@ async def fetch(connector: Connector, destination: Destination, page: Page, netw
     result = await network.http(destination, "GET", path, {"Accept": "application/json"}, read=read)
     if result.outcome is not Outcome.APPLIED:
         # One bad page, asked for again and again, must not open the breaker on all the good ones.
-        return replace(result, summary=result.summary.removesuffix(", reply cut short"), telling=not page.problem)
+        telling = not (page.problem or result.barred)
+        return replace(result, summary=result.summary.removesuffix(", reply cut short"), telling=telling)
     try:
         if not whole:
             too_large = len(body) > MOST_BYTES

@@ -35,7 +35,7 @@ class Paging(Topic):
     def settle(self, change: Change, message: Message, result: Result) -> None:
         sync = change.lock_all(Sync, [message.payload["sync"]]).get(message.payload["sync"])
         call = Call.objects.filter(message=message.id).first()
-        if call and result.outcome in UNSENT:
+        if call and (result.outcome in UNSENT or result.barred):
             call.delete()
         elif call:
             call.message, call.ended_at = None, timezone.now()

@@ -151,8 +151,8 @@ def _unanswered(error: BaseException) -> Result:
         trouble = summaries.MALFORMED if unreadable else network_trouble(error) or summaries.CLOSED
         return Result(Outcome.UNKNOWN, summaries.UNANSWERED % {"why": trouble})
     if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, _Forbidden):
-        trouble = str(error.os_error)
-    elif isinstance(error, ValueError | TypeError) and not isinstance(error, OSError):  # a bad certificate is both
+        return Result(Outcome.NOT_APPLIED, one_line(summaries.NOT_SENT % {"why": error.os_error}), barred=True)
+    if isinstance(error, ValueError | TypeError) and not isinstance(error, OSError):  # a bad certificate is both
         trouble = "the URL, the method or a header is not valid"
     else:
         trouble = network_trouble(error) or f"could not connect ({type(error).__name__})"

@@ -183,6 +183,16 @@ def test_pages_that_disagree_about_a_contract_are_not_merged(small):
     assert "disagree" in str(contract.unread["end_date"])
 
 
+def test_a_private_address_ends_the_run_at_once_and_counts_as_no_call(office, small, caplog):
+    office.destination(small.url, "source", allow_private=False)
+    declare(partitions=PERIODS[:2], retries=5)
+    summary = sync()
+    assert ("set allow_private" in reasons(summary), summary["calls"], small.calls) == (True, 0, [])
+    assert not caplog.records
+    office.destination(small.url, "source")
+    assert sync()["complete"]
+
+
 def test_the_command_leaves_other_work_alone(office, small, billing, receiver):
     office.offer(step(), step("other", destination="source"))
     office.propose()
@@ -264,14 +274,10 @@ def test_the_command_stops_at_a_source_that_is_down_and_resumes_later(office, sm
     assert sync()["rows"] == 24
 
 
-@pytest.mark.parametrize("by_command", [True, False])
-def test_only_a_page_that_is_asked_for_again_is_reported_as_a_retry(office, small, caplog, by_command):
+def test_only_a_page_that_is_asked_for_again_is_reported_as_a_retry(office, small, caplog):
     small.failures[1, 1] = 1
     declare(retries=1)
-    if by_command:
-        sync()
-    else:
-        syncing.start("register", COMMAND_LINE)
-        office.work_for(rounds=3, seconds=3)
+    syncing.start("register", COMMAND_LINE)
+    office.work_for(rounds=3, seconds=3)
     logged = [(each.message, each.attempt) for each in caplog.records if each.name == "opsconsole.calls"]
     assert (len(small.calls), logged) == (4, [("A call failed", 1), ("A retry succeeded", 2)])

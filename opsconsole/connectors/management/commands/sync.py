@@ -1,4 +1,5 @@
 import json
+import logging
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -20,11 +21,14 @@ class Command(BaseCommand):
         if not Connector.objects.filter(pk=connector).exists():
             raise CommandError(f"There is no connector {connector!r}.")
         sync, why = syncing.start(connector, COMMAND_LINE, afresh=afresh), "run it again to fetch what is missing"
+        logging.disable(logging.WARNING)  # each call gets a plain line here instead
         try:
             for report in foreground.work(sync):
                 self.stderr.write(f"{report.request}: {report.result.summary}", style_func=str)
         except foreground.Stalled as stalled:
             why = str(stalled)
+        finally:
+            logging.disable(logging.NOTSET)
         sync.refresh_from_db()
         summary = ledger.summary(sync)
         if options["json"]:
