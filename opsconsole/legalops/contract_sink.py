@@ -6,6 +6,7 @@ from uuid import uuid4
 from audit.entries import WORKER
 from opsconsole.connectors.sinks import Delivery, Sink
 from opsconsole.legalops.labels import worded
+from opsconsole.legalops.register.corrections import dispute
 from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.importing import import_contracts
 from opsconsole.legalops.register.rows import YEARS, read_contracts
@@ -27,12 +28,9 @@ def store(page: Delivery) -> None:
     contracts = {number: reading for number, reading in read.items() if reading.line}
     for written, names in page.disputed.items():
         [number] = read_contracts([(1, {"number": written})])
-        reading = contracts[number]
         for name in names:
-            reading.values[name] = None
-            reading.unread[name] = phrase(
-                "Two pages of the source have this number but disagree on %(field)s.", field=worded(name)
-            )
+            why = phrase("Two pages of the source have this number but disagree on %(field)s.", field=worded(name))
+            dispute(contracts[number], name, why)
     import_contracts(WORKER, contracts, page.source, group=page.connector.group)
     for row in page.rows:
         for name in (row.keys() & YEARS.keys()) - page.learned.keys():

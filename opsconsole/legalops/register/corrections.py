@@ -1,14 +1,16 @@
 """What an import and a person's corrections know of each other.
 
 A correction stands for as long as the register says what it said then. Once that cell changes, the register wins.
+Where the pages of a source disagree, it stands against each of their versions.
 """
 
 import hmac
 from collections.abc import Collection, Sequence
 
 from opsconsole import config
-from opsconsole.legalops.models import Contract, Review
-from opsconsole.legalops.register.rows import Reading
+from opsconsole.legalops.models import Clause, Contract, Review
+from opsconsole.legalops.register.rows import ENDLESS, Reading
+from opsconsole.phrases import Text
 
 TERMS = (
     *("start_date", "end_date", "renewal_term", "max_renewals"),
@@ -20,6 +22,21 @@ def said(reading: Reading) -> dict[str, str]:
     """Each cell as it was read, so that another spelling is no change. As it was written where it could not be."""
     read = {name: "" if value is None else str(value) for name, value in reading.values.items()}
     return read | {name: cell for name, cell in reading.cells.items() if name in reading.unread}
+
+
+def dispute(reading: Reading, name: str, why: Text) -> None:
+    """An earlier page, which is stored already, says something else."""
+    reading.cells[name] = said(reading)[name]
+    reading.values[name], reading.unread[name] = None, why
+    contract = Contract.objects.filter(number=reading.values["number"]).first()
+    reading.rivals[name] = _stored(contract, name) if contract and name not in contract.unread else reading.cells[name]
+
+
+def _stored(contract: Contract, name: str) -> str:
+    if name == "clause":
+        return "".join(contract.clauses.filter(position=Clause.FROM_REGISTER).values_list("text", flat=True))
+    value = ENDLESS if name == "end_date" and contract.open_ended else getattr(contract, name)
+    return "" if value is None else str(value)
 
 
 def reviews_of(batch: Sequence[Reading]) -> dict[str, Review]:
@@ -34,7 +51,7 @@ def respecting(reading: Reading, review: Review | None) -> Reading:
         return reading
     cells = said(reading)
     review.corrected = [
-        name for name in review.corrected if name not in cells or _hashed(cells[name]) == review.said.get(name, "")
+        name for name in review.corrected if name not in cells or _hashed(cells[name]) in _versions(review, name)
     ]
     values = {name: value for name, value in reading.values.items() if name not in review.corrected}
     return Reading(reading.line, values, {name: why for name, why in reading.unread.items() if name in values})
@@ -50,7 +67,7 @@ def queue(batch: Sequence[Reading], reviews: dict[str, Review], doubted: Collect
             review.waiting = number in doubted
             kept = {*TERMS, *reading.unread, *review.said}
             now = {name: cell for name, cell in said(reading).items() if name in kept}
-            review.said |= {name: _hashed(cell) for name, cell in now.items()}
+            review.said |= {name: _noted(review, reading, name, cell) for name, cell in now.items()}
             review.cells |= {name: reading.cells.get(name, cell) for name, cell in now.items()}
             forget_settled(review, {*reading.unread, *(review.cells.keys() - now.keys())})
     Review.objects.bulk_create(
@@ -65,6 +82,17 @@ def forget_settled(review: Review, unread: Collection[str]) -> None:
     """A cell that is no term may name a person, and nobody can edit it here. It stays only while it is unread."""
     needed = {*TERMS, *set(unread).difference(review.corrected)}
     review.cells = {name: cell for name, cell in review.cells.items() if name in needed}
+
+
+def _versions(review: Review, name: str) -> set[str]:
+    return set(review.said.get(name, "").split(" "))
+
+
+def _noted(review: Review, reading: Reading, name: str, cell: str) -> str:
+    known = _versions(review, name) if name in review.said else set()
+    if name in reading.rivals:
+        return " ".join(sorted({*known, _hashed(cell), _hashed(reading.rivals[name])}))
+    return review.said[name] if _hashed(cell) in known else _hashed(cell)
 
 
 def _hashed(cell: str) -> str:

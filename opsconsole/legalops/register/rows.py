@@ -52,6 +52,7 @@ class Reading:
     unread: dict[str, Text] = field(default_factory=dict)
     rows: int = 1
     cells: dict[str, str] = field(default_factory=dict)  # as written, where that is not how the value prints
+    rivals: dict[str, str] = field(default_factory=dict)  # what another page of a source said instead
 
 
 class Readings(Mapping[str, Reading]):
