@@ -98,6 +98,8 @@ def _consider(caller: Caller, contract: Contract) -> dict[str, Any]:
     tasks = contract.tasks.filter(kind=Task.Kind.RENEWAL, term_end=end, assignments__group__isnull=False)
     if tasks.exists():
         return {}
+    if free_at := max((key.lifted_at for key in taken if key.lifted_at and key.lifted_at > now), default=None):
+        return {"propose_at": free_at}  # it was edited into something else, and until then a repeat would get that
     if any(_was_declined(each, caller) for each in earlier):
         return {"propose_at": now + AFTER_A_NO}
     proposal = _proposal(contract, end, group, attempt=len(taken) + 1)
