@@ -14,6 +14,15 @@ from opsconsole.tools import Json
 from .models import Declaration
 
 
+class ToolsField(forms.MultipleChoiceField):
+    def validate(self, value: Any) -> None:
+        for name in value:
+            if registry.coded(name) and not self.valid_value(name):
+                problem = _("“%s” is not offered yet. First set up what it needs, such as a provider.")
+                raise forms.ValidationError(problem % name)
+        super().validate(value)
+
+
 class AgentForm(ConfigurationForm):
     section, noun = "agents", "agent"
 
@@ -23,7 +32,7 @@ class AgentForm(ConfigurationForm):
     acts_for = any_of(
         User.objects.all(), "username", label=_("May also act for"), help_text=_("It names them in on_behalf_of.")
     )
-    tools = forms.MultipleChoiceField(label=_("Tools"), required=False, error_messages=UNKNOWN_NAME)
+    tools = ToolsField(label=_("Tools"), required=False, error_messages=UNKNOWN_NAME)
     groups = any_of(
         Group.objects.all(),
         "name",

@@ -23,6 +23,11 @@ def coded_names() -> set[str]:
     return {name for tool in _coded.values() for name in (tool.name, *tool.spellings)}
 
 
+def coded(name: str) -> Tool | None:
+    """Also while it is not offered."""
+    return _coded.get(name)
+
+
 @remembered
 def _declared() -> dict[str, Tool]:
     return {name: tool for source in _sources for name, tool in source().items()}

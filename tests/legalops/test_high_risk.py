@@ -128,6 +128,8 @@ def test_payment_is_offered_only_with_a_provider(legal, billing, client):
         with pytest.raises(Invalid):
             provide(**wrong)
     file = '[[agents]]\nname = "payer"\nsponsor = "legal-clerk"\ntools = ["request_payment"]\n'
+    with pytest.raises(Invalid, match="such as a provider"):
+        apply(file.encode(), COMMAND_LINE)
     file += '[[providers]]\ntool = "request_payment"\ndestination = "billing"\npath = "/calls"'
     assert (len(apply(file.encode(), COMMAND_LINE)), apply(file.encode(), COMMAND_LINE)) == (2, [])
     assert offered() == (True, True, False)
