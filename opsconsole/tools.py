@@ -1,7 +1,7 @@
 """What a tool is. A pack subclasses `Tool`; the console does the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from enum import StrEnum
 from functools import cached_property
@@ -228,9 +228,13 @@ class Tool(ABC):
         """Answer `apply` without deleting anything, once every step has been undone."""
         raise NotImplementedError
 
-    def objection(self, run: Run) -> str:
-        """Why the next step should not be sent after all, if the plan's preconditions no longer hold."""
-        return ""
+    def objections(self, run: Run) -> Iterable[str]:
+        """Each reason not to send the next step after all. A person overrules them one by one."""
+        return ()
+
+    def group_now(self, plan: Plan) -> str:
+        """The group that answers for what was done, if its subject can move. Its managers approve an undo."""
+        return plan.group
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:  # noqa: B027
         """Called in the transaction that records a step's success, or that it has failed for good."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -111,11 +112,11 @@ class McpTool(DeclaredTool):
             raise Conflict("tool_held", detail)
         return self._schema.validate(arguments)
 
-    def objection(self, run: Run) -> str:
+    def objections(self, run: Run) -> Iterator[str]:
         if self._row.held:
-            return HELD
-        same = run.plan.steps[0].request == self._steps[0].request
-        return "" if same else CHANGED
+            yield HELD
+        if run.plan.steps[0].request != self._steps[0].request:
+            yield CHANGED
 
     @cached_property
     def _steps(self) -> tuple[Step, ...]:

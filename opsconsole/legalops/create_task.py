@@ -1,5 +1,6 @@
 """The `create_task` tool: a task on a contract, for a group or as the requester's draft."""
 
+from collections.abc import Iterator
 from datetime import date
 
 from django.conf import settings
@@ -130,13 +131,12 @@ class CreateTask(Tool):
         task.notification_pending = False
         task.save(update_fields=["state", "notification_pending"])
 
-    def objection(self, run: Run) -> str:
+    def objections(self, run: Run) -> Iterator[str]:
         task = Task.objects.select_related("contract").get(operation=run.operation)
         if task.state == Task.State.CANCELLED:
-            return CANCELLED % {"task": task.number}
+            yield CANCELLED % {"task": task.number}
         if dates_relied_on(task) != (task.term_end, task.notice_deadline, task.send_by):
-            return DATES_CHANGED % {"contract": task.contract, "task": task.number}
-        return ""
+            yield DATES_CHANGED % {"contract": task.contract, "task": task.number}
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:
         if step.name == NOTIFY:

@@ -1,6 +1,7 @@
 """From a contract's terms to the day by which notice must be given. Nothing here reads the clock or the database."""
 
 import functools
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import StrEnum
@@ -74,6 +75,28 @@ def deadline(terms: Terms, today: date, lead_days: int = LEAD_DAYS) -> Deadline:
         return Deadline(Status.NEEDS_REVIEW, why=problem.args[0])
 
 
+def passed_terms(terms: Terms, today: date, since: date | None = None) -> list[Deadline]:
+    """The terms whose deadline has passed, from the one that ran on `since` or runs today.
+
+    Where the notice period is longer than a term, there are several that have not even begun.
+    """
+    found: list[Deadline] = []
+    if deadline(terms, since or today).notice_deadline:
+        renewals = renewals_to_reach(terms, since or today)
+        with suppress(Unreadable):
+            while renewals <= _most_renewals(terms) and not (dates := _dates(terms, renewals, today, 0)).task_due:
+                found.append(dates)
+                renewals += 1
+    return found
+
+
+def missing(dates: Deadline, passed: Deadline) -> Deadline:
+    """The coming dates, with a missed deadline beside them."""
+    day = passed.notice_deadline
+    why = phrase("The deadline for the term that ends on %(end)s passed on %(day)s.", end=passed.term_end, day=day)
+    return replace(dates, status=Status.MISSED, why=why, missed_deadline=day)
+
+
 def term_end(terms: Terms, renewals: int) -> date:
     """Counted from the first term's end, so that monthly terms do not drift to the 28th."""
     assert terms.end
@@ -143,14 +166,12 @@ def _coming_deadline(terms: Terms, renewals: int, today: date, lead_days: int) -
     current = _dates(terms, renewals, today, lead_days)
     if current.task_due:
         return current
-    missed = current.notice_deadline
     # A notice period can be longer than a term, so the next deadline may be several terms on.
     soonest_end = today + timedelta(terms.notice.count * FEWEST_DAYS[terms.notice.unit])
     later = renewals_to_reach(terms, soonest_end)
     while not (coming := _dates(terms, later, today, lead_days)).task_due and later < _most_renewals(terms):
         later += 1
-    why = phrase("The deadline for the term that ends on %(end)s passed on %(day)s.", end=current.term_end, day=missed)
-    return replace(coming if coming.task_due else current, status=Status.MISSED, why=why, missed_deadline=missed)
+    return missing(coming if coming.task_due else current, current)
 
 
 def _dates(terms: Terms, renewals: int, today: date, lead_days: int) -> Deadline:

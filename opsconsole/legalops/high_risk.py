@@ -1,5 +1,6 @@
 """What the high-risk tools share: a manager of the contract's own group approves, and the contract must not change."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.utils.translation import gettext_noop
@@ -8,7 +9,7 @@ from opsconsole.legalops.groups import group_name
 from opsconsole.legalops.models import Contract
 from opsconsole.legalops.scope import described
 from opsconsole.phrases import remark
-from opsconsole.tools import Fact, Json, Plan, Risk, Run
+from opsconsole.tools import Fact, Json, Plan, Risk, Run, Tool
 
 MOVED = remark("contract %(contract)s has moved to another group since it was approved")
 RENAMED = remark("the title or the counterparty of %(contract)s has changed since it was approved")
@@ -20,12 +21,20 @@ def high_risk_plan(contract: Contract, title: str, arguments: Json, facts: tuple
     return Plan(title, arguments, Risk.HIGH, group, touches=(group,), subject=contract.number, facts=facts, **rest)
 
 
-def contract_objection(run: Run, contract: Contract) -> str:
-    if contract.group_id is None or group_name(contract.group_id) not in run.plan.touches:
-        return MOVED % {"contract": contract}
-    if _named(contract) not in run.plan.facts:
-        return RENAMED % {"contract": contract}
-    return ""
+class HighRiskTool(Tool):
+    def objections(self, run: Run) -> Iterator[str]:
+        contract = Contract.objects.get(number=run.plan.subject)
+        if _group_of(contract) not in run.plan.touches:
+            yield MOVED % {"contract": contract}
+        if _named(contract) not in run.plan.facts:
+            yield RENAMED % {"contract": contract}
+
+    def group_now(self, plan: Plan) -> str:
+        return _group_of(Contract.objects.get(number=plan.subject))
+
+
+def _group_of(contract: Contract) -> str:
+    return group_name(contract.group_id) if contract.group_id else ""
 
 
 def _named(contract: Contract) -> Fact:

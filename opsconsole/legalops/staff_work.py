@@ -7,10 +7,10 @@ from django.utils.translation import gettext as _
 
 from approvals import deciding
 from audit.entries import record
-from opsconsole.legalops.deadlines import deadline
+from opsconsole.legalops.deadlines import deadline, passed_terms
 from opsconsole.legalops.groups import group_id, staff_of
 from opsconsole.legalops.models import Assignment, Contract, RenewalDecision, Task
-from opsconsole.legalops.standing import SERVED, missed_term, outcomes_of
+from opsconsole.legalops.standing import CLOSING, outcomes_of, served_end
 from opsconsole.operations import history
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
@@ -42,14 +42,10 @@ def may_decide(user: User, contract: Contract) -> bool:
 
 
 def terms_to_decide(contract: Contract, today: date) -> dict[date, date | None]:
-    """The last day for notice by term end: of the running term if that day has passed, and of the coming one."""
-    dates = deadline(contract.terms, today)
-    outcomes = outcomes_of([contract.pk])[contract.pk]
-    last = min((end for end, outcome in outcomes.items() if outcome == SERVED), default=date.max)
-    found = {missed_term(contract.terms, dates): dates.missed_deadline}
-    if dates.task_due:
-        found[dates.term_end] = dates.notice_deadline
-    return {end: last_day for end, last_day in found.items() if end and end < last}
+    """The last day for notice by term end: of the terms for which that day has passed, and of the coming one."""
+    coming, last = deadline(contract.terms, today), served_end(outcomes_of([contract.pk])[contract.pk]) or date.max
+    found = [*passed_terms(contract.terms, today), *([coming] if coming.task_due else [])]
+    return {each.term_end: each.notice_deadline for each in found if each.term_end and each.term_end < last}
 
 
 def decide(user: User, contract_id: int, term_end: date, choice: str, note: str = "") -> None:
@@ -67,25 +63,37 @@ def decide(user: User, contract_id: int, term_end: date, choice: str, note: str 
         if term_end not in terms_to_decide(contract, calendar_day(change.now)):
             raise Conflict("term_changed", _("That term can no longer be decided. Look at the dates again."))
         before = contract.decisions.filter(term_end=term_end).last()
-        if before and (before.choice, before.note) == (choice, note):
+        stands = outcomes_of([contract.pk])[contract.pk].get(term_end) == choice
+        if before and stands and (before.choice, before.note) == (choice, note):
             return
         contract.decisions.create(term_end=term_end, choice=choice, note=note, decided_by=user, decided_at=change.now)
         details = {"contract": contract.number, "term_end": term_end, "before": before and before.choice}
         record(change, user.actor, "contract.decided", details=details | {"choice": choice, "note": note})
-        set_tasks(change, user, contract, term_end, done=choice != RenewalDecision.Choice.END)
+        set_tasks(change, user, contract, term_end)
 
 
-def set_tasks(change: Change, user: User, contract: Contract, term_end: date, *, done: bool) -> None:
-    """Close or reopen the renewal tasks of a locked contract's term."""
-    tasks = contract.tasks.filter(kind=Task.Kind.RENEWAL, term_end=term_end)
-    tasks = tasks.filter(state__in=MOVABLE if done else [Task.State.DONE])
-    operations = change.lock_all(Operation, tasks.values_list("operation", flat=True))
+def set_tasks(change: Change, user: User, contract: Contract, term_end: date) -> None:
+    """For a locked contract. Each change is audited on its task's operation."""
+    for task, action in settle_tasks(change, contract, term_end):
+        history.record(change, change.lock(Operation, task.operation), user.actor, action, task=task.pk)
+
+
+def settle_tasks(change: Change, contract: Contract, term_end: date) -> list[tuple[Task, str]]:
+    """Close or reopen the renewal tasks of this term and later ones. Returns each that changed, with its action."""
+    tasks = contract.tasks.filter(
+        kind=Task.Kind.RENEWAL, term_end__gte=term_end, state__in=[*MOVABLE, Task.State.DONE]
+    ).order_by("pk")
+    change.lock_all(Operation, tasks.values_list("operation", flat=True))
+    outcomes, changed = outcomes_of([contract.pk])[contract.pk], []
+    last = served_end(outcomes) or date.max
     for task in tasks:
-        task.state = Task.State.DONE if done else Task.State.OPEN if task.assignment else Task.State.MANUAL_REVIEW
-        task.save(update_fields=["state"])
-        history.record(
-            change, operations[task.operation], user.actor, "task.done" if done else "task.reopened", task=task.pk
-        )
+        assert task.term_end
+        done = outcomes.get(task.term_end) in CLOSING or task.term_end > last
+        if done != (task.state == Task.State.DONE):
+            task.state = Task.State.DONE if done else Task.State.OPEN if task.assignment else Task.State.MANUAL_REVIEW
+            task.save(update_fields=["state"])
+            changed.append((task, "task.done" if done else "task.reopened"))
+    return changed
 
 
 def may_reassign(user: User, task: Task) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 
+from django.db.models import Exists, OuterRef
 from django.db.models.expressions import RawSQL
 
 from opsconsole.legalops.calendars import on_or_before
-from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline
-from opsconsole.legalops.models import Contract, RenewalDecision, Service, current_settings
+from opsconsole.legalops.deadlines import Deadline, Status, Terms, deadline, missing, passed_terms
+from opsconsole.legalops.models import Contract, Notice, RenewalDecision, Service, current_settings
 from opsconsole.legalops.models.notice import CLOSES
 from opsconsole.phrases import phrase
 
@@ -26,14 +27,25 @@ def among(ids: Iterable[int]) -> RawSQL:
 
 def outcomes_of(contract_ids: Iterable[int]) -> defaultdict[int, dict[date, str]]:
     ids, found = among(contract_ids), defaultdict[int, dict[date, str]](dict)
-    for pk, end, choice in RenewalDecision.objects.filter(contract__in=ids).values_list(
-        "contract", "term_end", "choice"
-    ):
-        found[pk][end] = choice
+    if (decisions := RenewalDecision.objects.filter(contract__in=ids)).exists():
+        # A notice that went out after the decision means to end the term, and has still to be served.
+        since = Notice.objects.filter(
+            contract=OuterRef("contract"),
+            ends_on=OuterRef("term_end"),
+            mailed_at__gt=OuterRef("decided_at"),
+            withdrawn_at=None,
+        )
+        for pk, end, choice, overtaken in decisions.values_list("contract", "term_end", "choice", Exists(since)):
+            found[pk][end] = RenewalDecision.Choice.END if overtaken else choice
     if (services := Service.objects.filter(contract__in=ids)).exists():  # CLOSES is slow to prepare
         for pk, end in services.filter(CLOSES).values_list("contract", "ends_on"):
             found[pk][end] = SERVED
     return found
+
+
+def served_end(outcomes: Outcomes) -> date | None:
+    """The day on which the contract ends by a served notice."""
+    return min((end for end, outcome in outcomes.items() if outcome == SERVED), default=None)
 
 
 def dates_of(contract: Contract, today: date) -> Deadline:
@@ -44,24 +56,22 @@ def standing(terms: Terms, outcomes: Outcomes, today: date, lead_days: int) -> D
     dates = deadline(terms, today, lead_days)
     if not outcomes:
         return dates
-    if last := min((end for end, outcome in outcomes.items() if outcome == SERVED), default=None):
+    if last := served_end(outcomes):
         if last < today:
             why = phrase("Notice was served, and the last term ended on %(end)s.", end=last)
             return Deadline(Status.EXPIRED, last, why=why)
         if dates.term_end is None or last <= dates.term_end:
             why = phrase("Notice was served, so the contract ends on %(end)s.", end=last)
             return Deadline(Status.OPEN, last, why=why)
-    if (missed := missed_term(terms, dates)) and outcomes.get(missed) in CLOSING:
+    if dates.missed_deadline:
+        for passed in passed_terms(terms, today):
+            if passed.term_end and outcomes.get(passed.term_end) not in CLOSING:
+                return missing(dates, passed)
         status = Status.URGENT if _task_day_passed(terms, dates, today, lead_days) else Status.OPEN
         dates = replace(dates, status=status, why="", missed_deadline=None)
     if dates.status is Status.URGENT and dates.term_end and outcomes.get(dates.term_end) in CLOSING:
         return replace(dates, status=Status.OPEN, why="")
     return dates
-
-
-def missed_term(terms: Terms, dates: Deadline) -> date | None:
-    """The end of the term whose deadline was missed."""
-    return deadline(terms, dates.missed_deadline).term_end if dates.missed_deadline else None
 
 
 def _task_day_passed(terms: Terms, dates: Deadline, today: date, lead_days: int) -> bool:

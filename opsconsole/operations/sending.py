@@ -1,5 +1,6 @@
 """Sending a step or its undo, and acting on what became of the call."""
 
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from django.utils import timezone
@@ -95,28 +96,29 @@ def _objection(operation: Operation) -> str:
         return ""  # finding out what happened needs no authority
     if not gate.approvers_remain(operation):
         return APPROVER_GONE
-    for check in (_lost_authority, _lost_precondition):
+    return next((each for each in _changes(operation) if not _overruled(leg, each)), "")
+
+
+def _changes(operation: Operation) -> Iterator[str]:
+    for check in (_lost_authority, _lost_preconditions):
         try:
-            objection = check(operation)
+            yield from check(operation)
         except Refusal as refusal:
-            objection = refusal.detail.rstrip(".")
-        if objection and not _overruled(leg, objection):
-            return objection
-    return ""
+            yield refusal.detail.rstrip(".")
 
 
 def _overruled(leg: Leg, objection: str) -> bool:
     return leg.ordered and keys.objection_key(objection) in leg.objections
 
 
-def _lost_authority(operation: Operation) -> str:
+def _lost_authority(operation: Operation) -> Iterable[str]:
     caller = agents.caller(operation.agent_id) if operation.agent_id else None
     scope = planning.authorised_scope(caller, operation.tool, user_by_id(operation.requester_id))
-    return "" if scope.issuperset(operation.plan.touches) else OUT_OF_SCOPE
+    return [] if scope.issuperset(operation.plan.touches) else [OUT_OF_SCOPE]
 
 
-def _lost_precondition(operation: Operation) -> str:
-    return planning.tool_of(operation).objection(planning.run_of(operation))
+def _lost_preconditions(operation: Operation) -> Iterable[str]:
+    return planning.tool_of(operation).objections(planning.run_of(operation))
 
 
 def _dedupe_over(operation: Operation) -> bool:

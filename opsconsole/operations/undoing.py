@@ -14,7 +14,7 @@ from opsconsole.phrases import phrase, recalled
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
 
-from . import calls, execution
+from . import calls, execution, registry
 from .models import Operation
 from .placeholders import Unfillable
 from .progress import undo_leg
@@ -36,8 +36,7 @@ class Undo(Tool):
         original = rows.by_id(Operation, [id], lock=True).get(id)
         own = original and user_by_id(original.requester_id).username == call.requester
         if not original or not (own or original.group in call.groups) or not call.groups >= set(original.plan.touches):
-            detail = phrase("There is no operation %(id)s that you may undo.", id=str(id))
-            raise Invalid("unknown_operation", detail)
+            raise _unknown(id)
         if original.state != State.COMPLETED:
             state = as_phrase(State(original.state).label)
             detail = phrase(
@@ -51,13 +50,17 @@ class Undo(Tool):
                 "This operation cannot be undone: %(steps)s has no undo.", steps=recalled(", ".join(standing))
             )
             raise Conflict("irreversible", detail)
+        tool = registry.coded(original.tool)
+        group = tool.group_now(original.plan) if tool else original.group
+        if group not in (original.group, *call.groups):
+            raise _unknown(id)
         with writing_for(None):
             title = gettext("Undo: %(title)s") % {"title": original.title}
         return Plan(
             title=title,
             arguments=call.arguments,
             risk=Risk.HIGH if original.risk == Risk.HIGH else Risk.MEDIUM,
-            group=original.group,
+            group=group,
             approvals=original.plan.approvals,
             subject=original.subject,
             business_key=(str(id),),
@@ -75,6 +78,10 @@ class Undo(Tool):
 
 def target(plan: Plan) -> UUID | None:
     return UUID(plan.arguments["operation"]) if plan.tool == Undo.name else None
+
+
+def _unknown(id: UUID) -> Invalid:
+    return Invalid("unknown_operation", phrase("There is no operation %(id)s that you may undo.", id=str(id)))
 
 
 def _describe(original: Operation, step: Step) -> str:

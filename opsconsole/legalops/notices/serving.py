@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from django.db.models import Exists, OuterRef, QuerySet
-from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from audit.entries import record
+from audit.entries import WORKER, Actor, record
 from opsconsole.legalops.copies import PROOFS
-from opsconsole.legalops.deadlines import deadline
-from opsconsole.legalops.models import Contract, Notice, Purpose, Service
+from opsconsole.legalops.deadlines import deadline, passed_terms
+from opsconsole.legalops.models import Contract, Notice, Outlook, Purpose, Service
 from opsconsole.legalops.models.notice import CLOSES, CURRENT, terms_relied_on
-from opsconsole.legalops.staff_work import may_decide, set_tasks
-from opsconsole.legalops.standing import CLOSING, outcomes_of
+from opsconsole.legalops.staff_work import may_decide, set_tasks, settle_tasks
 from opsconsole.maintenance import erasing, holding, naming
 from opsconsole.maintenance.models import Hold, Target
 from opsconsole.maintenance.scopes import Scope
@@ -46,10 +44,8 @@ def occasions(contract: Contract) -> list[Occasion]:
     terms, today = contract.terms, calendar_day()
     notices = list(contract.notices.filter(withdrawn_at=None).order_by("-pk"))
     found = [Occasion(n.purpose, n.ends_on, n.deadline) for n in notices if n.purpose == Purpose.TERMINATION]
-    days = [n.deadline for n in notices if n.purpose == Purpose.NON_RENEWAL]
-    for day in (today, today - LOOK_BACK):
-        days += filter(None, (deadline(terms, day).missed_deadline, day))
-    for dates in (deadline(terms, day) for day in days):
+    mailed = [deadline(terms, n.deadline) for n in notices if n.purpose == Purpose.NON_RENEWAL]
+    for dates in (*mailed, *reversed(passed_terms(terms, today, today - LOOK_BACK)), deadline(terms, today)):
         if dates.term_end and dates.notice_deadline:
             found.append(Occasion(Purpose.NON_RENEWAL, dates.term_end, dates.notice_deadline, dates.notice_from))
     return list(dict.fromkeys(found))
@@ -79,8 +75,8 @@ def record_service(user: User, service: Service, occasion: Occasion) -> Service:
             raise Conflict("recorded", _("This service is recorded already. To correct it, strike it off first."))
         service.terms = Contract.objects.values_list(terms_relied_on(), flat=True).get(pk=contract.pk)
         service.save()
-        _settle_tasks(change, user, contract, service.ends_on)
-        _audit(change, user, "notice.served", service)
+        set_tasks(change, user, contract, service.ends_on)
+        _audit(change, user.actor, "notice.served", service)
     return service
 
 
@@ -88,8 +84,8 @@ def strike_off(user: User, service: Service, reason: str) -> None:
     with Change() as change:
         _lock(change, user, service.contract_id)
         if Service.objects.filter(pk=service.pk, struck_at=None).update(struck_at=change.now):
-            _settle_tasks(change, user, service.contract, service.ends_on)
-            _audit(change, user, "service.struck_off", service, reason=reason)
+            set_tasks(change, user, service.contract, service.ends_on)
+            _audit(change, user.actor, "service.struck_off", service, reason=reason)
 
 
 def erase_proof(user: User, service: Service, reason: str) -> None:
@@ -104,12 +100,29 @@ def erase_proof(user: User, service: Service, reason: str) -> None:
         erasing.erase(change, user.actor, scope, "service.proof_erased", **_details(service), reason=reason)
 
 
+def note_mailed(notice: Notice) -> None:
+    with Change() as change:
+        Notice.objects.filter(pk=notice.pk).update(mailed_at=change.now)
+        _follow(change, notice)
+
+
 def withdraw(notice: Notice, *, corrected: bool) -> None:
     """Part of its operation's compensation. If no correction went out, service by other means stands."""
-    Notice.objects.filter(pk=notice.pk).update(withdrawn_at=Now())
-    if corrected:
+    with Change() as change:
+        Notice.objects.filter(pk=notice.pk).update(withdrawn_at=change.now)
         standing = notice.contract.services.filter(purpose=notice.purpose, ends_on=notice.ends_on, struck_at=None)
-        standing.update(struck_at=Now())
+        if corrected:
+            for service in standing.defer("file"):
+                _audit(change, WORKER, "service.struck_off", service, undone=str(notice.operation))
+            standing.update(struck_at=change.now)
+        _follow(change, notice)
+
+
+def _follow(change: Change, notice: Notice) -> None:
+    """The enclosing change may hold a task's operation too, so these entries stay out of that one's sequence."""
+    for task, action in settle_tasks(change, notice.contract, notice.ends_on):
+        record(change, WORKER, action, details={"contract": notice.contract.number, "task": task.pk})
+    Outlook.objects.filter(contract=notice.contract).update(outdated_on=date.min)
 
 
 def _lock(change: Change, user: User, pk: int) -> Contract:
@@ -117,10 +130,6 @@ def _lock(change: Change, user: User, pk: int) -> Contract:
     contract = Contract.objects.select_for_update(no_key=True).get(pk=pk)
     check_may_record(user, contract)
     return contract
-
-
-def _settle_tasks(change: Change, user: User, contract: Contract, term_end: date) -> None:
-    set_tasks(change, user, contract, term_end, done=outcomes_of([contract.pk])[contract.pk].get(term_end) in CLOSING)
 
 
 def _covers(hold: Hold, service: Service) -> bool:
@@ -131,8 +140,8 @@ def _covers(hold: Hold, service: Service) -> bool:
     return hold.target.casefold() in map(str.casefold, names)
 
 
-def _audit(change: Change, user: User, action: str, service: Service, **more: str) -> None:
-    record(change, user.actor, action, details=_details(service) | more)
+def _audit(change: Change, actor: Actor, action: str, service: Service, **more: str) -> None:
+    record(change, actor, action, details=_details(service) | more)
 
 
 def _details(service: Service) -> Json:

@@ -1,27 +1,27 @@
 """`send_notice` and `terminate_contract`: a mail to the register's address, and a notice for staff to serve."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from django.db.models.functions import Now
 from django.utils.translation import gettext_noop
 
 from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, before, deadline, send_by_for
 from opsconsole.legalops.groups import group_name, staff_of
-from opsconsole.legalops.high_risk import contract_objection, high_risk_plan
+from opsconsole.legalops.high_risk import HighRiskTool, high_risk_plan
 from opsconsole.legalops.models import Contract, Notice, Purpose
 from opsconsole.legalops.notices import serving
 from opsconsole.legalops.notices.arguments import NoticeArguments, TerminationArguments
 from opsconsole.legalops.scope import last_day_to_act, lock_contract
-from opsconsole.legalops.standing import SERVED, outcomes_of
+from opsconsole.legalops.standing import outcomes_of, served_end
 from opsconsole.legalops.statuses import worded_status
 from opsconsole.legalops.wording import Unreadable, tidy
 from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
 from opsconsole.people.languages import calendar_day, translated, writing_for
 from opsconsole.phrases import Phrase, Text, phrase, remark, sentences
-from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step, Tool
+from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step
 
 NOTICE = "notice"
 ADDRESS_CHANGED = remark("the address for notices on %(contract)s has changed since it was approved")
@@ -54,7 +54,7 @@ class Ending:
     facts: tuple[Fact, ...]
 
 
-class NoticeTool(Tool):
+class NoticeTool(HighRiskTool):
     purpose: Purpose
     approvals = 1
     reversible = True
@@ -70,7 +70,9 @@ class NoticeTool(Tool):
         contract = lock_contract(call)
         assert contract.group_id
         ending = self.ending(contract, call.arguments, call.proposed_on)
-        _check_not_ending_sooner(contract, ending.dates)
+        assert ending.dates.term_end
+        if sooner := _ends_sooner(contract, ending.dates.term_end):
+            raise Conflict("already_served", sooner)
         if not contract.notice_email:
             none = phrase("The register has no address for notices on %(contract)s.", contract=str(contract))
             advice = phrase("Staff can add one, or serve the notice another way and record that.")
@@ -85,7 +87,7 @@ class NoticeTool(Tool):
                 _recipient(contract),
                 Fact(gettext_noop("Contract ends"), phrase("%(day)s", day=ending.dates.term_end)),
                 *ending.facts,
-                _decision(contract, ending.dates),
+                _decision(contract, ending.dates.term_end),
                 Fact(gettext_noop("Clause"), "\n\n".join(contract.clauses.values_list("text", flat=True))),
                 NOT_SERVED,
                 IF_UNDONE,
@@ -102,7 +104,7 @@ class NoticeTool(Tool):
         contract = Contract.objects.get(number=run.plan.subject)
         try:
             last_day = self._dates_now(run, contract).notice_deadline
-        except (Invalid, Conflict):  # it changed during a pause, and `objection` will stop the mail
+        except (Invalid, Conflict):  # it changed during a pause, and `objections` will stop the mail
             last_day = run.plan.last_day
         assert last_day
         ends_on = run.plan.arguments["ends_on"]
@@ -111,22 +113,23 @@ class NoticeTool(Tool):
         )
         return {"notice": notice.pk}
 
-    def objection(self, run: Run) -> str:
+    def objections(self, run: Run) -> Iterator[str]:
         notice = Notice.objects.select_related("contract").get(operation=run.operation)
         contract = notice.contract
         if _recipient(contract) not in run.plan.facts:
-            return ADDRESS_CHANGED % {"contract": contract}
-        dates = self._dates_now(run, contract)
+            yield ADDRESS_CHANGED % {"contract": contract}
+        if sooner := _ends_sooner(contract, notice.ends_on):
+            yield str(sooner).rstrip(".")
+        if (decision := _decision(contract, notice.ends_on)).value and decision not in run.plan.facts:
+            yield KEPT % {"contract": contract}
+        yield from super().objections(run)
+        dates = self._dates_now(run, contract)  # last, since it may refuse
         if dates.notice_deadline != notice.deadline or run.plan.last_day not in (dates.send_by, notice.deadline):
-            return DEADLINE_CHANGED % {"contract": contract}
-        _check_not_ending_sooner(contract, dates)
-        if (decision := _decision(contract, dates)).value and decision not in run.plan.facts:
-            return KEPT % {"contract": contract}
-        return contract_objection(run, contract)
+            yield DEADLINE_CHANGED % {"contract": contract}
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:
         if applied:
-            Notice.objects.filter(operation=run.operation).update(mailed_at=Now())
+            serving.note_mailed(Notice.objects.get(operation=run.operation))
 
     def undo(self, run: Run) -> None:
         corrected = Operation.objects.get(pk=run.operation).fate_of(NOTICE) is not Fate.PENDING
@@ -250,17 +253,14 @@ def _with_notice(contract: Contract, now: Deadline, end: date, on: date) -> tupl
     return dates, phrase("Last day for notice: %(working)s.", working=working)
 
 
-def _check_not_ending_sooner(contract: Contract, dates: Deadline) -> None:
-    for end, outcome in outcomes_of([contract.pk])[contract.pk].items():
-        if outcome == SERVED and dates.term_end and end < dates.term_end:
-            detail = phrase(SERVED_SOONER, contract=str(contract), end=end)
-            raise Conflict("already_served", detail)
+def _ends_sooner(contract: Contract, ends_on: date) -> Text:
+    end = served_end(outcomes_of([contract.pk])[contract.pk])
+    return phrase(SERVED_SOONER, contract=str(contract), end=end) if end and end < ends_on else ""
 
 
-def _decision(contract: Contract, dates: Deadline) -> Fact:
+def _decision(contract: Contract, ends_on: date) -> Fact:
     """Only one that goes against the notice."""
-    assert dates.term_end
-    latest = contract.decisions.filter(term_end=dates.term_end).last()
+    latest = contract.decisions.filter(term_end=ends_on).last()
     against = latest and AGAINST.get(latest.choice)
     return Fact(gettext_noop("Warning"), against or "")
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from abc import abstractmethod
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
@@ -10,7 +11,7 @@ from django.utils.translation import gettext_noop
 from msgspec.structs import replace
 
 from opsconsole.gateway.steps import read_steps
-from opsconsole.legalops.high_risk import contract_objection, high_risk_plan
+from opsconsole.legalops.high_risk import HighRiskTool, high_risk_plan
 from opsconsole.legalops.models import Contract, Provider
 from opsconsole.legalops.outside.arguments import PaymentArguments, SignatureArguments
 from opsconsole.legalops.scope import lock_contract
@@ -18,7 +19,7 @@ from opsconsole.operations.planning import addressed
 from opsconsole.people.languages import writing_for
 from opsconsole.phrases import phrase, remark
 from opsconsole.store.cache import remembered
-from opsconsole.tools import Call, Fact, Invalid, Json, Plan, Run, Step, Tool
+from opsconsole.tools import Call, Fact, Invalid, Json, Plan, Run, Step
 
 PROVIDER_CHANGED = remark("its provider has been changed since it was approved")
 
@@ -38,7 +39,7 @@ def _steps() -> dict[str, tuple[Step, ...]]:
     return {provider.tool: steps_of(provider) for provider in Provider.objects.filter(is_active=True)}
 
 
-class ProvidedTool(Tool):
+class ProvidedTool(HighRiskTool):
     additive = True
     approvals = 1
 
@@ -74,10 +75,10 @@ class ProvidedTool(Tool):
             steps=_steps()[self.name],
         )
 
-    def objection(self, run: Run) -> str:
+    def objections(self, run: Run) -> Iterator[str]:
         if addressed(replace(run.plan, steps=_steps()[self.name])).steps != run.plan.steps:
-            return PROVIDER_CHANGED
-        return contract_objection(run, Contract.objects.get(number=run.plan.subject))
+            yield PROVIDER_CHANGED
+        yield from super().objections(run)
 
 
 class RequestPayment(ProvidedTool):
