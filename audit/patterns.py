@@ -19,10 +19,10 @@ _TOKEN = re.compile(
 )
 _TOKEN_HINTS = re.compile(rb"_(?<=ops_|sec_|gh[pousr]_|pat_|ive_|est_)[\w+/=-]{20}")
 _OTHER_HINTS = (b"earer ", b"eyJ", b"AKIA", b"sk-", b"glpat-", b"xox")
-_IBAN_START = re.compile(rf"(?<![A-Za-z0-9])[A-Za-z]{{2}}[0-9]{{2}}(?=((?:{_GAP}?[A-Za-z0-9]){{11,31}}))")
-_UUID_OR_DIGITS = re.compile(
-    rf"(?<![A-Za-z0-9])(?:[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}|([0-9]++(?:{_GAP}[0-9]++)*+))"
-)
+# The end of a UUID can pass for a number, and an erasure's record with a masked id would never verify.
+_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_UUID_OR_IBAN = re.compile(rf"(?<![A-Za-z0-9])(?:{_UUID}|[A-Za-z]{{2}}[0-9]{{2}}(?=((?:{_GAP}?[A-Za-z0-9]){{11,31}})))")
+_UUID_OR_DIGITS = re.compile(rf"(?<![A-Za-z0-9])(?:{_UUID}|([0-9]++(?:{_GAP}[0-9]++)*+))")
 _GROUP = re.compile("[A-Za-z0-9]+")
 _SHAPES = bytes.maketrans((string.digits + string.ascii_uppercase).encode(), b"0" * 10 + b"A" * 26)
 _GAPS = " \u00a0\u202f-".encode()
@@ -61,8 +61,8 @@ def masked(text: str) -> str:
 
 
 def _ibans(text: str) -> Iterator[Span]:
-    for match in _IBAN_START.finditer(text):
-        number, length = match[0], _iban_length(match[0][:2].upper())
+    for match in _UUID_OR_IBAN.finditer(text):
+        number, length = match[0], match[1] and _iban_length(match[0][:2].upper())
         for group in _GROUP.finditer(match[1]) if length else ():
             number += group[0]
             if len(number) == length and mod_97_10.is_valid(number[4:] + number[:4]):

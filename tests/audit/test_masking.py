@@ -38,6 +38,7 @@ def test_what_is_masked(text, left):
     [
         *("4111111111111112", "10000000147", "TR34000610051978645784132A", "2027-01-02 10:15", "1798860000000"),
         *("41111111-1111-1111-8000-00000000abcd", "4111111111111111ab" + "c" * 46, "a task-based-approach-to-renewals"),
+        *("01a3aa4a-195f-7f8d-be74-767527131b42", "/operations/01a3b80d-e82f-7847-be24-6035948579bd/"),
     ],
 )
 def test_what_only_looks_alike_is_left(text):

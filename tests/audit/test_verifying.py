@@ -1,11 +1,13 @@
 import io
 import threading
+from uuid import UUID
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
 from audit import copies, entries, keys, merkle, sealing, tree, verifying
+from audit.erasing import erase_details
 from audit.models import Entry, Head
 from audit.notes import Checkpoint, Signer, Verifier
 from audit.tree import Tampered
@@ -294,3 +296,13 @@ def test_each_new_checkpoint_goes_to_the_destination_once(office, billing, recei
             guarding.send_checkpoint()
             office.work()
     assert [request.body for request in receiver.requests] == notes
+
+
+def test_an_erasure_verifies_although_an_id_ends_like_an_iban(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(entries, "new_id", lambda: UUID("01a3aa4a-195f-7f8d-be74-767527131b42"))
+        ids = write()
+    with Change() as change:
+        erase_details(change, entries.WORKER, ids)
+    sealing.checkpoint()
+    assert verifying.verify().size == 2
