@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Manager
 from opsconsole.tools import Json
 
+from . import sessions
 from .configuring import NOT_A_VARIABLE, VARIABLE, ConfigurationForm, any_of, names
 from .models import Role, User
 
@@ -100,6 +101,8 @@ class UserForm(ConfigurationForm):
         if self.is_new or self.cleaned_data["new_password"]:
             user.set_password(self.cleaned_data["new_password"] or None)
         user.save()
+        if user.is_active and not self.before["is_active"]:
+            sessions.end_all(user)  # they were only refused meanwhile, and would work again
         user.groups.set(self.cleaned_data["member_of"])
         user.manages.exclude(group__in=managed).delete()
         Manager.objects.bulk_create([Manager(user=user, group=group) for group in managed], ignore_conflicts=True)

@@ -10,7 +10,7 @@ from audit.entries import Actor, record
 from opsconsole import config
 from opsconsole.store.change import Change
 
-from . import revocations
+from . import revocations, sessions
 from .configuring import take_turn
 from .models import User
 
@@ -38,6 +38,7 @@ def match(change: Change, claims: Mapping[str, Any]) -> User | None:
 
 def unlink(change: Change, user: User, actor: Actor) -> None:
     User.objects.filter(pk=user.pk).update(sso_subject="")
+    sessions.end_all(user)  # the identity may have been a stranger's
     record(change, actor, "user.sso_unlinked", details={"name": user.username})
     revocations.announce(change)
 

@@ -7,8 +7,10 @@ from copy import copy
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.sessions.backends import db
+from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 from django.utils import timezone
 
@@ -35,6 +37,13 @@ def read_ahead(requests: Iterable[HttpRequest]) -> Iterator[None]:
 def _live(keys: Iterable[str]) -> dict[str, str]:
     live = "SELECT session_key, session_data FROM django_session WHERE session_key = ANY(%s) AND expire_date > %s"
     return dict(execute(live, [[key for key in keys if key.isalnum()], timezone.now()]))
+
+
+def end_all(user: User) -> None:
+    """Sessions have no column for their user, so this reads them all."""
+    live = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    theirs = [each.pk for each in live if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 class SessionStore(db.SessionStore):

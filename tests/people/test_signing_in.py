@@ -20,6 +20,7 @@ from opsconsole.people.models import Strikes, User
 from opsconsole.store import cache
 from opsconsole.tools import Forbidden
 from outbox.models import Attempt, Message
+from tests.finance import applied
 from tests.office import PASSWORD, at_once, later, step
 from tests.people.codes import code, enrol
 
@@ -139,6 +140,18 @@ def test_a_session_from_before_the_second_factor_stays_ended_after_a_reset(offic
     enrol(client)
     call_command("unlock", "legal-clerk", "--second-factor", stdout=io.StringIO())
     assert (inside(client), inside(other)) == (False, False)
+
+
+@pytest.mark.parametrize("way", ["deactivated", "unlinked"])
+def test_a_session_that_an_admin_has_ended_stays_ended(office, client, way):
+    client.force_login(office.clerk)
+    (colleague := Client()).force_login(office.manager)
+    if way == "unlinked":
+        call_command("unlock", "legal-clerk", "--sso")
+    else:
+        for active in ("false", "true"):
+            applied(f'users = [{{username = "legal-clerk", is_active = {active}}}]')
+    assert (inside(client), inside(colleague)) == (False, True)
 
 
 def test_a_user_renews_codes_and_turns_it_off_only_with_a_code(client, enrolled):
