@@ -20,7 +20,7 @@ from opsconsole.people.languages import retold
 from outbox.models import Attempt, Message
 
 from . import audit_details, legible, timeline
-from .templatetags.console import instant
+from .templatetags.console import instant, masked
 from .veil import Veil
 from .views import audit
 
@@ -53,7 +53,7 @@ class RecordAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("content"))
     def content(self, row: Message | Attempt) -> str:
-        return legible.outline(row.payload)
+        return legible.outline(masked(row.payload))
 
 
 @admin.register(Entry)
@@ -112,7 +112,11 @@ class MessageAdmin(RecordAdmin):
     purpose = _("A message is here only while it waits to be sent.")
     operation_column = "subject"
     list_display = ("created_at", "topic", "destination", "operation_link", "due_at", "held", "tries", "dead_at")
-    fields = (*list_display, "error", "content")
+    fields = (*list_display, "problem", "content")
+
+    @admin.display(description=_("error"))
+    def problem(self, message: Message) -> str:
+        return legible.visible(masked(message.error)) if message.error else "-"
 
 
 @admin.register(Attempt)
@@ -124,7 +128,7 @@ class AttemptAdmin(RecordAdmin):
 
     @admin.display(description=_("summary"))
     def saw(self, attempt: Attempt) -> str:
-        return legible.visible(retold(attempt.summary))
+        return legible.visible(masked(retold(attempt.summary)))
 
     @admin.display(description=_("sent"))
     def sent(self, attempt: Attempt) -> str:
@@ -133,4 +137,4 @@ class AttemptAdmin(RecordAdmin):
     @admin.display(description=_("reply"))
     def answer(self, attempt: Attempt) -> str:
         operation = Operation.objects.filter(pk=attempt.subject).first() if attempt.subject else None
-        return legible.reply(Veil(operation).reply(attempt.reply) if operation else attempt.reply)
+        return legible.reply(Veil(operation).reply(attempt.reply) if operation else masked(attempt.reply))

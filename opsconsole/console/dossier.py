@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from approvals import deciding
 from approvals.models import Approval, Decision, byline
-from audit import masking
 from audit.models import Entry
 from opsconsole.operations import editing, execution, keys, registry, takeover, undoing
 from opsconsole.operations.models import Key, Operation
@@ -25,7 +24,7 @@ from outbox.models import Attempt
 from . import queues, rights, timeline
 from .pages import PAGE_SIZE, page_of
 from .preview import named, previews
-from .veil import Veil, needs_values
+from .veil import Veil, has_masks, needs_values
 from .wording import STATES, VERDICTS
 
 ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
@@ -49,15 +48,14 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
     records = list(operation.keys.order_by("-id")[:PAGE_SIZE])
     undos = list(operation.undos.only("title", "state", "undoes").order_by("-id")[:PAGE_SIZE])
     history = _history(request, operation)
-    is_private = bool(operation.plan.private) or any(fact.private for fact in operation.plan.facts)
-    has_masks = is_private or any(map(masking.is_masked, history["entries"].rows))
-    reveal = revealing or (has_masks and needs_values(user, operation))
-    if has_masks and not reveal:
+    is_sensitive = has_masks(operation)
+    reveal = revealing or (is_sensitive and needs_values(user, operation))
+    if masked := is_sensitive and not reveal:
         operation = _veiled(operation, gate, history["attempts"].rows)
     operation.rationale, operation.result = named([operation.rationale, operation.result], operation)
     return {
         "operation": operation,
-        "masked": has_masks and not reveal,
+        "masked": masked,
         "revealing": revealing,
         "may_reveal": rights.oversees(user),
         "runs": timeline.runs(reversed(history["entries"].rows), reveal=reveal),

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from approvals import deciding
 from audit import patterns
 from audit.entries import record
-from audit.masking import each_text
+from audit.masking import COVERED, each_text
 from audit.models import Entry
 from opsconsole.marks import MASK
-from opsconsole.operations import discretion, history, sealing
+from opsconsole.operations import discretion, history, reading, sealing
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import translated
 from opsconsole.people.models import User
@@ -25,14 +25,25 @@ from . import rights
 REVEALED = "values.revealed"
 
 
+def has_masks(operation: Operation) -> bool:
+    """An undo shows what its original sends, so that one's masks count too."""
+    if operation.plan.private or any(fact.private for fact in operation.plan.facts):
+        return True
+    entries = Entry.objects.filter(operation__in=[operation.id, operation.undoes_id or operation.id])
+    return entries.filter(details__contains=f'"{COVERED}"').exists()
+
+
 def needs_values(user: User, operation: Operation) -> bool:
-    """Those who asked for it, and those who decide it."""
-    if user.pk in operation.interested:
+    """Those who asked for it, and those who decide it. Asking for an undo is no way to see the original's."""
+    if user.pk in operation.interested and (not operation.undoes or needs_values(user, operation.undoes)):
         return True
     approval = operation.approval
     if approval is None or user.only_reads:
         return False
-    return user.pk in deciding.entitled(approval) or approval.decisions.filter(user=user).exists()
+    if user.pk in deciding.seats(approval) or approval.decisions.filter(user=user).exists():
+        return True
+    delegated = Operation.objects.filter(pk=operation.pk)
+    return user.pk in deciding.entitled(approval) and delegated.filter(reading.delegated_to(user)).exists()
 
 
 def record_reveal(user: User, operation: Operation) -> None:
@@ -53,7 +64,7 @@ def record_reveal_of_entry(user: User, entry: Entry) -> None:
 class Veil:
     def __init__(self, operation: Operation) -> None:
         self._operation = operation
-        self._marked = discretion.redactor(operation.plan)
+        self._marked = discretion.redactor_of(operation)
 
     def _redact(self, text: str) -> str:
         return patterns.masked(self._marked(text))

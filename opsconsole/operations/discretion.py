@@ -1,5 +1,6 @@
 """Keeping marked arguments out of what is written about an operation."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,10 @@ from audit.masking import each_text
 from opsconsole.marks import MASK, SECRET, STAND_IN, Redactor, mask, replaced, value_at
 from opsconsole.phrases import phrase
 from opsconsole.tools import Conflict, Json, Mail, Plan, Step, Tool
+from outbox.destinations import decrypted, encrypted
+from outbox.network import Network
+from outbox.outcomes import Result
+from outbox.topics import Send
 
 from . import registry, sealing
 from .models import Operation
@@ -23,8 +28,27 @@ ARGUMENTS = ("arguments", "before", "after")
 FREE_TEXT = ("key", "rationale", "context", "note", "detail", "saw", "result", "reply", "reason")
 
 
-def redactor(plan: Plan) -> Redactor:
-    return Redactor((value_at(plan.arguments, path), MASK) for path in plan.private)
+def _private_values(plan: Plan) -> list[Any]:
+    return [value_at(plan.arguments, path) for path in plan.private]
+
+
+def redactor(plan: Plan, *more: Any) -> Redactor:
+    return Redactor((each, MASK) for each in (*_private_values(plan), *more))
+
+
+def redactor_of(operation: Operation, *more: Any) -> Redactor:
+    return redactor(operation.plan, *_edited_away(operation), *more)
+
+
+def keep_masking(operation: Operation) -> None:
+    """Before an edit: the editor's note and the agent's retries may repeat a value that the new plan lacks."""
+    known = _edited_away(operation)
+    if values := [each for each in _private_values(operation.plan) if each not in known]:
+        operation.progress.edited_away = encrypted(json.dumps(known + values))
+
+
+def _edited_away(operation: Operation) -> list[Any]:
+    return json.loads(decrypted(kept)) if (kept := operation.progress.edited_away) else []
 
 
 def discreet(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
@@ -83,14 +107,13 @@ def masked_details(operation: Operation, details: Json) -> Json | None:
     """What an audit entry shows in place of these details."""
     if not _has_private(operation) and "before" not in details:
         return None
-    plan, tool = operation.plan, registry.find(operation.tool)
+    tool = registry.find(operation.tool)
     versions = {name: details[name] for name in ARGUMENTS if name in details}
     paths = {name: tool.marks.found(each) if tool else {} for name, each in versions.items()}
-    values = [value_at(plan.arguments, path) for path in plan.private]
-    values += [
+    values = [
         value_at(versions[name], path) for name in paths for path, level in paths[name].items() if level != SECRET
     ]
-    redact = Redactor((each, MASK) for each in values)
+    redact = redactor_of(operation, *values)
     masked = {name: _in_values(replaced(each, paths[name], mask), redact) for name, each in versions.items()}
     said = {name: msgspec.to_builtins(details[name], enc_hook=str) for name in FREE_TEXT if name in details}
     return masked | {name: each_text(each, redact) for name, each in said.items()}
@@ -98,12 +121,26 @@ def masked_details(operation: Operation, details: Json) -> Json | None:
 
 def masked_text(operation: Operation, text: str) -> str:
     """For what is kept to be shown to every reader, such as a request's path."""
-    return patterns.masked(redactor(operation.plan)(text) if _has_private(operation) else text)
+    return patterns.masked(redactor_of(operation)(text) if _has_private(operation) else text)
+
+
+def with_masked_summary(send: Send, operation: Operation, step: Step) -> Send:
+    """A mail's summary names refused recipients, and goes into lists and the breaker. Its reply can be revealed."""
+    if not (isinstance(step.request, Mail) and _has_private(operation)):
+        return send
+
+    async def perform(network: Network) -> Result:
+        result = await send.perform(network)
+        if (summary := masked_text(operation, result.summary)) == result.summary:
+            return result
+        return replace(result, summary=summary, reply=f"{result.summary}\n{result.reply}")
+
+    return Send(send.request, perform)
 
 
 def _has_private(operation: Operation) -> bool:
     """Read in the plan's text, since most operations have no marks and decoding it costs more than an entry."""
-    return '"private":[' in operation.shown
+    return '"private":[' in operation.shown or bool(operation.progress.edited_away)
 
 
 def masked_arguments(plan: Plan) -> Json:

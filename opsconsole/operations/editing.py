@@ -14,7 +14,7 @@ from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal
 
-from . import decisions, gate, history, keys, planning, sealing
+from . import decisions, discretion, gate, history, keys, planning, sealing
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -115,6 +115,7 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
 
     repeated = _take_keys(change, operation, plan)
     operation.progress.edited = sorted(changed.union(operation.progress.edited))
+    discretion.keep_masking(operation)
     planning.show(operation, plan)
     change.save(operation, *planning.SHOWN, "seed")
     details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}

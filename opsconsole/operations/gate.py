@@ -14,7 +14,7 @@ from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Risk
 
-from . import cover, history
+from . import cover, discretion, history
 from .models import Operation
 from .states import Reason, State
 
@@ -50,7 +50,8 @@ def ask(
             expires_at=_expiry(operation, change.now),
         )
     )
-    operation.approval_id, operation.reason, operation.detail = approval.id, rule, detail
+    operation.approval_id, operation.reason = approval.id, rule
+    operation.detail = detail and discretion.masked_text(operation, detail)
     asked = {"group": approval.group, "quorum": approval.quorum, "digest": approval.digest}
     if rulings := operation.plan.rulings:
         asked |= {"risk": operation.risk, "rules": msgspec.to_builtins(rulings)}

@@ -14,7 +14,7 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send, Topic
 
-from . import calls, execution, history, keys, pausing, sealing
+from . import calls, discretion, execution, history, keys, pausing, sealing
 from .models import Operation
 from .placeholders import Unfillable
 from .states import Reason
@@ -49,9 +49,11 @@ class LegTopic(Topic):
             secrets, call = sealing.secrets_of(operation.plan), self.call(operation)
         except (Unfillable, Refusal) as error:
             return withheld(str(error))
-        if operation.traceparent and isinstance(call, Send):
+        if not isinstance(call, Send):
+            return call
+        if operation.traceparent:
             call = Send(call.request, tracing.within(operation.traceparent, call.perform))
-        return sealing.guarded(call, secrets) if secrets and isinstance(call, Send) else call
+        return discretion.with_masked_summary(sealing.guarded(call, secrets) if secrets else call, operation, step)
 
     def operation_of(self, message: Message) -> UUID | None:
         return message.subject

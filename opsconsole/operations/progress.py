@@ -35,6 +35,7 @@ class Progress(Struct, omit_defaults=True):
     only_rules_differ: bool = False  # between that plan and the one that a request to send again has shown since
     approvers: list[int] = []
     edited: list[str] = []  # the arguments that an approver has changed
+    edited_away: str = ""  # the marked values that it had before its edits, encrypted
     versions: list[str] = []  # once edited: the rejection key of each content that it has had
     cancelled_by: str = ""  # set until a cancellation is carried out, or a person decides otherwise
     undoing: bool = False

@@ -41,13 +41,17 @@ def by_key(caller: Caller, key: str) -> Operation | None:
 def visible_to(user: User) -> QuerySet[Operation]:
     if user.reads_everything or user.is_operator:
         return Operation.objects.all()
-    visible = Q(group__in=user.sees) | Q(interested__contains=[user.pk])
-    # A delegate reads what has been waiting for the manager during the period, and nothing else of the group's.
+    return Operation.objects.filter(Q(group__in=user.sees) | Q(interested__contains=[user.pk]) | delegated_to(user))
+
+
+def delegated_to(user: User) -> Q:
+    """A delegate reads what has been waiting for the manager during the period, and nothing else of the group's."""
+    delegated = Q(pk__in=[])
     for (manager, first_day), groups in _stands_in(user).items():
         start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
         asked = Approval.objects.filter(Q(closed_at=None) | Q(closed_at__gte=start), id=OuterRef("approval"))
-        visible |= Q(group__in=groups) & has(asked.exclude(excluded__contains=[manager]))
-    return Operation.objects.filter(visible)
+        delegated |= Q(group__in=groups) & has(asked.exclude(excluded__contains=[manager]))
+    return delegated
 
 
 def decidable_by(user: User) -> QuerySet[Operation]:

@@ -39,6 +39,11 @@ class ReadOnlyAdmin(ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django filters by any column in the address, which would spell out a password's hash or a masked reply."""
+        offered = {getattr(each, "parameter_name", each) for each in self.list_filter}
+        return lookup.partition("__")[0] in offered and super().lookup_allowed(lookup, value, request)
+
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         """The audit log is the history. Django's own would keep names where no erasure reaches them."""
 

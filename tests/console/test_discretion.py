@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import subprocess
+from datetime import timedelta
 from typing import Annotated
 from urllib.parse import quote
 
@@ -13,23 +14,30 @@ from django.core.exceptions import ValidationError
 from django.db import connection
 from django.urls import reverse
 
+from approvals import delegations
+from approvals.models import Delegation
 from audit import masking
+from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.gateway.schemas import read_schema
 from opsconsole.launcher.postgres import programs
-from opsconsole.operations import editing, registry
+from opsconsole.maintenance import previewing
+from opsconsole.operations import editing, registry, takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.conditions import Values
 from opsconsole.operations.models import Key, Operation
-from opsconsole.tools import Conflict, Fact, Invalid, Mail, Personal, Plan, Refusal, Risk, Secret, Step, Tool
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Fact, Http, Invalid, Mail, Personal, Plan, Refusal, Risk, Secret, Step, Tool
+from outbox import messages
 from outbox.models import Attempt
 from tests.finance import applied
 from tests.gateway.test_declared import toml
-from tests.office import GROUP, actions, fresh
+from tests.office import GROUP, Pay, actions, fresh, later, step
 from tests.receiver import answer, drop
 
 CORE = "Zx9plantedQ7"
 SECRET, NAME, SALARY = f'{CORE}/ş&"+ {CORE}', "Şükriye Örnekoğlu", 987654
+IBAN = "TR330006100519786457841326"
 ARGUMENTS = {"desk": "D-1", "person": {"name": NAME, "salary": SALARY}, "logins": [{"password": SECRET}]}
 
 
@@ -190,17 +198,111 @@ def test_who_sees_personal_values(office, hired, auditor, client_of):
 
 
 def test_a_value_that_was_edited_away_stays_masked(office, hire, auditor, client_of):
-    operation = hire()
+    operation = hire(key=f"hire {NAME}")
     edit = editing.Edit(
         operation.id,
         office.manager,
         operation.digest,
         operation.plan.arguments | {"person": {"name": "Somebody Else"}},
     )
-    editing.edit_and_approve(edit, editing.preview(edit).seal)
+    editing.edit_and_approve(edit, editing.preview(edit).seal, f"{NAME} has withdrawn")
+    assert hire(key=f"hire {NAME}").id == operation.id
+    assert [each.action for each in Entry.objects.all() if "rneko" in each.details] == []
     assert "rneko" not in client_of(auditor).get(operation.get_absolute_url()).text
     entry = Entry.objects.get(action=editing.EDITED)
     assert masking.shown(entry, reveal=True)["before"]["person"]["name"] == NAME
+
+    office.work(operation)
+    previewing.confirm(COMMAND_LINE, "text", NAME, previewing.preview("text", NAME).code, "Case 12")
+    assert not fresh(operation).progress.edited_away
+
+
+def test_asking_to_undo_reveals_nothing(office, hire, client_of):
+    declare(path="/hire", undo={"path": "/dismiss", "body": "{arguments}"})
+    done = office.work(office.approve(hire()))
+    colleague = office.user("colleague", member_of=[GROUP])
+    for user, sees in ((colleague, False), (office.operator, False), (office.clerk, True)):
+        asked = {"key": user.username, "reason": "A mistake"}
+        page = client_of(user).post(f"{done.get_absolute_url()}undo/", asked, follow=True)
+        undo = page.context["operation"]
+        assert (undo.undoes_id, NAME in page.text) == (done.id, sees)
+        client_of(user).post(f"{undo.get_absolute_url()}cancel/")
+
+
+def test_a_delegate_sees_only_the_values_of_their_period(office, hire, client_of):
+    with later(days=-3):
+        earlier = office.approve(hire())
+    today, colleague = delegations.today(), office.user("colleague", member_of=[GROUP])
+    Delegation.objects.create(
+        manager=office.manager, delegate=colleague, first_day=today, last_day=today + timedelta(1)
+    )
+    operations = earlier, office.approve(hire(desk="D-2")), hire(desk="D-3")
+    assert [NAME in client_of(colleague).get(each.get_absolute_url()).text for each in operations] == [
+        False,
+        True,
+        True,
+    ]
+
+
+def test_an_unmarked_number_is_masked_on_every_page_of_the_timeline_and_in_an_undo(office, auditor, client_of):
+    office.offer(
+        Step("charge", "billing", Http("/charge"), undo=step("refund", request=Http("/refund", body="{arguments}")))
+    )
+    paid = office.work(office.propose(arguments={"invoice": IBAN}))
+    undo = office.propose("undo_operation", {"operation": str(paid.id), "reason": "A mistake"})
+    for url in (paid.get_absolute_url(), f"{paid.get_absolute_url()}?entries=2", undo.get_absolute_url()):
+        assert [IBAN in client_of(user).get(url).text for user in (office.clerk, auditor)] == [True, False], url
+
+
+def test_the_reason_for_sending_again_is_masked_in_lists(office, receiver, client_of):
+    office.offer(step(), risk="high")
+    receiver.script("/charge", drop(apply=False))
+    operation = office.work(office.approve(office.propose()))
+    seen = takeover.situation(operation)
+    takeover.resolve(operation.id, office.operator, takeover.Verdict.SEND_AGAIN, f"Nothing reached {IBAN}", seen=seen)
+    assert "Nothing reached ••••1326" in client_of(office.operator).get("/takeover/").text
+
+
+def test_a_refused_recipient_stays_masked_in_the_records(office, mail, auditor, client_of):
+    class Invite(Pay):
+        class Arguments(pydantic.BaseModel):
+            invoice: Annotated[str, Personal]
+
+    address = "ornekoglu@example.com"
+    registry.register(Invite((Step("invite", "mail", Mail((address, "new@example.com"), "Welcome", "Hello")),)))
+    office.destination("", "mail", breaker_failures=1)
+    mail.script("RCPT", "550 No such user", to=address)
+    mail.script("DATA", "451 Try later")
+    operation = office.work(office.propose(arguments={"invoice": address}))
+    attempt = Attempt.objects.get(subject=operation.id)
+    assert "refused" in attempt.summary
+    pages = "/admin/outbox/attempt/", f"/admin/outbox/attempt/{attempt.pk}/change/", "/pauses/"
+    assert [each for each in pages if address in client_of(auditor).get(each).text] == []
+    assert address not in Entry.objects.get(action="breaker.opened").details
+    assert f"{address} (550)" in client_of(office.clerk).get(operation.get_absolute_url()).text
+
+
+def test_a_message_of_no_operation_is_masked_in_the_records_as_in_the_takeover_queue(office, auditor, client_of):
+    with Change() as change:
+        letter = messages.enqueue(change, "inbox", "billing", {"body": {"iban": IBAN}})
+        messages.bury(change, letter, f"No account {IBAN}")
+    about = {"message": letter.id, "topic": "inbox", "destination": "billing", "number": 1, "payload": letter.payload}
+    times = {"started_at": change.now, "ended_at": change.now}
+    attempt = Attempt.objects.create(**about, **times, outcome="refused", summary=IBAN, reply=IBAN)
+    for url in (f"/admin/outbox/message/{letter.pk}/change/", f"/admin/outbox/attempt/{attempt.pk}/change/"):
+        page = client_of(auditor).get(url).text
+        assert ("••••1326" in page, IBAN in page) == (True, False)
+
+
+def test_a_table_cannot_be_asked_about_what_it_hides(office, hired, auditor, client_of):
+    questions = (
+        "people/user/?password__startswith=md5",
+        "outbox/attempt/?reply__contains=rneko",
+        "people/user/?groups__members__password__gt=a",
+    )
+    assert [client_of(auditor).get(f"/admin/{each}").status_code for each in questions] == [400] * 3
+    for each in (f"people/user/?groups__id__exact={office.group.pk}&is_active__exact=1", "legalops/contract/?status=x"):
+        assert client_of(auditor).get(f"/admin/{each}").status_code == 200
 
 
 class Welcome(Tool):
