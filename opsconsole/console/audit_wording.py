@@ -43,8 +43,6 @@ ELSEWHERE = {
     "subscription.rotated": _("A subscription's secret was replaced"),
     "sync.ended": _("A sync ended"),
     "sync.started": _("A sync began"),
-    "task.done": _("A task was closed"),
-    "task.reopened": _("A task was reopened"),
     "token.issued": _("A token was issued"),
     "token.revoked": _("A token was revoked"),
     "tool.accepted": _("A change to a server's tool was accepted"),
