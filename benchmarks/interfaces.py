@@ -1,6 +1,6 @@
 """The same operations over raw REST and over MCP, from the first request to the last delivery.
 
-python -m benchmarks.interfaces [--operations 3000] [--connections 16 256]
+python -m benchmarks.interfaces [--operations 3000] [--connections 16 64 256]
 
 A REST proposal is answered at once. An MCP call waits for its outcome, so it holds its connection for longer.
 """
@@ -42,6 +42,10 @@ async def pay_over_mcp(agent: Agent, token: str, protocol: str, invoice: str) ->
         raise RuntimeError(reply.decode())
 
 
+async def pay_and_wait(agent: Agent, invoice: str) -> None:
+    await agent.ask("GET", f"/operations/{(await agent.pay(invoice))['id']}?wait=2")
+
+
 async def rate(agent: Agent, pay: Pay, receiver: Receiver, operations: int) -> float:
     """Operations a second. Raises unless the receiver gets each exactly once."""
     before, started = len(receiver.charges), time.perf_counter()
@@ -56,7 +60,7 @@ async def rate(agent: Agent, pay: Pay, receiver: Receiver, operations: int) -> f
 async def compare(stack: Stack, agent: Agent, token: str, receiver: Receiver, operations: int) -> None:
     over_mcp = {f"MCP {each}": partial(pay_over_mcp, agent, token, each) for each in (CURRENT, WITH_INITIALIZE)}
     speeds = {}
-    for name, pay in {"REST": agent.pay, **over_mcp}.items():
+    for name, pay in {"REST": agent.pay, "REST, then ?wait": partial(pay_and_wait, agent), **over_mcp}.items():
         await rate(agent, pay, receiver, WARM_UP)
         before = cpu_seconds(stack)
         speeds[name] = speed = await rate(agent, pay, receiver, operations)
@@ -80,5 +84,5 @@ async def main(operations: int, connections: list[int]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--operations", type=int, default=3000)
-    parser.add_argument("--connections", type=int, nargs="+", default=[16, 256])
+    parser.add_argument("--connections", type=int, nargs="+", default=[16, 64, 256])
     uvloop.run(main(**vars(parser.parse_args())))
