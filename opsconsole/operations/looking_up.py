@@ -1,7 +1,6 @@
 """Asking a receiver whether a call took effect, and deciding whether its answer counts."""
 
 import asyncio
-import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -16,15 +15,14 @@ from outbox.network import Network
 from outbox.outcomes import Result
 from outbox.topics import Send
 
-from . import calls, execution, proofs
+from . import calls, discretion, execution, proofs
 from .legs import LegTopic
 from .models import Operation
 from .progress import Fate
-from .proofs import FOUND, NOT_FOUND
+from .proofs import FOUND, NOT_FOUND, SAID_FOUND
 from .states import Reason
 
 SOONEST = timedelta(seconds=1)  # within the settle window, each look-up waits as long again as all before it
-SAID_FOUND = remark("found; for a made-up key, %(why)s")
 SAID_NOT_FOUND = remark("not found")
 SAID_NOT_FOUND_WITH_WITNESS = remark("not found; for a known effect, %(why)s")
 
@@ -42,9 +40,9 @@ class LookingUp(LegTopic):
     def call(self, operation: Operation) -> Send | Result:
         step, path = operation.step_of(operation.progress.current), proofs.lookup_path(operation)
         proof = proofs.proof_for(operation)
-        made_up = proofs.lookup_path(operation, secrets.token_hex(16))
         witness = proof.witness if proof else ""
-        return Send(f"GET {step.url}{path}", partial(_ask, destinations()[step.destination], path, made_up, witness))
+        ask = partial(_ask, destinations()[step.destination], path, proofs.made_up_path(operation), witness)
+        return Send(f"GET {step.url}{discretion.masked_text(operation, path)}", ask)
 
     def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
         control = result.control if isinstance(result, Finding) else None

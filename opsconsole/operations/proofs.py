@@ -1,9 +1,15 @@
 """Proving that a look-up can find things. A mistyped path finds nothing, and would have every lost call sent again."""
 
-import hashlib
+import asyncio
+import hmac
+import os
+import secrets
 from dataclasses import replace
 from functools import partial
 
+from audit import patterns
+from opsconsole import config
+from opsconsole.phrases import remark
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery
@@ -19,13 +25,17 @@ from .models import LookupProof, Operation
 from .placeholders import Unfillable, fill_path
 
 FOUND, NOT_FOUND = 200, 404
+SAID_FOUND = remark("found; for a made-up key, %(why)s")
 
 
 def signature(operation: Operation) -> str:
-    """Changes whenever the current leg's step or destination does."""
+    """Changes whenever the current leg's step or destination does. To a new credential, all may be "not found"."""
     leg = operation.progress.current
     step = operation.step_of(leg)
-    return hashlib.sha256(repr((operation.tool, leg, step.url, step.request, step.lookup_path)).encode()).hexdigest()
+    destination = destinations()[step.destination]
+    credential = destination.encrypted_credential, os.environ.get(destination.credential_env)
+    proved = operation.tool, leg, step.url, step.request, step.lookup_path, credential
+    return hmac.digest(config.key("look-up proofs"), repr(proved).encode(), "sha256").hex()
 
 
 def lookup_path(operation: Operation, key: str | None = None) -> str:
@@ -34,6 +44,10 @@ def lookup_path(operation: Operation, key: str | None = None) -> str:
     return fill_path(
         operation.step_of(leg).lookup_path, calls.values_for(operation, key or calls.key_of(operation, leg))
     )
+
+
+def made_up_path(operation: Operation) -> str:
+    return lookup_path(operation, secrets.token_hex(16))
 
 
 def offer_witness(change: Change, operation: Operation) -> None:
@@ -48,7 +62,8 @@ def offer_witness(change: Change, operation: Operation) -> None:
     insert = """INSERT INTO operations_lookupproof (signature, witness, proven) VALUES (%s, %s, false)
                 ON CONFLICT DO NOTHING RETURNING true"""
     if rows.execute(insert, [name, witness]):
-        messages.enqueue(change, Proving.name, step.destination, {"signature": name, "path": witness, "url": step.url})
+        payload = {"signature": name, "path": witness, "made_up": made_up_path(operation), "url": step.url}
+        messages.enqueue(change, Proving.name, step.destination, payload)
 
 
 def mark_proven(name: str) -> None:
@@ -64,9 +79,12 @@ def proof_for(operation: Operation) -> LookupProof | None:
     return rows.by_id(LookupProof, [name]).get(name)
 
 
-async def _ask(destination: Destination, path: str, network: Network) -> Result:
+async def _ask(destination: Destination, path: str, made_up: str, network: Network) -> Result:
     """Only the status counts. The reply describes an operation, and may repeat its secrets."""
-    return replace(await network.http(destination, "GET", path), reply="")
+    answer, control = await asyncio.gather(*(network.http(destination, "GET", each) for each in (path, made_up)))
+    if answer.status == FOUND and control.status != NOT_FOUND:  # a catch-all finds the witness too
+        answer = replace(answer, status=None, summary=SAID_FOUND % {"why": control.summary})
+    return replace(answer, reply="")
 
 
 class Proving(Topic):
@@ -79,7 +97,8 @@ class Proving(Topic):
         destination, path = destinations()[message.destination], message.payload["path"]
         if destination.url != message.payload["url"]:
             return Result(Outcome.WITHHELD, "the address has changed")
-        return Send(f"GET {destination.url}{path}", partial(_ask, destination, path))
+        ask = partial(_ask, destination, path, message.payload["made_up"])
+        return Send(f"GET {destination.url}{patterns.masked(path)}", ask)
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         if result.outcome is Outcome.HELD:

@@ -5,6 +5,7 @@ import pytest
 from opsconsole.launcher.locks import wait_until
 from opsconsole.operations.models import LookupProof
 from opsconsole.tools import MAIL, Mail
+from outbox.destinations import encrypted
 from tests.mailserver import DROP
 from tests.office import later, step
 from tests.receiver import answer, apply_late, drop
@@ -119,6 +120,33 @@ def test_a_new_address_has_to_prove_its_look_up_again(office, receiver, proven):
     receiver.script("/v2/charge", drop(apply=False))
     assert office.work_for(office.propose(), minutes=5).reason == "lookup_unproven"
     assert len(posts(receiver)) == 1
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_new_credential_has_to_prove_its_look_up_again(office, receiver, monkeypatch, stored):
+    def use(credential):
+        monkeypatch.setenv("BILLING_TOKEN", credential)
+        fields = {"encrypted_credential": encrypted(credential)} if stored else {"credential_env": "BILLING_TOKEN"}
+        office.destination(receiver.url, **fields)
+
+    use("may-read-and-write")
+    office.offer(step(recovery="lookup"))
+    office.work(office.propose())
+    use("may-only-write")
+    receiver.lookup_status = 404  # as many services answer those who may not read
+    receiver.script("/charge", drop(apply=True))
+    operation = office.work_for(office.propose(), minutes=5)
+    assert (len(receiver.effects), operation.reason) == (2, "lookup_unproven")
+
+
+def test_a_catch_all_does_not_prove_a_look_up(office, receiver):
+    office.offer(step(recovery="lookup", lookup_path="/charge/{key}/mistyped"))
+    receiver.lookup_status = 200
+    office.work(office.propose())
+    receiver.lookup_status = None
+    receiver.script("/charge", drop(apply=True))
+    operation = office.work_for(office.propose(), minutes=5)
+    assert (len(receiver.effects), operation.reason) == (2, "lookup_unproven")
 
 
 def test_a_look_up_that_never_answers_goes_to_a_person(office, receiver, proven):
