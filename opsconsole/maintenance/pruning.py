@@ -53,7 +53,7 @@ def spent_keys(now: datetime) -> Q:
     expired = (
         Q(*ended_before, _connector=Q.OR) & Q(kind=Key.Kind.REQUEST)
         | long_over & Q(kind=Key.Kind.DERIVED)
-        | long_over & Q(kind=Key.Kind.CONTENT, operation__state__in=WITHOUT_EFFECT)
+        | long_over & Q(kind=Key.Kind.CONTENT, operation__state__in=WITHOUT_EFFECT, operation__alert="")
     )
     # Without its row, a seed's generation would be taken again, and a receiver would drop the new step as a repeat.
     as_seed = Concat("digest", Value(":"), Cast("generation", TextField()), output_field=TextField())

@@ -24,10 +24,10 @@ def rekey(tool: str, names: Sequence[str]) -> None:
 
     One that has not started needs none: it is planned again first, and expires under another business key.
     """
-    done = Operation.objects.filter(tool=tool, progress__started=True).exclude(state__in=WITHOUT_EFFECT)
+    done = Operation.objects.filter(tool=tool, progress__started=True).exclude(state__in=WITHOUT_EFFECT, alert="")
     if not names:
         recent = Q(ended_at__gt=timezone.now() - keys.CONTENT_LASTS)
-        done = done.filter(Q(ended_at=None) | recent | Q(state=State.COMPENSATED))
+        done = done.filter(Q(ended_at=None) | recent | Q(state=State.COMPENSATED) | ~Q(alert=""))
     kind = Kind.BUSINESS if names else Kind.CONTENT
     for batch in batched(done.order_by("id").iterator(BATCH), BATCH, strict=False):
         wanted = [(each, digest) for each in batch if (digest := _digest(each, names))]

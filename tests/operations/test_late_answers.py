@@ -3,8 +3,10 @@
 import pytest
 from django.utils import timezone
 
-from opsconsole.operations import cancelling
+from opsconsole.maintenance import pruning
+from opsconsole.operations import cancelling, rekeying
 from opsconsole.operations.advice import for_agent
+from opsconsole.operations.models import Key
 from outbox import messages, settling
 from outbox.outcomes import Outcome, Result
 from tests.office import fresh, later, step
@@ -79,13 +81,20 @@ def test_a_late_success_stops_a_resend_that_was_claimed_and_not_made(office, rec
         assert (office.work(operation).state, receiver.requests) == ("needs_human", [])
 
 
+@pytest.mark.parametrize("meanwhile", ["nothing", "pruning", "a new business key"])
 @pytest.mark.parametrize("business_key", [(), ("invoice",)])
-def test_a_repeat_of_what_failed_but_then_proved_applied_goes_to_a_person(office, receiver, business_key):
+def test_a_repeat_of_what_failed_but_then_proved_applied_goes_to_a_person(office, receiver, business_key, meanwhile):
     office.offer(step(), business_key=business_key)
     operation, call = office.propose(arguments={"invoice": "A"}), claim()
     receiver.script("/charge", answer(422))
     with later(minutes=1):
         assert office.work(office.resolve(office.work(operation), "send_again")).state == "failed"
         succeeds(call)
+    with later(days=40):
+        if meanwhile == "pruning":
+            pruning.Walk(Key, pruning.spent_keys, "operation").step(timezone.now())
+        elif meanwhile == "a new business key":
+            names = () if business_key else ("invoice",)
+            rekeying.rekey(office.offer(step(), business_key=names).name, names)
         repeat = office.work(office.propose(arguments={"invoice": "A"}))
     assert (repeat.reason, repeat.detail, receiver.effects) == ("suspected_duplicate", str(operation.id), [])
