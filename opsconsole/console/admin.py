@@ -21,7 +21,7 @@ from outbox.models import Attempt, Message
 
 from . import audit_details, legible, timeline
 from .templatetags.console import instant, masked
-from .veil import Veil
+from .veil import Veil, veiled_payload
 from .views import audit
 
 
@@ -53,7 +53,7 @@ class RecordAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("content"))
     def content(self, row: Message | Attempt) -> str:
-        return legible.outline(masked(row.payload))
+        return legible.outline(veiled_payload(row.payload))
 
 
 @admin.register(Entry)

@@ -1,6 +1,7 @@
 """An operation's personal and confidential values, for those who need them and masked for everybody else."""
 
 import copy
+import json
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -12,22 +13,26 @@ from audit.entries import record
 from audit.masking import COVERED, each_text
 from audit.models import Entry
 from opsconsole.marks import MASK
-from opsconsole.operations import discretion, history, reading, sealing
+from opsconsole.operations import discretion, history, reading, reports, sealing
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import translated
 from opsconsole.people.models import User
 from opsconsole.phrases import Phrase
 from opsconsole.store.change import Change
-from opsconsole.tools import Fact, Forbidden, Mail, Step
+from opsconsole.tools import Fact, Forbidden, Json, Mail, Step
+from outbox.models import Attempt
 
 from . import rights
 
 REVEALED = "values.revealed"
 
 
-def has_masks(operation: Operation) -> bool:
+def has_masks(operation: Operation, attempts: list[Attempt]) -> bool:
     """An undo shows what its original sends, so that one's masks count too."""
     if operation.plan.private or any(fact.private for fact in operation.plan.facts):
+        return True
+    replies = [json.dumps(operation.result), *(each.reply for each in attempts)]  # no entry need hold them
+    if any(sealing.in_reply(each, patterns.masked) != sealing.in_reply(each, str) for each in replies):
         return True
     entries = Entry.objects.filter(operation__in=[operation.id, operation.undoes_id or operation.id])
     return entries.filter(details__contains=f'"{COVERED}"').exists()
@@ -61,6 +66,16 @@ def record_reveal_of_entry(user: User, entry: Entry) -> None:
         record(change, user.actor, REVEALED, details={"entry": entry.id})
 
 
+def veiled_payload(payload: Json) -> Json:
+    """A receiver's report on a step can repeat the values of that step's operation, secrets included."""
+    match payload:
+        case {"body": {"data": {"key": str(key)}}}:
+            for operation in Operation.objects.filter(pk__in=reports.candidates(key)):
+                secrets = sealing.secrets_of(operation.plan).values()
+                payload = each_text(payload, discretion.redactor_of(operation, *secrets))
+    return each_text(payload, patterns.masked)
+
+
 class Veil:
     def __init__(self, operation: Operation) -> None:
         self._operation = operation
@@ -80,7 +95,7 @@ class Veil:
         veiled, plan = copy.copy(self._operation), self._operation.plan
         veiled.plan = replace(
             plan,
-            arguments=discretion.masked_arguments(plan),
+            arguments=discretion.masked_arguments(self._operation),
             facts=tuple(map(self._fact, plan.facts)),
             effect=self._words(plan.effect),
             steps=tuple(map(self._step, plan.steps)),

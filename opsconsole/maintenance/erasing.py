@@ -81,7 +81,7 @@ def _empty(change: Change, operation: Operation) -> None:
     if operation.detail and operation.reason not in ONLY_AN_ID:
         operation.detail = GONE
     progress.approved = progress.current = progress.cancelled_by = ""
-    progress.edited, progress.edited_away, progress.undone_because = [], "", ("", "")
+    progress.edited, progress.masked_too, progress.undone_because = [], "", ("", "")
     change.save(operation, *planning.SHOWN, "rationale", "context")
 
 

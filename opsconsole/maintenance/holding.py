@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from audit.entries import Actor, record
 from audit.models import Entry
+from opsconsole.marks import MASK
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.store import rows
@@ -92,7 +93,8 @@ def cover(hold: Hold, among: Q | None = None) -> Cover:
         if hold.kind == Target.TEXT:
             operations = naming.in_content(pattern) | naming.with_entry(entries)
         elif hold.kind == Target.SUBJECT:
-            operations = Q(subject__iexact=hold.target)
+            in_plan = naming.having(pattern, "shown", "undoes__shown")  # where a masked subject is in the clear
+            operations = Q(subject__iexact=hold.target) | Q(subject__contains=MASK) & in_plan
         else:
             operations = Q(pk=hold.target) | Q(undoes=hold.target)
     attempts, messages = (naming.in_copy(copy, pattern) for copy in (copies.ATTEMPTS, copies.MESSAGES))

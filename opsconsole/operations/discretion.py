@@ -37,18 +37,18 @@ def redactor(plan: Plan, *more: Any) -> Redactor:
 
 
 def redactor_of(operation: Operation, *more: Any) -> Redactor:
-    return redactor(operation.plan, *_edited_away(operation), *more)
+    return redactor(operation.plan, *_masked_too(operation), *more)
 
 
-def keep_masking(operation: Operation) -> None:
-    """Before an edit: the editor's note and the agent's retries may repeat a value that the new plan lacks."""
-    known = _edited_away(operation)
-    if values := [each for each in _private_values(operation.plan) if each not in known]:
-        operation.progress.edited_away = encrypted(json.dumps(known + values))
+def keep_masking(operation: Operation, source: Operation) -> None:
+    """What people and agents write may repeat a value that the plan lacks: after an edit, or in an undo."""
+    known = _masked_too(operation)
+    if values := [each for each in (*_private_values(source.plan), *_masked_too(source)) if each not in known]:
+        operation.progress.masked_too = encrypted(json.dumps(known + values))
 
 
-def _edited_away(operation: Operation) -> list[Any]:
-    return json.loads(decrypted(kept)) if (kept := operation.progress.edited_away) else []
+def _masked_too(operation: Operation) -> list[Any]:
+    return json.loads(decrypted(kept)) if (kept := operation.progress.masked_too) else []
 
 
 def discreet(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
@@ -140,11 +140,11 @@ def with_masked_summary(send: Send, operation: Operation, step: Step) -> Send:
 
 def _has_private(operation: Operation) -> bool:
     """Read in the plan's text, since most operations have no marks and decoding it costs more than an entry."""
-    return '"private":[' in operation.shown or bool(operation.progress.edited_away)
+    return '"private":[' in operation.shown or bool(operation.progress.masked_too)
 
 
-def masked_arguments(plan: Plan) -> Json:
-    redact = redactor(plan)
+def masked_arguments(operation: Operation) -> Json:
+    plan, redact = operation.plan, redactor_of(operation)
     return _in_values(replaced(plan.arguments, plan.private, mask), lambda text: patterns.masked(redact(text)))
 
 

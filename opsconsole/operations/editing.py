@@ -115,7 +115,7 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
 
     repeated = _take_keys(change, operation, plan)
     operation.progress.edited = sorted(changed.union(operation.progress.edited))
-    discretion.keep_masking(operation)
+    discretion.keep_masking(operation, operation)
     planning.show(operation, plan)
     change.save(operation, *planning.SHOWN, "seed")
     details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}

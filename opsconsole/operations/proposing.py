@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -134,7 +134,13 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         detail = f"Equal calls of {name} can both be meant. Give each its own idempotency_key, and keep it for retries."
         raise Invalid("key_required", detail)
     requester = asker.requester(proposal.on_behalf_of) if isinstance(asker, Caller) else asker
-    plan = planning.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
+    try:
+        plan = planning.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
+    except Refusal:  # perhaps for what an earlier try did, while this one waited for the tool's lock
+        slot = look_up({kind: digest})[kind]
+        if not keys.live(slot.holder, change.now):
+            raise
+        return _replay(change, replace(request, slot=slot))
 
     business = keys.business_key(plan)
     digests = {Kind.REJECTION: keys.rejection_key(request.fingerprint, business)}
@@ -215,6 +221,8 @@ def _create(change: Change, request: Request, requester: User, plan: Plan, twin:
         advanced_at=change.now,
     )
     planning.show(operation, plan)
+    if original := operation.undoes_id:
+        discretion.keep_masking(operation, rows.by_id(Operation, [original])[original])
     change.add(operation)
     for slot in filter(None, (request.slot, twin)):
         keys.take(change, slot, operation, request.fingerprint, request.agent_id, requester.pk)

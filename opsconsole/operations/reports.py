@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from uuid import UUID
 
 from audit.entries import Actor
 from audit.models import Entry
@@ -70,10 +71,15 @@ def hear(change: Change, actor: Actor, report: Report) -> None:
         execution.call_operators(change, operation)
 
 
-def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
+def candidates(key: str) -> set[UUID]:
+    """The operations that a step's key can belong to."""
     start = key[-calls.LOCATOR :]
-    holders = Key.objects.filter(digest__gte=start, digest__lt=f"{start}g").values_list("operation", flat=True)
-    for operation in change.lock_all(Operation, set(holders)).values():
+    holders = Key.objects.filter(digest__gte=start, digest__lt=f"{start}g")
+    return set(holders.values_list("operation", flat=True)) if len(start) == calls.LOCATOR else set()
+
+
+def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
+    for operation in change.lock_all(Operation, candidates(key)).values():
         for name in operation.progress.legs:
             if not operation.erased and calls.key_of(operation, name) == key:
                 return operation, name

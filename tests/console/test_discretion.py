@@ -21,8 +21,8 @@ from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.gateway.schemas import read_schema
 from opsconsole.launcher.postgres import programs
-from opsconsole.maintenance import previewing
-from opsconsole.operations import editing, registry, takeover
+from opsconsole.maintenance import holding, previewing
+from opsconsole.operations import calls, editing, registry, takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.conditions import Values
 from opsconsole.operations.models import Key, Operation
@@ -214,7 +214,7 @@ def test_a_value_that_was_edited_away_stays_masked(office, hire, auditor, client
 
     office.work(operation)
     previewing.confirm(COMMAND_LINE, "text", NAME, previewing.preview("text", NAME).code, "Case 12")
-    assert not fresh(operation).progress.edited_away
+    assert not fresh(operation).progress.masked_too
 
 
 def test_asking_to_undo_reveals_nothing(office, hire, client_of):
@@ -292,6 +292,61 @@ def test_a_message_of_no_operation_is_masked_in_the_records_as_in_the_takeover_q
     for url in (f"/admin/outbox/message/{letter.pk}/change/", f"/admin/outbox/attempt/{attempt.pk}/change/"):
         page = client_of(auditor).get(url).text
         assert ("••••1326" in page, IBAN in page) == (True, False)
+
+
+def test_a_report_that_is_a_dead_letter_hides_the_values_of_its_operation(office, hired, client_of):
+    body = {"type": "step.applied", "data": {"key": calls.key_of(hired, "hire"), "reply": ARGUMENTS}}
+    with Change() as change:
+        letter = messages.enqueue(change, "inbox", "billing", {"source": "bank", "body": body})
+        messages.bury(change, letter, "Its source has been deactivated.")
+    reader = client_of(office.user("overseer", roles=["operator", "auditor"]))
+    for url in ("/takeover/", f"/admin/outbox/message/{letter.pk}/change/"):
+        page = reader.get(url).text
+        assert [each for each in ("D-1", NAME, str(SALARY), CORE) if each in page] == ["D-1"]
+
+
+def test_what_is_said_for_an_undo_is_masked_like_its_original(office, hire, auditor, client_of):
+    declare(path="/hire", undo={"path": "/dismiss"})
+    done = office.work(office.approve(hire()))
+    asked = {"operation": str(done.id), "reason": f"{NAME} has withdrawn"}
+    undo = office.propose("undo_operation", asked, rationale=f"{NAME} wrote to us")
+    assert f"{NAME} has withdrawn" in client_of(office.manager).get(undo.get_absolute_url()).text
+    assert office.work(office.approve(undo)).state == "completed"
+    assert [each.action for each in Entry.objects.all() if "rneko" in each.details] == []
+    page = client_of(auditor).get(undo.get_absolute_url()).text
+    assert ("•••• has withdrawn" in page, "rneko" in page) == (True, False)
+
+
+@pytest.mark.parametrize("status", [422, 200])
+def test_an_unmarked_number_in_a_reply_is_masked(office, receiver, auditor, client_of, status):
+    office.offer(step(), step("book"))
+    receiver.script("/charge", answer(status, body={"note": f"Account:\n{IBAN}"}))
+    receiver.script("/book", drop(apply=False))
+    url = office.work(office.propose()).get_absolute_url()
+    assert [IBAN in client_of(user).get(url).text for user in (office.clerk, auditor)] == [True, False]
+
+
+def test_an_unmarked_number_is_masked_in_the_request_of_a_look_up(office, receiver):
+    office.offer(step(recovery="lookup", lookup_path="/accounts/{arguments.invoice}/{key}"), repeatable=True)
+    receiver.script("/charge", answer(200), drop(apply=True))
+    for _ in range(2):
+        office.work_for(office.propose(arguments={"invoice": IBAN}), seconds=10, rounds=1)
+    asked = Attempt.objects.filter(request__contains="/accounts/••••1326/")
+    assert set(asked.values_list("topic", flat=True)) == {"lookup", "lookup_proof"}
+
+
+def test_a_hold_on_a_subject_covers_one_that_is_masked(office, hire):
+    schema = {"type": "object", "required": ["name"], "properties": {"name": marked("personal")}}
+    steps = [{"name": "hire", "destination": "billing", "path": "/hire", "undo": {"path": "/dismiss"}}]
+    tool = {"name": "hire", "description": "Hire.", "risk": "medium", "approver_group": GROUP, "subject": "name"}
+    applied(f"tools = [{toml(tool | {'title': '', 'schema': schema, 'steps': steps})}]")
+    _agent, token = office.add_agent("second-agent", tools=["hire"])
+    held, other = (office.approve(office.propose("hire", {"name": each}, token=token)) for each in (NAME, "Another"))
+    undo = office.propose("undo_operation", {"operation": str(office.work(held).id), "reason": "A mistake"})
+    office.reject(undo)
+    holding.place(COMMAND_LINE, "subject", NAME, "Dispute")
+    obstacles = [previewing.preview("operation", str(each.id)).obstacles for each in (held, undo, other)]
+    assert [bool(each) for each in obstacles] == [True, True, False]
 
 
 def test_a_table_cannot_be_asked_about_what_it_hides(office, hired, auditor, client_of):

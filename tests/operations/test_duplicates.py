@@ -177,3 +177,16 @@ def test_after_an_expiry_a_new_key_makes_a_new_operation(office):
         office.work()
         assert office.propose(arguments=INVOICE, key="k").state == "expired"
         assert office.propose(arguments=INVOICE) != fresh(first)
+
+
+def test_a_retry_that_is_overtaken_by_its_first_try_is_not_refused_for_what_that_did(office):
+    tool = office.offer()
+
+    def overtaken(call):  # as a plan that waits for its subject's lock, and then finds the work done
+        del tool.plan
+        at_once(lambda: office.propose(arguments=INVOICE, key="k"))
+        raise Conflict("paid", "This invoice has been paid.")
+
+    tool.plan = overtaken
+    retry = office.ask(arguments=INVOICE, key="k")
+    assert (retry.operation, retry.replayed) == (Operation.objects.get(), True)

@@ -11,7 +11,7 @@ from django.utils.translation import ngettext
 
 from audit import patterns
 from audit.masking import each_text
-from opsconsole.console import legible, timeline
+from opsconsole.console import legible, timeline, veil
 from opsconsole.console.wording import SIGNS, Sign
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
@@ -27,6 +27,7 @@ register.filter("retold", languages.retold)
 register.filter("day", languages.day)
 register.filter("from_catalogue", _)
 register.filter("reply", legible.reply)
+register.filter("veiled", veil.veiled_payload)
 register.filter("leg_name", timeline.leg_name)
 
 
