@@ -47,7 +47,7 @@ def _for_readers(view: Callable[[HttpRequest, trail.Filters], HttpResponseBase])
 
 def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None = None) -> HttpResponseBase:
     found = trail.newest(filters, as_id(request.GET.get("before", "")))
-    operations = trail.operations_of(found.entries).only("title").in_bulk()
+    operations = trail.operations_of(found.entries).only("title", "digest").in_bulk()
     context = {
         "rows": [(timeline.event_of(entry), operations.get(entry.operation)) for entry in found.entries],
         "actions": timeline.choices(),

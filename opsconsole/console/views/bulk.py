@@ -45,7 +45,7 @@ def _preview(request: HttpRequest) -> HttpResponse:
 
 def _approve(request: HttpRequest) -> HttpResponse:
     user, digests = user_of(request), _read(request.POST.getlist("item"))
-    operations = reading.visible_to(user).only(*queues.LISTED, "digest").in_bulk(digests)
+    operations = reading.visible_to(user).only(*queues.LISTED).in_bulk(digests)
     refused = []
     for id, digest in digests.items():
         try:

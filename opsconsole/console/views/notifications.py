@@ -53,5 +53,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def with_operations(user: User, notifications: list[Notification]) -> list[tuple[Notification, Operation | None]]:
     """Each with its operation, if the user can still see that."""
-    operations = reading.visible_to(user).only("title", "state").in_bulk([each.operation for each in notifications])
+    operations = (
+        reading.visible_to(user).only("title", "digest", "state").in_bulk([each.operation for each in notifications])
+    )
     return [(each, operations.get(each.operation)) for each in notifications]

@@ -124,6 +124,10 @@ class Operation(models.Model):
         return not self.digest
 
     @property
+    def heading(self) -> str:
+        return str(_("An erased operation")) if self.erased else self.title
+
+    @property
     def explanation(self) -> str:
         return Reason(self.reason).explained(self.detail)
 
