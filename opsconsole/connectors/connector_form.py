@@ -50,8 +50,6 @@ class ConnectorForm(ConfigurationForm):
             key in ("calls", "seconds") and type(value) in (int, float) for key, value in quota.items()
         ):
             raise forms.ValidationError({"quota": "Write it as { calls = 8, seconds = 60 }."})
-        if not isinstance(entry.get("columns", {}), dict):
-            raise forms.ValidationError({"columns": 'Write it as { number = "id" }.'})
         return entry | {f"quota_{key}": value for key, value in quota.items()}
 
     def read(self, name: str) -> Any:

@@ -130,6 +130,8 @@ def _wanted_instead(field: forms.Field, value: Any) -> str:
         return "" if type(value) is int else "a whole number"
     if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField | SimpleArrayField):
         return "" if isinstance(value, list) and all(map(_is_text, value)) else "a list of names in quotes"
+    if isinstance(field, forms.JSONField):  # a kind of CharField
+        return "" if isinstance(value, dict) else 'a table, such as { key = "value" }'
     if isinstance(field, forms.CharField | forms.ChoiceField):
         return "" if _is_text(value) else "text in quotes"
     return ""

@@ -44,10 +44,10 @@ def small(source):
     return source
 
 
-def declare(quota="{ calls = 1000, seconds = 1 }", **keys):
+def declare(quota="{ calls = 1000, seconds = 1 }", columns="{}", **keys):
     keys = {"name": "register", "destination": "source", "path": NUMBERED, "partitions": PERIODS[:1]} | keys
     lines = [f"{key} = {json.dumps(value)}" for key, value in ({"page_size": 2, "retries": 0} | keys).items()]
-    apply("\n".join(["[[connectors]]", f"quota = {quota}", *lines]).encode(), COMMAND_LINE)
+    apply("\n".join(["[[connectors]]", f"quota = {quota}", f"columns = {columns}", *lines]).encode(), COMMAND_LINE)
 
 
 def sync():
@@ -227,6 +227,23 @@ def test_a_worker_does_not_wait_for_the_import_of_a_file(office, small):
 def test_a_bad_declaration_is_refused(source, keys):
     with pytest.raises(Invalid, match=r"connector 'register': (path|partitions|quota)"):
         declare(**keys)
+
+
+def test_columns_name_the_keys_of_the_source(small):
+    def nest(period, page, reply, headers):
+        for item in reply["items"]:
+            item["contract"] = {"id": item.pop("number")}
+
+    small.tamper = nest
+    declare(columns='{ number = "contract.id" }')
+    assert sync()["complete"]
+    assert set(Contract.objects.values_list("number", flat=True)) == {f"2026-01-{n}" for n in range(6)}
+
+
+@pytest.mark.parametrize("columns", ['"id"', '["id"]', '{ colour = "id" }', "{ number = 2027-01-01 }"])
+def test_bad_columns_are_refused(source, columns):
+    with pytest.raises(Invalid, match=r"connector 'register': columns: Give (a table|the source's key)"):
+        declare(columns=columns)
 
 
 def test_the_ledger_shows_gaps_and_only_an_admin_resumes(office, small, client):
