@@ -6,6 +6,7 @@ from django.contrib.auth import get_user_model
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from opsconsole.store import clock
 from opsconsole.store.cache import remembered
 
 from .models import Delegation
@@ -13,7 +14,7 @@ from .models import Delegation
 
 def today() -> date:
     """In the installation's zone, so that a period ends at the same moment for everybody."""
-    return timezone.localdate(timezone=timezone.get_default_timezone())
+    return clock.today(timezone.get_default_timezone())
 
 
 def able() -> QuerySet:

@@ -5,9 +5,8 @@ from hmac import compare_digest
 from itertools import batched
 
 from django.db import transaction
-from django.utils import timezone
 
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 
 from . import copies, entries, keys, merkle, tree
@@ -91,7 +90,7 @@ def rotate_key(actor: Actor) -> Verifier:
 def raise_alarm(problem: str) -> None:
     """The first problem stands until a verification that begins after this passes."""
     Verdict.objects.bulk_create([Verdict()], ignore_conflicts=True)
-    Verdict.objects.update(failed_at=timezone.now(), goal=None)
+    Verdict.objects.update(failed_at=clock.now(), goal=None)
     if Verdict.objects.filter(problem="").update(problem=problem, told=False):
         log.error("The audit log does not verify. %s", problem)
 
@@ -127,7 +126,7 @@ def _append(frontier: Frontier, leaves: list[tuple[str, bytes]]) -> None:
 
 
 def _sign(head: Head, frontier: Frontier) -> None:
-    head.frontier, head.signed_at = b"".join(frontier.hashes), timezone.now()
+    head.frontier, head.signed_at = b"".join(frontier.hashes), clock.now()
     head.note = Checkpoint.signed(keys.signer(head.generation), frontier.size, frontier.root()).note
     head.save(force_update=True)
 

@@ -7,7 +7,8 @@ from itertools import batched
 from uuid import UUID
 
 from django.db import connection
-from django.utils import timezone
+
+from opsconsole.store import clock
 
 from . import copies, keys, merkle, sealing, tree
 from .checking import BY_ID, COLUMNS, ENTRY, LEAF, Checker
@@ -83,7 +84,7 @@ def verdict() -> Verdict:
 
 
 def _rested(before: Verdict) -> bool:
-    now = timezone.now()
+    now = clock.now()
     return not any(at and now - REST < at <= now for at in (before.passed_at, before.failed_at))
 
 
@@ -109,7 +110,7 @@ def _go_on(checker: Checker, before: Verdict, latest: Checkpoint) -> None:
 def _record_pass(before: Verdict, size: int) -> None:
     """Unless an alarm was raised meanwhile."""
     unchanged = Verdict.objects.filter(failed_at=before.failed_at)
-    unchanged.update(passed_at=timezone.now(), passed_size=size, problem="", goal=None)
+    unchanged.update(passed_at=clock.now(), passed_size=size, problem="", goal=None)
 
 
 def _signed(checker: Checker, most_leaves: int | None) -> Checkpoint:

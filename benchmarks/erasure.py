@@ -52,6 +52,9 @@ from datetime import timedelta
 from django.utils import timezone
 from audit.entries import COMMAND_LINE
 from opsconsole.maintenance import applying, holding, previewing, retention, scopes
+from opsconsole.store import clock
+
+clock.timestamp = time.time  # which time-machine moves
 
 def timed(name, act):
     started, result = time.perf_counter(), act()

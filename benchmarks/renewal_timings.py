@@ -20,7 +20,7 @@ from approvals.models import Approval, Manager
 from opsconsole.legalops import outlooks, renewal_agent, voiding
 from opsconsole.legalops.models import Contract
 from opsconsole.people.models import User
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 
 PROPOSALS = renewal_agent.A_TURN
 
@@ -42,6 +42,7 @@ def run() -> None:
     timed("scan", outlooks.refresh_outlooks)
     timed("scan again", outlooks.refresh_outlooks)
     connection.cursor().execute("ANALYZE")
+    clock.timestamp = time.time  # which time-machine moves
     with time_machine.travel(timezone.now() + timedelta(days=1)):
         timed("scan on the next day", outlooks.refresh_outlooks)
         timed("proposals", renewal_agent.propose_renewals, PROPOSALS)

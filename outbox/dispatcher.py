@@ -10,9 +10,8 @@ from datetime import datetime, timedelta
 
 import uvloop
 from django.db import connection
-from django.utils import timezone
 
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 
 from . import breaker, messages, pulse, settling
 from .destinations import configured, destinations
@@ -111,7 +110,7 @@ class Dispatcher:
                 breaker.count(destinations()[name], results)
 
     def _start(self) -> bool:
-        now, failing, room, busy = timezone.now(), breaker.failing(), {}, False
+        now, failing, room, busy = clock.now(), breaker.failing(), {}, False
         for name, destination in destinations().items():
             if not configured(destination):
                 busy |= self._hold(name, messages.NOT_CONFIGURED)
@@ -119,7 +118,7 @@ class Dispatcher:
                 busy |= self._probe(destination, failing[name], now) | self._hold(name, messages.BREAKER_OPEN)
             elif (free := destination.concurrency - self._in_flight[name]) > 0:
                 room[name] = free
-        return self._launch(messages.claim(room, timezone.now())) or busy
+        return self._launch(messages.claim(room, clock.now())) or busy
 
     def _hold(self, destination: str, reason: str) -> bool:
         held = settling.hold_all(destination, reason)
@@ -162,7 +161,7 @@ class Dispatcher:
         self._loop.call_soon_threadsafe(begin)
 
     async def _perform(self, message: Message, send: Send | Result, destination: Destination) -> None:
-        ends = timezone.now() + timedelta(seconds=destination.timeout_seconds)
+        ends = clock.now() + timedelta(seconds=destination.timeout_seconds)
         if isinstance(send, Result):
             report = Report(message, send)
         elif message.lease_until and ends > message.lease_until:

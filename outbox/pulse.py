@@ -3,9 +3,7 @@
 import time
 from datetime import timedelta
 
-from django.utils import timezone
-
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 
 from .destinations import destinations
 from .models import Pulse
@@ -24,13 +22,13 @@ _written: dict[str, float] = {}
 def beat(duty: str) -> None:
     if time.monotonic() - _written.get(duty, -EVERY_SECONDS) >= EVERY_SECONDS:
         Pulse.objects.bulk_create(
-            [Pulse(duty, timezone.now())], update_conflicts=True, unique_fields=["duty"], update_fields=["at"]
+            [Pulse(duty, clock.now())], update_conflicts=True, unique_fields=["duty"], update_fields=["at"]
         )
         _written[duty] = time.monotonic()
 
 
 def stalled() -> list[str]:
-    alive = set(Pulse.objects.filter(at__gt=timezone.now() - STALLED).values_list("duty", flat=True))
+    alive = set(Pulse.objects.filter(at__gt=clock.now() - STALLED).values_list("duty", flat=True))
     return [duty for duty in (WORKER, SWEEP) if duty not in alive]
 
 
@@ -40,5 +38,5 @@ def backlog_age() -> timedelta:
 
 def backlog_ages() -> dict[str, timedelta]:
     """How long each destination's oldest due message has been waiting."""
-    now = timezone.now()
+    now = clock.now()
     return {name: now - min(now, due or now) for name, due in rows.execute(FIRST_DUE, [list(destinations())])}

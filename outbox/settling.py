@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db import InterfaceError, OperationalError
-from django.utils import timezone
 
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 
 from . import messages, summaries
@@ -60,7 +59,7 @@ def settle(reports: list[Report]) -> None:
 
 def reap() -> int:
     """Settle the calls of workers that died holding them. Nobody knows whether those took effect."""
-    overdue = Message.objects.filter(lease_until__lt=timezone.now(), dead_at=None)[:BATCH]
+    overdue = Message.objects.filter(lease_until__lt=clock.now(), dead_at=None)[:BATCH]
     settle([Report(message, LOST, witnessed=False) for message in overdue])
     return len(overdue)
 

@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 from django.conf import settings
@@ -6,7 +7,7 @@ from django.db import connection
 from django.test import TransactionTestCase
 
 from opsconsole.operations import registry
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 from outbox.dispatcher import Dispatcher
 from tests.mailserver import MailServer
 from tests.office import Office
@@ -26,6 +27,14 @@ def quick_flush():
     """Tests commit for real."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TransactionTestCase, "_fixture_teardown", lambda test_case: delete_everything())
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def movable_clock():
+    """time-machine cannot move PostgreSQL's clock, so the process's stands in for it. A `stack` has the real one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(clock, "timestamp", time.time)
         yield
 
 

@@ -5,9 +5,7 @@ import time
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.utils import timezone
-
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 from opsconsole.store.change import Change
 from outbox import breaker, settling
 from outbox.destinations import configured, destinations, lease
@@ -66,7 +64,7 @@ async def _perform(send: Send, network: Network) -> Result:
 
 def _take(message: Message, destination: Destination) -> bool:
     """Lease the message, or wait a moment."""
-    now = timezone.now()
+    now = clock.now()
     if message.dead_at:
         raise Stalled(message.error)
     if not configured(destination):

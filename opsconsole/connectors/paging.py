@@ -3,8 +3,7 @@
 from datetime import timedelta
 from functools import partial
 
-from django.utils import timezone
-
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from outbox import messages
 from outbox.destinations import destinations
@@ -38,7 +37,7 @@ class Paging(Topic):
         if call and (result.outcome in UNSENT or result.barred):
             call.delete()
         elif call:
-            call.message, call.ended_at = None, timezone.now()
+            call.message, call.ended_at = None, clock.now()
             call.save()
         if not sync or sync.state != Sync.State.RUNNING:
             messages.finish(change, message)
@@ -60,7 +59,7 @@ def _prepare(message: Message) -> Send | Result:
     page = syncing.next_page(sync) if sync and sync.signature == sync.connector.signature else None
     if not sync or not page:
         return Result(Outcome.WITHHELD, "the sync has no page left to ask for")
-    if page.due_at and (wait := (page.due_at - timezone.now()).total_seconds()) > 0:
+    if page.due_at and (wait := (page.due_at - clock.now()).total_seconds()) > 0:
         return Result(Outcome.HELD, "", retry_after=wait)
     if wait := quota.spend(sync.connector, page, message):
         return Result(Outcome.HELD, QUOTA, retry_after=wait)

@@ -7,9 +7,8 @@ window after its end. Calls count by destination, since that is whose quota it i
 from datetime import timedelta
 
 from django.db import transaction
-from django.utils import timezone
 
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from outbox.models import Message
 
 from .models import Call, Connector, Page
@@ -21,7 +20,7 @@ def spend(connector: Connector, page: Page, message: Message) -> float:
     assert message.lease_until
     rows.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"quota {message.destination}"])
     window = timedelta(seconds=connector.quota_seconds)
-    since = timezone.now() - window
+    since = clock.now() - window
     Call.objects.filter(message=message.id).delete()  # it was prepared before, and not sent
     recent = Call.objects.filter(destination=message.destination, ended_at__gt=since).order_by("-ended_at")
     for oldest in recent[connector.quota_calls - 1 : connector.quota_calls]:

@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from django.db.models import F, QuerySet
-from django.utils import timezone
 
 from audit.entries import WORKER, Actor, record
 from opsconsole.people import notifications
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from outbox import messages
 from outbox.models import Message
@@ -71,7 +71,7 @@ def pending(sync: Sync) -> QuerySet[Page]:
 def next_page(sync: Sync) -> Page | None:
     """The first that is due, else the retry that will be soonest. A page that waits holds up no other."""
     pages = pending(sync).select_related("partition")
-    due = pages.exclude(due_at__gt=timezone.now()).order_by("partition", "number")
+    due = pages.exclude(due_at__gt=clock.now()).order_by("partition", "number")
     return due.first() or pages.order_by(F("due_at").asc(nulls_first=True)).first()
 
 
@@ -96,7 +96,7 @@ def start_due() -> int:
         last = connector.syncs.order_by("pk").last()
         if not last:
             start(connector.name, WORKER)
-        elif last.ended_at and last.ended_at + timedelta(minutes=connector.every_minutes) <= timezone.now():
+        elif last.ended_at and last.ended_at + timedelta(minutes=connector.every_minutes) <= clock.now():
             # A page that never comes must not keep all the others stale.
             start(connector.name, WORKER, afresh=last.runs > 1)
     return 0

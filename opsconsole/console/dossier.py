@@ -5,7 +5,6 @@ from typing import Any
 from uuid import uuid4
 
 from django.http import HttpRequest
-from django.utils import timezone
 from django.utils.translation import gettext
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, Reason, State
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.languages import retold
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from opsconsole.tools import Http
 from outbox.models import Attempt
 
@@ -105,7 +105,7 @@ def _edits(operation: Operation, reveal: bool) -> list[timeline.Event]:
 
 
 def _gate(approval: Approval) -> Gate:
-    is_open = approval.state == Approval.State.OPEN and timezone.now() < approval.expires_at
+    is_open = approval.state == Approval.State.OPEN and clock.now() < approval.expires_at
     decisions = list(approval.decisions.select_related("user", "on_behalf_of").order_by("at"))
     seats = deciding.still_to_decide(approval, decisions) if is_open else {}
     waiting_for = list(User.objects.filter(pk__in=seats).order_by("username"))
@@ -128,7 +128,7 @@ def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
 def _offers(
     user: User, operation: Operation, gate: Gate | None, records: list[Key], undos: list[Operation]
 ) -> dict[str, Any]:
-    now, progress = timezone.now(), operation.progress
+    now, progress = clock.now(), operation.progress
     may_decide = bool(gate and user in gate.waiting_for)
     has_decided = bool(gate and any(each.user_id == user.pk for each in gate.decisions))
     blocks_repeats = any(key.kind == Key.Kind.REJECTION and keys.live(key, now) for key in records)

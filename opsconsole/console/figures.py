@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Approval
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from opsconsole.store.rows import execute
 
 from .models import Figure
@@ -32,7 +33,7 @@ _rested_at = 0.0
 
 
 def days() -> list[date]:
-    today = timezone.localdate(timezone=timezone.get_default_timezone())
+    today = clock.today(timezone.get_default_timezone())
     return [today - timedelta(back) for back in reversed(range(DAYS))]
 
 
@@ -59,7 +60,7 @@ def keep_fresh() -> int:
 def recount() -> None:
     if not execute("SELECT pg_try_advisory_xact_lock(hashtext('figures'))")[0][0]:
         return
-    zone, now = timezone.get_default_timezone(), timezone.now()
+    zone, now = timezone.get_default_timezone(), clock.now()
     start = datetime.combine(days()[0], datetime.min.time(), zone)
     first_id = UUID(int=int(start.timestamp() * 1000) << 80)  # an id begins with its time, and has an index
     waits = [

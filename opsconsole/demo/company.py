@@ -11,11 +11,11 @@ from pathlib import Path
 
 from dateutil.relativedelta import relativedelta
 from django.core.management import call_command
-from django.utils import timezone
 
 from opsconsole.legalops.models import Contract
 from opsconsole.legalops.register.table import FIELDS
 from opsconsole.operations.agents import authenticate
+from opsconsole.store import clock
 
 PEOPLE = {
     "manager": "approves for Hukuk Operasyon and Finance",
@@ -35,7 +35,7 @@ def set_up(folder: Path, services_url: str) -> dict[str, str]:
     declared.write_text(_packaged("company.toml").replace("$services", services_url), "utf-8")
     _run("apply", declared)
     if not Contract.objects.exists():  # later, new dates would void what was proposed
-        write_register(folder / "register.csv", timezone.localdate())
+        write_register(folder / "register.csv", clock.today())
         _run("import_contracts", folder / "register.csv")
     return passwords
 

@@ -33,7 +33,8 @@ class Mailbox:
             self.server = None
 
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
-        (self.folder / f"{time.time_ns()}.eml").write_bytes(envelope.original_content or b"")
+        name = f"{time.time_ns()}.eml"  # noqa: TID251 - only to keep them in order
+        (self.folder / name).write_bytes(envelope.original_content or b"")
         return "250 OK"
 
     def newest(self) -> list[EmailMessage]:

@@ -5,10 +5,10 @@ from http import HTTPStatus
 from uuid import UUID
 
 import msgspec
-from django.utils import timezone
 
 from audit.entries import WORKER, record
 from opsconsole.operations.models import Operation
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from outbox import tracing
 from outbox.destinations import destinations
@@ -28,7 +28,7 @@ class Delivery(Topic):
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
         names = {message.payload["subscription"] for message in batch}
-        known, now = {name: publishing.subscriptions()[name] for name in names}, timezone.now()
+        known, now = {name: publishing.subscriptions()[name] for name in names}, clock.now()
         keys = {name: signing.keys_of(each, now) for name, each in known.items() if each.encrypted_secret}
         return [_call(known[name := each.payload["subscription"]], each, keys.get(name, [])) for each in batch]
 
@@ -65,7 +65,7 @@ def _call(subscription: Subscription, message: Message, keys: list[bytes]) -> Se
             f"XADD {subscription.stream}",
             lambda network: network.stream(destination, subscription.stream, fields, keep=subscription.max_length),
         )
-    headers = {"Content-Type": "application/json", **signing.headers(keys, event["id"], body, timezone.now())}
+    headers = {"Content-Type": "application/json", **signing.headers(keys, event["id"], body, clock.now())}
     return Send(
         f"POST {destination.url}{subscription.path}",
         tracing.within(

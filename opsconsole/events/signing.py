@@ -5,11 +5,10 @@ import hmac
 import secrets
 from datetime import datetime, timedelta
 
-from django.utils import timezone
-
 from audit.entries import Actor, record
 from opsconsole.people import revocations
 from opsconsole.people.configuring import take_turn
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from outbox.destinations import decrypted, encrypted
 
@@ -47,7 +46,7 @@ def replace_secret(subscription: Subscription, secret: str, *, overlap: bool = T
     """The old one goes on signing for a while, so that the receiver can change over without refusing anything."""
     old = subscription.encrypted_secret if overlap else ""
     subscription.encrypted_secret, subscription.encrypted_old_secret = encrypted(secret), old
-    subscription.old_secret_until = timezone.now() + OVERLAP if old else None
+    subscription.old_secret_until = clock.now() + OVERLAP if old else None
 
 
 def rotate(name: str, actor: Actor, *, overlap: bool) -> str:

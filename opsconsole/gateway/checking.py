@@ -4,9 +4,9 @@ import asyncio
 from datetime import timedelta
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from opsconsole.operations.calls import CHECK_TOOLS
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from outbox import messages
 from outbox.destinations import destinations
@@ -73,7 +73,7 @@ def request(change: Change, name: str) -> None:
 
 
 def check_due() -> int:
-    now = timezone.now()
+    now = clock.now()
     for name in McpServer.objects.exclude(checked_at__range=(now - EVERY, now)).values_list("pk", flat=True):
         with Change() as change:
             request(change, name)

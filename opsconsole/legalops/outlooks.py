@@ -12,7 +12,7 @@ from opsconsole.legalops.deadlines import Deadline, Status, Terms, renewals_to_r
 from opsconsole.legalops.models import Contract, Outlook, Settings, current_settings
 from opsconsole.legalops.standing import CLOSING, Outcomes, outcomes_of, standing
 from opsconsole.people.languages import calendar_day
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 
 BATCH = 2000
 SETTLING = timedelta(minutes=5)  # time to put a mistaken import right before managers are asked about it
@@ -34,7 +34,7 @@ def outdated() -> QuerySet[Outlook]:
 def refresh_outlooks(batch: int = BATCH) -> int:
     if not outdated().exists():
         return 0
-    now, settings = timezone.now(), current_settings()
+    now, settings = clock.now(), current_settings()
     today = calendar_day(now)
     with transaction.atomic():
         # Locked before the contracts are read: a change that commits later marks its outlook outdated again.

@@ -7,7 +7,6 @@ from typing import Any
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group
 from django.db.models import Exists, OuterRef
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import deciding
@@ -24,7 +23,7 @@ from opsconsole.operations.states import State
 from opsconsole.people.configuring import take_turn
 from opsconsole.people.languages import calendar_day, writing_for
 from opsconsole.people.models import User
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Plan, Refusal, Risk
 
@@ -38,7 +37,7 @@ AFTER_A_NO = timedelta(days=1)  # a rejection can be lifted
 def propose_renewals() -> int:
     """A minute's work at once. In a duty's three seconds, a large register would take hours."""
     ended = Operation.objects.filter(pk=OuterRef("awaits"), ended_at__isnull=False)
-    Outlook.objects.filter(Exists(ended), awaits__isnull=False).update(awaits=None, propose_at=timezone.now())
+    Outlook.objects.filter(Exists(ended), awaits__isnull=False).update(awaits=None, propose_at=clock.now())
     done = 0
     while done < A_TURN and (batch := _propose_nearest()):
         done += batch
@@ -49,7 +48,7 @@ def _propose_nearest() -> int:
     cache.refresh()
     if not current_settings().renewal_agent:
         return 0
-    now = timezone.now()
+    now = clock.now()
     due = Outlook.objects.filter(propose_at__lte=now, outdated_on__gt=calendar_day(now))
     if not (due.exists() and _managed_groups()):
         return 0
@@ -87,7 +86,7 @@ def _consider(caller: Caller, contract: Contract) -> dict[str, Any]:
 
     It keeps no memory of its own. What was proposed is read from the gate's keys, so a kill at any point loses nothing.
     """
-    now, group = timezone.now(), str(contract.group)
+    now, group = clock.now(), str(contract.group)
     end = dates_of(contract, calendar_day(now)).term_end
     if end is None:
         return {}

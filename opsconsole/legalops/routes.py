@@ -12,7 +12,6 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
-from django.utils import timezone
 from ninja import Router, Schema
 from pydantic import Field, ValidationError
 
@@ -28,6 +27,7 @@ from opsconsole.operations import rates
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.proposals import LARGEST_BODY, read_json
 from opsconsole.people.directory import user_by_id
+from opsconsole.store import clock
 from opsconsole.tools import Forbidden, Invalid, NotFound
 
 router = Router(tags=["contracts"])
@@ -108,7 +108,7 @@ def get_contract(request: AgentRequest, number: str) -> dict[str, Any]:
 
 def read_contract(caller: Caller, number: str) -> dict[str, Any]:
     contract = _contract_in_scope(caller, number)
-    dates = dates_of(contract, timezone.localdate())
+    dates = dates_of(contract, clock.today())
     return (
         vars(contract)
         | asdict(dates)

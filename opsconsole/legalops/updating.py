@@ -5,7 +5,6 @@ from datetime import date
 from typing import Annotated
 from uuid import UUID
 
-from django.utils import timezone
 from msgspec.structs import replace
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -16,6 +15,7 @@ from opsconsole.legalops.task_arguments import Plain, iso_date
 from opsconsole.operations import history, pausing, planning, policy
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.models import Operation
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Json, Refusal
 
@@ -74,7 +74,7 @@ def _check_as_proposal(caller: Caller, task: Task, operation: Operation, *, move
     refusal = Forbidden("needs_approval", "This change needs approval. Send only a note, or propose a new task.")
     if task.state != Task.State.DRAFT or operation.approval_id:
         raise refusal
-    due, today = task.due_date.isoformat() if task.due_date else None, timezone.localdate()
+    due, today = task.due_date.isoformat() if task.due_date else None, clock.today()
     if moved:
         checked_due_date(task.kind, due, today, deadline(task.contract.terms, today, current_settings().task_lead_days))
         if dates_relied_on(task)[0] != task.term_end:

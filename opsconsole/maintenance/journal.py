@@ -17,7 +17,6 @@ import msgspec
 import platformdirs
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-from django.utils import timezone
 from pydantic import Field
 from pydantic_settings import BaseSettings
 
@@ -25,6 +24,7 @@ from audit import tree
 from opsconsole import config
 from opsconsole.launcher.locks import locked
 from opsconsole.operations.models import Token
+from opsconsole.store import clock
 
 from . import access
 from .models import PERIODS, Erasure, Hold, Retention
@@ -79,7 +79,7 @@ def keep(*only: Erasure) -> None:
             _write(revoked / name, b"")
         before = snapshot(journal)
         now = Snapshot(
-            timezone.now(),
+            clock.now(),
             access.present(before.holders if before else {}),
             list(Hold.objects.values_list("kind", "target", "reason")),
             dict(Retention.objects.values(*PERIODS).first() or {}),

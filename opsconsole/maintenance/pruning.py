@@ -13,7 +13,6 @@ from uuid import UUID
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, F, Model, OuterRef, Q, TextField, UUIDField, Value
 from django.db.models.functions import Cast, Concat
-from django.utils import timezone
 
 from opsconsole.connectors.paging import Paging
 from opsconsole.events.delivering import Delivery
@@ -24,6 +23,7 @@ from opsconsole.operations import forgotten, keys
 from opsconsole.operations.models import Key, Operation
 from opsconsole.operations.states import WITHOUT_EFFECT
 from opsconsole.people.models import Notification
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from outbox.models import Attempt, Message
 
@@ -115,5 +115,5 @@ walks = [
 def prune() -> int:
     if forgotten.recovery():  # a restore may have forgotten a hold
         return 0
-    now = timezone.now()
+    now = clock.now()
     return sum(walk.step(now) for walk in walks)

@@ -8,7 +8,6 @@ import msgspec
 from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
-from django.utils import timezone
 
 from audit import copies, sealing
 from audit.entries import COMMAND_LINE, record
@@ -16,6 +15,7 @@ from opsconsole.launcher import LaunchError
 from opsconsole.operations import agents, recovering
 from opsconsole.operations.models import Restore, Token
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 
 from . import access, erasing, journal, preserving
@@ -60,7 +60,7 @@ def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, in
         Session.objects.all().delete()  # some were signed out since
         restore = Restore.objects.create(
             backed_up_at=manifest.taken_at,
-            restored_at=timezone.now(),
+            restored_at=clock.now(),
             with_journal=bool(found),
             revocations=_revoke(found, last),
             erasures=_erase(found) if found else 0,

@@ -9,7 +9,6 @@ from uuid import UUID
 
 from dateutil.relativedelta import relativedelta
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -19,6 +18,7 @@ from audit.erasing import erasable
 from opsconsole.operations import forgotten
 from opsconsole.operations.models import Operation
 from opsconsole.people import configuring
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Risk
 from outbox.models import Attempt
@@ -51,7 +51,7 @@ class Period:
     def due(self, retention: Retention) -> QuerySet[Any]:
         if not (months := getattr(retention, self.months)):
             return self.rows().none()
-        today = datetime.combine(timezone.now().date(), time.min, UTC)  # whole days, so that a preview stays true
+        today = datetime.combine(clock.now().date(), time.min, UTC)  # whole days, so that a preview stays true
         return self.rows().filter(**{f"{self.since}__lt": today - relativedelta(months=months)})
 
     def held(self, rows: QuerySet[Any]) -> set[UUID]:

@@ -6,7 +6,6 @@ from itertools import accumulate, product
 from math import inf
 
 from django.db.models import Min
-from django.utils import timezone
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -17,7 +16,7 @@ from audit.models import Verdict
 from opsconsole.operations import takeover
 from opsconsole.operations.models import Operation
 from opsconsole.operations.states import OPEN
-from opsconsole.store import cache, rows
+from opsconsole.store import cache, clock, rows
 from outbox import breaker, pulse
 from outbox.destinations import destinations
 from outbox.models import Pulse
@@ -96,7 +95,7 @@ def _audit() -> Iterator[Metric]:
 
 
 def _age(since: datetime | None, otherwise: float) -> float:
-    return max(0, (timezone.now() - since).total_seconds()) if since else otherwise
+    return max(0, (clock.now() - since).total_seconds()) if since else otherwise
 
 
 def _counter(name: str, text: str, *labels: str) -> CounterMetricFamily:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from django.utils import timezone
-
 from approvals import deciding, delegations
 from approvals.models import Approval, Delegation
 from opsconsole.people.configuring import take_turn
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications import notify
+from opsconsole.store import clock
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 
@@ -51,7 +50,7 @@ def review(change: Change, approval: Approval) -> None:
 
 def review_open() -> int:
     """Reads nothing until the configuration changes. Whoever changes an approval calls `review` themselves."""
-    looks, now = _looks(), timezone.now()
+    looks, now = _looks(), clock.now()
     if looks.next_at is None or now < looks.next_at:
         return 0
     if not (reviewed := _review_outdated()):
@@ -62,7 +61,7 @@ def review_open() -> int:
 @remembered
 def _looks() -> Looks:
     """What this process still owes. It is forgotten, and so owed afresh, whenever the configuration changes."""
-    return Looks(next_at=datetime.min.replace(tzinfo=UTC), last_at=timezone.now() + SECOND_LOOK_AFTER)
+    return Looks(next_at=datetime.min.replace(tzinfo=UTC), last_at=clock.now() + SECOND_LOOK_AFTER)
 
 
 def _review_outdated() -> int:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import deciding
@@ -16,6 +15,7 @@ from opsconsole.people.languages import translated
 from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications import notify
 from opsconsole.phrases import remark
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
@@ -158,7 +158,7 @@ def lift_rejection(operation_id: UUID, user: User) -> None:
 
 
 def expire_overdue() -> int:
-    overdue = Approval.objects.filter(state=Approval.State.OPEN, expires_at__lte=timezone.now())
+    overdue = Approval.objects.filter(state=Approval.State.OPEN, expires_at__lte=clock.now())
     subjects = dict(overdue.values_list("id", "subject")[:EXPIRING_AT_ONCE])
     if not subjects:
         return 0

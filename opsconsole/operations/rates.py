@@ -2,9 +2,9 @@
 
 import math
 import threading
-import time
 from collections import Counter
 
+from opsconsole.store import clock
 from opsconsole.store.rows import execute
 from opsconsole.tools import Refusal
 
@@ -36,7 +36,7 @@ def admit(caller: Caller) -> None:
         if _drawn[bucket] > 0:
             _drawn[bucket] -= 1
             return
-    size, now = max(1, caller.rate_per_minute // DRAWS_A_MINUTE), time.time()
+    size, now = max(1, caller.rate_per_minute // DRAWS_A_MINUTE), clock.timestamp()
     cost = size * MINUTE / caller.rate_per_minute
     if not execute(DRAW, {"agent": caller.id, "now": now, "cost": cost, "limit": now + MINUTE + 0.001}):
         wait = math.ceil(cost)
@@ -48,7 +48,7 @@ def admit(caller: Caller) -> None:
 
 def admit_read(caller: Caller) -> None:
     """Counted in each process, so that a read writes nothing."""
-    minute, second = divmod(int(time.time()), MINUTE)
+    minute, second = divmod(int(clock.timestamp()), MINUTE)
     with _lock:
         counted, reads = _reads.get(caller.id, (minute, 0))
         _reads[caller.id] = minute, (reads := reads + 1 if counted == minute else 1)
@@ -66,7 +66,7 @@ def give_back(caller: Caller) -> None:
 
 def first_refusal_of_the_minute(caller: Caller) -> bool:
     """An agent in a loop must not fill the audit log, so the others are not recorded."""
-    minute = int(time.time() // MINUTE)
+    minute = int(clock.timestamp() // MINUTE)
     first = _refused_in.get(caller.id) != minute
     _refused_in[caller.id] = minute
     return first

@@ -11,7 +11,7 @@ from django.utils import timezone
 from approvals import delegations
 from approvals.models import Approval, Decision
 from opsconsole.people.models import User
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.probing import has
 from opsconsole.tools import NotFound
 
@@ -78,7 +78,7 @@ def decidable_by(user: User) -> QuerySet[Operation]:
         ~Q(excluded__contains=[user.pk]),
         pk=OuterRef("approval"),
         state=Approval.State.OPEN,
-        expires_at__gt=timezone.now(),
+        expires_at__gt=clock.now(),
     )
     return Operation.objects.filter(has(approval), ONCE_ASKED, group__in=["", *groups])
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from itertools import batched
 
 from django.db.models import Q
-from django.utils import timezone
 from msgspec.structs import replace
 
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 
 from . import keys
@@ -26,7 +25,7 @@ def rekey(tool: str, names: Sequence[str]) -> None:
     """
     done = Operation.objects.filter(tool=tool, progress__started=True).exclude(state__in=WITHOUT_EFFECT, alert="")
     if not names:
-        recent = Q(ended_at__gt=timezone.now() - keys.CONTENT_LASTS)
+        recent = Q(ended_at__gt=clock.now() - keys.CONTENT_LASTS)
         done = done.filter(Q(ended_at=None) | recent | Q(state=State.COMPENSATED) | ~Q(alert=""))
     kind = Kind.BUSINESS if names else Kind.CONTENT
     for batch in batched(done.order_by("id").iterator(BATCH), BATCH, strict=False):

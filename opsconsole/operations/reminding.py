@@ -6,7 +6,6 @@ Times are spans from when it opened and until it expires, so a change of clocks 
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q
-from django.utils import timezone
 
 from approvals import deciding
 from approvals.models import Approval
@@ -14,7 +13,7 @@ from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notification_models import Reminder
 from opsconsole.people.notifications import announce, notify
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 
 from .models import Operation
@@ -28,7 +27,7 @@ Kind = Notification.Kind
 
 
 def remind() -> int:
-    now = timezone.now()
+    now = clock.now()
     own = Reminder.objects.filter(approval=OuterRef("pk"))
     lingering = Q(opened_at__lte=now - REMIND_EVERY) | Q(expires_at__lte=now + ESCALATE_BEFORE)
     waiting = Approval.objects.filter(lingering, state=Approval.State.OPEN, expires_at__gt=now)

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
-from django.utils import timezone
-
 from audit.entries import WORKER
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.phrases import remark
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Refusal
 from outbox import breaker, messages
@@ -126,7 +125,7 @@ def _dedupe_over(operation: Operation) -> bool:
     step, doubted_at = operation.step_of(operation.progress.current), operation.leg.doubted_at
     if not doubted_at or step.recovery is not Recovery.RESEND:
         return False
-    arrives = timezone.now() + timedelta(seconds=destinations()[step.destination].timeout_seconds)
+    arrives = clock.now() + timedelta(seconds=destinations()[step.destination].timeout_seconds)
     return arrives > doubted_at + timedelta(hours=step.dedupe_hours)
 
 

@@ -6,12 +6,10 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
-from django.utils import timezone
-
 from opsconsole.people import chat, mailing, notifications
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
-from opsconsole.store import cache, rows
+from opsconsole.store import cache, clock, rows
 from opsconsole.store.change import Change
 from outbox import pulse, settling
 
@@ -57,7 +55,7 @@ def _hangs(duty: Duty) -> bool:
 
 
 def _slow_turn() -> bool:
-    now = timezone.now()
+    now = clock.now()
     return bool(rows.execute(TAKE_SLOW_TURN, {"now": now, "since": now - SLOW_EVERY, "until": now + SLOW_EVERY}))
 
 

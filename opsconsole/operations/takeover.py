@@ -5,13 +5,13 @@ from enum import StrEnum
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from audit import entries
 from audit.entries import Actor
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Risk
 from outbox import messages
@@ -37,7 +37,7 @@ class Verdict(StrEnum):
 
 def queue() -> QuerySet[Operation]:
     itself = Q(undoes=None) | Q(state=State.WAITING)  # once an undo has started, its original shows in its place
-    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=timezone.now() - PATIENCE) & itself
+    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=clock.now() - PATIENCE) & itself
     needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=calendar_day())
     return Operation.objects.filter((Q(ended_at=None) & needed) | ~Q(alert=""))
 

@@ -3,10 +3,11 @@
 import json
 from html import escape
 
-from django.utils import timezone, translation
+from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Approval
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Json
 from outbox import messages
@@ -29,7 +30,7 @@ WORDS: dict[str, object] = {
 
 
 def post_gathered() -> int:
-    due = Announcement.objects.filter(post_at__lte=timezone.now())
+    due = Announcement.objects.filter(post_at__lte=clock.now())
     names = list(due.values_list("channel", flat=True).distinct()[:RECIPIENTS_AT_ONCE])
     for name in names:
         with Change() as change:

@@ -9,12 +9,11 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from audit.entries import Actor, record
 from opsconsole import config
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden
 
@@ -94,7 +93,7 @@ def unlock(change: Change, user: User, actor: Actor) -> None:
 def locked_until(users: Iterable[User]) -> dict[int, datetime]:
     """By user id, for those who cannot sign in from somewhere."""
     ids = {_hashed(user.username): user.pk for user in users}
-    locks = Strikes.objects.filter(account__in=ids, left=0, until__gt=timezone.now()).exclude(scope=RESETS.scope)
+    locks = Strikes.objects.filter(account__in=ids, left=0, until__gt=clock.now()).exclude(scope=RESETS.scope)
     return {ids[each.account]: each.until for each in locks.order_by("until")}
 
 

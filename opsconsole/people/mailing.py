@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from audit.entries import record
+from opsconsole.store import clock
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import MAIL, Mail
@@ -45,7 +45,7 @@ def choose_digest_only(user: User, digest_only: bool) -> None:
 
 
 def mail_gathered() -> int:
-    due = Notification.objects.filter(mail_at__lte=timezone.now())
+    due = Notification.objects.filter(mail_at__lte=clock.now())
     user_ids = list(due.values_list("user", flat=True).distinct()[:RECIPIENTS_AT_ONCE])
     for user_id in user_ids:
         with Change() as change:
@@ -71,7 +71,7 @@ def _mail_news(change: Change, user: User) -> None:
 def mail_digests() -> int:
     if not settings.EMAIL_URL:
         return 0
-    now, last = timezone.now(), dict(Contact.objects.filter(key__startswith="digest:").values_list("key", "at"))
+    now, last = clock.now(), dict(Contact.objects.filter(key__startswith="digest:").values_list("key", "at"))
     due = [user for user in _recipients() if _digest_due(user, last.get(f"digest:{user.pk}"), now)]
     for user in due[:RECIPIENTS_AT_ONCE]:
         with Change() as change:

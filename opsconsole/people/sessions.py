@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -12,9 +13,8 @@ from django.contrib.auth.backends import ModelBackend
 from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest
-from django.utils import timezone
 
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 from opsconsole.store.rows import execute
 
 from . import factor_policy
@@ -36,12 +36,12 @@ def read_ahead(requests: Iterable[HttpRequest]) -> Iterator[None]:
 
 def _live(keys: Iterable[str]) -> dict[str, str]:
     live = "SELECT session_key, session_data FROM django_session WHERE session_key = ANY(%s) AND expire_date > %s"
-    return dict(execute(live, [[key for key in keys if key.isalnum()], timezone.now()]))
+    return dict(execute(live, [[key for key in keys if key.isalnum()], clock.now()]))
 
 
 def end_all(user: User) -> None:
     """Sessions have no column for their user, so this reads them all."""
-    live = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    live = Session.objects.filter(expire_date__gt=clock.now()).iterator()
     theirs = [each.pk for each in live if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
     Session.objects.filter(pk__in=theirs).delete()
 
@@ -53,6 +53,9 @@ class SessionStore(db.SessionStore):
             return self.decode(data)
         self._session_key = None
         return {}
+
+    def get_expiry_date(self, **given: Any) -> datetime:
+        return super().get_expiry_date(**{"modification": clock.now()} | given)
 
 
 class Backend(ModelBackend):

@@ -6,9 +6,9 @@ from datetime import timedelta
 from django.contrib import auth
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 
 from . import accounts, factor_policy, lockout
@@ -57,7 +57,7 @@ def arrived(request: HttpRequest) -> tuple[User, Arrival] | None:
         return None
     arrival = Arrival(**request.session["arrival"])
     user = User.objects.filter(pk=arrival.user, is_active=True).first()
-    if not user or arrival.until < timezone.now().timestamp():
+    if not user or arrival.until < clock.timestamp():
         return None
     return (user, arrival) if constant_time_compare(user.get_session_auth_hash(), arrival.credentials) else None
 
@@ -71,4 +71,4 @@ def finish(change: Change, request: HttpRequest, user: User, by: str) -> None:
 
 def is_recent(request: HttpRequest) -> bool:
     """A browser that was left open must not be enough to put a stranger's second factor on the account."""
-    return timezone.now().timestamp() - request.session.get("since", 0) < TO_FINISH.total_seconds()
+    return clock.timestamp() - request.session.get("since", 0) < TO_FINISH.total_seconds()

@@ -12,6 +12,7 @@ from django.db.migrations import RunSQL
 
 from opsconsole import config
 
+from . import clock
 from .rows import execute
 
 MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
@@ -21,15 +22,15 @@ _thread = threading.local()
 
 
 def refresh() -> None:
-    """Forget what has changed. Every action starts with this."""
+    """Forget what has changed, and read the clock. Every action starts with this."""
     global _newest
     if getattr(_thread, "fresh", False):
         return
-    found = execute("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
+    found = clock.read_with("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
     stamp, memory = _newest
-    if not found or found[0][0] != stamp or len(memory) > MOST_REMEMBERED:
+    if not found or found != stamp or len(memory) > MOST_REMEMBERED:
         _check_secret()
-        _newest = stamp, memory = found[0][0] if found else None, {}
+        _newest = stamp, memory = found, {}
     # A slow thread must not file what it read under an old stamp in the new stamp's memory.
     _thread.memory = memory
 

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from django.db import transaction
 from django.db.models import Model
-from django.utils import timezone
 
-from . import cache, rows
+from . import cache, clock, rows
 from .fields import new_id
 
 
@@ -22,7 +21,7 @@ class Change:
 
     def __init__(self, *, begin: bool = True) -> None:
         self.id = new_id()
-        self.now = timezone.now()
+        self.now = clock.now()
         self._begins = begin
         self._transaction: ExitStack | None = None
         self._locked: dict[type[Model], dict[Any, Any]] = defaultdict(dict)

@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from datetime import UTC, datetime
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
 
@@ -16,6 +16,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 from yarl import URL
 
+from opsconsole.store import clock
 from outbox import summaries
 from outbox.outcomes import Outcome, Result
 from outbox.transports.addresses import why_forbidden
@@ -139,7 +140,7 @@ def _seconds_to_wait(retry_after: str | None) -> float | None:
         when = parsedate_to_datetime(retry_after)
     except (ValueError, OverflowError):
         return None
-    wait = when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)
+    wait = when.replace(tzinfo=when.tzinfo or UTC) - clock.now()
     return min(max(wait.total_seconds(), 0.0), MAX_RETRY_AFTER_SECONDS)
 
 

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Awaitable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr, parseaddr
@@ -25,6 +24,7 @@ from aiosmtplib import (
     SMTPServerDisconnected,
 )
 
+from opsconsole.store import clock
 from outbox import summaries
 from outbox.outcomes import Outcome, Result
 from outbox.transports.replies import network_trouble, one_line, storable
@@ -218,7 +218,7 @@ def _compose(author: str, recipients: list[str], subject: str, text: str, messag
     message.set_raw("From", author)
     message.set_raw("To", ",\n ".join(recipients))
     message.set_raw("Subject", subject if is_plain else Header(subject, "utf-8", header_name="Subject").encode())
-    message.set_raw("Date", format_datetime(datetime.now(UTC)))
+    message.set_raw("Date", format_datetime(clock.now()))
     message.set_raw("Message-ID", message_id)
     message.set_content(text.encode(errors="replace").decode(), cte="quoted-printable")
     return message.as_bytes()

@@ -1,6 +1,7 @@
 """Migrates the release's database, reads all of it and finishes what was open, on the day that it was left."""
 
 import json
+import time
 from datetime import datetime, timedelta
 
 import time_machine
@@ -13,6 +14,7 @@ from django.urls import reverse
 from audit import copies
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from outbox.dispatcher import Dispatcher
 from tests.mailserver import MailServer
 from tests.office import Office
@@ -66,6 +68,7 @@ def main():
     command("prepare")
     command("audit", "verify")
     then = datetime.fromisoformat(facts["made_at"]) + timedelta(minutes=1)
+    clock.timestamp = time.time  # which time-machine moves
     with time_machine.travel(then), Receiver(port=PORT) as receiver, MailServer() as mail:
         settings.EMAIL_URL = mail.url
         read_everything(facts)

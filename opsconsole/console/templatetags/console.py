@@ -15,6 +15,7 @@ from opsconsole.console import legible, timeline, veil
 from opsconsole.console.wording import SIGNS, Sign
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
+from opsconsole.store import clock
 
 SOON = 7  # days
 
@@ -67,8 +68,8 @@ def instant(at: datetime) -> SafeString:
 
 @register.filter
 def ago(at: datetime) -> SafeString:
-    recent = (timezone.now() - at).total_seconds() < 60
-    return _time(at, _("just now") if recent else _("%(time)s ago") % {"time": timesince(at, depth=1)})
+    recent = (clock.now() - at).total_seconds() < 60
+    return _time(at, _("just now") if recent else _("%(time)s ago") % {"time": timesince(at, clock.now(), depth=1)})
 
 
 def _time(at: datetime, text: str) -> SafeString:

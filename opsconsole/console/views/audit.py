@@ -18,6 +18,7 @@ from audit import bundling, exports, masking
 from audit.models import Entry
 from audit.tree import Tampered
 from opsconsole.people.admin_access import user_of
+from opsconsole.store import clock
 from opsconsole.tools import Invalid, Refusal
 
 from .. import spreadsheet, timeline, trail, veil
@@ -122,6 +123,6 @@ def _check_scope(filters: trail.Filters) -> None:
 
 
 def _download(chunks: Iterator[bytes], extension: str, content_type: str) -> StreamingHttpResponse:
-    name = f"audit-{timezone.localtime():%Y-%m-%d-%H%M%S}.{extension}"
+    name = f"audit-{timezone.localtime(clock.now()):%Y-%m-%d-%H%M%S}.{extension}"
     headers = {"Content-Disposition": content_disposition_header(True, name)}
     return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)

@@ -5,7 +5,6 @@ from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
@@ -14,6 +13,7 @@ from opsconsole.operations.models import Operation
 from opsconsole.people import mailing
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.models import Notification, User
+from opsconsole.store import clock
 
 from .. import queues
 from ..pages import page_of, show
@@ -35,7 +35,7 @@ def page(request: HttpRequest) -> HttpResponse:
             id = UUID(request.POST.get("one") or request.POST.get("through", ""))
         except ValueError:
             raise BadRequest from None
-        queues.unread(user).filter(**{which: id}).update(read_at=timezone.now())
+        queues.unread(user).filter(**{which: id}).update(read_at=clock.now())
         return redirect(request.get_full_path())
     found = page_of(request, queues.notifications(user))
     shown = Notification.objects.filter(pk__in=[each.pk for each in found.rows])

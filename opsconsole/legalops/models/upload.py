@@ -1,8 +1,8 @@
 from django.conf import settings
 from django.db import models
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from opsconsole.store import clock
 from opsconsole.store.fields import new_id
 
 
@@ -26,8 +26,8 @@ class Upload(models.Model):
     percent = models.PositiveSmallIntegerField(default=0)
     counts = models.JSONField(default=dict)
     error = models.TextField(blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
-    touched_at = models.DateTimeField(default=timezone.now)  # while running, the last sign of life
+    created_at = models.DateTimeField(default=clock.now)
+    touched_at = models.DateTimeField(default=clock.now)  # while running, the last sign of life
 
     class Meta:
         verbose_name_plural = _("imports")

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from django.contrib.auth.models import Group
 from django.db import transaction
-from django.utils import timezone
 
 from audit.entries import Actor, record
 from opsconsole.legalops.deadlines import Status, deadline
@@ -18,6 +17,7 @@ from opsconsole.legalops.register.rows import ENDLESS, Progress, Reading
 from opsconsole.legalops.wording import fold
 from opsconsole.people.languages import translated
 from opsconsole.phrases import Text
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute, new, write
 from opsconsole.tools import Json
@@ -107,7 +107,7 @@ def store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) ->
     clauses = Clause.objects.filter(position=Clause.FROM_REGISTER)
     texts = dict(clauses.filter(contract__in=stored.values()).values_list("contract", "text"))
     created: list[Contract] = []
-    updated, new_texts, today = {}, [], timezone.localdate()
+    updated, new_texts, today = {}, [], clock.today()
     for number, reading in zip(numbers, batch, strict=True):
         contract = stored.get(number) or new(Contract, number=number)
         differences = update(contract, reading, groups)

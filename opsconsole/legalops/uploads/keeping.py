@@ -10,13 +10,13 @@ from typing import IO
 
 from django.contrib.auth.models import Group
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 from django.utils.translation import get_language, override
 from django.utils.translation import gettext as _
 
 from audit.entries import WORKER, Actor, record
 from opsconsole.legalops.models import Upload, UploadPart
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Json
 
@@ -107,13 +107,13 @@ def fail(upload: Upload, error: str) -> None:
 
 
 def _end(upload: Upload, **fields: object) -> bool:
-    if ended := held(upload).update(touched_at=timezone.now(), **fields):
+    if ended := held(upload).update(touched_at=clock.now(), **fields):
         upload.parts.all().delete()
     return bool(ended)
 
 
 def forget_old() -> int:
-    now = timezone.now()
+    now = clock.now()
     drafts = Q(state=Upload.State.DRAFT, touched_at__lt=now - DRAFT_KEPT)
     old = list(Upload.objects.filter(drafts | Q(state__in=ENDED, touched_at__lt=now - REPORT_KEPT))[:10])
     for upload in old:

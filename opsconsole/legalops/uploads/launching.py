@@ -9,11 +9,11 @@ import threading
 from datetime import timedelta
 
 from django.db import connection, transaction
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from opsconsole.legalops.models import Upload
 from opsconsole.legalops.uploads import keeping
+from opsconsole.store import clock
 from opsconsole.store.rows import execute
 
 SILENCE = timedelta(seconds=45)  # after which a process counts as dead
@@ -37,13 +37,13 @@ def claim() -> Upload | None:
         running = Upload.objects.filter(state=Upload.State.RUNNING)
         turn = running if running.exists() else Upload.objects.filter(state=Upload.State.WAITING)
         upload = turn.order_by("touched_at").select_for_update(skip_locked=True).first()
-        if upload is None or (upload.state == Upload.State.RUNNING and upload.touched_at > timezone.now() - SILENCE):
+        if upload is None or (upload.state == Upload.State.RUNNING and upload.touched_at > clock.now() - SILENCE):
             return None
         if upload.attempt >= ATTEMPTS:
             with keeping.in_its_language(upload):
                 keeping.fail(upload, _("The import was interrupted each time it was tried. See the worker's log."))
             return None
-        upload.state, upload.touched_at, upload.percent = Upload.State.RUNNING, timezone.now(), 0
+        upload.state, upload.touched_at, upload.percent = Upload.State.RUNNING, clock.now(), 0
         upload.attempt += 1
         upload.save()
         return upload
@@ -54,6 +54,6 @@ def _attend(upload: Upload) -> None:
     command = [sys.executable, "-P", "-m", f"{__package__}.process", str(upload.pk), str(upload.attempt)]
     if subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode:
         try:
-            keeping.held(upload).update(touched_at=timezone.now() - SILENCE)
+            keeping.held(upload).update(touched_at=clock.now() - SILENCE)
         finally:
             connection.close()

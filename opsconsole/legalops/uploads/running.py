@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import batched
 
 from django.db import DatabaseError, connection, transaction
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from opsconsole.legalops.models import Contract, ReportPart, Upload
@@ -18,6 +17,7 @@ from opsconsole.legalops.uploads import keeping
 from opsconsole.legalops.uploads.preview import table_of
 from opsconsole.legalops.wording import quoted
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from opsconsole.tools import Forbidden, Refusal
 
 BEAT = 1  # seconds
@@ -41,7 +41,7 @@ def _beat(upload: Upload, ended: threading.Event) -> None:
     """From a thread, whose connection is outside the import's transaction."""
     while not ended.wait(BEAT):
         with suppress(DatabaseError):  # the import meets the same trouble, or the next beat gets through
-            keeping.held(upload).update(touched_at=timezone.now(), percent=upload.percent)
+            keeping.held(upload).update(touched_at=clock.now(), percent=upload.percent)
     connection.close()
 
 

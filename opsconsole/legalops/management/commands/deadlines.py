@@ -7,12 +7,11 @@ from itertools import batched
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
-from django.utils import timezone
 
 from opsconsole.legalops.models import Contract, current_settings
 from opsconsole.legalops.standing import outcomes_of, standing
 from opsconsole.legalops.wording import CONTROLS
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 
 SHOWN = ("status", "term_end", "notice_deadline", "send_by", "task_due", "reason")
 
@@ -25,7 +24,7 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", help="print a JSON array")
 
     def handle(self, *, today: date | None, **options: Any) -> None:
-        found = rows(today or timezone.localdate())
+        found = rows(today or clock.today())
         if options["json"]:
             self.stdout.write("[", ending="")
             for index, row in enumerate(found):

@@ -6,12 +6,12 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
-from django.utils import timezone
 
 from audit import copies
 from audit.entries import COMMAND_LINE, record
 from opsconsole.config import Config, stored_secret
 from opsconsole.maintenance import archive, journal
+from opsconsole.store import clock
 from opsconsole.store.change import Change
 
 
@@ -28,7 +28,7 @@ class Command(BaseCommand):
             raise CommandError(f"There is no directory {path.parent}.")
         manifest = archive.Manifest(
             format=1,
-            taken_at=timezone.now(),
+            taken_at=clock.now(),
             secret=config.secret.get_secret_value() if config.secret else stored_secret(config.home / "keys/secret"),
             # Before the dump: a checkpoint that is ahead of the log would look like a cut tail.
             checkpoints={Path(name).name: note for name, note in copies.kept().items()},

@@ -1,0 +1,46 @@
+"""The time by PostgreSQL's clock. Leases, settle windows and expiry go by it, so a machine's own may be wrong.
+
+Every action starts with a query that also reads that clock. Between readings, a stopwatch carries it on.
+"""
+
+import math
+import time
+from datetime import UTC, date, datetime, tzinfo
+from typing import Any
+
+from django.utils import timezone
+
+from .rows import execute
+
+# Nobody can set either. The first also counts while Linux is suspended, as the second does on macOS.
+STOPWATCH = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+UNREAD = -math.inf
+
+_offset = UNREAD  # PostgreSQL's clock less the stopwatch
+
+
+def now() -> datetime:
+    return datetime.fromtimestamp(timestamp(), UTC)
+
+
+def today(zone: tzinfo | None = None) -> date:
+    """In this time zone, or else the active one."""
+    return timezone.localdate(now(), zone)
+
+
+def timestamp() -> float:
+    if _offset == UNREAD:
+        read_with("NULL")
+    return time.clock_gettime(STOPWATCH) + _offset
+
+
+def read_with(query: str) -> Any:
+    """Read the clock in the same round trip as a query for one value. Returns that value, or None without a row."""
+    global _offset
+    asked = time.clock_gettime(STOPWATCH)
+    [(reading, value)] = execute(f"SELECT date_part('epoch', clock_timestamp()), ({query})")
+    answered = time.clock_gettime(STOPWATCH)
+    # The reading was taken between the two, however far apart a stall has put them. So the offset is moved only as
+    # far as the reading proves it wrong.
+    _offset = min(max(_offset, reading - answered), reading - asked)
+    return value
