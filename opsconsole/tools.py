@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from datetime import date
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from uuid import UUID
 
@@ -14,9 +14,11 @@ from msgspec import Struct
 from opsconsole.complaints import NOT_VALID, Complaint, from_pydantic
 from opsconsole.marks import CONFIDENTIAL, KEYWORD, PERSONAL, SECRET, Marks, Path
 from opsconsole.phrases import Phrase, Text, lines, phrase
+from opsconsole.validation_cost import ValidationCost
 
 type Json = dict[str, Any]
 
+MOST_COMPLAINTS = 20
 MAIL = "mail"  # the destination that EMAIL_URL configures
 
 # Marks for a coded tool's arguments: `password: Annotated[str, Secret]`.
@@ -56,7 +58,7 @@ class InvalidArguments(Invalid):
     """Names each wrong argument."""
 
     def __init__(self, *complaints: Complaint) -> None:
-        self.complaints = [each._replace(argument=each.argument[:100]) for each in complaints[:20]]
+        self.complaints = [each._replace(argument=each.argument[:100]) for each in complaints[:MOST_COMPLAINTS]]
         errors = [{"argument": each.argument, "detail": str(each.detail)[:300]} for each in self.complaints]
         detail = "; ".join(": ".join(filter(None, each.values())) for each in errors)
         super().__init__("invalid_arguments", f"Correct the arguments. {detail}", errors=errors)
@@ -210,11 +212,7 @@ class Tool(ABC):
         return Marks(self.schema(), self.Arguments.model_json_schema(by_alias=False))
 
     def validate(self, arguments: Json) -> Json:
-        try:
-            return self.Arguments.model_validate(arguments).model_dump(mode="json")
-        except pydantic.ValidationError as error:
-            marked = {path[0] for path in self.marks.found(arguments)}
-            raise InvalidArguments(*(_complaint(each, marked) for each in error.errors())) from None
+        return validated(self.Arguments, arguments, self.marks).model_dump(mode="json")
 
     @abstractmethod
     def plan(self, call: Call) -> Plan:
@@ -238,6 +236,22 @@ class Tool(ABC):
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:  # noqa: B027
         """Called in the transaction that records a step's success, or that it has failed for good."""
+
+
+def validated[M: pydantic.BaseModel](model: type[M], arguments: Json, marks: Marks) -> M:
+    if any(cost.too_high_for_pydantic(arguments) for cost in _costs(model)):
+        raise InvalidArguments(Complaint("", phrase("They are too large or too deep to check. Send less in one call")))
+    try:
+        return model.model_validate(arguments)
+    except pydantic.ValidationError as error:
+        marked = {path[0] for path in marks.found(arguments)}
+        raise InvalidArguments(*(_complaint(each, marked) for each in error.errors()[:MOST_COMPLAINTS])) from None
+
+
+@cache
+def _costs(model: type[pydantic.BaseModel]) -> list[ValidationCost]:
+    """A model may take its fields by alias or by name."""
+    return [ValidationCost(model.model_json_schema(by_alias=by_alias)) for by_alias in (True, False)]
 
 
 def _complaint(error: Mapping[str, Any], marked: set[str | int]) -> Complaint:

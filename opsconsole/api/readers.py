@@ -6,9 +6,9 @@ from typing import Any
 
 import pydantic
 
-from opsconsole.complaints import from_pydantic
+from opsconsole.marks import Marks
 from opsconsole.operations.agents import Caller
-from opsconsole.tools import InvalidArguments, Json
+from opsconsole.tools import Json, validated
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,10 +21,7 @@ class Reader:
     read: Callable[[Caller, Any], Json]
 
     def validate(self, arguments: Json) -> Any:
-        try:
-            return self.Arguments.model_validate(arguments)
-        except pydantic.ValidationError as error:
-            raise InvalidArguments(*map(from_pydantic, error.errors())) from None
+        return validated(self.Arguments, arguments, Marks())
 
 
 registered: dict[str, Reader] = {}

@@ -13,7 +13,8 @@ from opsconsole.complaints import Complaint, in_plain_words
 from opsconsole.marks import KEYWORD, LEVELS, SECRET, Marks, pointed_at, reachable
 from opsconsole.operations.proposals import DEEPEST
 from opsconsole.phrases import Text, phrase
-from opsconsole.tools import Fact, Invalid, InvalidArguments, Json
+from opsconsole.tools import MOST_COMPLAINTS, Fact, Invalid, InvalidArguments, Json
+from opsconsole.validation_cost import ValidationCost, objects_in
 
 MOST_VALUES = 5000  # each is a line for an approver to read
 LONGEST_LABEL = 500
@@ -24,6 +25,7 @@ class Schema:
     def __init__(self, document: Json) -> None:
         self.document = document
         self.marks = Marks(document)
+        self._cost = ValidationCost(document)
         # Patterns match in linear time, so that no argument can stall the server.
         self._validator = jsonschema_rs.validator_for(
             document,
@@ -46,7 +48,18 @@ class Schema:
         return complete
 
     def complaints(self, arguments: Json) -> list[Complaint]:
-        return [_complaint(error) for error in islice(self._validator.iter_errors(arguments), 20)]
+        """Telling whether arguments are valid is always cheap. Telling why not is left out where it would not be."""
+        too_costly = self._cost.too_high_to_explain
+        if not too_costly(arguments):
+            return [_complaint(error) for error in islice(self._validator.iter_errors(arguments), MOST_COMPLAINTS)]
+        if self._validator.is_valid(arguments):
+            return []
+        largest = max(arguments, key=lambda name: len(json.dumps(arguments[name])), default="")
+        rest = arguments | {largest: None}
+        errors = () if too_costly(rest) else self._validator.iter_errors(rest)
+        certain = (each for each in errors if _is_about_another(each, largest))
+        unsure = phrase("The arguments do not fit the schema, and this one is too large or too deep to say where")
+        return [_complaint(error) for error in islice(certain, MOST_COMPLAINTS)] or [Complaint(largest, unsure)]
 
     def completed(self, value: Any, schema: Any, depth: int = 0) -> Any:
         """With defaults, and in the form that it has after hashing, so that planning it again gives the same plan."""
@@ -118,7 +131,7 @@ def read_schema(document: Any) -> Schema:
             raise ValidationError(_("The argument name “%s” is reserved.") % name)
     if schema.marks:
         _check_marks(document)
-    if any("x-mcp-header" in each for each in _objects(document)):
+    if any("x-mcp-header" in each for each in objects_in(document)):
         _check_headers(document)
     return schema
 
@@ -133,7 +146,7 @@ def _check_headers(document: Json) -> None:
 
 def _check_marks(document: Json) -> None:
     """A mark that was meant and does not take effect would be a leak."""
-    objects, effective = list(_objects(document)), reachable(document)
+    objects, effective = list(objects_in(document)), reachable(document)
     for each in (each for each in objects if KEYWORD in each):
         if each[KEYWORD] not in LEVELS:
             raise ValidationError(_("x-sensitivity must be personal, confidential or secret."))
@@ -141,21 +154,13 @@ def _check_marks(document: Json) -> None:
             raise ValidationError(
                 _("This x-sensitivity would have no effect. Put it on a property or an item, or on what holds them.")
             )
-        if each[KEYWORD] == SECRET and any(inner.keys() & {"default", "const"} for inner in _objects(each)):
+        if each[KEYWORD] == SECRET and any(inner.keys() & {"default", "const"} for inner in objects_in(each)):
             raise ValidationError(_("A secret cannot have a default or a constant: agents read the schema."))
     references = [each["$ref"] for each in objects if isinstance(each.get("$ref"), str)]
     if any(pointed_at(document, each) is None for each in references) or any(
         each.keys() & {"$id", "$dynamicRef"} for each in objects[1:]
     ):
         raise ValidationError(_("In a schema with x-sensitivity, write each reference as #/$defs/NAME."))
-
-
-def _objects(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _objects(each)
 
 
 def as_label(name: str) -> str:
@@ -191,6 +196,10 @@ def _complaint(error: jsonschema_rs.ValidationError) -> Complaint:
     return Complaint(
         _place(error), error.message, in_plain_words(keyword, about.get("limit", about.get("multiple_of")))
     )
+
+
+def _is_about_another(error: jsonschema_rs.ValidationError, argument: str) -> bool:
+    return error.instance_path[0] != argument if error.instance_path else error.kind.name == "required"
 
 
 def _place(error: jsonschema_rs.ValidationError) -> str:
