@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -28,6 +28,11 @@ from tests.servers import without_settings
 CHECKOUT = Path(__file__).resolve().parent.parent
 ROLES = ("postgres", "valkey", "web", "worker", "beat")
 PATIENCE = 180
+
+
+def skewed_clock(seconds):
+    """Variables that put the clock of a Python process, and of its children, so far ahead. PostgreSQL's stays right."""
+    return {"PYTHONPATH": str(CHECKOUT / "tests" / "skew"), "CLOCK_SKEW_SECONDS": str(seconds)}
 
 
 class Stack:
@@ -85,6 +90,19 @@ class Stack:
         env = self.env | {"OPSCONSOLE_HOME": str(self.home)} | (env or {})
         command = [*self.program, *map(str, arguments)]
         return subprocess.run(command, cwd=self.directory, env=env, capture_output=True, text=True, timeout=PATIENCE)
+
+    @contextmanager
+    def another_worker(self, env=None):
+        """A second worker beside the stack's own. Yields its process."""
+        env = self.env | {"OPSCONSOLE_HOME": str(self.home)} | (env or {})
+        with (
+            (self.home / "logs" / "another-worker.log").open("a") as log,
+            subprocess.Popen([*self.program, "worker"], env=env, stdout=log, stderr=log) as worker,
+        ):
+            try:
+                yield worker
+            finally:
+                worker.terminate()
 
     def run(self, *arguments, env=None):
         """Run a command that has to succeed, and return what it printed."""
