@@ -11,6 +11,7 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden, Invalid
 from outbox import messages
 from outbox.destinations import destinations
+from outbox.outcomes import Outcome, Result
 
 from . import agents, forgotten, registry
 from .models import Agent, Operation, Pause
@@ -18,6 +19,7 @@ from .proposals import check_json
 from .states import Reason
 
 Scope = Pause.Scope
+HELD = Result(Outcome.HELD, Reason.PAUSED, retry_after=300)  # resuming releases them at once
 
 
 def pause(user: User, scope: str, name: str, reason: str) -> None:
@@ -52,6 +54,11 @@ def covering(operation: Operation, destination: str = "") -> Pause | None:
         (Scope.DESTINATION, destination),
     ]
     return next((pauses[scope] for scope in scopes if scope in pauses), None)
+
+
+def hold_for(destination: str) -> Result | None:
+    """For messages that are not steps. Only a pause of their own destination holds them."""
+    return HELD if (Scope.DESTINATION, destination) in _pauses() else None
 
 
 def paused() -> Q:

@@ -15,7 +15,7 @@ from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.events import replaying, signing
 from opsconsole.events.models import Logged, Subscription
-from opsconsole.operations import takeover
+from opsconsole.operations import pausing, takeover
 from opsconsole.store.change import Change
 from opsconsole.tools import Refusal
 from outbox.destinations import backoff
@@ -165,9 +165,9 @@ def test_a_private_address_needs_permission_and_the_page_says_so(office, subscri
     assert "is a private address" in client.get(page).text
 
 
-def test_a_stream_waits_for_its_server_and_keeps_the_newest_events_in_order(office, subscribe, monkeypatch):
+def test_a_stream_waits_for_its_server_and_keeps_events_in_order(office, subscribe, monkeypatch):
     name, url = uuid4().hex, os.environ["REDIS_URL"]
-    subscribe(name, kind="stream", max_length=4, redis_env="EVENTS_REDIS")
+    subscribe(name, kind="stream", redis_env="EVENTS_REDIS")
     first = office.work(office.approve(office.propose()))
     assert Message.objects.filter(topic="event", held="not_configured").count() == 1
     monkeypatch.setenv("EVENTS_REDIS", f"redis://:wrong-password@{url.rpartition('@')[2]}")
@@ -179,8 +179,45 @@ def test_a_stream_waits_for_its_server_and_keeps_the_newest_events_in_order(offi
     with Redis.from_url(url, decode_responses=True) as redis:
         entries = [fields for _id, fields in redis.xrange(f"opsconsole:events:{name}")]
     events = [json.loads(each["event"]) for each in entries]
-    assert (types(events), types(events, second)) == ([LIFE[-1], *LIFE], LIFE)
+    assert (types(events), types(events, second)) == (LIFE * 2, LIFE)
     assert [each["id"] for each in entries] == [each["id"] for each in events]
+
+
+def test_a_full_stream_drops_only_what_every_group_has_acknowledged(office, subscribe, monkeypatch):
+    monkeypatch.setenv("EVENTS_REDIS", os.environ["REDIS_URL"])
+    subscribe(name := uuid4().hex, kind="stream", max_length=2, redis_env="EVENTS_REDIS")
+    stream, hours = f"opsconsole:events:{name}", iter(range(1, 99, 2))
+
+    def held():
+        with later(hours=next(hours)):
+            office.work()
+        return [fields["type"] for _id, fields in redis.xrange(stream)]
+
+    def read(group):
+        return [id for id, _fields in redis.xreadgroup(group, "reader", {stream: ">"})[0][1]]
+
+    with Redis.from_url(os.environ["REDIS_URL"], decode_responses=True, protocol=2) as redis:
+        office.work(office.approve(office.propose()))
+        assert held() == LIFE[:2]
+        assert "is full" in Attempt.objects.filter(topic="event")[0].summary
+        for group in ("quick", "slow"):
+            redis.xgroup_create(stream, group, "0")
+        redis.xack(stream, "quick", *read("quick"))
+        assert held() == LIFE[:2]
+        first, _second = read("slow")
+        assert held() == LIFE[:2]
+        redis.xack(stream, "slow", first)
+        assert held() == LIFE[1:] and not Message.objects.filter(topic="event").exists()
+
+
+def test_events_wait_while_their_destination_is_paused(office, subscribe, receiver):
+    subscribe()
+    pausing.pause(office.operator, "destination", "events-ledger", "Maintenance")
+    office.work(office.approve(office.propose()))
+    assert receiver.requests == []
+    pausing.resume(office.operator, "destination", "events-ledger")
+    office.work()
+    assert types(verified(receiver.requests)) == LIFE
 
 
 def test_a_replication_slot_reads_the_events_and_the_table_stays_empty(office, subscribe):
