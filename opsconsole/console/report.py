@@ -41,8 +41,8 @@ class Report:
 def part_of(entries: QuerySet[Entry], after: UUID | None) -> Report:
     found = list(entries.filter(Q(pk__gt=after) if after else Q()).order_by("id")[: PART + 1])
     shown, events = found[:PART], defaultdict(list)
-    for entry in shown:
-        events[entry.operation].append(timeline.event_of(entry))
+    for event in timeline.events_of(shown):
+        events[event.entry.operation].append(event)
     others = events.pop(None, [])
     operations = trail.operations_of(shown).select_related("agent", "requester").in_bulk()
     chains = [

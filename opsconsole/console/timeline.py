@@ -13,9 +13,13 @@ from approvals.models import byline
 from audit import masking
 from audit.models import Entry
 from opsconsole.operations.editing import EDITED
+from opsconsole.operations.models import Agent
 from opsconsole.operations.states import Reason
 from opsconsole.people.languages import retold
+from opsconsole.people.models import User
+from opsconsole.store.cache import remembered
 from opsconsole.tools import Json
+from outbox.models import Attempt
 
 from . import audit_details
 from .audit_wording import ELSEWHERE, SERVICES, action_in_words
@@ -48,6 +52,7 @@ ACTIONS = {
     REVEALED: Sign(_("%(by)s revealed its masked values"), "visibility", "warn"),
     "restore.doubted": Sign(_("A restore from a backup put its steps in doubt"), "history", "warn"),
     "erasure.applied": Sign(_("%(by)s erased its data"), "delete_forever"),
+    "erasure.recipient_removed": Sign(_("%(by)s erased somebody from among its recipients"), "person_remove"),
     "takeover.taken": Sign(_("%(by)s took it over"), "front_hand"),
     "takeover.happened": Sign(_("%(by)s recorded that “%(step)s” happened"), "front_hand"),
     "takeover.send_again": Sign(_("%(by)s recorded that “%(step)s” did not happen, and should be sent"), "front_hand"),
@@ -69,6 +74,7 @@ class Event:
     sign: Sign
     remark: str
     facts: Json
+    is_vague: bool = False  # erasure has taken some of its words, so that two which read the same need not be
 
     @property
     def differences(self) -> list[Difference]:
@@ -83,22 +89,55 @@ class Event:
         return audit_details.outline(self.facts, edited=self.entry.action == EDITED)
 
 
-def event_of(entry: Entry, *, reveal: bool = False) -> Event:
+def events_of(entries: Iterable[Entry], *, reveal: bool = False) -> list[Event]:
+    """An attempt's own record still says which step an erased entry was about. They were written together."""
+    entries = list(entries)
+    erased = {entry.operation for entry in entries if not entry.details and entry.action in ONCE_ERASED}
+    attempts = Attempt.objects.filter(subject__in=erased, late=False, payload__has_key="leg")
+    calls = {
+        (subject, at): {"step": step, "destination": destination, "attempt": number}
+        for subject, at, step, destination, number in attempts.values_list(
+            "subject", "ended_at", "payload__leg", "destination", "number"
+        )
+    }
+    return [
+        event_of(each, reveal=reveal, call=calls.get((each.operation, each.at)) if each.action in ONCE_ERASED else None)
+        for each in entries
+    ]
+
+
+def event_of(entry: Entry, *, reveal: bool = False, call: Json | None = None) -> Event:
     facts = masking.shown(entry, reveal=reveal)
-    if "by" in facts and entry.actor in SERVICES:
-        facts["by"] = str(SERVICES[entry.actor])
-    words = defaultdict(lambda: gettext("(erased)"), facts)
-    if facts.get("step"):
-        words["step"] = leg_name(facts["step"])
+    if "by" not in facts or entry.actor in SERVICES:
+        facts["by"] = _name_of(entry.actor)
+    told = (call or {}) | facts
+    words = defaultdict(lambda: gettext("(erased)"), told)
+    if told.get("step"):
+        words["step"] = leg_name(told["step"])
     if facts.get("on_behalf_of"):
         words["by"] = byline(words["by"], facts["on_behalf_of"])
-    known = (ACTIONS if facts else ACTIONS | ONCE_ERASED).get(entry.action)
+    unnamed = None if "step" in told else ONCE_ERASED.get(entry.action)
+    known = unnamed or ACTIONS.get(entry.action)
     sign = (
         Sign(str(known.label) % words, known.icon, known.tone)
         if known
         else Sign(action_in_words(entry.action), "circle")
     )
-    return Event(entry, sign, _remark(entry, facts), facts)
+    return Event(entry, sign, _remark(entry, facts), facts, bool(unnamed or words.keys() - told.keys()))
+
+
+def _name_of(actor: str) -> str:
+    """An entry keeps its actor's id when its details are erased. An erased user's name is erased:ID."""
+    kind, _colon, id = actor.partition(":")
+    if kind == "service":
+        return str(SERVICES.get(actor, id))
+    return _names(kind).get(id, actor)
+
+
+@remembered
+def _names(kind: str) -> dict[str, str]:
+    named = User.objects.values_list("pk", "username") if kind == "user" else Agent.objects.values_list("pk", "name")
+    return {str(pk): name for pk, name in named}
 
 
 def choices() -> list[tuple[str, str]]:
@@ -111,8 +150,11 @@ def choices() -> list[tuple[str, str]]:
 
 def runs(entries: Iterable[Entry], *, reveal: bool = False) -> list[list[Event]]:
     """Neighbours that read the same are one line, so that an agent's retries do not bury the rest."""
-    events = (event_of(entry, reveal=reveal) for entry in entries)
-    return [list(run) for _words, run in groupby(events, lambda event: (event.sign.label, event.remark))]
+    return [list(run) for _words, run in groupby(events_of(entries, reveal=reveal), _reading)]
+
+
+def _reading(event: Event) -> object:
+    return event.entry.id if event.is_vague else (event.entry.actor, event.sign.label, event.remark)
 
 
 def leg_name(leg: str) -> str:

@@ -144,7 +144,7 @@ def test_the_timeline_reads_on_after_an_erasure(office, client_of, stuck):
     Entry.objects.update(details=None, salt=None)
     Attempt.objects.update(payload={})
     page = read(client_of(office.manager), stuck)
-    assert "(erased) approved it" in page and page.count("An attempt to send") == 2
+    assert "legal-manager approved it" in page and page.count("An attempt to send") == 2
     assert "Outcome unknown:" not in page
 
 

@@ -50,7 +50,7 @@ def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None 
     found = trail.newest(filters, as_id(request.GET.get("before", "")))
     operations = trail.operations_of(found.entries).only("title", "digest").in_bulk()
     context = {
-        "rows": [(timeline.event_of(entry), operations.get(entry.operation)) for entry in found.entries],
+        "rows": [(event, operations.get(event.entry.operation)) for event in timeline.events_of(found.entries)],
         "actions": timeline.choices(),
         "outcomes": sorted(OUTCOMES),
     }
@@ -85,8 +85,8 @@ def table(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
 
 def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
     contracts, zone = dict(trail.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
-    for entry in entries:
-        event = timeline.event_of(entry)
+    for event in timeline.events_of(entries):
+        entry = event.entry
         details = entry.details and msgspec.json.encode(masking.shown(entry)).decode()
         yield (
             *(entry.at.astimezone(zone).isoformat(), event.sign.label, event.facts.get("by"), entry.action),
