@@ -12,8 +12,9 @@ from audit import patterns
 from audit.entries import record
 from audit.masking import COVERED, each_text
 from audit.models import Entry
+from opsconsole.inbox import content
 from opsconsole.marks import MASK
-from opsconsole.operations import discretion, history, reading, reports, sealing
+from opsconsole.operations import discretion, history, reading, sealing
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import translated
 from opsconsole.people.models import User
@@ -68,11 +69,10 @@ def record_reveal_of_entry(user: User, entry: Entry) -> None:
 
 def veiled_payload(payload: Json) -> Json:
     """A receiver's report on a step can repeat the values of that step's operation, secrets included."""
-    match payload:
-        case {"body": {"data": {"key": str(key)}}}:
-            for operation in Operation.objects.filter(pk__in=reports.candidates(key)):
-                secrets = sealing.secrets_of(operation.plan).values()
-                payload = each_text(payload, discretion.redactor_of(operation, *secrets))
+    payload = content.opened(payload)
+    for operation in content.operations_in(payload):
+        secrets = sealing.secrets_of(operation.plan).values()
+        payload = each_text(payload, discretion.redactor_of(operation, *secrets))
     return each_text(payload, patterns.masked)
 
 

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from audit.entries import Actor, record
+from audit.entries import WORKER, Actor, record
+from opsconsole.operations import pausing
 from opsconsole.store.change import Change
 from opsconsole.tools import Json, Refusal
 from outbox import messages
@@ -14,6 +15,7 @@ from outbox.settling import PASSING
 from outbox.topics import Send, Topic
 from outbox.transports.replies import one_line
 
+from . import content
 from .models import Receipt, Source
 from .sources import sources
 
@@ -57,14 +59,21 @@ class Handling(Topic):
         if result.outcome is Outcome.UNKNOWN:  # the worker died, perhaps of this very message
             super().settle(change, message, result)
             return
+        if paused := pausing.hold_for(message.destination):
+            messages.hold(change, message, paused)
+            return
+        payload = content.opened(message.payload)
         try:
-            _handle(message.payload)
+            _handle(payload)
         except NotYet:
             messages.hold(change, message, SOON)
         except PASSING:
             raise
         except Refusal as refusal:
-            self._fail(change, message, Result(Outcome.REFUSED, one_line(refusal.detail)))
+            if (about := content.operations_in(payload)) and all(each.erased for each in about):
+                _drop(change, message, refusal)
+            else:
+                self._fail(change, message, Result(Outcome.REFUSED, one_line(refusal.detail)))
         except Exception as error:
             if not message.spent:
                 log.exception("The handler of message %s broke", message.id)
@@ -77,7 +86,17 @@ class Handling(Topic):
         super().settle(change, message, result)
 
 
+def _drop(change: Change, message: Message, refusal: Refusal) -> None:
+    """As a dead letter, it would keep what was erased from its operation."""
+    receipt = message.payload["receipt"]
+    Receipt.objects.filter(pk=receipt).update(done_at=change.now)
+    record(change, WORKER, "dead_letter.dropped", details={"topic": message.topic, "code": refusal.code})
+    messages.finish(change, message)
+
+
 def _handle(payload: Json) -> None:
+    if "body" not in payload:
+        raise Refusal("unreadable", "Its content cannot be decrypted.")
     inbound, kind = Inbound(sources()[payload["source"]], payload["id"], payload["body"]), payload["body"]["type"]
     if not inbound.source.is_active:
         raise Refusal("inactive", "Its source has been deactivated.")

@@ -12,6 +12,7 @@ from opsconsole.tools import Invalid, Refusal
 from outbox import messages
 from outbox.transports.replies import MAX_REPLY_BYTES
 
+from . import content
 from .handling import Handling
 from .models import Source
 from .sources import secret_of, sources, usable
@@ -41,13 +42,13 @@ def receive(name: str, headers: Mapping[str, str], body: bytes) -> bool:
     if len(body) > LARGEST_BODY:
         raise Oversize("too_large", "A message may be 64 KiB at most.")
     source = _signer(name, {each: headers.get(each, "") for each in HEADERS}, body)
-    content, id = read_json(body), headers["webhook-id"]
-    if not isinstance(content, dict) or not isinstance(content.get("type"), str):
+    said, id = read_json(body), headers["webhook-id"]
+    if not isinstance(said, dict) or not isinstance(said.get("type"), str):
         raise Invalid("invalid_body", 'The body must be an object with a "type".')
     digest = hashlib.sha256(f"{source.name} {id}".encode()).hexdigest()
     with Change() as change:
         if new := bool(rows.execute(STORE, [digest, change.now])):
-            payload = {"source": source.name, "id": id, "receipt": digest, "body": content}
+            payload = {"source": source.name, "receipt": digest, **content.stored(id, said)}
             messages.enqueue(change, Handling.name, source.lane, payload)
     return new
 

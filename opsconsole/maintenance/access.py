@@ -23,7 +23,8 @@ from opsconsole.tools import Json
 type Access = dict[str, Json]  # by `name_of`
 
 INACTIVE = {"is_active": False}
-UNAUDITED = ("password", "totp_secret", "recovery_codes", "sso_subject", "encrypted_secret")
+# Secrets, and an address, which may have been changed so that the old one could be erased.
+UNAUDITED = ("password", "totp_secret", "recovery_codes", "sso_subject", "encrypted_secret", "email")
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,11 +22,12 @@ from opsconsole.store.fields import new_id
 from opsconsole.tools import Conflict, Plan
 from outbox.models import Attempt, Breaker, Message
 
-from . import copies, journal
+from . import copies, journal, recipients, scopes
 from .copies import GONE
 from .models import Erasure, Hold, Target
 from .scopes import BATCH, Scope, ids
 
+REPLAYED = "erasure.replayed"
 ONLY_AN_ID = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.UNDO)  # as their detail
 
 
@@ -39,13 +40,15 @@ def erase(
     change: Change,
     actor: Actor,
     scope: Scope,
-    action: str = "erasure.replayed",
+    action: str = REPLAYED,
     *,
     id: UUID | None = None,
     **details: Any,
 ) -> Erasure:
     """The one way in which data is removed. It skips what is missing or erased, so a scope can be replayed."""
     change.begin()
+    if action == REPLAYED:
+        scope = scopes.widened(scope)
     for batch in batched(scope.operations, BATCH, strict=False):
         operations = change.lock_all(Operation, batch)
         if Operation.objects.filter(unfinished(), pk__in=batch).exists():
@@ -58,6 +61,8 @@ def erase(
         for operation in fresh:
             _empty(change, operation)
             history.record(change, operation, actor, "erasure.applied", "erased")
+    for operation in change.lock_all(Operation, scope.mentions).values():
+        recipients.remove(change, actor, operation, scope.mentions[operation.id])
     erase_details(change, actor, scope.entries)
     _quiet_breakers(attempts := Attempt.objects.filter(pk__in=scope.attempts))
     copies.ATTEMPTS.erase(attempts)

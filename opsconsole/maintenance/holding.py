@@ -97,5 +97,4 @@ def cover(hold: Hold, among: Q | None = None) -> Cover:
             operations = Q(subject__iexact=hold.target) | Q(subject__contains=MASK) & in_plan
         else:
             operations = Q(pk=hold.target) | Q(undoes=hold.target)
-    attempts, messages = (naming.in_copy(copy, pattern) for copy in (copies.ATTEMPTS, copies.MESSAGES))
-    return Cover(pattern, operations, entries, attempts, messages)
+    return Cover(pattern, operations, entries, naming.in_copy(copies.ATTEMPTS, pattern), naming.in_messages(pattern))

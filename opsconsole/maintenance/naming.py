@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 from uuid import UUID
@@ -16,11 +17,14 @@ from django.utils.translation import gettext as _
 from approvals.models import Delegation
 from audit import masking
 from audit.erasing import erasable
+from opsconsole.inbox import content
+from opsconsole.inbox.handling import Handling
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
 from opsconsole.people.models import User
 from opsconsole.store.searching import ALIKE, LONGEST, MARK
-from opsconsole.tools import Invalid
+from opsconsole.tools import Invalid, Json
+from outbox.models import Message
 
 from . import copies
 from .models import Target
@@ -64,12 +68,20 @@ def pattern_of_text(text: str) -> str:
     return SPACE.join("".join(map(_letter, word)) for word in words)
 
 
-def pattern_of_user(user: User) -> str:
+def pattern_of_user(user: User, *former: str) -> str:
     """Whole names only, so that erasing `clerk` leaves `clerk-2` alone."""
     delegations = Delegation.objects.filter(Q(manager=user) | Q(delegate=user)).values_list("name", flat=True)
     own = [name for name in delegations if user.username.lower() in name.lower()]
-    names = "|".join(_spellings(name) for name in (user.username, user.email, *own) if name)
+    names = "|".join(_spellings(name) for name in (user.username, user.email, *own, *former) if name)
     return rf"(?:^|[^\w.@+-]|{BREAK})(?:{names})(?![\w@+-]|\.\w)"
+
+
+def former_addresses(user: User) -> set[str]:
+    """As the audit log has them, but for those that are now somebody else's."""
+    changes = erasable().filter(action="user.changed", details__contains=json.dumps(user.username, ensure_ascii=False))
+    facts = (masking.shown(each, reveal=True) for each in changes)
+    had = {(each.get("before") or {}).get("email", "") for each in facts if each.get("name") == user.username}
+    return had - {"", *User.objects.filter(email__in=had).values_list("email", flat=True)}
 
 
 def _letter(letter: str) -> str:
@@ -101,6 +113,20 @@ def in_copy(copy: copies.Copy, pattern: str) -> Q:
     return having(pattern, *(copy.blanks if copy.searched is None else copy.searched))
 
 
+def in_messages(pattern: str) -> Q:
+    """Also in those of the inbox, which are encrypted."""
+    search = re.compile(pattern, re.IGNORECASE).search
+    found = [id for id, payload in received() if search(json.dumps(payload, ensure_ascii=False))]
+    in_the_clear = having(pattern, "error") | (having(pattern, "payload") & ~Q(payload__has_key=content.ENCRYPTED))
+    return in_the_clear | Q(pk__in=found)
+
+
+def received(**conditions: Any) -> Iterator[tuple[UUID, Json]]:
+    """The inbox's messages, each with its payload opened."""
+    stored = Message.objects.filter(topic=Handling.name, **conditions).values_list("pk", "payload")
+    return ((id, content.opened(payload)) for id, payload in stored.iterator(100))
+
+
 def in_loose(table: copies.Loose, pattern: str, *more: str) -> QuerySet[Any]:
     rows = table.model._default_manager
     found = rows.filter(pk__in=rows.filter(having(pattern, *table.searched, *more)).values("pk"))
@@ -109,9 +135,13 @@ def in_loose(table: copies.Loose, pattern: str, *more: str) -> QuerySet[Any]:
 
 def in_content(pattern: str) -> Q:
     """Operations with it in what was proposed, decided, sent or answered."""
-    found = having(pattern, *CONTENT)
+    return having(pattern, *CONTENT) | in_copies(pattern)
+
+
+def in_copies(pattern: str, *, but: copies.Copy | None = None) -> Q:
+    found = Q()
     for copy in copies.copies:
-        if named := in_copy(copy, pattern):
+        if copy is not but and (named := in_copy(copy, pattern)):
             found |= with_row(copy, named)
     return found
 

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from audit.entries import Actor
 from audit.erasing import erasable
 from opsconsole.operations.models import Operation
+from opsconsole.operations.states import UNDER_WAY
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid
@@ -43,7 +44,7 @@ def preview(kind: str, target: str) -> Preview:
         scope = scopes.of_operation(UUID(target))
     elif kind == Target.USER:
         user = User.objects.get(username=target)
-        scope = scopes.of_user(user, pattern := naming.pattern_of_user(user))
+        scope = scopes.of_user(user, pattern := naming.pattern_of_user(user, *naming.former_addresses(user)))
     elif kind == Target.TEXT:
         scope = scopes.of_text(pattern := naming.pattern_of_text(target))
     else:
@@ -58,6 +59,9 @@ def confirm(actor: Actor, kind: str, target: str, code: str, reason: str) -> Era
     with Change() as change:
         holding.take_turn()
         found = preview(kind, target)
+        narrowed = change.lock_all(Operation, found.scope.mentions).values()
+        if any(each.state in UNDER_WAY for each in narrowed):  # approved just now, and its mail may be leaving
+            found = preview(kind, target)
         if found.obstacles:
             raise Conflict("blocked", " ".join(found.obstacles))
         if code != found.code:
@@ -75,6 +79,7 @@ def _counts(scope: Scope) -> list[tuple[Any, int]]:
     counts: list[tuple[Any, int]] = [
         (_("User accounts"), int(scope.user is not None)),
         (_("Operations"), len(scope.operations)),
+        (_("Mentions as a recipient, in operations that stay"), len(scope.mentions)),
         (_("Details of audit entries"), entries.count()),
     ]
     for copy in copies.copies:
@@ -90,14 +95,16 @@ def _obstacles(scope: Scope, user: User | None) -> list[str]:
     owners = {*entries.values_list("operation", flat=True), *attempts.values_list("subject", flat=True)}
     owners |= {*messages.values_list("subject", flat=True), *scope.operations}
     touched = Operation.objects.filter(pk__in=[id for id in owners if id])
+    narrowed = Operation.objects.filter(pk__in=scope.mentions)
+    busy = touched.filter(erasing.unfinished()).exclude(pk__in=scope.mentions) | narrowed.filter(state__in=UNDER_WAY)
     found = [
         _("Operation %(id)s is still open. End it first.") % {"id": id}
-        for id in touched.filter(erasing.unfinished()).order_by("pk").values_list("pk", flat=True)[:MOST_SHOWN]
+        for id in busy.order_by("pk").values_list("pk", flat=True)[:MOST_SHOWN]
     ]
     for hold in Hold.objects.order_by("pk"):
         cover = holding.cover(hold)
         held = (
-            touched.filter(cover.operations),
+            (touched | narrowed).filter(cover.operations),
             entries.filter(cover.entries),
             attempts.filter(cover.attempts),
             messages.filter(cover.messages),

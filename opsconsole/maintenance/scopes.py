@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from audit import masking, periods
 from audit.erasing import erasable
+from opsconsole.inbox import content
 from opsconsole.operations import calls
 from opsconsole.operations.models import LookupProof, Operation
 from opsconsole.operations.placeholders import Unfillable, fill_path
@@ -23,9 +24,10 @@ from opsconsole.people.models import User
 from outbox.models import Attempt, Message
 from outbox.outcomes import Outcome
 
-from . import copies, naming
+from . import copies, naming, recipients
 
 BATCH = 500
+NONE = Q(pk__in=[])
 SETTLED_WITHIN = timedelta(minutes=1)
 
 
@@ -39,6 +41,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
     proofs: list[str] = []
     user: int | None = None
     loose: dict[str, list[str]] = {}  # by model
+    mentions: dict[UUID, list[str]] = {}  # by operation that stays: what `recipients.remove` takes out of it
 
     def __bool__(self) -> bool:
         return self != Scope()
@@ -63,26 +66,50 @@ def of_operation(id: UUID) -> Scope:
 
 def of_text(pattern: str) -> Scope:
     entries = naming.in_details(pattern)
-    return _of_person(pattern, naming.in_content(pattern) | naming.with_entry(entries), entries, None)
+    return _of_person(pattern, naming.in_content(pattern) | naming.with_entry(entries), entries)
 
 
 def of_user(user: User, pattern: str) -> Scope:
     """An operation that they only approved or looked after stays, without the entries that name them."""
     rejected = naming.with_row(copies.DECISIONS, Q(user=user, approves=False))
     entries = naming.in_details(pattern) | Q(actor=str(user.actor))
-    return _of_person(pattern, Q(requester=user) | rejected | naming.in_content(pattern), entries, user.pk)
+    return _of_person(pattern, naming.in_content(pattern), entries, Q(requester=user) | rejected, user.pk)
 
 
-def _of_person(pattern: str, operations: Q, entries: Q, user: int | None) -> Scope:
+def widened(scope: Scope) -> Scope:
+    """For a replay. A backup can name the user in rows that were gone by the erasure, and so can its restore."""
+    user = User.objects.filter(pk=scope.user).exclude(username=f"erased:{scope.user}").first() if scope.user else None
+    if not user:
+        return scope
+    found = of_user(user, naming.pattern_of_user(user, *naming.former_addresses(user)))
+    unattached = ids(Message.objects.filter(pk__in=found.messages, subject=None))  # the others are open work
+    return replace(
+        scope,
+        entries=sorted({*scope.entries, *found.entries}),
+        attempts=sorted({*scope.attempts, *found.attempts}),
+        messages=sorted({*scope.messages, *unattached}),
+        mentions=scope.mentions | found.mentions,
+    )
+
+
+def _of_person(pattern: str, naming_them: Q, entries: Q, theirs: Q = NONE, user: int | None = None) -> Scope:
+    in_plan = unerased().filter(naming.having(pattern, "shown")).exclude(theirs)
+    candidates = in_plan.exclude(naming.in_copies(pattern, but=copies.ATTEMPTS)).order_by("pk").iterator(BATCH)
+    only_told = {each.id: found for each in candidates if (found := recipients.mentions(each, pattern))}
+    operations = _with_undos(theirs | (naming_them & ~Q(pk__in=only_told)))
     scope = around(
-        _with_undos(operations),
+        operations,
         entries=ids(erasable().filter(entries)),
         attempts=ids(Attempt.objects.filter(naming.in_copy(copies.ATTEMPTS, pattern))),
-        messages=ids(Message.objects.filter(naming.in_copy(copies.MESSAGES, pattern))),
+        messages=ids(Message.objects.filter(naming.in_messages(pattern))),
         user=user,
     )
     named = {each.label: ids(naming.in_loose(each, pattern).exclude(each.spared)) for each in copies.loose}
-    return replace(scope, loose={label: sorted(map(str, found)) for label, found in named.items() if found})
+    return replace(
+        scope,
+        loose={label: sorted(map(str, found)) for label, found in named.items() if found},
+        mentions={id: found for id, found in only_told.items() if id not in operations},
+    )
 
 
 def _with_undos(condition: Q) -> set[UUID]:
@@ -108,7 +135,14 @@ def around(
             proofs |= ids(LookupProof.objects.filter(witness__in=paths))
             messages |= ids(Message.objects.filter(proving))
             attempts |= ids(Attempt.objects.filter(proving))
+    messages |= _dead_reports_on(set(operations))
     return Scope(operations, sorted(entries), sorted(attempts), sorted(messages), sorted(proofs), user)
+
+
+def _dead_reports_on(operations: set[UUID]) -> set[UUID]:
+    """One that has yet to be handled stays, since it may contradict the record. It is gone once it is handled."""
+    letters = naming.received(dead_at__isnull=False) if operations else ()
+    return {id for id, payload in letters if any(each.id in operations for each in content.operations_in(payload))}
 
 
 def _breakers_opened_by(operations: Iterable[UUID]) -> set[UUID]:

@@ -37,17 +37,17 @@ def redactor(plan: Plan, *more: Any) -> Redactor:
 
 
 def redactor_of(operation: Operation, *more: Any) -> Redactor:
-    return redactor(operation.plan, *_masked_too(operation), *more)
+    return redactor(operation.plan, *masked_too(operation), *more)
 
 
 def keep_masking(operation: Operation, source: Operation) -> None:
     """What people and agents write may repeat a value that the plan lacks: after an edit, or in an undo."""
-    known = _masked_too(operation)
-    if values := [each for each in (*_private_values(source.plan), *_masked_too(source)) if each not in known]:
+    known = masked_too(operation)
+    if values := [each for each in (*_private_values(source.plan), *masked_too(source)) if each not in known]:
         operation.progress.masked_too = encrypted(json.dumps(known + values))
 
 
-def _masked_too(operation: Operation) -> list[Any]:
+def masked_too(operation: Operation) -> list[Any]:
     return json.loads(decrypted(kept)) if (kept := operation.progress.masked_too) else []
 
 

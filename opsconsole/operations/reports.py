@@ -21,6 +21,7 @@ from .states import UNDER_WAY, Reason, State
 
 CLOCK_SKEW = timedelta(minutes=5)  # the most that a signature's timestamp lets through
 
+OTHER_DESTINATION = "This step was not sent to the destination that its source speaks for."
 NOT_APPLIED = remark("%(destination)s: reported as not applied")
 
 
@@ -46,8 +47,11 @@ class InFlight(Exception):
 
 def hear(change: Change, actor: Actor, report: Report) -> None:
     operation, name = _leg_with(change, report.key)
+    if operation.erased:
+        _hear_of_erased(change, actor, operation, name, report)
+        return
     if operation.step_of(name).destination != report.destination:
-        raise Forbidden("other_destination", "This step was not sent to the destination that its source speaks for.")
+        raise Forbidden("other_destination", OTHER_DESTINATION)
     is_open = operation.state in UNDER_WAY and operation.progress.current == name
     is_open = is_open and operation.leg.fate is not Fate.APPLIED
     message = execution.message_of(change, operation) if is_open else None
@@ -78,12 +82,28 @@ def candidates(key: str) -> set[UUID]:
     return set(holders.values_list("operation", flat=True)) if len(start) == calls.LOCATOR else set()
 
 
+def leg_of(operation: Operation, key: str) -> str | None:
+    return next((name for name in operation.progress.legs if calls.key_of(operation, name) == key), None)
+
+
 def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
-    for operation in change.lock_all(Operation, candidates(key)).values():
-        for name in operation.progress.legs:
-            if not operation.erased and calls.key_of(operation, name) == key:
-                return operation, name
-    raise NotFound("unknown_key", "No step has this key, or its operation has been erased.")
+    for operation in sorted(change.lock_all(Operation, candidates(key)).values(), key=lambda each: each.erased):
+        if name := leg_of(operation, key):
+            return operation, name
+    raise NotFound("unknown_key", "No step has this key.")
+
+
+def _hear_of_erased(change: Change, actor: Actor, operation: Operation, name: str, report: Report) -> None:
+    """Its plan is gone, but not where its calls went or how they ended. The reply is not kept."""
+    if not Attempt.objects.filter(subject=operation.id, destination=report.destination or "").exists():
+        raise Forbidden("other_destination", OTHER_DESTINATION)
+    fate = operation.fate_of(name)
+    agrees = fate is Fate.APPLIED if report.applied else fate is not Fate.APPLIED
+    action = "report.applied" if report.applied else "report.not_applied"
+    history.record(change, operation, actor, action, Weight.AGREES if agrees else Weight.CONTRADICTS)
+    if not agrees:
+        operation.alert = name
+        execution.call_operators(change, operation)
 
 
 def _weigh_applied(operation: Operation, name: str, is_open: bool) -> Weight:

@@ -2,21 +2,27 @@ import base64
 import json
 import threading
 from datetime import timedelta
+from importlib import import_module
 from uuid import uuid4
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import Group
 from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from audit.entries import COMMAND_LINE
 from audit.models import Entry
-from opsconsole.inbox import handling
+from opsconsole.inbox import content, handling
 from opsconsole.inbox.models import Receipt, Source
 from opsconsole.launcher.locks import wait_until
-from opsconsole.operations import calls, cancelling, takeover
+from opsconsole.maintenance import holding
+from opsconsole.operations import calls, cancelling, pausing, takeover
+from opsconsole.tools import Conflict
 from outbox.models import Message
+from tests.erasure import NAME, SURNAME, erase, lines_with, signed_in
 from tests.office import at_once, fresh, later, step
 from tests.receiver import answer, drop, hang
 
@@ -89,7 +95,7 @@ def test_a_poison_message_writes_nothing_and_can_be_read_retried_and_dropped(off
     assert "A message from bank could not be handled" in page and "&lt;b&gt;hello" in page and "KeyError" in page
     monkeypatch.setitem(handling.handlers, "broken", lambda change, inbound: Group.objects.create(name="Done"))
     for letter in takeover.dead_letters():
-        takeover.resolve_dead_letter(letter.id, office.operator, "Mended", retry=letter.payload["id"] == "first")
+        takeover.resolve_dead_letter(letter.id, office.operator, "Mended", retry="KeyError" in letter.error)
     office.work()
     assert Group.objects.filter(name="Done").exists() and not Message.objects.exists()
 
@@ -214,3 +220,57 @@ def test_another_destinations_step_and_an_unknown_key_are_refused(office, receiv
     report(operation, "applied", leg="nothing")
     assert office.work(operation).state == "needs_human"
     assert sorted(each.error[:12] for each in takeover.dead_letters()) == ["No step has ", "This step wa"]
+
+
+def test_a_message_is_stored_encrypted_and_an_erasure_finds_a_name_in_it(office):
+    post({"type": "strange", "data": {"payee": NAME}}, id=SURNAME)
+    post({"type": "strange", "data": {"payee": "Somebody else"}})
+    office.work()
+    assert lines_with(SURNAME) == [] and NAME in signed_in(office.operator).get("/takeover/").text
+    hold = holding.place(COMMAND_LINE, "text", "payee", "Dispute")
+    with pytest.raises(Conflict, match="legal hold"):
+        erase("text", NAME)
+    holding.release(COMMAND_LINE, hold.pk)
+    erase("text", NAME)
+    page = signed_in(office.operator).get("/takeover/").text
+    assert NAME not in page and "Somebody else" in page
+
+
+def test_the_migration_encrypts_what_the_first_release_stored(office, monkeypatch):
+    heard = []
+    monkeypatch.setitem(handling.handlers, "paid", lambda change, inbound: heard.append((inbound.id, inbound.body)))
+    post(body := {"type": "paid", "payee": NAME}, id="one")
+    Message.objects.update(payload=content.opened(Message.objects.get().payload))
+    assert lines_with(SURNAME)
+    import_module("opsconsole.inbox.migrations.0003_encrypt_messages").encrypt(apps, None)
+    assert lines_with(SURNAME) == []
+    office.work()
+    assert heard == [("one", body)]
+
+
+@pytest.mark.parametrize(("what", "alert"), [("applied", ""), ("not_applied", "charge")])
+def test_a_report_on_an_erased_operation_is_heard_and_not_kept(office, what, alert):
+    office.offer(step())
+    paid = office.work(office.propose(arguments={"invoice": NAME}))
+    garbled = {"type": "step.applied", "timestamp": "?", "data": {"key": calls.key_of(paid, "charge"), "reply": NAME}}
+    post(garbled)
+    office.work()
+    assert takeover.dead_letters().count() == 1
+    erase("operation", paid.id)
+    post(garbled)
+    report(paid, what, reply={"payee": NAME})
+
+    assert office.work(paid).alert == alert
+    assert not Message.objects.filter(topic="inbox").exists() and lines_with(SURNAME) == []
+    assert "bank reported that" in signed_in(office.operator).get(paid.get_absolute_url()).text
+
+
+def test_messages_wait_while_their_source_is_paused(office, monkeypatch):
+    monkeypatch.setitem(handling.handlers, "paid", lambda change, inbound: None)
+    pausing.pause(office.operator, "destination", "inbox-bank", "It sends nonsense")
+    post({"type": "paid"})
+    office.work()
+    assert not Receipt.objects.get().done_at
+    pausing.resume(office.operator, "destination", "inbox-bank")
+    office.work()
+    assert Receipt.objects.get().done_at

@@ -1,0 +1,37 @@
+"""What a message says is stored encrypted: nobody knows which of its values are secret or personal."""
+
+import json
+
+from cryptography.fernet import InvalidToken
+
+from opsconsole.operations import reports
+from opsconsole.operations.models import Operation
+from opsconsole.tools import Json
+from outbox.destinations import decrypted, encrypted
+
+ENCRYPTED = "encrypted"  # the member of a payload that holds the message's id and body
+
+
+def stored(id: str, body: Json) -> Json:
+    return {ENCRYPTED: encrypted(json.dumps({"id": id, "body": body}))}
+
+
+def omitted(payload: Json) -> Json:
+    return {name: each for name, each in payload.items() if name != ENCRYPTED}
+
+
+def opened(payload: Json) -> Json:
+    """The payload with the message's id and body, unless it has none or they are damaged."""
+    try:
+        return omitted(payload) | json.loads(decrypted(payload.get(ENCRYPTED, "")))
+    except InvalidToken:
+        return omitted(payload)
+
+
+def operations_in(payload: Json) -> list[Operation]:
+    """Those that an opened payload is about, going by the key of a step."""
+    match payload:
+        case {"body": {"data": {"key": str(key)}}}:
+            candidates = Operation.objects.filter(pk__in=reports.candidates(key))
+            return [each for each in candidates if reports.leg_of(each, key)]
+    return []
