@@ -21,6 +21,11 @@ def folded(value: Any) -> str:
     return " ".join(text.casefold().split())
 
 
+def bare(value: Any) -> str:
+    """Only its letters and digits, without case or accents."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", folded(value))))
+
+
 def closest(wrong: str, known: Iterable[str]) -> str | None:
     by_folded = {folded(each): each for each in known}
     return next((by_folded[each] for each in difflib.get_close_matches(folded(wrong), by_folded, 1, CLOSE)), None)

@@ -83,6 +83,9 @@ class DeclaredTool(Tool):
             steps=self._steps,
         )
 
+    def key_arguments(self, plan: Plan) -> tuple[str, ...]:
+        return tuple(self._row.business_key)
+
     @cached_property
     def _schema(self) -> Schema:
         return Schema(self.schema())

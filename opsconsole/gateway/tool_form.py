@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 from django.contrib.postgres.forms import SimpleArrayField
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.operations import registry, rekeying
+from opsconsole.operations import registry
 from opsconsole.operations.placeholders import names_in
 from opsconsole.operations.proposals import check_json, read_json
 from opsconsole.people.configuring import ConfigurationForm, one_of
@@ -161,8 +161,6 @@ class ToolForm(ConfigurationForm):
         if not self.is_new and _definition(self.state()) != _definition(self.before):
             self.instance.version += 1
         super().write()
-        if not self.is_new and self.instance.business_key != self.before["business_key"]:
-            rekeying.rekey(self.instance.name, self.instance.business_key)
 
 
 def _definition(state: Json) -> str:

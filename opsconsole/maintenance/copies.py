@@ -147,6 +147,7 @@ columns = [
             "operations.lookupproof": "signature",
             "operations.operation": "tool state reason alert risk group fingerprint seed traceparent",
             "operations.pause": "scope name",
+            "operations.recipe": "tool kind names",
             "operations.rule": "tools then",
             "operations.token": "digest hint",
             "outbox.attempt": "topic destination outcome",

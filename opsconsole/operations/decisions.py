@@ -19,7 +19,7 @@ from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
-from . import execution, gate, history, keys, planning, reminding, takeover
+from . import execution, gate, history, keys, planning, reminding, repeats, takeover
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -138,23 +138,25 @@ def outdate(change: Change, operation: Operation, code: str = "") -> None:
 
 def _reject(change: Change, operation: Operation, user: User, reason: str) -> None:
     history.move(change, operation, operation.reject, user.actor, Reason.REJECTED, reason)
-    as_proposed = keys.rejection_key(operation.fingerprint, keys.business_key(operation.plan))
-    for digest in operation.progress.versions or [as_proposed]:
-        slot = keys.look_up({Kind.REJECTION: digest})[Kind.REJECTION]
-        keys.take(change, slot, operation, operation.fingerprint, operation.agent_id, operation.requester_id)
+    repeats.remember_rejection(change, operation)
     notify(change, {operation.requester_id} - {user.pk}, Notification.Kind.REJECTED, operation.id)
 
 
 def lift_rejection(operation_id: UUID, user: User) -> None:
-    """Let what was rejected be proposed again, under a new key."""
+    """Let what was rejected be proposed again, under a new key. The rejections of equal calls are lifted with it."""
     with Change() as change:
-        operation = change.lock(Operation, operation_id)
-        if operation.state != State.REJECTED:
+        alike = repeats.rejected_alike(Operation.objects.get(pk=operation_id))
+        operations = change.lock_all(Operation, {operation_id, *(each.id for each in alike)})
+        if operations[operation_id].state != State.REJECTED:
             raise Conflict("not_rejected", _("This was not rejected."))
-        if user.pk not in deciding.entitled(change.lock(Approval, operation.approval_id)):
-            raise Forbidden("not_an_approver", _("You are not among the people who can decide this."))
-        if Key.objects.filter(operation=operation, kind=Kind.REJECTION, lifted_at=None).update(lifted_at=change.now):
-            history.record(change, operation, user.actor, "rejection.lifted")
+        for operation in operations.values():
+            if user.pk not in deciding.entitled(change.lock(Approval, operation.approval_id)):
+                if operation.id != operation_id:
+                    continue
+                raise Forbidden("not_an_approver", _("You are not among the people who can decide this."))
+            standing = Key.objects.filter(operation=operation, kind=Kind.REJECTION, lifted_at=None)
+            if standing.update(lifted_at=change.now):
+                history.record(change, operation, user.actor, "rejection.lifted")
 
 
 def expire_overdue() -> int:

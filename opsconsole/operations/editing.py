@@ -14,7 +14,7 @@ from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal
 
-from . import decisions, discretion, gate, history, keys, planning, sealing
+from . import decisions, discretion, gate, history, keys, planning, recipes, repeats, sealing
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -58,9 +58,13 @@ def editable(operation: Operation) -> bool:
 
 def preview(edit: Edit) -> Revision:
     """Make the edit and throw it away, so that a preview cannot differ from the real thing."""
-    try:
+
+    def rehearse() -> Revision:
         with Change() as change:
             raise _Rehearsed(_revise(change, edit, ""))
+
+    try:
+        return recipes.once_ready(rehearse)
     except _Rehearsed as rehearsed:
         return rehearsed.revision
 
@@ -68,7 +72,7 @@ def preview(edit: Edit) -> Revision:
 def edit_and_approve(edit: Edit, seal: str, note: str = "") -> Operation:
     """Make the edit whose preview had this seal, and approve it, or do neither. A refusal is audited, then raised."""
     try:
-        return _edit_and_approve(edit, seal, note.strip())
+        return recipes.once_ready(lambda: _edit_and_approve(edit, seal, note.strip()))
     except Refusal as refusal:
         decisions.record_refusal(edit.operation_id, edit.user, refusal)
         raise
@@ -134,43 +138,27 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
 
 def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | None:
     """Put the new content through the duplicate rules. Returns an operation that it may repeat."""
-    tool, business = planning.tool_of(operation), keys.business_key(plan)
-    former = keys.business_key(operation.plan)
+    tool, former = planning.tool_of(operation), keys.business_key(operation.plan)
     fingerprints = _fingerprints(plan.tool, sealing.reopened(tool, plan.arguments, plan), tool.schema())
-    rejections = {keys.rejection_key(each, business) for each in fingerprints}
-    if any(keys.live(_slot(Kind.REJECTION, each).holder, change.now) for each in rejections):
+    search = repeats.Search(tool, plan, operation.requester_id, fingerprints)
+    slots = keys.look_up(search.wanted, besides=operation)
+    found = search.found(slots, change.now)
+    if found.rejected:
         raise Conflict("rejected_before", _("Exactly this was rejected in the past week. Lift that rejection first."))
-    progress = operation.progress
-    progress.versions = sorted(
-        {*(progress.versions or [keys.rejection_key(operation.fingerprint, former)]), *rejections}
-    )
+    if earlier := found.same or found.rival:
+        detail = _("Another operation, proposed on %(day)s, already does this. It must not be done twice.")
+        raise Conflict("business_key_taken", detail % {"day": day(timezone.localdate(earlier.created_at))})
+    operation.progress.versions = sorted({*repeats.rejections_of(operation), *search.rejections})
 
-    if former and former != business:
-        # For a day, a retry of the first proposal still finds this operation. Then what it was about is free again.
-        held = Key.objects.filter(operation=operation, kind=Kind.BUSINESS, lifted_at=None)
-        held.update(lifted_at=change.now + keys.CONTENT_LASTS)
-    if business:
-        wanted = {fingerprints[0]: _slot(Kind.BUSINESS, business, operation)}
-    elif tool.repeatable:
-        wanted = {}
-    else:
-        requester = operation.requester_id
-        wanted = {each: _slot(Kind.CONTENT, keys.content_key(each, requester), operation) for each in fingerprints}
-
-    repeated = None
-    for fingerprint, slot in wanted.items():
-        earlier = slot.holder.operation if slot.holder else None
-        if earlier and business and keys.taken_by(earlier):
-            detail = _("Another operation, proposed on %(day)s, already does this. It must not be done twice.")
-            raise Conflict("business_key_taken", detail % {"day": day(timezone.localdate(earlier.created_at))})
-        if keys.suspects(slot, change.now):
-            repeated = earlier
-        if business and business == former:
-            continue
-        keys.take(change, slot, operation, fingerprint, operation.agent_id, operation.requester_id)
-        if business:
-            operation.seed = keys.seed(slot)
-    return repeated
+    taking = {slot.digest: slot for slot in search.to_take(slots)}
+    held = Key.objects.filter(operation=operation, kind__in=[Kind.BUSINESS, Kind.LOOKALIKE], lifted_at=None)
+    # For a day, a retry of the first proposal still finds this operation. Then what it was about is free again.
+    held.exclude(digest__in=taking).update(lifted_at=change.now + keys.CONTENT_LASTS)
+    for digest in taking.keys() - set(held.values_list("digest", flat=True)):
+        keys.take_for(change, taking[digest], operation)
+    if search.business not in ("", former):
+        operation.seed = keys.seed(slots[search.business])
+    return found.suspected
 
 
 def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:
@@ -179,10 +167,6 @@ def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:
     defaults = {name: each["default"] for name, each in known.items() if isinstance(each, dict) and "default" in each}
     bare = {name: value for name, value in arguments.items() if name not in defaults or value != defaults[name]}
     return list(dict.fromkeys(keys.fingerprint(tool, each) for each in (arguments, bare)))
-
-
-def _slot(kind: Kind, digest: str, besides: Operation | None = None) -> keys.Slot:
-    return keys.look_up({kind: digest}, besides)[kind]
 
 
 def _outdated() -> Conflict:

@@ -1,16 +1,16 @@
 """How a repeat is known: idempotency keys, business keys and fingerprints, and how long each lasts."""
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 import rfc8785
-from django.utils import timezone
+from django.db.models import F
 
 from opsconsole import config
-from opsconsole.store import rows
+from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json, Plan, Risk
 
@@ -23,21 +23,34 @@ REQUEST_LASTS: dict[str, timedelta] = {Risk.LOW: timedelta(days=30), Risk.MEDIUM
 CONTENT_LASTS = timedelta(hours=24)
 REJECTION_LASTS = timedelta(days=7)
 
-GENERATIONS = "SELECT digest, max(generation) + 1 FROM operations_key WHERE digest = ANY(%s::text[]) GROUP BY digest"
+MOST_HOLDERS = 100
+
+GENERATIONS = """SELECT digest, coalesce(max(generation) + 1, 0) FROM operations_key
+    WHERE digest = ANY(%s::text[]) GROUP BY digest"""
 
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """A key as it was looked up."""
+    """A key to take, with what a look-up found of it."""
 
     kind: Kind
     digest: str
-    generation: int  # the one to take next
-    holder: Key | None  # the latest record that can still matter
+    generation: int | None = None  # the one to take next; none for a key that others may take at the same moment
+    holders: tuple[Key, ...] = ()  # the records that can still matter, latest first
+
+    @property
+    def holder(self) -> Key | None:
+        return self.holders[0] if self.holders else None
 
 
 def fingerprint(tool: str, arguments: Json) -> str:
     return _hmac(rfc8785.dumps([tool, arguments]))
+
+
+def fingerprints_of(operation: Operation) -> set[str]:
+    """As it was proposed, and as it was validated and planned."""
+    planned = () if operation.erased else [fingerprint(operation.tool, operation.plan.arguments)]
+    return {operation.fingerprint, *planned}
 
 
 def request_key(asker: object, key: str) -> str:
@@ -53,6 +66,10 @@ def business_key(plan: Plan) -> str:
     return _hmac(b"business " + rfc8785.dumps([plan.tool, list[Any](plan.business_key)])) if plan.business_key else ""
 
 
+def recipe_key(kind: Kind, tool: str, values: Json) -> str:
+    return _hmac(b"recipe " + rfc8785.dumps([kind.value, tool, values]))
+
+
 def content_key(fingerprint: str, requester_id: int) -> str:
     return _hmac(f"content {fingerprint} {requester_id}".encode())
 
@@ -65,14 +82,14 @@ def objection_key(objection: str) -> str:
     return _hmac(f"objection {objection}".encode())
 
 
-def look_up(digests: dict[Kind, str], besides: Operation | None = None) -> dict[Kind, Slot]:
-    """`besides` is an operation whose own records must not hide another's."""
-    generations = dict(rows.execute(GENERATIONS, [list(digests.values())]))
+def look_up(wanted: Mapping[str, Kind], besides: Operation | None = None) -> dict[str, Slot]:
+    """By digest. `besides` is an operation whose own records do not count."""
+    generations = dict(rows.execute(GENERATIONS, [list(wanted)]))
     return {
-        kind: Slot(kind, digest, generations[digest], _holder(kind, digest, besides))
+        digest: Slot(kind, digest, generations[digest], _holders(kind, digest, besides))
         if digest in generations
-        else Slot(kind, digest, 0, None)
-        for kind, digest in digests.items()
+        else Slot(kind, digest, 0)
+        for digest, kind in wanted.items()
     }
 
 
@@ -84,20 +101,18 @@ def seed(slot: Slot) -> str:
     return f"{slot.digest}:{slot.generation - ended.filter(operation__progress__legs__isnull=True).count()}"
 
 
-def assume_unused(assumed: set[str], digests: dict[Kind, str]) -> dict[Kind, Slot]:
+def assume_unused(assumed: set[str], wanted: Mapping[str, Kind]) -> dict[str, Slot]:
     """Stands in for `look_up`, and notes what has to be checked with `used` before anything is stored."""
-    assumed.update(digests.values())
-    return {kind: Slot(kind, digest, 0, None) for kind, digest in digests.items()}
+    assumed.update(wanted)
+    return {digest: Slot(kind, digest, 0) for digest, kind in wanted.items()}
 
 
 def used(digests: Iterable[str]) -> set[str]:
     return {digest for digest, _ in rows.execute(GENERATIONS, [list(digests)])}
 
 
-def take(
-    change: Change, slot: Slot, operation: Operation, fingerprint: str, agent_id: int | None, user_id: int
-) -> None:
-    change.add(
+def take(change: Change, slot: Slot, operation: Operation, fingerprint: str, agent_id: int | None, user_id: int) -> Key:
+    return change.add(
         rows.new(
             Key,
             kind=slot.kind,
@@ -112,12 +127,17 @@ def take(
     )
 
 
+def take_for(change: Change, slot: Slot, operation: Operation) -> Key:
+    """In the name of those who first proposed it."""
+    return take(change, slot, operation, operation.fingerprint, operation.agent_id, operation.requester_id)
+
+
 def expires_at(key: Key) -> datetime | None:
     """None while nothing says when."""
     operation = key.operation
     if key.kind == Kind.REJECTION:
         return key.lifted_at or key.created_at + REJECTION_LASTS
-    if key.lifted_at:  # a business key that an edit has left behind
+    if key.lifted_at:  # a key that an edit has left behind
         return key.lifted_at
     if operation.ended_at is None:
         return None
@@ -137,18 +157,17 @@ def taken_by(earlier: Operation) -> bool:
     return earlier.state not in (State.COMPENSATED, *WITHOUT_EFFECT)
 
 
-def suspects(slot: Slot, now: datetime) -> bool:
-    """Whether a repeat needs a person. An alert says that what seemed to come to nothing may have had an effect."""
-    earlier = slot.holder and slot.holder.operation
-    return bool(earlier and (earlier.state == State.COMPENSATED or earlier.alert or live(slot.holder, now)))
-
-
-def _holder(kind: Kind, digest: str, besides: Operation | None) -> Key | None:
-    records = Key.objects.filter(digest=digest).select_related("operation").order_by("-generation")
-    if kind in (Kind.BUSINESS, Kind.CONTENT):  # a repeat that came to nothing must not hide the one before it
+def _holders(kind: Kind, digest: str, besides: Operation | None) -> tuple[Key, ...]:
+    latest_first = F("generation").desc(nulls_last=True), "-id"
+    records = Key.objects.filter(digest=digest).select_related("operation").order_by(*latest_first)
+    if kind in (Kind.REQUEST, Kind.DERIVED):
+        return tuple(records[:1])
+    if kind == Kind.REJECTION:
+        records = records.filter(lifted_at=None, created_at__gt=clock.now() - REJECTION_LASTS)
+    else:  # a repeat that came to nothing must not hide the one before it
         records = records.exclude(operation__state__in=WITHOUT_EFFECT, operation__alert="")
-        records = records.exclude(lifted_at__lte=timezone.now())
-    return (records.exclude(operation=besides) if besides else records).first()
+        records = records.exclude(lifted_at__lte=clock.now())
+    return tuple((records.exclude(operation=besides) if besides else records)[:MOST_HOLDERS])
 
 
 def _hmac(text: bytes) -> str:

@@ -16,10 +16,24 @@ from opsconsole.people.models import User
 from opsconsole.phrases import phrase, remark
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
-from opsconsole.tools import Call, Conflict, Forbidden, Invalid, Json, Mail, Plan, Recovery, Risk, Run, Step, Tool
+from opsconsole.tools import (
+    Call,
+    Conflict,
+    Forbidden,
+    Invalid,
+    Json,
+    Mail,
+    Plan,
+    Recovery,
+    Refusal,
+    Risk,
+    Run,
+    Step,
+    Tool,
+)
 from outbox.destinations import destinations
 
-from . import agents, discretion, policy, registry, sealing
+from . import agents, discretion, keys, policy, registry, sealing
 from .agents import Caller
 from .models import Operation
 
@@ -64,6 +78,18 @@ def replan(change: Change, operation: Operation) -> Plan:
     """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
     plan = _plan_again(change, operation, operation.plan.arguments)
     return _as_edited(operation, plan) if operation.progress.edited else plan
+
+
+def keeps_its_key(tool: Tool, earlier: Operation) -> bool:
+    """Whether the tool, asked as on that day, would still give an earlier operation the business key that it has."""
+    if earlier.erased:
+        return False
+    requester, day = user_by_id(earlier.requester_id).username, calendar_day(earlier.created_at)
+    try:
+        again = tool.plan(Call(earlier.plan.arguments, requester, _every_group(), day, day))
+    except Refusal:
+        return False
+    return keys.business_key(replace(again, tool=tool.name)) == keys.business_key(earlier.plan)
 
 
 def plan_edit(change: Change, operation: Operation, arguments: Json, editor: User) -> Plan:

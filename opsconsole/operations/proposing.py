@@ -15,20 +15,35 @@ from audit.entries import Actor
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
-from opsconsole.store import rows
+from opsconsole.store import cache, rows
 from opsconsole.store.change import Change, Draft, NeedsTransaction
 from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
 
-from . import caps, cover, discretion, execution, forgotten, gate, history, keys, planning, rates, registry, undoing
+from . import (
+    caps,
+    cover,
+    discretion,
+    execution,
+    forgotten,
+    gate,
+    history,
+    keys,
+    planning,
+    rates,
+    recipes,
+    registry,
+    undoing,
+)
 from .agents import Caller
 from .keys import Kind, Slot
 from .models import Operation
 from .proposals import Proposal
+from .repeats import Search
 from .states import Reason
 
 RACES = 100  # each lost race was won by another proposal, so this many need as many at once
 
-type LookUp = Callable[[dict[Kind, str]], dict[Kind, Slot]]
+type LookUp = Callable[[dict[str, Kind]], dict[str, Slot]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +69,18 @@ class Request:
 
 def propose(asker: Caller | User, proposal: Proposal) -> Answer:
     """For an asker that was authenticated just now, which refreshed the cache. A refusal is audited, then raised."""
+
+    def attempt() -> Answer:
+        with Change(begin=False) as change:
+            return _propose(change, asker, proposal, keys.look_up)
+
     for _ in range(RACES):
         try:
-            with Change(begin=False) as change:
-                return _propose(change, asker, proposal, keys.look_up)
+            return recipes.once_ready(attempt)
         except IntegrityError as error:
-            if "key_taken_once" not in str(error):
+            if recipes.OUTDATED in str(error):
+                cache.refresh()
+            elif "key_taken_once" not in str(error):
                 raise
         except Refusal as refusal:
             said = {"key": proposal.key, "context": proposal.context, "detail": refusal.detail}
@@ -122,7 +143,7 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         kind, digest = Kind.REQUEST, keys.request_key(asker.actor, proposal.key)
     else:
         kind, digest = Kind.DERIVED, keys.derived_key(asker.actor, fingerprint, proposal.on_behalf_of)
-    slot = look_up({kind: digest})[kind]
+    slot = look_up({digest: kind})[digest]
     request = Request(discretion.without_secrets(proposal), caller, asker.actor, fingerprint, slot)
     if keys.live(slot.holder, change.now):
         return _replay(change, request)
@@ -137,34 +158,39 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     try:
         plan = planning.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
     except Refusal:  # perhaps for what an earlier try did, while this one waited for the tool's lock
-        slot = look_up({kind: digest})[kind]
+        slot = look_up({digest: kind})[digest]
         if not keys.live(slot.holder, change.now):
             raise
         return _replay(change, replace(request, slot=slot))
 
-    business = keys.business_key(plan)
-    digests = {Kind.REJECTION: keys.rejection_key(request.fingerprint, business)}
-    if business:
-        digests[Kind.BUSINESS] = business
-    elif not tool.repeatable:
-        digests[Kind.CONTENT] = keys.content_key(request.fingerprint, requester.pk)
-    slots = look_up(digests)
-    rejection, twin = slots[Kind.REJECTION], slots.get(Kind.BUSINESS) or slots.get(Kind.CONTENT)
-    earlier = twin.holder.operation if twin and twin.holder else None
+    # A plan may have more in its arguments than validation gave it, such as a date that depends on the day.
+    validated = plan.arguments if plan.arguments == arguments else tool.validate(arguments)
+    others = [] if validated == plan.arguments else [keys.fingerprint(name, validated)]
+    search = Search(tool, plan, requester.pk, [fingerprint, *others])
+    derived = _derived_keys(request, requester, search)
+    slots = look_up(search.wanted | dict.fromkeys(derived, Kind.DERIVED))
+    found = search.found(slots, change.now)
+    retried = next((key.operation for each in derived if (key := keys.live(slots[each].holder, change.now))), None)
 
-    if business and earlier and keys.taken_by(earlier):
-        if request.fingerprint != earlier.fingerprint and plan.arguments != earlier.plan.arguments:
-            detail = f"Operation {earlier.id} already does this, with other arguments. Do not propose it again."
-            raise Conflict("business_key_taken", detail, operation=str(earlier.id))
+    if earlier := retried or found.same:
         return _join(change, request, requester, earlier)
-    if rejected := keys.live(rejection.holder, change.now):
-        return _join(change, request, requester, rejected.operation)
+    if rival := found.rival:
+        detail = f"Operation {rival.id} already does this, with other arguments. Do not propose it again."
+        raise Conflict("business_key_taken", detail, operation=str(rival.id))
+    if found.rejected:
+        return _join(change, request, requester, found.rejected)
 
-    operation = _create(change, request, requester, plan, twin)
+    operation = _create(change, request, requester, plan, slots.get(search.business, request.slot))
+    if others:  # the operation keeps no other trace of them
+        operation.progress.versions = search.rejections
+    for slot in search.to_take(slots):
+        keys.take_for(change, slot, operation)
+    for digest, each in derived.items():
+        keys.take(change, slots[digest], operation, each, request.agent_id, requester.pk)
     if restore := forgotten.recovery():
         operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
-    if earlier and twin and keys.suspects(twin, change.now):
-        gate.ask_about_repeat(change, operation, request.actor, earlier)
+    if found.suspected:
+        gate.ask_about_repeat(change, operation, request.actor, found.suspected)
     elif restore:
         gate.ask(change, operation, request.actor, Reason.IN_RECOVERY)
     elif plan.risk is not Risk.LOW:
@@ -174,6 +200,15 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
     else:
         execution.admit(change, operation, request.actor, approvers=[])
     return Answer(operation, replayed=False)
+
+
+def _derived_keys(request: Request, requester: User, search: Search) -> dict[str, str]:
+    """For a call without a key: the key of each other way to write it, with that way's fingerprint."""
+    if request.slot.kind != Kind.DERIVED:
+        return {}
+    named = None if request.caller and request.caller.sponsor.pk == requester.pk else request.proposal.on_behalf_of
+    derived = {keys.derived_key(request.actor, each, named): each for each in search.fingerprints}
+    return {digest: each for digest, each in derived.items() if digest != request.slot.digest}
 
 
 def _replay(change: Change, request: Request) -> Answer:
@@ -202,9 +237,9 @@ def _join(change: Change, request: Request, requester: User, earlier: Operation)
     return Answer(operation, replayed=True)
 
 
-def _create(change: Change, request: Request, requester: User, plan: Plan, twin: Slot | None) -> Operation:
+def _create(change: Change, request: Request, requester: User, plan: Plan, origin: Slot) -> Operation:
+    """`origin` is the key that its steps' keys are derived from."""
     proposal = request.proposal
-    origin = twin if twin and twin.kind == Kind.BUSINESS else request.slot
     operation = rows.new(
         Operation,
         tool=plan.tool,
@@ -216,6 +251,7 @@ def _create(change: Change, request: Request, requester: User, plan: Plan, twin:
         traceparent=proposal.traceparent,
         fingerprint=request.fingerprint,
         seed=keys.seed(origin),
+        recipes=len(recipes.known(plan.tool)),
         undoes_id=undoing.target(plan),
         created_at=change.now,
         advanced_at=change.now,
@@ -224,8 +260,7 @@ def _create(change: Change, request: Request, requester: User, plan: Plan, twin:
     if original := operation.undoes_id:
         discretion.keep_masking(operation, rows.by_id(Operation, [original])[original])
     change.add(operation)
-    for slot in filter(None, (request.slot, twin)):
-        keys.take(change, slot, operation, request.fingerprint, request.agent_id, requester.pk)
+    keys.take_for(change, request.slot, operation)
     history.record(
         change,
         operation,

@@ -34,7 +34,8 @@ def read(caller: Caller, operation_id: UUID) -> Operation:
 
 
 def by_key(caller: Caller, key: str) -> Operation | None:
-    holder = keys.look_up({Key.Kind.REQUEST: keys.request_key(caller.actor, key)})[Key.Kind.REQUEST].holder
+    digest = keys.request_key(caller.actor, key)
+    holder = keys.look_up({digest: Key.Kind.REQUEST})[digest].holder
     return holder.operation if holder else None
 
 

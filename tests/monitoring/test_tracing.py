@@ -7,6 +7,7 @@ from opsconsole.operations.models import Operation
 from outbox import tracing
 from tests.events.conftest import subscribe  # noqa: F401
 from tests.office import later, step
+from tests.operations.ready import ready
 from tests.receiver import answer
 
 IDS = "4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7"
@@ -36,7 +37,7 @@ def mcp_header(client, token, trace):
 @pytest.mark.parametrize("propose", [single, in_the_lane, mcp_meta, mcp_header])
 @pytest.mark.parametrize(("sent", "expected"), [(TRACE, TRACE), (f"{TRACE}ç", None)])
 def test_a_trace_reaches_each_call_days_later(client, office, billing, receiver, propose, sent, expected):
-    office.offer(step(), risk="medium")
+    ready(office.offer(step(), risk="medium"))
     propose(client, office.token, sent)
     receiver.script("/charge", answer(429))
     with later(days=3):

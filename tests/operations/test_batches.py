@@ -10,11 +10,12 @@ from opsconsole.operations import decisions, keys
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.store.change import Change
 from tests.office import actions, at_once, fresh, step
+from tests.operations.ready import ready
 
 
 @pytest.fixture
 def post(office, billing):
-    office.offer(step(), business_key=("invoice",))
+    ready(office.offer(step(), business_key=("invoice",)))
 
     def post(key, invoice, token=office.token, **arguments):
         headers = {b"authorization": f"Bearer {token}".encode(), b"idempotency-key": key.encode()}

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from opsconsole.maintenance import pruning
-from opsconsole.operations import cancelling, rekeying
+from opsconsole.operations import cancelling
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Key
 from outbox import messages, settling
@@ -94,7 +94,6 @@ def test_a_repeat_of_what_failed_but_then_proved_applied_goes_to_a_person(office
         if meanwhile == "pruning":
             pruning.Walk(Key, pruning.spent_keys, "operation").step(timezone.now())
         elif meanwhile == "a new business key":
-            names = () if business_key else ("invoice",)
-            rekeying.rekey(office.offer(step(), business_key=names).name, names)
+            office.offer(step(), business_key=() if business_key else ("invoice",))
         repeat = office.work(office.propose(arguments={"invoice": "A"}))
     assert (repeat.reason, repeat.detail, receiver.effects) == ("suspected_duplicate", str(operation.id), [])

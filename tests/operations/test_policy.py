@@ -186,6 +186,7 @@ def test_a_cap_is_exact_under_concurrent_proposals_and_a_retry_counts_once(pay):
 
 
 def test_only_a_capped_agent_leaves_the_shared_commit(office, pay):
+    pay("10")
     cap(5)
     body = json.dumps({"tool": "pay", "arguments": {"invoice": "A"}}).encode()
     tokens = [office.token, office.add_agent("other")[1]]

@@ -1,5 +1,6 @@
 """`request_payment` and `request_signature`: one call to the provider, with the approved arguments as its body."""
 
+import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -89,14 +90,19 @@ class RequestPayment(ProvidedTool):
     )
     Arguments = PaymentArguments
     approvals = 2
+    lookalike_key = ("counterparty", "invoice")  # under whichever contract
 
     def title(self, arguments: Json) -> str:
         return _("Pay %(amount)s %(currency)s for invoice %(invoice)s") % arguments
 
     def business_key(self, arguments: Json) -> tuple[Any, ...]:
         """Case, accents and punctuation do not make another invoice."""
-        letters = unicodedata.normalize("NFKD", arguments["invoice"].upper())
-        return ("".join(filter(str.isalnum, letters)),)
+        return ("".join(filter(str.isalnum, _letters(arguments["invoice"]))),)
+
+    def is_same(self, plan: Plan, earlier: Plan) -> bool:
+        """1-23 and 12-3 share a key, but may well be two invoices."""
+        ours, theirs = (re.findall(r"\d+", _letters(each.arguments["invoice"])) for each in (plan, earlier))
+        return ours == theirs
 
     def facts(self, arguments: Json) -> tuple[Fact, ...]:
         return (
@@ -127,6 +133,10 @@ class RequestSignature(ProvidedTool):
             Fact(gettext_noop("SHA-256"), arguments["document_sha256"], claimed=True),
             Fact(gettext_noop("Signer"), arguments["signer"], claimed=True),
         )
+
+
+def _letters(invoice: str) -> str:
+    return unicodedata.normalize("NFKD", invoice.upper())
 
 
 def _counterparty(contract: Contract, asked: str | None) -> str:

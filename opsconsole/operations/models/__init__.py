@@ -4,6 +4,7 @@ from .lookup_proof import LookupProof
 from .operation import Operation
 from .pause import Pause
 from .policy import Cap, CapUse, Rule
+from .recipe import Recipe
 from .restore import Restore
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "LookupProof",
     "Operation",
     "Pause",
+    "Recipe",
     "Restore",
     "Rule",
     "Token",

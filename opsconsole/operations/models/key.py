@@ -12,6 +12,7 @@ class Key(models.Model):
     """An idempotency record: something by which a repeat of an operation is known.
 
     A proposal that finds a key free takes its next generation. Of two that race for one, only one can commit.
+    A record that decides no race, such as a rejection, has no generation, so any number can be stored at once.
     """
 
     class Kind(models.TextChoices):
@@ -19,12 +20,13 @@ class Key(models.Model):
         DERIVED = "derived", _("Idempotency key derived from content")
         BUSINESS = "business", _("Business key")
         CONTENT = "content", _("Content")
+        LOOKALIKE = "lookalike", _("Look-alike key")
         REJECTION = "rejection", _("Rejection")
 
     id = models.UUIDField(primary_key=True, default=new_id)
     kind = models.TextField(_("kind"), choices=Kind)
     digest = models.TextField(_("key"))  # an HMAC, so that it can outlive erasure
-    generation = models.IntegerField(_("generation"))
+    generation = models.IntegerField(_("generation"), null=True)
     fingerprint = models.TextField(_("fingerprint"))  # an HMAC of the tool's name and arguments as proposed
     operation = models.ForeignKey(Operation, models.PROTECT, related_name="keys", verbose_name=_("operation"))
     # Agents and users are never deleted, and a constraint would have every proposal share-lock their rows.

@@ -63,6 +63,7 @@ class Operation(models.Model):
 
     fingerprint = models.TextField()
     seed = models.TextField()  # what its steps' keys are derived from
+    recipes = models.IntegerField(null=True)  # how many recipes for keys its tool had; a trigger checks that on insert
     approval = models.ForeignKey(Approval, models.PROTECT, null=True, related_name="+", db_index=False)  # the latest
     undoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="undos", db_index=False)
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)  # in a takeover
