@@ -116,6 +116,11 @@ class Step(Struct, frozen=True, omit_defaults=True):
     critical: bool = True
     undo: "Step | None" = None
     url: str = ""  # the destination's address, which the console fills in so that approval covers it
+    # JMESPath over a reply's {status, headers, body}. Each of the first three outranks the destination's.
+    applied_when: str = ""
+    refused_when: str = ""
+    retry_when: str = ""
+    found_when: str = ""  # for the look-up's reply
 
 
 class Fact(Struct, frozen=True, omit_defaults=True):

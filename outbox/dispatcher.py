@@ -14,6 +14,7 @@ from django.db import connection
 from opsconsole.store import cache, clock
 
 from . import breaker, messages, pulse, settling
+from .breaker import Probe
 from .destinations import configured, destinations
 from .models import Breaker, Destination, Message
 from .network import Network
@@ -104,9 +105,9 @@ class Dispatcher:
     def _count_for_breakers(self, ended: list[Report]) -> None:
         calls, failing = defaultdict(list), breaker.failing()
         for report in ended:
-            calls[report.message.destination].append((report.result, report.message.probe))
+            calls[report.message.destination].append((report.result, _kind_of_probe(report.message)))
         for name, results in calls.items():
-            if name in failing or any(result.outcome in breaker.FAILED for result, _ in results):
+            if name in failing or any(result.is_outage for result, _ in results):
                 breaker.count(destinations()[name], results)
 
     def _start(self) -> bool:
@@ -127,12 +128,17 @@ class Dispatcher:
         return held > 0
 
     def _probe(self, destination: Destination, state: Breaker, now: datetime) -> bool:
-        """Try the destination's health path or, without one, its oldest due message."""
-        if not state.probe_at or state.probe_at > now or not breaker.take_probe(destination, now):
+        """Try the destination's health path or, without one, its oldest due message. A safe request may go first."""
+        if not state.probe_at or state.probe_at > now:
             return False
-        if destination.health_path:
-            check = Send("", lambda network: network.http(destination, "GET", destination.health_path))
-            self._call([(Message(destination=destination.name, probe=True), check)])  # no topic: nothing to settle
+        due = Message.objects.filter(destination=destination.name, due_at__lte=now).order_by("due_at")
+        path, topic = destination.health_path, due.values_list("topic", flat=True).first()
+        if not (path or topic) or not breaker.take_probe(destination, now):
+            return False
+        if path or (topic and not _is_harmless(topic) and destination.url and not state.may_risk):
+            check = Send("", lambda network: network.http(destination, "GET" if path else "HEAD", path))
+            probe = Message(destination=destination.name, probe=True, payload={"health": path})
+            self._call([(probe, check)])  # no topic: nothing to settle
             return True
         if self._launch(messages.claim({destination.name: 1}, now, probe=True)):
             return True
@@ -176,6 +182,18 @@ class Dispatcher:
                 report = Report(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
         self._ended.append(report)
         self.wake()
+
+
+def _kind_of_probe(message: Message) -> Probe | None:
+    if not message.probe:
+        return None
+    if not message.topic:
+        return Probe.HARMLESS if message.payload["health"] else Probe.QUESTION
+    return Probe.HARMLESS if _is_harmless(message.topic) else Probe.RISKED
+
+
+def _is_harmless(topic: str) -> bool:
+    return topic not in topics or topics[topic].harmless_to_repeat
 
 
 def _prepare(batch: list[Message]) -> list[Send | Result]:

@@ -1,3 +1,4 @@
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -9,7 +10,11 @@ from django.utils.translation import gettext_lazy as _
 from opsconsole.store.fields import new_id
 from opsconsole.tools import MAIL
 
+from .expressions import LONGEST, validate_expression
 from .outcomes import Outcome
+
+if TYPE_CHECKING:
+    from django.utils.functional import _StrOrPromise as StrOrPromise
 
 DAY = 86_400
 ORDERED = Q(ordering_key__isnull=False)
@@ -21,6 +26,10 @@ header_validator = RegexValidator(r"\A[A-Za-z][A-Za-z0-9_-]*\Z", _("This is not 
 
 def between(least: float, most: float) -> list:
     return [MinValueValidator(least), MaxValueValidator(most)]
+
+
+def rule_field(label: "StrOrPromise") -> models.CharField:
+    return models.CharField(label, max_length=LONGEST, blank=True, validators=[validate_expression])
 
 
 class Destination(models.Model):
@@ -44,6 +53,9 @@ class Destination(models.Model):
     breaker_failures = models.IntegerField(_("failures that open the breaker"), default=5, validators=between(1, 10**6))
     breaker_reset_seconds = models.FloatField(_("seconds before a probe"), default=30, validators=between(0, DAY))
     concurrency = models.IntegerField(_("calls at once, per worker"), default=64, validators=between(1, 256))
+    applied_when = rule_field(_("applied when"))
+    refused_when = rule_field(_("refused when"))
+    retry_when = rule_field(_("try later when"))
 
     class Meta:
         verbose_name = _("destination")
@@ -56,6 +68,9 @@ class Destination(models.Model):
         if self.name == MAIL:
             if self.url or self.health_path:
                 raise ValidationError({"url": _("The mail server's address comes from EMAIL_URL.")})
+            for key in ("applied_when", "refused_when", "retry_when"):
+                if getattr(self, key):
+                    raise ValidationError({key: _("This is for HTTP replies, not for mail.")})
             return
         self.url = self.url.rstrip("/")
         try:
@@ -164,6 +179,9 @@ class Breaker(models.Model):
     opened_at = models.DateTimeField(_("open since"), null=True)
     probe_at = models.DateTimeField(_("next probe"), null=True)  # during a probe, the end of its lease
     probing = models.BooleanField(default=False)
+    may_risk = models.BooleanField(default=False, db_default=False)  # the next probe may be a real step
+    risked_at = models.DateTimeField(null=True)  # when the last such probe failed
+    doublings = models.IntegerField(default=0, db_default=0)  # of the time between probes
 
     class Meta:
         verbose_name = _("breaker")

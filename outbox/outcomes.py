@@ -1,7 +1,11 @@
 """What became of a call."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
+from typing import Any
 
 
 class Outcome(StrEnum):
@@ -13,6 +17,44 @@ class Outcome(StrEnum):
     WITHHELD = "withheld"  # not sent: it no longer should be
 
 
+UNSENT = (Outcome.HELD, Outcome.WITHHELD)
+
+
+class Cause(StrEnum):
+    """Why a call did not succeed."""
+
+    DESTINATION = "destination"  # it is down or busy
+    ACCOUNT = "account"  # our credential, sender or quota, which every call would meet: it spends no attempt
+    CALL = "call"  # something about this one call: it does not count against the breaker
+
+
+@dataclass(frozen=True)
+class HttpReply:
+    """A reply as rules read it. It may repeat secrets, and is never stored."""
+
+    status: int
+    headers: Mapping[str, str]  # by names in lower case
+    text: str
+    whole: bool
+    content: str | None = None  # what an MCP tool said, where `text` is the result round it
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def is_json(self) -> bool:
+        return not isinstance(self.body, str)
+
+    @cached_property
+    def body(self) -> Any:
+        """Its JSON, or else its text."""
+        try:
+            return json.loads(self.text, strict=False)
+        except (ValueError, RecursionError):
+            return self.text
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     outcome: Outcome
@@ -22,3 +64,11 @@ class Result:
     retry_after: float | None = None  # seconds
     telling: bool = field(default=True, kw_only=True)  # False if it says nothing new of the destination's health
     barred: bool = field(default=False, kw_only=True)  # not sent, since the destination's settings forbid its address
+    cause: Cause = field(default=Cause.DESTINATION, kw_only=True)
+    needs_person: bool = field(default=False, kw_only=True)  # not applied, and not to be sent again by itself
+    http: HttpReply | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether it counts against the destination's breaker."""
+        return self.outcome in (Outcome.NOT_APPLIED, Outcome.UNKNOWN) and self.cause is not Cause.CALL

@@ -12,14 +12,12 @@ from opsconsole.store.change import Change
 
 from . import messages, summaries
 from .models import Attempt, Message
-from .outcomes import Outcome, Result
+from .outcomes import UNSENT, Cause, Outcome, Result
 from .topics import topics
 
 BATCH = 200
 PASSING = (OperationalError, InterfaceError)  # the database is away, or chose us to end a deadlock
-UNSENT = (Outcome.HELD, Outcome.WITHHELD)
 LOST = Result(Outcome.UNKNOWN, summaries.LOST)
-CREDENTIALS_REFUSED = (401, 403, 530, 534, 535, 538)  # in HTTP and SMTP
 
 log = logging.getLogger(__name__)
 
@@ -115,8 +113,7 @@ def _unchanged(message: Message, read: Message) -> bool:
 
 def _spends_an_attempt(message: Message, result: Result) -> bool:
     """An outage or an expired credential is not the message's fault, and must not fail a backlog."""
-    blameless = message.probe or result.status in CREDENTIALS_REFUSED
-    return not (blameless and result.outcome is Outcome.NOT_APPLIED)
+    return not (message.probe or (result.cause is Cause.ACCOUNT and result.outcome is Outcome.NOT_APPLIED))
 
 
 def _on_record(report: Report) -> bool:

@@ -24,6 +24,7 @@ class Send:
 class Topic(ABC):
     name: str
     records_successes = True  # as attempts; failures always are
+    harmless_to_repeat = True  # if not, a breaker is slow to use one as its probe
 
     @abstractmethod
     def prepare(self, batch: list[Message]) -> list[Send | Result]:

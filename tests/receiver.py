@@ -95,7 +95,8 @@ class Receiver:
         self.requests = []
         self.effects = []  # the requests that were applied; the first has id 1
         self.lookup_status = None  # set to force the answer to every look-up
-        self.health_status = 200
+        self.health_status = 200  # for /health, and for any HEAD
+        self.heads = 0
         self._ids = {}  # of each key's first effect
         self._scripted = []
         self._lock = threading.Lock()
@@ -202,6 +203,12 @@ class _Call(BaseHTTPRequestHandler):
             receiver._next_behaviour(self.path)(self)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+
+    def do_HEAD(self):
+        """An open breaker's safe request. It is no call, so it is counted apart."""
+        receiver = self.server.receiver
+        receiver.heads += 1
+        self.answer(receiver.health_status, b"")
 
     def apply(self):
         return self.server.receiver._apply(self.seen)

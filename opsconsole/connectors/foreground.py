@@ -42,11 +42,11 @@ def work(sync: Sync) -> Iterator[Report]:
                         report = Report(message, send)
                     else:
                         report = Report(message, runner.run(_perform(send, network)), send.request)
-                    breaker.count(destination, [(report.result, message.probe)])
+                    breaker.count(destination, [(report.result, breaker.Probe.HARMLESS if message.probe else None)])
                     settling.settle([report])
                     if report.request:
                         yield report
-                    if message.probe and report.result.outcome in breaker.FAILED:
+                    if message.probe and report.result.is_outage:
                         raise Stalled(f"the breaker of {destination} is open")
         except Stalled:
             with Change() as change:

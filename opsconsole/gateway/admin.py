@@ -103,6 +103,7 @@ class DestinationAdmin(ConfigurationAdmin):
             _("Calls"),
             {"fields": ["timeout_seconds", "settle_seconds", "max_attempts", "backoff_seconds", "concurrency"]},
         ),
+        (_("Replies"), {"fields": ["applied_when", "refused_when", "retry_when"]}),
         (_("Breaker"), {"fields": ["breaker_failures", "breaker_reset_seconds", "health_path"]}),
     ]
 

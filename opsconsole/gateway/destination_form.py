@@ -36,14 +36,18 @@ class DestinationForm(ConfigurationForm):
             *("name", "url", "allow_private", "health_path", "credential_header", "credential_env"),
             *("timeout_seconds", "settle_seconds", "max_attempts", "backoff_seconds"),
             *("breaker_failures", "breaker_reset_seconds", "concurrency"),
+            *("applied_when", "refused_when", "retry_when"),
         ]
         help_texts = {
             "name": _("The name “mail”, with no address, tunes the mail server."),
             "url": _("Changing it forgets a stored credential."),
             "allow_private": _("Loopback and private addresses are refused without it."),
-            "health_path": _("An open breaker probes it with a GET. Without one, a waiting call is the probe."),
+            "health_path": _("An open breaker probes it with a GET. Without one, with a HEAD and a waiting call."),
             "credential_env": _("Workers read it from their own environment."),
             "settle_seconds": _("How long a call that got no answer may still take effect."),
+            "applied_when": _("JMESPath over status, headers and body, such as: body.ok"),
+            "refused_when": _("Such a reply had no effect, and never will. For example: body.error == 'closed'"),
+            "retry_when": _("Such a reply had no effect, and the call is sent again. For example: status == `503`"),
         }
 
     @classmethod

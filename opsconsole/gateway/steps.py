@@ -12,6 +12,7 @@ from opsconsole.operations.placeholders import PLACEHOLDER, names_in
 from opsconsole.spelling import suggestion
 from opsconsole.tools import MAIL, Http, Recovery, Step
 from outbox.models import Destination, header_validator, name_validator
+from outbox.reply_rules import EXPRESSIONS, rule_problems
 
 MOST_STEPS = 20
 PATH = re.compile(r"/[!\"$-z|~]*")  # printable ASCII without # or braces
@@ -28,11 +29,16 @@ class _Call(pydantic.BaseModel, extra="forbid", strict=True):
     recovery: Literal["human", "resend", "lookup"] = "human"
     lookup_path: str = ""
     dedupe_hours: float = pydantic.Field(24, gt=0, le=100_000)
+    applied_when: str = ""
+    refused_when: str = ""
+    retry_when: str = ""
+    found_when: str = ""
 
     def as_step(self, name: str, destination: str, **options: Any) -> Step:
         usual = None if self.method in ("GET", "DELETE") else "{arguments}"
         request = Http(self.path, self.method, self.body if "body" in self.model_fields_set else usual, self.key_header)
         lookup_path = self.lookup_path if self.recovery == "lookup" else ""
+        options |= {key: getattr(self, key) for key in EXPRESSIONS}
         return Step(name, destination, request, Recovery(self.recovery), lookup_path, self.dedupe_hours, **options)
 
 
@@ -117,6 +123,7 @@ def _problems(step: Step, arguments: Collection[str], done: Collection[str]) -> 
         yield "key_header", problem
     if request.method == "GET" and request.body is not None:
         yield "body", _("A GET has no body.")
+    yield from rule_problems(step)
     paths = {"path": request.path}
     if step.recovery is Recovery.LOOKUP:
         paths["lookup_path"] = step.lookup_path

@@ -113,7 +113,7 @@ columns = [
             "operations.cap": "name",
             "operations.pause": "reason",
             "operations.rule": "name conditions",
-            "outbox.destination": "name url health_path",
+            "outbox.destination": "name url health_path applied_when refused_when retry_when",
             "people.channel": "name",
         },
         impersonal={

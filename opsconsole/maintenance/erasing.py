@@ -87,6 +87,7 @@ def _empty(change: Change, operation: Operation) -> None:
         operation.detail = GONE
     progress.approved = progress.current = progress.cancelled_by = ""
     progress.edited, progress.masked_too, progress.undone_because = [], "", ("", "")
+    progress.replies, progress.reasons = {}, {}
     change.save(operation, *planning.SHOWN, "rationale", "context")
 
 

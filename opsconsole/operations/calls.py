@@ -7,15 +7,17 @@ import msgspec
 
 from opsconsole.people.notifications import operation_url
 from opsconsole.store.change import Change
-from opsconsole.tools import Http, Json, Mail, Mcp, Refusal
-from outbox import messages
+from opsconsole.tools import Http, Json, Mail, Mcp
+from outbox import messages, reply_rules
 from outbox.destinations import destinations
+from outbox.network import Network
+from outbox.outcomes import Result
 from outbox.topics import Send
 
 from . import discretion, sealing
 from .models import Operation
 from .placeholders import fill_body, fill_path
-from .proposals import read_json
+from .replies import exact_result, keep_reply  # noqa: F401
 
 CHECK_TOOLS = "check_tools"  # the gateway's topic
 
@@ -34,7 +36,21 @@ def values_for(operation: Operation, key: str) -> Json:
     return {"key": key, "arguments": operation.plan.arguments, "result": operation.result or {}}
 
 
+def values_to_send(operation: Operation, key: str) -> Json:
+    return values_for(operation, key) | {"result": exact_result(operation)}
+
+
 def build(operation: Operation, leg: str) -> Send:
+    send, step = _unjudged(operation, leg), operation.step_of(leg)
+    rules = reply_rules.rules_of(step, destinations()[step.destination])
+
+    async def perform(network: Network) -> Result:
+        return reply_rules.judged(await send.perform(network), rules)
+
+    return Send(send.request, perform)
+
+
+def _unjudged(operation: Operation, leg: str) -> Send:
     step, key = operation.step_of(leg), key_of(operation, leg)
     destination, request = destinations()[step.destination], step.request
     if isinstance(request, Mail):
@@ -57,7 +73,7 @@ def build(operation: Operation, leg: str) -> Send:
 
 def filled(operation: Operation, leg: str, request: Http) -> tuple[str, Any]:
     """A request's path and body, with stand-ins for secrets. In an undo's, {key} is that of the step it undoes."""
-    values = values_for(operation, key_of(operation, leg.partition(":")[0]))
+    values = values_to_send(operation, key_of(operation, leg.partition(":")[0]))
     return fill_path(request.path, values), fill_body(request.body, values)
 
 
@@ -66,17 +82,6 @@ def note_withheld(change: Change, operation: Operation) -> None:
     step = operation.step_of(operation.progress.current)
     if isinstance(step.request, Mcp) and change.first_time((CHECK_TOOLS, step.destination)):
         messages.enqueue(change, CHECK_TOOLS, step.destination, {})
-
-
-def keep_reply(operation: Operation, reply: str) -> None:
-    """A step's reply is part of the result, for the agent and for later steps."""
-    leg = operation.progress.current
-    if not operation.progress.undoing and isinstance(operation.step_of(leg).request, Http):
-        try:
-            value = read_json(reply := sealing.without_secrets(reply, sealing.secrets_of(operation.plan)))
-        except Refusal:
-            value = reply
-        operation.result = {**(operation.result or {}), leg: value}
 
 
 def _with_secrets(mail: Mail, operation: Operation) -> Mail:

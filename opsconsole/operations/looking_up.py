@@ -15,11 +15,12 @@ from outbox.network import Network
 from outbox.outcomes import Result
 from outbox.topics import Send
 
-from . import calls, discretion, execution, proofs
+from . import discretion, execution, lookup_answers, proofs, replies
 from .legs import LegTopic
+from .lookup_answers import FOUND, NOT_FOUND
 from .models import Operation
 from .progress import Fate
-from .proofs import FOUND, NOT_FOUND, SAID_FOUND
+from .proofs import SAID_FOUND
 from .states import Reason
 
 SOONEST = timedelta(seconds=1)  # within the settle window, each look-up waits as long again as all before it
@@ -41,7 +42,9 @@ class LookingUp(LegTopic):
         step, path = operation.step_of(operation.progress.current), proofs.lookup_path(operation)
         proof = proofs.proof_for(operation)
         witness = proof.witness if proof else ""
-        ask = partial(_ask, destinations()[step.destination], path, proofs.made_up_path(operation), witness)
+        ask = partial(
+            _ask, destinations()[step.destination], path, proofs.made_up_path(operation), witness, step.found_when
+        )
         return Send(f"GET {step.url}{discretion.masked_text(operation, path)}", ask)
 
     def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
@@ -50,7 +53,7 @@ class LookingUp(LegTopic):
             execution.drop_message(change, operation)
             if change.first_time(("proven", name := proofs.signature(operation))):
                 proofs.mark_proven(name)
-            calls.keep_reply(operation, result.reply)
+            replies.keep_reply(operation, result.reply)
             execution.applied(change, operation, WORKER)
         elif result.status == FOUND and control == FOUND:
             _give_up(change, operation, Reason.LOOKUP_FINDS_ALL)
@@ -60,9 +63,11 @@ class LookingUp(LegTopic):
             _ask_again(change, operation, message, result)
 
 
-async def _ask(destination: Destination, path: str, made_up: str, witness: str, network: Network) -> Result:
+async def _ask(
+    destination: Destination, path: str, made_up: str, witness: str, found_when: str, network: Network
+) -> Result:
     """The questions go side by side, so that together they keep to one call's timeout."""
-    asked = [network.http(destination, "GET", each) for each in (path, made_up, witness) if each]
+    asked = [lookup_answers.ask(network, destination, each, found_when) for each in (path, made_up, witness) if each]
     answer, about_made_up, *about_witness = await asyncio.gather(*asked)
     if answer.status == FOUND:
         control, summary = about_made_up.status, SAID_FOUND % {"why": about_made_up.summary}
@@ -70,7 +75,9 @@ async def _ask(destination: Destination, path: str, made_up: str, witness: str, 
         control, summary = about_witness[0].status, SAID_NOT_FOUND_WITH_WITNESS % {"why": about_witness[0].summary}
     else:
         control, summary = None, SAID_NOT_FOUND if answer.status == NOT_FOUND else answer.summary
-    return Finding(answer.outcome, summary, answer.status, answer.reply, answer.retry_after, control)
+    return Finding(
+        answer.outcome, summary, answer.status, answer.reply, answer.retry_after, control, cause=answer.cause
+    )
 
 
 def _not_found(change: Change, operation: Operation, message: Message, result: Result, control: int | None) -> None:
@@ -78,7 +85,7 @@ def _not_found(change: Change, operation: Operation, message: Message, result: R
     assert leg.given_up_at and message.started_at
     settled_at = leg.given_up_at + timedelta(seconds=destination.settle_seconds)
     if message.started_at < settled_at:  # the call may still be running
-        message.spent -= 1
+        message.spent -= not message.probe  # a probe has spent none
         messages.postpone(change, message, min(settled_at, change.now + max(change.now - leg.given_up_at, SOONEST)))
         return
     if control == FOUND:

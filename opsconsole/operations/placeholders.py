@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from opsconsole.phrases import phrase, remark
 from opsconsole.tools import Json
 
@@ -23,7 +25,7 @@ def fill_path(template: str, values: Json) -> str:
         value = _value(match[1], values)
         if value is None or isinstance(value, dict | list) or value in ("", ".", ".."):
             raise Unfillable(phrase(UNSAFE, placeholder=match[0]))
-        return quote(_text(value), safe="")
+        return quote(as_text(value), safe="")
 
     return PLACEHOLDER.sub(escaped, template)
 
@@ -38,7 +40,7 @@ def fill_body(template: Any, values: Json) -> Any:
         return template
     if whole := PLACEHOLDER.fullmatch(template):
         return _value(whole[1], values)
-    return PLACEHOLDER.sub(lambda match: _text(_value(match[1], values)), template)
+    return PLACEHOLDER.sub(lambda match: as_text(_value(match[1], values)), template)
 
 
 def names_in(template: Any) -> Iterator[str]:
@@ -70,5 +72,7 @@ def _value(name: str, values: Any) -> Any:
     return values
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    if isinstance(value, msgspec.Raw | dict | list):  # a reply's decimals are kept as they were written
+        return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

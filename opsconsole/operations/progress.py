@@ -21,6 +21,7 @@ class Leg(Struct, omit_defaults=True):
     spent: int = 0
     doubted_at: datetime | None = None  # the start of the first call whose outcome is unknown
     given_up_at: datetime | None = None  # the end of the last one
+    accepted: bool = False  # it counts as applied, but the receiver has only promised to carry it out
     ordered: bool = False  # a person has said to send it
     objections: list[str] = []  # the HMAC of each that was put to a person; an order overrules only these
 
@@ -29,6 +30,8 @@ class Progress(Struct, omit_defaults=True):
     started: bool = False
     local: Fate = Fate.PENDING  # the tool's own effect
     legs: dict[str, Leg] = {}
+    replies: dict[str, str] = {}  # by leg: the text of each reply that the operation's result cannot hold exactly
+    reasons: dict[str, str] = {}  # by leg: what the receiver said of its last failure, masked
     current: str = ""  # the leg under way
     message: UUID | None = None  # its message in the outbox
     approved: str = ""  # the digest that passed the gate
@@ -43,6 +46,11 @@ class Progress(Struct, omit_defaults=True):
     undone_by: UUID | None = None  # the approved undo, if one started the compensation
     forgotten_since: datetime | None = None  # the time of a restored backup, after which its calls may have been made
     proposed_in_recovery: bool = False
+
+    @property
+    def only_accepted(self) -> bool:
+        """Whether a step, or once it is being undone an undo, was answered 202."""
+        return any(leg.accepted for name, leg in self.legs.items() if (":" in name) == self.undoing)
 
 
 def undo_leg(step: str) -> str:

@@ -20,11 +20,11 @@ from outbox.network import Network
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send, Topic
 
-from . import calls
+from . import calls, lookup_answers
+from .lookup_answers import FOUND, NOT_FOUND
 from .models import LookupProof, Operation
 from .placeholders import Unfillable, fill_path
 
-FOUND, NOT_FOUND = 200, 404
 SAID_FOUND = remark("found; for a made-up key, %(why)s")
 
 
@@ -34,7 +34,7 @@ def signature(operation: Operation) -> str:
     step = operation.step_of(leg)
     destination = destinations()[step.destination]
     credential = destination.encrypted_credential, os.environ.get(destination.credential_env)
-    proved = operation.tool, leg, step.url, step.request, step.lookup_path, credential
+    proved = operation.tool, leg, step.url, step.request, step.lookup_path + step.found_when, credential
     return hmac.digest(config.key("look-up proofs"), repr(proved).encode(), "sha256").hex()
 
 
@@ -42,7 +42,7 @@ def lookup_path(operation: Operation, key: str | None = None) -> str:
     """Where to ask about the current leg, or about another key."""
     leg = operation.progress.current
     return fill_path(
-        operation.step_of(leg).lookup_path, calls.values_for(operation, key or calls.key_of(operation, leg))
+        operation.step_of(leg).lookup_path, calls.values_to_send(operation, key or calls.key_of(operation, leg))
     )
 
 
@@ -63,7 +63,7 @@ def offer_witness(change: Change, operation: Operation) -> None:
                 ON CONFLICT DO NOTHING RETURNING true"""
     if rows.execute(insert, [name, witness]):
         payload = {"signature": name, "path": witness, "made_up": made_up_path(operation), "url": step.url}
-        messages.enqueue(change, Proving.name, step.destination, payload)
+        messages.enqueue(change, Proving.name, step.destination, payload | {"found_when": step.found_when})
 
 
 def mark_proven(name: str) -> None:
@@ -79,9 +79,10 @@ def proof_for(operation: Operation) -> LookupProof | None:
     return rows.by_id(LookupProof, [name]).get(name)
 
 
-async def _ask(destination: Destination, path: str, made_up: str, network: Network) -> Result:
+async def _ask(destination: Destination, path: str, made_up: str, found_when: str, network: Network) -> Result:
     """Only the status counts. The reply describes an operation, and may repeat its secrets."""
-    answer, control = await asyncio.gather(*(network.http(destination, "GET", each) for each in (path, made_up)))
+    asked = [lookup_answers.ask(network, destination, each, found_when) for each in (path, made_up)]
+    answer, control = await asyncio.gather(*asked)
     if answer.status == FOUND and control.status != NOT_FOUND:  # a catch-all finds the witness too
         answer = replace(answer, status=None, summary=SAID_FOUND % {"why": control.summary})
     return replace(answer, reply="")
@@ -97,7 +98,7 @@ class Proving(Topic):
         destination, path = destinations()[message.destination], message.payload["path"]
         if destination.url != message.payload["url"]:
             return Result(Outcome.WITHHELD, "the address has changed")
-        ask = partial(_ask, destination, path, message.payload["made_up"])
+        ask = partial(_ask, destination, path, message.payload["made_up"], message.payload.get("found_when", ""))
         return Send(f"GET {destination.url}{patterns.masked(path)}", ask)
 
     def settle(self, change: Change, message: Message, result: Result) -> None:

@@ -7,6 +7,7 @@ import base64
 import functools
 import hmac
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -28,6 +29,7 @@ from outbox.transports.replies import storable
 
 MOST_SECRETS = 100
 LONGEST_SECRET = 8192
+STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|-?[0-9][0-9.eE+-]*+')
 UNREADABLE = remark("Its secrets were encrypted under another OPSCONSOLE_SECRET.")
 
 type Secrets = Mapping[str, Any]  # by stand-in
@@ -111,10 +113,18 @@ def without_secrets(reply: str, secrets: Secrets) -> str:
 
 
 def in_reply(reply: str, redact: Callable[[str], str]) -> str:
-    try:  # JSON has too many ways to spell a string to look for them all
-        return json.dumps(each_text(json.loads(reply), redact), ensure_ascii=False)
+    """JSON has too many ways to spell a string to look for them all, so each is read. Numbers keep their digits."""
+
+    def redacted(token: re.Match[str]) -> str:
+        value = json.loads(token[0])
+        changed = each_text(value, redact)
+        return token[0] if changed is value and not isinstance(value, str) else json.dumps(changed, ensure_ascii=False)
+
+    try:
+        json.loads(reply)
     except (ValueError, RecursionError):
         return redact(reply)
+    return STRING_OR_NUMBER.sub(redacted, reply)
 
 
 def guarded(send: Send, secrets: Secrets) -> Send:

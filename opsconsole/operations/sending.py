@@ -10,13 +10,13 @@ from opsconsole.phrases import remark
 from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Refusal
-from outbox import breaker, messages
+from outbox import messages, reply_rules
 from outbox.destinations import backoff, destinations
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send
 
-from . import agents, calls, execution, gate, history, keys, planning, policy, proofs
+from . import agents, calls, execution, gate, history, keys, planning, policy, proofs, replies
 from .legs import LegTopic, withheld
 from .models import Operation
 from .progress import Fate, Leg
@@ -31,6 +31,7 @@ OUT_OF_SCOPE = remark("its agent or requester may no longer touch this data")
 
 class Sending(LegTopic):
     name = execution.STEP
+    harmless_to_repeat = False
 
     def call(self, operation: Operation) -> Send | Result:
         if objection := _objection(operation):
@@ -43,10 +44,14 @@ class Sending(LegTopic):
         if result.outcome is Outcome.APPLIED:
             _succeed(change, operation, result)
             return
+        replies.keep_reason(operation, result)
         if result.outcome is Outcome.UNKNOWN:
             leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
         if leg.fate is Fate.UNKNOWN:
             _reconcile(change, operation, message, result)
+        elif result.needs_person and not operation.progress.cancelled_by:
+            execution.drop_message(change, operation)
+            execution.hand_over(change, operation, WORKER, Reason.REFUSED, _seen(message, result))
         elif result.outcome is Outcome.REFUSED or messages.exhausted(message) or operation.progress.cancelled_by:
             execution.drop_message(change, operation)
             reason = Reason.REFUSED if result.outcome is Outcome.REFUSED else Reason.OUT_OF_ATTEMPTS
@@ -132,14 +137,16 @@ def _dedupe_over(operation: Operation) -> bool:
 def _succeed(change: Change, operation: Operation, result: Result) -> None:
     execution.drop_message(change, operation)
     proofs.offer_witness(change, operation)
-    calls.keep_reply(operation, result.reply)
+    replies.keep_reply(operation, result.reply)
+    operation.leg.accepted = reply_rules.only_accepted(result)
     execution.applied(change, operation, WORKER)
 
 
 def _reconcile(change: Change, operation: Operation, message: Message, result: Result) -> None:
     """The leg may have taken effect, in this call or an earlier one."""
     recovery, seen = operation.step_of(operation.progress.current).recovery, _seen(message, result)
-    hopeless = result.outcome is Outcome.REFUSED or messages.exhausted(message) or operation.progress.cancelled_by
+    refused = result.outcome is Outcome.REFUSED or result.needs_person
+    hopeless = refused or messages.exhausted(message) or operation.progress.cancelled_by
     if recovery is Recovery.RESEND and not hopeless:
         _retry(change, operation, message, result, Reason.RESENDING)
         return
@@ -150,13 +157,13 @@ def _reconcile(change: Change, operation: Operation, message: Message, result: R
         execution.enqueue(change, operation, execution.LOOKUP, change.now + pause)
         execution.stall(change, operation, WORKER, Reason.LOOKING_UP, seen)
     else:
-        reason = Reason.REFUSED_AFTER_UNKNOWN if result.outcome is Outcome.REFUSED else Reason.UNKNOWN
+        reason = Reason.REFUSED_AFTER_UNKNOWN if refused else Reason.UNKNOWN
         execution.hand_over(change, operation, WORKER, reason, seen)
 
 
 def _retry(change: Change, operation: Operation, message: Message, result: Result, reason: Reason) -> None:
     messages.retry(change, message, result)
-    if message.probe and result.outcome in breaker.FAILED:  # the breaker stays open, so it waits as it did before
+    if message.probe and result.is_outage:  # the breaker stays open, so it waits as it did before
         execution.stall(change, operation, WORKER, Reason.BREAKER_OPEN, message.destination)
     else:
         execution.stall(change, operation, WORKER, reason, _seen(message, result))

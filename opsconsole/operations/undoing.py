@@ -1,6 +1,5 @@
 """Undoing a completed operation is an operation of its own, and passes the gate like any other."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
@@ -16,7 +15,7 @@ from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, St
 
 from . import calls, execution, registry
 from .models import Operation
-from .placeholders import Unfillable
+from .placeholders import Unfillable, as_text
 from .progress import undo_leg
 from .states import State
 
@@ -103,6 +102,6 @@ def _lines(value: Any, label: str = "") -> Iterator[str]:
         for name, each in value.items() if isinstance(value, dict) else enumerate(value, 1):
             yield from _lines(each, f"{label} › {name}" if label else str(name))
     else:
-        text = value if isinstance(value, str) else json.dumps(value)
+        text = as_text(value)
         # Indented, so that a line inside a value cannot pass for another value.
         yield (f"{label}: {text}" if label else text).replace("\n", "\n    ")

@@ -18,9 +18,9 @@ from yarl import URL
 
 from opsconsole.store import clock
 from outbox import summaries
-from outbox.outcomes import Outcome, Result
+from outbox.outcomes import Cause, HttpReply, Outcome, Result
 from outbox.transports.addresses import why_forbidden
-from outbox.transports.replies import MAX_REPLY_BYTES, network_trouble, one_line, storable
+from outbox.transports.replies import LARGEST_REPLY, MAX_REPLY_BYTES, decoded, network_trouble, one_line, storable
 
 # A request that crosses the server's idle close is unknown. Common servers wait two seconds or more.
 IDLE_SECONDS = 1.0
@@ -65,7 +65,7 @@ class HttpClient:
         """
         if not ENCODED_URL.fullmatch(url):
             return Result(Outcome.NOT_APPLIED, "not sent: the URL must be http or https, and percent-encoded")
-        response, content, complete = None, bytearray(), False
+        response, content, whole = None, bytearray(), False
         _sent.set(False)
         try:
             async with asyncio.timeout(timeout):
@@ -77,15 +77,14 @@ class HttpClient:
                     if read:
                         await read(response)
                     else:
-                        while len(content) <= MAX_REPLY_BYTES and (piece := await response.content.readany()):
+                        while len(content) <= LARGEST_REPLY and (piece := await response.content.readany()):
                             content += piece
-                    complete = len(content) <= MAX_REPLY_BYTES
+                    whole = len(content) <= LARGEST_REPLY
         except Exception as error:
             if response is None:  # otherwise the status decides, whatever became of the body
                 return _unanswered(error)
         assert response is not None
-        text = content[:MAX_REPLY_BYTES].decode(errors="replace")
-        return _answered(response, storable(text, _credentials(headers, secrets), cut_short=not complete), complete)
+        return _answered(response, decoded(content, response.charset), whole, _credentials(headers, secrets))
 
     async def close(self) -> None:
         while self._sessions:
@@ -106,25 +105,32 @@ class HttpClient:
             timeout=aiohttp.ClientTimeout(),  # none: aiohttp rounds its deadlines up
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "opsconsole", "Accept-Encoding": "identity"},
-            auto_decompress=False,
+            auto_decompress=True,  # some compress unasked. aiohttp inflates only as fast as the body is read
             max_line_size=MAX_HEADER_BYTES,
             max_field_size=MAX_HEADER_BYTES,
         )
         return self._sessions[allow_private]
 
 
-def _answered(response: aiohttp.ClientResponse, reply: str, complete: bool) -> Result:
-    status = response.status
-    retry_after = _seconds_to_wait(response.headers.get("Retry-After"))
-    summary = f"HTTP {status}" if complete else f"HTTP {status}, reply cut short"
-    return Result(_outcome(status, retry_after), summary, status, reply, retry_after)
+def _answered(response: aiohttp.ClientResponse, text: str, whole: bool, secrets: list[str]) -> Result:
+    status, headers = response.status, {name.lower(): value for name, value in response.headers.items()}
+    cut_short = not whole or len(text.encode(errors="replace")) > MAX_REPLY_BYTES
+    return Result(
+        _outcome(status),
+        f"HTTP {status}, reply cut short" if cut_short else f"HTTP {status}",
+        status,
+        storable(text[:MAX_REPLY_BYTES], secrets, cut_short=cut_short),
+        _seconds_to_wait(response.headers.get("Retry-After")),
+        cause=Cause.ACCOUNT if status in (401, 403) else Cause.DESTINATION,
+        http=HttpReply(status, headers, text, whole),
+    )
 
 
-def _outcome(status: int, retry_after: float | None) -> Outcome:
+def _outcome(status: int) -> Outcome:
+    """No 5xx shows that nothing happened: a service can commit, lose its database, and answer 503 with Retry-After."""
     if 200 <= status < 300:
         return Outcome.APPLIED
-    # An expired credential must not fail a backlog. A bare 503 may come from a proxy that did pass the call on.
-    if status in (401, 403, 429) or (status == 503 and retry_after is not None):
+    if status in (401, 403, 421, 423, 425, 429):
         return Outcome.NOT_APPLIED
     if status in (301, 307, 308) or (400 <= status < 500 and status not in (408, 409)):
         return Outcome.REFUSED

@@ -1,5 +1,6 @@
 """Finding the answer to a JSON-RPC request in an HTTP reply, which is one JSON document or a stream of events."""
 
+import codecs
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,13 +9,16 @@ from typing import Any
 import aiohttp
 import msgspec
 
-LARGEST_REPLY = 4 * 1024 * 1024
+from .replies import LARGEST_REPLY
+
+_decode_exactly = msgspec.json.Decoder(dict, float_hook=msgspec.Raw).decode
 
 
 @dataclass(slots=True)
 class Answer:
     id: int
     message: dict[str, Any] | None = None
+    document: bytes = b""  # that the message was read from
     session: str = ""
     size: int = 0
     last_event: str = ""  # from which a stream can be resumed
@@ -24,6 +28,11 @@ class Answer:
     def result(self) -> dict[str, Any] | None:
         result = self.message.get("result") if self.message and "error" not in self.message else None
         return result if isinstance(result, dict) else None
+
+    @property
+    def exact_result(self) -> dict[str, Any]:
+        """With each decimal as it was written, for msgspec to encode."""
+        return _decode_exactly(self.document)["result"]
 
     @property
     def error_code(self) -> int | None:
@@ -68,11 +77,12 @@ class Answer:
                 data.clear()
 
     def _consider(self, document: bytes) -> None:
+        document = document.removeprefix(codecs.BOM_UTF8)
         with suppress(ValueError, msgspec.DecodeError, RecursionError):
             message = msgspec.json.decode(document, type=dict)
             # With a method it is the server's own request, whose ids are counted apart from ours.
             if type(message.get("id")) is int and message["id"] == self.id and "method" not in message:
-                self.message = message
+                self.message, self.document = message, document
 
     async def _pieces(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         while piece := await response.content.readany():

@@ -21,16 +21,23 @@ from aiosmtplib import (
     SMTPRecipientRefused,
     SMTPResponse,
     SMTPResponseException,
+    SMTPSenderRefused,
     SMTPServerDisconnected,
 )
 
 from opsconsole.store import clock
 from outbox import summaries
-from outbox.outcomes import Outcome, Result
+from outbox.outcomes import Cause, Outcome, Result
 from outbox.transports.replies import network_trouble, one_line, storable
 
 PORTS = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
-ABOUT_CREDENTIALS = (530, 534, 535, 538)  # an expired password must not fail a backlog
+ABOUT_CREDENTIALS = (530, 534, 535, 538)
+# A server may refuse the sender only at RCPT or DATA. The codes are RFC 3463's, Gmail's 5.4.5 and Exchange's 5.7.x.
+ABOUT_SENDER_OR_QUOTA = re.compile(
+    r"^[45]\.(1\.[78]|4\.5|7\.(60|23[23]))\b|sender address rejected|sender verify failed|SendAsDenied"
+    r"|SubmissionQuotaExceeded|\b(daily|sending) [a-z ]{0,20}(quota|limit)",
+    re.IGNORECASE,
+)
 QUIT_SECONDS = 1.0
 RECIPIENTS_AT_ONCE = 100  # all that a server has to take in one transaction (RFC 5321, 4.5.3.1.8)
 TOO_MANY = re.compile(r"^[45]\.5\.3\b|too many recipients", re.IGNORECASE)
@@ -146,7 +153,8 @@ class _Dialogue:
         if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
             # A server that will not greet or admit us has said nothing about this message.
             for_good = self.admitted and not isinstance(error, SMTPHeloError) and _is_final(error)
-            return self._replied(Outcome.REFUSED if for_good else Outcome.NOT_APPLIED, error.code, error.message)
+            result = self._replied(Outcome.REFUSED if for_good else Outcome.NOT_APPLIED, error.code, error.message)
+            return replace(result, cause=Cause.ACCOUNT) if _is_about_us(error) else result
         trouble = network_trouble(error) or (str(error) if isinstance(error, SMTPException) else type(error).__name__)
         if self.body_sent:
             return self.result(Outcome.UNKNOWN, summaries.UNANSWERED % {"why": trouble})
@@ -171,11 +179,19 @@ async def _positive(command: Awaitable[SMTPResponse]) -> None:
             raise
 
 
+def _is_about_us(error: SMTPResponseException) -> bool:
+    """An expired password, a sender that is not allowed or a spent quota must not fail a backlog."""
+    sender_refused = isinstance(error, SMTPSenderRefused) and error.code >= 500
+    return sender_refused or error.code in ABOUT_CREDENTIALS or bool(ABOUT_SENDER_OR_QUOTA.search(error.message))
+
+
 def _is_final(error: SMTPResponseException) -> bool:
+    if _is_about_us(error):
+        return False
     if isinstance(error, SMTPRecipientRefused) and error.code == 552:
         # Old servers say it for 452 (RFC 5321, 4.5.3.1.10). Only an enhanced code shows that something else is meant.
         return error.message.startswith("5.") and not TOO_MANY.search(error.message)
-    return 500 <= error.code < 600 and error.code not in ABOUT_CREDENTIALS
+    return 500 <= error.code < 600
 
 
 def _client(url: str, domain: str) -> tuple[SMTP, list[str]]:

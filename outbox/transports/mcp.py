@@ -16,10 +16,10 @@ import msgspec
 
 from opsconsole.tools import Json
 from outbox import summaries
-from outbox.outcomes import Outcome, Result
+from outbox.outcomes import Cause, Outcome, Result
 
-from .jsonrpc import LARGEST_REPLY, Answer
-from .replies import MAX_REPLY_BYTES, storable
+from .jsonrpc import Answer
+from .replies import LARGEST_REPLY, MAX_REPLY_BYTES, storable
 
 CURRENT = "2026-07-28"
 WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
@@ -47,8 +47,8 @@ class _NotReady(Exception):
     """A failure before the call itself, which is therefore certainly without effect."""
 
     def __init__(self, stage: str, why: str, http: Result | None = None) -> None:
-        status, retry_after = (http.status, http.retry_after) if http else (None, None)
-        self.result = Result(Outcome.NOT_APPLIED, f"{stage} failed: {why}", status, retry_after=retry_after)
+        status, wait, cause = (http.status, http.retry_after, http.cause) if http else (None, None, Cause.DESTINATION)
+        self.result = Result(Outcome.NOT_APPLIED, f"{stage} failed: {why}", status, retry_after=wait, cause=cause)
 
 
 class Conversation:
@@ -98,7 +98,7 @@ class Conversation:
         versions = (answer.result or {}).get("supportedVersions")
         if isinstance(versions, list) and CURRENT in versions:
             return
-        if http.status is None or http.outcome is Outcome.NOT_APPLIED:  # which says nothing about the server's age
+        if http.status in (None, 503) or http.outcome is Outcome.NOT_APPLIED:  # which says nothing about its age
             raise _NotReady("handshake", http.summary, http)
         self._version = ""
         offer = {"protocolVersion": WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": CLIENT}
@@ -157,15 +157,18 @@ class Conversation:
             outcome, summary = http.outcome, http.summary
         elif result is None:  # a tool can raise any other error halfway, and the SDK gives some the status 400 or 404
             outcome, summary = Outcome.UNKNOWN, f"sent, but {answer.trouble}"
+            http = replace(http, cause=Cause.CALL) if answer.message else http
         elif result.get("isError"):
             outcome, summary, said = Outcome.UNKNOWN, summaries.TOOL_FAILED, _said(result)
         elif result.get("resultType", "complete") != "complete" or not result.keys() & {"content", "structuredContent"}:
             outcome, summary, said = Outcome.UNKNOWN, summaries.TOOL_UNFINISHED, result
         else:
-            outcome, summary, said = Outcome.APPLIED, summaries.TOOL_ANSWERED, _said(result)
-        reply = said if isinstance(said, str) else "" if said is None else json.dumps(said, ensure_ascii=False)
+            outcome, summary, said = Outcome.APPLIED, summaries.TOOL_ANSWERED, _said(answer.exact_result)
+        reply = said if isinstance(said, str) else "" if said is None else _as_json(said)
         summary += ", reply cut short" if len(reply.encode()) > MAX_REPLY_BYTES else ""
-        return replace(http, outcome=outcome, summary=summary, reply=storable(reply, self._secrets))
+        body = _as_json(answer.message if result is None else result)
+        for_rules = http.http and replace(http.http, text=body, whole=bool(answer.message), content=reply)
+        return replace(http, outcome=outcome, summary=summary, reply=storable(reply, self._secrets), http=for_rules)
 
     async def _ask(self, method: str, params: Json, headers: dict[str, str] | None = None) -> tuple[Result, Answer]:
         self._requests += 1
@@ -207,6 +210,10 @@ def _needed(stage: str, http: Result, answer: Answer) -> Json:
     if answer.result is None:
         raise _NotReady(stage, answer.trouble)
     return answer.result
+
+
+def _as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
 def _said(result: Json) -> Any:

@@ -1,17 +1,30 @@
 """What the other side said, made fit to store and show."""
 
+import codecs
 import json
 import os
 import socket
 import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import quote
 
 from outbox import summaries
 
-MAX_REPLY_BYTES = 64 * 1024
+LARGEST_REPLY = 4 * 1024 * 1024  # that is read, once it is decompressed
+MAX_REPLY_BYTES = 64 * 1024  # that is kept
 MAX_SUMMARY_LENGTH = 500
 BLANK = "[hidden]"
+
+
+def decoded(content: bytes | bytearray, charset: str | None) -> str:
+    """Without a byte-order mark. Many servers name the wrong charset, so valid UTF-8 is taken as that."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    for encoding in filter(None, ("utf-8-sig", charset)):
+        with suppress(ValueError, LookupError):
+            return content.decode(encoding)
+    return content.decode("utf-8-sig", errors="replace")
 
 
 def storable(text: str, secrets: Iterable[str], *, cut_short: bool = False) -> str:

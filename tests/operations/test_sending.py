@@ -54,7 +54,7 @@ def test_a_refusal_fails_an_operation_that_had_no_effect(office, receiver, statu
 
 def test_a_call_that_was_not_applied_is_tried_again_under_the_same_key(office, receiver):
     office.offer(step())
-    receiver.script("/charge", answer(429), answer(503, headers={"Retry-After": "1"}))
+    receiver.script("/charge", answer(429), answer(425))
     assert office.work_for(office.propose(), minutes=5).state == "completed"
     assert len({request.headers["Idempotency-Key"] for request in receiver.requests}) == 1
     assert (len(receiver.requests), len(receiver.effects)) == (3, 1)
@@ -77,11 +77,10 @@ def test_an_operation_fails_once_it_is_out_of_attempts(office, receiver):
     assert (operation.state, operation.reason, len(receiver.requests)) == ("failed", "out_of_attempts", 3)
 
 
-@pytest.mark.parametrize("status", [401, 403])
-def test_refused_credentials_never_fail_an_operation(office, receiver, status):
+def test_refused_credentials_never_fail_an_operation(office, receiver):
     office.destination(receiver.url, max_attempts=2)
     office.offer(step())
-    receiver.script("/charge", *[answer(status)] * 5)
+    receiver.script("/charge", *[answer(401)] * 5)
     assert office.work_for(office.propose(), hours=1).state == "completed"
 
 

@@ -1,4 +1,5 @@
 import threading
+from itertools import pairwise
 
 import pytest
 from django.utils import timezone
@@ -36,7 +37,7 @@ def test_a_long_outage_spends_no_attempts_and_the_backlog_completes_by_itself(of
     for _ in range(4):
         office.propose()
     office.work_for(hours=2, rounds=20)
-    assert Attempt.objects.count() == 2 + 20  # one probe each time
+    assert 2 < Attempt.objects.count() < 20  # a call is tried now and then, though no safe request is answered
     receiver.start()
     with later(hours=3):
         office.work()
@@ -115,7 +116,7 @@ def test_what_is_resumed_behind_an_open_breaker_no_longer_says_that_it_is_paused
     office.offer(step())
     pausing.pause(office.operator, "destination", "billing", "Month end")
     operation = office.work(office.propose())
-    breaker.count(Destination.objects.get(), [(Result(Outcome.NOT_APPLIED, "no connection"), False)])
+    breaker.count(Destination.objects.get(), [(Result(Outcome.NOT_APPLIED, "no connection"), None)])
     assert office.work(operation).reason == "paused"
     pausing.resume(office.operator, "destination", "billing")
     assert office.work(operation).reason == "breaker_open"
@@ -131,3 +132,64 @@ def test_an_expired_credential_opens_it_and_fails_no_backlog(office, receiver):
     assert (Breaker.objects.get().state, len(receiver.requests)) == ("open", 2)
     office.work_for(minutes=4, rounds=4)
     assert (Operation.objects.filter(state="completed").count(), len(receiver.effects)) == (3, 3)
+
+
+@pytest.fixture
+def backlog(office, receiver):
+    """Thirty calls for a service that answers 502."""
+    office.destination(receiver.url, breaker_failures=1, max_attempts=2, concurrency=1)
+    office.offer(step())
+    receiver.script("/charge", *[answer(502)] * 30)
+    for _ in range(30):
+        office.propose()
+    office.work()
+    assert (Breaker.objects.get().state, len(receiver.requests)) == ("open", 1)
+
+
+def minutes_of_calls(office, receiver, minutes):
+    """Work once a minute, and say in which minutes a call was risked."""
+    risked = []
+    for minute in range(1, minutes + 1):
+        before = len(receiver.requests)
+        with later(minutes=minute, seconds=minute):
+            office.dispatcher.drain()
+        risked += [minute] * (len(receiver.requests) - before)
+    return risked
+
+
+@pytest.mark.usefixtures("backlog")
+def test_while_the_safe_request_fails_calls_are_risked_ever_more_rarely_and_its_answer_ends_the_wait(office, receiver):
+    receiver.health_status = 502
+    risked = minutes_of_calls(office, receiver, 40)
+    gaps = [after - before for before, after in pairwise(risked)]
+    assert 3 <= len(risked) <= 5 and gaps == sorted(set(gaps)) and receiver.heads >= 35
+    receiver.health_status = 404
+    receiver._scripted.clear()
+    with later(minutes=43):
+        office.work()
+    assert len(receiver.effects) == 30 - 1 - len(risked)
+    assert not Breaker.objects.exists()
+
+
+@pytest.mark.usefixtures("backlog")
+def test_after_a_probe_that_ends_unknown_the_interval_doubles(office, receiver):
+    assert minutes_of_calls(office, receiver, 40) == [1, 2, 4, 8, 16, 32]
+    assert receiver.heads == 6
+
+
+def test_a_probe_that_ends_unknown_spends_no_attempt(office, receiver):
+    office.destination(receiver.url, breaker_failures=1, max_attempts=2, backoff_seconds=0)
+    office.offer(step(recovery="resend"))
+    receiver.script("/charge", *[answer(502)] * 5)
+    assert office.work_for(office.propose(), hours=2).state == "completed"
+
+
+@pytest.mark.parametrize(
+    "reply", [answer(403), answer(403, headers={"Retry-After": "60"}), answer(409), answer(200, body={"ok": False})]
+)
+def test_an_answer_about_one_call_holds_up_no_other(office, receiver, reply):
+    office.destination(receiver.url, breaker_failures=1)
+    office.offer(step())
+    receiver.script("/charge", reply)
+    assert office.work(office.propose()).state != "completed"
+    assert office.work(office.propose()).state == "completed"

@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 import time
+import tracemalloc
 from datetime import UTC, datetime
 
 import pytest
@@ -87,7 +88,7 @@ def test_a_request_goes_out_exactly_as_given(call, receiver):
 def test_the_status_decides_the_outcome_and_no_redirect_is_followed(call, receiver):
     table = {
         APPLIED: [200, 201, 202, 204],
-        NOT_APPLIED: [401, 403, 429],
+        NOT_APPLIED: [401, 403, 421, 423, 425, 429],
         REFUSED: [301, 307, 308, 400, 404, 410, 422],
         UNKNOWN: [300, 302, 303, 304, 408, 409, 500, 502, 503, 504, 999],
     }
@@ -100,7 +101,7 @@ def test_the_status_decides_the_outcome_and_no_redirect_is_followed(call, receiv
 
 
 @time_machine.travel(datetime(2027, 3, 4, 12, tzinfo=UTC), tick=False)
-def test_a_503_is_not_applied_only_with_a_readable_retry_after(call, receiver):
+def test_a_503_is_unknown_whatever_its_retry_after_says(call, receiver):
     readable = {
         "0": 0,
         "120": 120,
@@ -114,7 +115,7 @@ def test_a_503_is_not_applied_only_with_a_readable_retry_after(call, receiver):
     for value, seconds in (readable | dict.fromkeys(garbage)).items():
         receiver.script("/", answer(503, headers={"Retry-After": value}))
         result = call(receiver.url)
-        assert (result.retry_after, result.outcome) == (seconds, UNKNOWN if seconds is None else NOT_APPLIED), value
+        assert (result.retry_after, result.outcome) == (seconds, UNKNOWN), value
 
 
 def test_a_service_that_went_down_since_the_last_call_is_not_applied(call, receiver):
@@ -176,11 +177,17 @@ def test_an_endless_reply_is_capped(call, receiver):
     assert call(receiver.url).reply == '{"id": 1}'
 
 
-def test_a_compressed_reply_is_neither_asked_for_nor_inflated(call, receiver):
-    receiver.script("/", answer(200, headers={"Content-Encoding": "gzip"}, body=gzip.compress(b"x" * 1_000_000)))
-    result = call(receiver.url)
-    assert result.outcome == APPLIED
-    assert "xxxx" not in result.reply
+def test_a_compressed_reply_is_not_asked_for_and_is_inflated_within_bounds(call, receiver):
+    bomb = gzip.compress(b"x" * 2**20) * 300
+    receiver.script(
+        "/", *(answer(200, headers={"Content-Encoding": "gzip"}, body=each) for each in (gzip.compress(b"{}"), bomb))
+    )
+    assert call(receiver.url).reply == "{}"
+    tracemalloc.start()
+    result, (_now, peak) = call(receiver.url), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (result.summary, result.reply) == ("HTTP 200, reply cut short", "x" * MAX_REPLY_BYTES)
+    assert peak < 32 * 2**20
     assert receiver.requests[0].headers["Accept-Encoding"] == "identity"
 
 

@@ -71,7 +71,10 @@ def test_a_message_arrives_with_its_envelope_and_a_stable_id(server):
     [
         ("MAIL", "421 Closing", NOT_APPLIED, 0),
         ("MAIL", "530 Sign in first", NOT_APPLIED, 0),
-        ("MAIL", "550 Not from you", REFUSED, 0),
+        ("MAIL", "550 Not from you", NOT_APPLIED, 0),
+        ("RCPT", "553 5.7.1 <console@example.com>: Sender address rejected: not owned by user", NOT_APPLIED, 0),
+        ("RCPT", "550 5.2.2 The recipient is over quota", REFUSED, 0),
+        ("DATA", "550 5.4.5 Daily user sending limit exceeded", NOT_APPLIED, 0),
         ("MAIL", HANG, NOT_APPLIED, 0),
         ("MAIL", "259 A code of its own", APPLIED, 1),
         ("RCPT", "252 Will try", APPLIED, 1),
