@@ -127,7 +127,7 @@ class ToolAdmin(ConfigurationAdmin):
         (None, {"fields": ["name", "description", "is_active", "version"]}),
         (_("Approval"), {"fields": ["risk", "approver_group", "approvals", "title", "subject"]}),
         (_("Duplicates"), {"fields": ["business_key", "repeatable"]}),
-        (_("Definition"), {"fields": ["schema", "steps"]}),
+        (_("Definition"), {"fields": ["schema", "steps", "errors_have_no_effect"]}),
     ]
 
     @display(description=_("held"))

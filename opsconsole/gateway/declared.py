@@ -126,7 +126,7 @@ class McpTool(DeclaredTool):
         row, server = self._row, self._row.server
         assert server
         call = Mcp(server.path, tool=row.remote_name, fingerprint=json.loads(row.accepted)["fingerprint"])
-        return (Step("call", server.pk, call),)
+        return (Step("call", server.pk, call, refused_when="body.isError" if row.errors_have_no_effect else ""),)
 
 
 def _early(template: Any) -> Any:

@@ -64,6 +64,7 @@ class Declaration(models.Model):
     steps = models.TextField(_("steps"))
     # A tool of an MCP server has these in place of steps.
     server = models.ForeignKey(McpServer, models.PROTECT, null=True, editable=False, related_name="declarations")
+    errors_have_no_effect = models.BooleanField(_("errors have no effect"), default=False)
     remote_name = models.TextField(blank=True, editable=False)
     accepted = models.TextField(blank=True, editable=False)  # JSON: the definition that an admin accepted
     held = models.TextField(blank=True, editable=False)  # JSON: the last one seen that differed, {} if it was gone

@@ -84,13 +84,14 @@ class ToolForm(ConfigurationForm):
         model = Declaration
         fields = [
             *("name", "description", "is_active", "risk", "approver_group", "approvals"),
-            *("business_key", "repeatable", "title", "subject", "schema", "steps"),
+            *("business_key", "repeatable", "title", "subject", "schema", "steps", "errors_have_no_effect"),
         ]
         widgets = {"description": forms.Textarea({"rows": 2})}
         help_texts = {
             "description": _("The model reads this to decide when to call the tool."),
             "approvals": _("How many different people."),
             "repeatable": _("The same arguments twice are two intentions, not a suspected duplicate."),
+            "errors_have_no_effect": _("For an MCP server's tool. Its errors count as refusals, and go to no person."),
             "title": _("How lists show an operation, such as: Pay {arguments.invoice}"),
             "subject": _("The argument that says what an operation is about. By default, the business key's first."),
         }
@@ -125,6 +126,8 @@ class ToolForm(ConfigurationForm):
             self.add_error("approver_group", _("A tool of %s risk needs a group to approve it.") % data["risk"])
         if data.get("repeatable") and data.get("business_key"):
             self.add_error("repeatable", _("A tool with a business key cannot be repeatable."))
+        if data.get("errors_have_no_effect") and not self.instance.server_id:
+            self.add_error("errors_have_no_effect", _("This is for an MCP server's tool. Give a step refused_when."))
         if "schema" not in data:
             return
         try:

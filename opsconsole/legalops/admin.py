@@ -131,8 +131,10 @@ class ProviderAdmin(ConfigurationAdmin):
     ordering = ["tool"]
     fieldsets = [
         (None, {"fields": ["tool", "is_active", "destination", "path"]}),
-        (_("Lost answers"), {"fields": ["recovery", "lookup_path", "dedupe_hours"]}),
-        (_("Undo"), {"fields": ["undo_path", "undo_recovery", "undo_lookup_path"]}),
+        (_("Replies"), {"fields": ["applied_when", "refused_when", "retry_when"]}),
+        (_("Lost answers"), {"fields": ["recovery", "lookup_path", "found_when", "dedupe_hours"]}),
+        (_("Undo"), {"fields": ["undo_path", "undo_recovery", "undo_lookup_path", "undo_found_when"]}),
+        (_("Replies to an undo"), {"fields": ["undo_applied_when", "undo_refused_when", "undo_retry_when"]}),
     ]
 
     @display(description=_("destination"))

@@ -47,7 +47,10 @@ COLUMNS = Columns(
     },
     configured={
         "legalops.clause": "text",
-        "legalops.provider": "path lookup_path undo_path undo_lookup_path",
+        "legalops.provider": (
+            "path lookup_path applied_when refused_when retry_when found_when "
+            "undo_path undo_lookup_path undo_applied_when undo_refused_when undo_retry_when undo_found_when"
+        ),
         "legalops.review": "cells",
         "legalops.contract": "number title counterparty notice_email unread",
     },

@@ -232,3 +232,31 @@ def test_a_narrower_business_key_is_taken_by_what_shares_it(office, receiver, pa
     declare(business_key=["invoice"])
     with pytest.raises(Conflict, match="already does this"):
         pay(amount="3")
+
+
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ({"applied_when": "body.ok == true"}, "applied_when: .* no “true”"),
+        ({"found_when": "body.items"}, "found_when: This is for a look-up"),
+        ({"undo": {"path": "/undo", "retry_when": "status =="}}, "undo.retry_when: This is not JMESPath"),
+    ],
+)
+def test_a_wrong_reply_rule_is_refused_by_its_key(office, keys, named):
+    applied(finance_file())
+    with pytest.raises(Invalid, match=named):
+        declare(steps=[step(**keys)])
+
+
+def test_reply_rules_are_declared_on_steps_and_destinations(office, receiver):
+    applied(finance_file(receiver.url))
+    with pytest.raises(Invalid, match="refused_when: This is not JMESPath"):
+        applied('[[destinations]]\nname = "billing"\nrefused_when = "body.["')
+    with pytest.raises(Invalid, match="retry_when: This is for HTTP replies"):
+        applied('[[destinations]]\nname = "mail"\nretry_when = "body"')
+    applied('[[destinations]]\nname = "billing"\nretry_when = "status == `503`"')
+    declare(risk="low", steps=[step(refused_when="body.error")])
+    receiver.script("/charges", answer(503), answer(200, body={"error": "closed"}, apply=False))
+    token = agents.issue_token(Agent.objects.get(name="billing-agent"), COMMAND_LINE)
+    operation = office.work_for(office.propose("pay_invoice", INVOICE, token=token), minutes=1, rounds=1)
+    assert (operation.state, len(receiver.requests)) == ("failed", 2)

@@ -21,7 +21,7 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid
 from tests.console.test_accessibility import WATCH_POLICY, findings
 from tests.finance import applied
-from tests.gateway.mcp_servers import TOOL, Crm, Scripted, result
+from tests.gateway.mcp_servers import TOOL, Crm, Scripted, raw, result
 from tests.gateway.test_admin import submit, url
 from tests.office import GROUP, later
 
@@ -152,6 +152,36 @@ def test_apply_picks_tools_and_lowers_a_risk_but_leaves_the_definition_to_the_se
     assert (done.state, done.title) == ("completed", "Lead Acme")
     with pytest.raises(Invalid, match="comes from the MCP server"):
         applied(file + 'description = "Ours"')
+
+
+@pytest.mark.parametrize(("declared", "state"), [("false", "needs_human"), ("true", "failed")])
+def test_a_tools_error_is_unknown_unless_it_is_declared_to_have_no_effect(office, crm, lead, declared, state):
+    office.destination(crm.url, "crm", breaker_failures=1, applied_when="status == `200`")
+    applied(f'[[tools]]\nname = "crm_crash"\nrisk = "low"\nerrors_have_no_effect = {declared}')
+    assert office.work(office.propose("crm_crash", {})).state == state
+    assert office.work(office.approve(lead())).state == "completed"
+
+
+@pytest.mark.parametrize(
+    ("said", "state"),
+    [
+        (b'"structuredContent": {"success": false}', "needs_human"),
+        (b'"content": [{"type": "text", "text": "{\\"error\\": \\"no such lead\\"}"}]', "needs_human"),
+        (b'"structuredContent": {"rate": 0.12345678901234567890}', "completed"),
+    ],
+)
+def test_what_a_tool_says_is_read_as_any_reply_is(office, admin, said, state):
+    with Scripted() as server:
+        server.script["tools/call"] = raw(200, b'\xef\xbb\xbf{"id": ID, "result": {%s}}' % said)
+        office.destination(server.url, "crm")
+        office.agent.tools = ["crm_add_lead"]
+        office.agent.save()
+        applied(section("add_lead"))
+        ended = office.work(office.approve(office.propose("crm_add_lead", {})))
+    assert (ended.state, ended.result) == (
+        state,
+        {"call": {"rate": "0.12345678901234567890"}} if state == "completed" else None,
+    )
 
 
 def test_an_argument_whose_default_is_null_may_be_left_out(office, admin):

@@ -11,7 +11,7 @@ from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.legalops.parties import ADDRESS, with_parties
 from tests.mailserver import DROP
 from tests.office import fresh
-from tests.receiver import drop
+from tests.receiver import answer, drop
 
 PAYMENT = {"contract": "C-1", "invoice": "INV-7", "amount": "1250.5", "currency": "TRY", "purpose": "October"}
 SIGNATURE = {"contract": "C-1", "document": "Annex", "document_sha256": "AB" * 32, "signer": "ceo@example.com"}
@@ -154,6 +154,17 @@ def test_an_invoice_is_paid_once_and_refunded(legal, billing, receiver):
         legal.propose("request_payment", PAYMENT | {"invoice": "ınv 7"})
     legal.work(by_two(legal, undo(legal, operation)))
     assert (fresh(operation).state, receiver.effects[1].path) == ("compensated", f"/refunds/{payment.key}")
+
+
+def test_a_provider_says_what_its_replies_and_its_undos_mean(legal, billing, receiver):
+    with pytest.raises(Invalid, match="undo_refused_when: This is not JMESPath"):
+        provide(undo_refused_when="body.[")
+    provide(undo_path="/refunds/{key}", retry_when="body.state == 'busy'", undo_applied_when="body.refunded")
+    receiver.script("/calls", answer(200, body={"state": "busy"}, apply=False))
+    operation = legal.work_for(by_two(legal, legal.propose("request_payment", PAYMENT)), minutes=1, rounds=1)
+    assert (operation.state, len(receiver.requests), len(receiver.effects)) == ("completed", 2, 1)
+    legal.work(by_two(legal, undo(legal, operation)))
+    assert (fresh(operation).state, fresh(operation).reason) == ("needs_human", "unknown")
 
 
 def test_money_is_never_guessed(legal, billing):

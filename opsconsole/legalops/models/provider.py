@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from outbox.models import Destination
+from outbox.models import Destination, rule_field
 
 
 class Provider(models.Model):
@@ -26,6 +26,14 @@ class Provider(models.Model):
         _("when the undo's answer is lost"), max_length=10, choices=RECOVERIES, default="human"
     )
     undo_lookup_path = models.CharField(_("the undo's look-up path"), max_length=500, blank=True)
+    applied_when = rule_field(_("applied when"))
+    refused_when = rule_field(_("refused when"))
+    retry_when = rule_field(_("try later when"))
+    found_when = rule_field(_("found when"))
+    undo_applied_when = rule_field(_("undo applied when"))
+    undo_refused_when = rule_field(_("undo refused when"))
+    undo_retry_when = rule_field(_("try the undo later when"))
+    undo_found_when = rule_field(_("undo found when"))
 
     class Meta:
         verbose_name = _("payment or signature provider")

@@ -20,10 +20,14 @@ class ProviderForm(ConfigurationForm):
         fields = [
             *("tool", "is_active", "destination", "path", "recovery", "lookup_path", "dedupe_hours"),
             *("undo_path", "undo_recovery", "undo_lookup_path"),
+            *("applied_when", "refused_when", "retry_when", "found_when"),
+            *("undo_applied_when", "undo_refused_when", "undo_retry_when", "undo_found_when"),
         ]
         help_texts = {
             "path": _("It gets a POST with the approved arguments and an Idempotency-Key."),
             "lookup_path": _("With {key} in it. A GET answers 200 if the call took effect, and 404 if not."),
+            "applied_when": _("JMESPath over status, headers and body, such as: body.ok"),
+            "found_when": _("For a look-up that answers 200 either way. For example: body.items"),
             "undo_path": _("Such as /payments/{key}/refund. Without one, the operation cannot be undone."),
         }
 

@@ -21,17 +21,18 @@ from opsconsole.people.languages import writing_for
 from opsconsole.phrases import phrase, remark
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Call, Fact, Invalid, Json, Plan, Run, Step
+from outbox.reply_rules import EXPRESSIONS
 
 PROVIDER_CHANGED = remark("its provider has been changed since it was approved")
 
 
 def steps_of(provider: Provider) -> tuple[Step, ...]:
-    def call(path: str, recovery: str, lookup_path: str) -> Json:
-        return {"path": path, "recovery": recovery, "lookup_path": lookup_path, "dedupe_hours": provider.dedupe_hours}
+    def call(prefix: str = "") -> Json:
+        keys = ("path", "recovery", "lookup_path", *EXPRESSIONS)
+        return {key: getattr(provider, prefix + key) for key in keys} | {"dedupe_hours": provider.dedupe_hours}
 
-    step = {"name": provider.tool.removeprefix("request_"), "destination": provider.destination_id}
-    step |= call(provider.path, provider.recovery, provider.lookup_path)
-    undo = call(provider.undo_path, provider.undo_recovery, provider.undo_lookup_path) if provider.undo_path else None
+    step = {"name": provider.tool.removeprefix("request_"), "destination": provider.destination_id} | call()
+    undo = call("undo_") if provider.undo_path else None
     return read_steps([step | {"undo": undo}])
 
 
