@@ -42,7 +42,7 @@ class Site(UnfoldAdminSite):
             return super().password_change(request, extra_context)
         user = user_of(request)
         with Change() as change:
-            limits = lockout.passwords_from(request), lockout.PASSWORDS  # the form asks for the old password
+            limits = lockout.password_limits(request, user.username)  # the form asks for the old password
             if lockout.reached(change, user.username, *limits):
                 return show(request, "page", _("Change your password"), lockout.LockedOut())
             take_turn()

@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import F, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
 from audit.entries import Actor, record
@@ -20,6 +21,8 @@ from opsconsole.tools import Forbidden
 from .models import Strikes, User
 
 FORGOTTEN_AT_ONCE = 100
+BROWSER_COOKIE = "known_browser"
+BROWSER_KNOWN_FOR = timedelta(days=365)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,7 @@ class Limit:
 
 
 PASSWORDS = Limit("passwords", 25, timedelta(minutes=15))
+KNOWN_BROWSERS = Limit("passwords from known browsers", 5, PASSWORDS.lasts)
 CODES = Limit("codes", 5, timedelta(hours=1))
 RESETS = Limit("resets", 3, timedelta(hours=1))
 
@@ -41,18 +45,41 @@ class LockedOut(Forbidden):
         super().__init__("locked_out", _("Too many failed attempts. Try again later, or ask an admin to unlock you."))
 
 
-def passwords_from(request: HttpRequest) -> Limit:
-    """Lower than the account's own limit, so that one stranger locks out nobody but themselves."""
-    return Limit(f"passwords from {_hashed(network_of(request))}", 5, PASSWORDS.lasts)
+def password_limits(request: HttpRequest, username: str) -> tuple[Limit, ...]:
+    """The first is the sender's own, and lower than the account's, so one stranger locks out nobody else.
+
+    Browsers in which the user has signed in are counted apart, so that no number of strangers can lock them out.
+    """
+    if _is_known_browser(request, username):
+        return (KNOWN_BROWSERS,)
+    sender = network_of(request) or request.COOKIES.get(settings.CSRF_COOKIE_NAME, "")
+    return Limit(f"passwords from {_hashed(sender)}", 5, PASSWORDS.lasts), PASSWORDS
 
 
-def network_of(request: HttpRequest) -> str:
+def remember_browser(response: HttpResponse, user: User) -> None:
+    secure = settings.SESSION_COOKIE_SECURE
+    response.set_cookie(BROWSER_COOKIE, _token(user), BROWSER_KNOWN_FOR, secure=secure, httponly=True, samesite="Lax")
+
+
+def _is_known_browser(request: HttpRequest, username: str) -> bool:
+    shown = request.COOKIES.get(BROWSER_COOKIE)
+    user = User.objects.filter(username=username).first() if shown else None
+    return bool(shown and user and constant_time_compare(shown, _token(user)))
+
+
+def _token(user: User) -> str:
+    """It ends with the password."""
+    return _hashed(f"browser of {user.pk} {user.password}")
+
+
+def network_of(request: HttpRequest) -> str | None:
     """Each of our proxies appends the address it saw. Whatever stands before those is the client's own claim."""
     hops = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
+    proxies = max(settings.PROXIES, settings.PUBLIC_URL.startswith("https:"))  # the console itself speaks no TLS
     try:
-        address = ipaddress.ip_address(hops[-1 - settings.PROXIES].strip())
+        address = ipaddress.ip_address(hops[-1 - proxies].strip())
     except (IndexError, ValueError):
-        return "unknown"
+        return None
     if isinstance(address, ipaddress.IPv6Address):  # one subscriber has a whole /64
         return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
     return str(address)

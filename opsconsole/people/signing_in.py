@@ -30,13 +30,13 @@ class Arrival:
 
 def by_password(change: Change, request: HttpRequest, username: str, password: str) -> User | None:
     """Whose password it is, or None once the failure is counted. Raises `LockedOut` without trying it."""
-    here = lockout.passwords_from(request)
-    if lockout.reached(change, username, here, lockout.PASSWORDS):
+    limits = lockout.password_limits(request, username)
+    if lockout.reached(change, username, *limits):
         raise lockout.LockedOut
     if user := auth.authenticate(request, username=username, password=password):
-        lockout.forgive(username, here)
+        lockout.forgive(username, limits[0])
     else:
-        accounts.sign_in_failed(change, username, here, lockout.PASSWORDS)
+        accounts.sign_in_failed(change, username, *limits)
     return user
 
 

@@ -85,6 +85,44 @@ def test_guesses_from_many_addresses_lock_the_account_until_it_is_unlocked(offic
     assert sign_in(client, via="198.51.100.1").status_code == 302
 
 
+def test_behind_tls_one_stranger_locks_out_nobody_else(office, client, settings):
+    settings.PUBLIC_URL = "https://ops.example.com"
+    guesses = [sign_in(client, password=NEW, via=f"192.0.2.{number}, 203.0.113.7") for number in range(30)]
+    assert [each.status_code for each in guesses] == [200] * 5 + [403] * 25
+    assert sign_in(Client(), via="198.51.100.1").status_code == 302
+
+
+def test_behind_a_proxy_that_names_no_address_browsers_are_counted_apart_up_to_the_accounts_limit(office, settings):
+    settings.PUBLIC_URL = "https://ops.example.com"
+
+    def from_a_new_browser(*passwords):
+        (browser := Client()).get("/admin/login/")
+        return [sign_in(browser, password=each).status_code for each in passwords]
+
+    assert from_a_new_browser(*[NEW] * 6) == [200] * 5 + [403]
+    assert from_a_new_browser(PASSWORD) == [302]
+    assert [from_a_new_browser(*[NEW] * 5) for _ in range(5)] == [[200] * 5] * 4 + [[403] * 5]
+
+
+def test_strangers_cannot_lock_out_a_browser_that_has_signed_in_before(office, client, settings):
+    settings.PROXIES = 1
+    sign_in(client), sign_in(colleagues := Client(), "operator")
+    client.post("/admin/logout/")
+    for number in range(25):
+        sign_in(Client(), password=NEW, via=f"192.0.2.{number}")
+    assert (sign_in(colleagues).status_code, sign_in(client).status_code) == (403, 302)
+    assert [sign_in(client, password=NEW).status_code for _ in range(6)] == [200] * 5 + [403]
+
+
+def test_a_new_password_makes_every_browser_unknown(office, client):
+    sign_in(client)
+    office.clerk.set_password(NEW)
+    office.clerk.save()
+    for _ in range(5):
+        sign_in(Client())
+    assert sign_in(client, password=NEW).status_code == 403
+
+
 def test_lapsed_counts_are_removed(office, client):
     sign_in(client, "nobody")
     with later(minutes=16):

@@ -65,7 +65,9 @@ def password(request: HttpRequest) -> HttpResponse:
             if not form.is_valid():
                 accounts.sign_in_failed(change, "")
             elif user := signing_in.by_password(change, request, **form.cleaned_data):
-                return redirect(signing_in.admit(change, request, user, "password", _onward(request)))
+                response = redirect(signing_in.admit(change, request, user, "password", _onward(request)))
+                lockout.remember_browser(response, user)
+                return response
     except lockout.LockedOut as refusal:
         return _front(request, form, refusal)
     form.add_error(None, _("The username or the password is wrong."))
