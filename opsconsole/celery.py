@@ -7,12 +7,15 @@ from typing import Any
 from celery import Celery, beat, signals
 from redis.connection import get_default_socket_keepalive_options
 
+from opsconsole import watchdog
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page into the worker
 for foreign in ("BROKER", "BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
     os.environ.pop(f"CELERY_{foreign}", None)  # they are another application's, and would outrank REDIS_URL
 
 SWEEP_SECONDS = 3  # sooner costs an idle machine too much, and later would miss sealing within five
+QUIETEST_SWEEP_SECONDS = 120
 QUEUE = "opsconsole"  # the default would be shared with any other Celery application on the same Redis
 
 app = Celery("opsconsole")
@@ -56,7 +59,8 @@ def sweep() -> None:
     from opsconsole.operations import sweeping
 
     try:
-        sweeping.sweep()
+        with watchdog.watched(QUIETEST_SWEEP_SECONDS):
+            sweeping.sweep()
     finally:  # Celery, told to reuse connections, would reuse a broken one too
         if connection.errors_occurred:
             connection.close_if_unusable_or_obsolete()

@@ -5,6 +5,8 @@ from typing import Any
 
 from celery import bootsteps
 
+from opsconsole import watchdog
+
 from .dispatcher import Dispatcher
 from .waking import listen
 
@@ -14,7 +16,8 @@ class Dispatching(bootsteps.StartStopStep):
 
     def start(self, parent: Any) -> None:
         self.dispatcher = Dispatcher()
-        self.thread = threading.Thread(target=self.dispatcher.run, name="dispatcher", daemon=True)
+        run = watchdog.watched()(self.dispatcher.run)  # each of its rounds asks the database
+        self.thread = threading.Thread(target=run, name="dispatcher", daemon=True)
         self.thread.start()
         threading.Thread(target=listen, args=[self.dispatcher.wake], name="listening", daemon=True).start()
 

@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError
 
 from opsconsole.store import cache
+
+from .threads import ANSWER_SECONDS, Threads, within
 
 LARGEST_BATCH = 64
 
@@ -22,26 +23,31 @@ class Lane:
     """One thread that serves batches. Nothing waits for company: a batch is what arrived during the one before it."""
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "lane")
+        self._thread = Threads(1, "lane")
         self._waiting: dict[Serve[Any, Any], list[tuple[Any, asyncio.Future[Any]]]] = defaultdict(list)
         self._serving: asyncio.Task[None] | None = None
 
     async def ask[Item, Result](self, serve: Serve[Item, Result], item: Item) -> Result | None:
-        """None if the item has to be served alone. That must be safe even if its batch did commit."""
+        """None if the item has to be served alone. That must be safe even if its batch did commit.
+
+        Raises `Overdue`.
+        """
         answer = asyncio.get_running_loop().create_future()
         self._waiting[serve].append((item, answer))
         if not self._serving or self._serving.done():
             self._serving = asyncio.create_task(self._serve_all())
-        return await answer
+        return await within(ANSWER_SECONDS, answer)
 
     async def _serve_all(self) -> None:
         while self._waiting:
             serve = next(iter(self._waiting))
-            waiting = self._waiting.pop(serve)
+            waiting = [(item, answer) for item, answer in self._waiting.pop(serve) if not answer.done()]
+            if not waiting:
+                continue
             batch = waiting[:LARGEST_BATCH]
             if rest := waiting[LARGEST_BATCH:]:
                 self._waiting[serve] = rest
-            results = await asyncio.wrap_future(self._thread.submit(_run, serve, [item for item, _ in batch]))
+            results = await self._thread.start(_run, serve, [item for item, _ in batch])
             for (_, answer), result in zip(batch, results, strict=True):
                 if not answer.done():
                     answer.set_result(result)
@@ -56,6 +62,3 @@ def _run[Item, Result](serve: Serve[Item, Result], items: list[Item]) -> list[Re
         if not isinstance(error, OperationalError | InterfaceError):
             log.exception("A batch failed, and its requests are served one by one")
         return [None] * len(items)
-    finally:
-        if connection.errors_occurred:
-            connection.close_if_unusable_or_obsolete()

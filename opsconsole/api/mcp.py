@@ -3,13 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from concurrent.futures import Executor
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse
 from django.http.request import split_domain_port, validate_host
 from mcp import MCPError, types
@@ -24,6 +24,7 @@ from . import mcp_tools
 from .lane import Lane
 from .mcp_tools import BadToken, Call, Found
 from .problems import problem
+from .threads import Overdue, Threads, Unavailable
 from .waiting import WORTH_WAITING, Watcher
 
 INSTRUCTIONS = (
@@ -38,12 +39,8 @@ CARRIED = "opsconsole.request"  # the token, the body and `receive`, in the ASGI
 log = logging.getLogger(__name__)
 
 
-class Unavailable(Refusal):
-    status = 503
-
-
 class Endpoint:
-    def __init__(self, lane: Lane, watcher: Watcher, threads: Executor) -> None:
+    def __init__(self, lane: Lane, watcher: Watcher, threads: Threads) -> None:
         self._lane, self._watcher, self._threads = lane, watcher, threads
         server: Server[Any] = Server(
             "opsconsole",
@@ -100,11 +97,9 @@ class Endpoint:
         assert context.request
         scope, in_headers = context.request.scope, ",".join(context.request.headers.getlist("traceparent"))
         call = Call(token, params.name, body, in_headers)
-        if new := await self._lane.ask(mcp_tools.call_new, call):
-            timing.stop(scope, 200)
-            return _result(await self._outcome(token, new, receive))
         try:
-            answer = await self._in_thread(mcp_tools.call, call)
+            new = await self._lane.ask(mcp_tools.call_new, call)
+            answer = new if new else await self._in_thread(mcp_tools.call, call)
         except Refusal as refusal:
             timing.stop(scope, refusal.status)
             problem = {"status": refusal.status, "code": refusal.code, "detail": refusal.detail} | refusal.extra
@@ -118,13 +113,14 @@ class Endpoint:
         operation = found.operation
         worth_waiting = found.seconds and operation["state"] in WORTH_WAITING
         if worth_waiting and await self._watcher.hold(operation["id"], found.seconds, hang_up):
-            operation = await self._lane.ask(mcp_tools.as_they_are_now, (token, operation["id"])) or operation
+            with suppress(Overdue):
+                operation = await self._lane.ask(mcp_tools.as_they_are_now, (token, operation["id"])) or operation
         # In the message too, since that is what a model reads.
         message = f"{REPEAT} {operation['message']}" if found.replayed else operation["message"]
         return operation | {"message": message, "replayed": found.replayed}
 
     async def _in_thread[Item, Result](self, serve: Callable[[Item], Result], item: Item) -> Result:
-        return await asyncio.wrap_future(self._threads.submit(_guarded, serve, item))
+        return await self._threads.run(_guarded, serve, item)
 
 
 def _guarded[Item, Result](serve: Callable[[Item], Result], item: Item) -> Result:
@@ -138,9 +134,6 @@ def _guarded[Item, Result](serve: Callable[[Item], Result], item: Item) -> Resul
     except Exception:
         log.exception("An MCP request failed")
         raise Unavailable("internal_error", f"The console failed to answer. {UNSURE}") from None
-    finally:
-        if connection.errors_occurred:
-            connection.close_if_unusable_or_obsolete()
 
 
 def _misdirected(host: str, origin: str | None) -> HttpResponse | None:

@@ -9,41 +9,39 @@ import re
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING
 
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
-from django.db import connection
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.template.loader import render_to_string
 from django.urls import get_resolver
 
+from opsconsole import watchdog
 from opsconsole.monitoring import timing
 from opsconsole.operations import decisions
 from opsconsole.operations.proposals import LARGEST_BODY
 from opsconsole.people import sessions
 
-from . import problems, rest, spooling
+from . import bodies, health, problems, rest
+from .bodies import LARGEST_FORM, Body, Event, Receive
 from .lane import Lane
+from .threads import Overdue, Threads
 from .waiting import Unfinished, Watcher, too_many_waiters
 
 if TYPE_CHECKING:
     from .mcp import Endpoint
 
-type Event = dict[str, Any]
-type Receive = Callable[[], Awaitable[Event]]
 type Send = Callable[[Event], Awaitable[None]]
 
-API_THREADS = 3
-PAGE_THREADS = 4
 PROPOSING = ("POST", "/api/v1/operations")
 MCP = ("/mcp", "/mcp/")
 DECIDING = re.compile(r"/operations/[0-9a-f-]{36}/")
+PUBLIC_PAGES = ("/admin/login/", "/sign-in/", "/static/")
 CREATED = {"type": "http.response.start", "status": 201, "headers": [(b"content-type", b"application/json")]}
-LARGEST_FORM = 4 * LARGEST_BODY
-MOST_DISCARDED = 32 * LARGEST_BODY  # a client that is still sending cannot read its 413
+LARGE_BODIES_OF_STRANGERS = 4  # at once; the others wait unread
 
 
 class Deciding(ASGIRequest):
@@ -56,60 +54,86 @@ class Server:
         self._pages.load_middleware()
         self._resolver = get_resolver()
         self._resolver.check()  # loads every view now, not in the first request
-        # Apart, so that slow pages cannot hold up agents, nor busy agents the people.
-        self._api_threads = ThreadPoolExecutor(API_THREADS, "api")
-        self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "page")
+        # Apart, so that none can hold up another.
+        self._api_threads = Threads(3, "api")
+        self._page_threads = Threads(4, "page", seconds=300)
+        self._public_threads = Threads(2, "public", seconds=25)
+        self._probe_thread = Threads(1, "probe", seconds=4)
         self._lane = Lane()
         self._watcher = Watcher(self._api_threads)
+        self._strangers = asyncio.Semaphore(LARGE_BODIES_OF_STRANGERS)
         self._mcp: Endpoint | None = None
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http":  # the one other kind says that the process has started
+            watchdog.watch_loop(asyncio.get_running_loop())
             return
-        is_api = scope["path"].startswith("/api/")
-        size = 0 if is_api or scope["method"] != "POST" else spooling.declared_size(scope)
-        if size > LARGEST_FORM and (largest := spooling.largest_upload(scope["path"])):
-            await self._upload(scope, size, largest, receive, send)
+        try:
+            response = await self._admit(scope, receive, send)
+        except bodies.Gone:
             return
-        body = await _read_body(receive, LARGEST_BODY if is_api else LARGEST_FORM)
-        if body is None:
-            return
-        loop = asyncio.get_running_loop()
-        if (scope["method"], scope["path"]) == PROPOSING and (created := await self._propose(scope, body)):
+        except (Overdue, bodies.TooSlow) as refusal:
+            response = _given_up(scope["path"], refusal)
+        if isinstance(response, StreamingHttpResponse):
+            await _stream(response, self._threads_for(scope), send)
+        elif isinstance(response, HttpResponse):
+            await send(_head(response))
+            await send(_body(response.content))
+
+    async def _admit(self, scope: Event, receive: Receive, send: Send) -> HttpResponseBase | None:
+        """Here and below, None means that the answer has been sent, or that nobody is left to take it."""
+        body = Body(scope, receive)
+        if await body.is_small():
+            return await self._route(scope, body, receive, send)
+        body.from_known_sender = await self._api_threads.run(bodies.is_from_known_sender, scope)
+        if body.from_known_sender:
+            return await self._route(scope, body, receive, send)
+        async with body.in_turn(self._strangers):
+            return await self._route(scope, body, receive, send)
+
+    async def _route(self, scope: Event, arriving: Body, receive: Receive, send: Send) -> HttpResponseBase | None:
+        method, path = scope["method"], scope["path"]
+        if method == "POST" and arriving.declared > LARGEST_FORM and (largest := bodies.largest_upload(path)):
+            return await self._upload(scope, arriving, largest)
+        body = await arriving.read(LARGEST_BODY if _is_for_programs(path) else LARGEST_FORM)
+        if (method, path) == PROPOSING and (created := await self._propose(scope, body)):
             await send(CREATED)
             await send(_body(created))
-        elif scope["path"] in MCP:
-            if refused := await (self._mcp or await self._load_mcp()).serve(scope, body, receive, send):
-                await _respond(refused, send)
-        elif is_api:
-            if answer := await self._serve_api(scope, body, receive):
-                await _respond(answer, send)
-        elif _is_decision(scope, body) and (decided := await self._lane.ask(self._decide, (scope, body))):
-            await _respond(cast(HttpResponse, decided), send)
-        elif response := await loop.run_in_executor(self._page_threads, self._page, scope, body, send, loop):
-            await _respond(response, send)
+            return None
+        if path in MCP:
+            return await (self._mcp or await self._load_mcp()).serve(scope, body, receive, send)
+        if path.startswith("/api/"):
+            return await self._serve_api(scope, body, receive)
+        if path == "/healthz":
+            return health.alive()
+        if len(body) > LARGEST_FORM:
+            return HttpResponse("This form is too large.", status=413, content_type="text/plain")
+        if _is_decision(scope, body) and (decided := await self._lane.ask(self._decide, (scope, body))):
+            return decided
+        return await self._threads_for(scope).run(self._page, scope, io.BytesIO(body))
 
-    async def _upload(self, scope: Event, size: int, largest: int, receive: Receive, send: Send) -> None:
+    def _threads_for(self, page: Event) -> Threads:
+        if page["path"] == "/readyz":
+            return self._probe_thread
+        return self._public_threads if page["path"].startswith(PUBLIC_PAGES) else self._page_threads
+
+    async def _upload(self, scope: Event, body: Body, largest: int) -> HttpResponseBase:
         """Nothing goes to the disk until the sender has proved able to open the page."""
-        loop = asyncio.get_running_loop()
         headers = [(name, value) for name, value in scope["headers"] if not name.startswith(b"content-")]
         asking = scope | {"method": "HEAD", "headers": headers}
-        response = await loop.run_in_executor(self._page_threads, self._page, asking, b"", send, loop)
-        if response and response.status_code == 200 and size <= largest:
+        response = await self._page_threads.run(self._page, asking, io.BytesIO())
+        if response.status_code == 200 and body.declared <= largest:
             with tempfile.TemporaryFile() as file:
-                if not await spooling.spool(receive, file, size):
-                    return
-                response = await loop.run_in_executor(self._page_threads, self._serve, scope, file, send, loop)
-        elif await _read_body(receive, 0) is None:
-            return
-        elif size > largest:
-            response = HttpResponse("This file is too large.", status=413, content_type="text/plain")
-        if response:
-            await _respond(response, send)
+                await body.save(file)
+                return await self._page_threads.run(self._page, scope, file)
+        await body.read(0)
+        if body.declared > largest:
+            return HttpResponse("This file is too large.", status=413, content_type="text/plain")
+        return response
 
     async def _load_mcp(self) -> "Endpoint":
         """The SDK takes half a second to import, and memory that a console without MCP clients can keep."""
-        module = await asyncio.wrap_future(self._page_threads.submit(import_module, f"{__package__}.mcp"))
+        module = await asyncio.to_thread(import_module, f"{__package__}.mcp")
         self._mcp = self._mcp or module.Endpoint(self._lane, self._watcher, self._api_threads)
         return self._mcp
 
@@ -130,9 +154,8 @@ class Server:
         ]
 
     async def _serve_api(self, scope: Event, body: bytes, receive: Receive) -> HttpResponse | None:
-        """None if the client went away while it waited."""
-        started, loop = time.monotonic(), asyncio.get_running_loop()
-        response = await loop.run_in_executor(self._api_threads, self._api, scope, body)
+        started = time.monotonic()
+        response = await self._api_threads.run(self._api, scope, body)
         if isinstance(response, Unfinished):
             if self._watcher.full:
                 return too_many_waiters()
@@ -151,54 +174,41 @@ class Server:
             return problems.as_problem(match.func(request, *match.args, **match.kwargs))
         except Exception as error:
             return problems.from_error(request, error)
-        finally:
-            if connection.errors_occurred:
-                connection.close_if_unusable_or_obsolete()
 
-    def _page(self, scope: Event, body: bytes, send: Send, loop: asyncio.AbstractEventLoop) -> HttpResponse | None:
-        if len(body) > LARGEST_FORM:
-            return HttpResponse("This form is too large.", status=413, content_type="text/plain")
-        return self._serve(scope, io.BytesIO(body), send, loop)
-
-    def _serve(self, scope: Event, body: IO[bytes], send: Send, loop: asyncio.AbstractEventLoop) -> HttpResponse | None:
-        """A streamed response is sent from this thread, whose database connection it may be reading."""
+    def _page(self, scope: Event, body: IO[bytes]) -> HttpResponseBase:
         signals.request_started.send(sender=type(self), scope=scope)
         response = self._pages.get_response(ASGIRequest(scope, body))
-        try:
-            if not isinstance(response, StreamingHttpResponse):
-                return response  # type: ignore[return-value]
-            asyncio.run_coroutine_threadsafe(_send(send, _head(response)), loop).result()
-            for chunk in response:
-                asyncio.run_coroutine_threadsafe(_send(send, _body(chunk, more=True)), loop).result()
-            asyncio.run_coroutine_threadsafe(_send(send, _body(b"")), loop).result()
-            return None
-        finally:
+        if not response.streaming:
             response.close()
+        return response
+
+
+def _is_for_programs(path: str) -> bool:
+    return path.startswith("/api/") or path in MCP
 
 
 def _is_decision(scope: Event, body: bytes) -> bool:
     return scope["method"] == "POST" and len(body) <= LARGEST_BODY and bool(DECIDING.fullmatch(scope["path"]))
 
 
-async def _read_body(receive: Receive, limit: int) -> bytes | None:
-    """None if the client went away. Of a body over the limit, just enough is kept to show that."""
-    chunks, size = [], 0
-    while (event := await receive())["type"] == "http.request":
-        if size <= limit:
-            chunks.append(event.get("body", b""))
-        size += len(event.get("body", b""))
-        if not event.get("more_body") or size > MOST_DISCARDED:
-            return b"".join(chunks)[: limit + 1]
-    return None
+def _given_up(path: str, refusal: Overdue | bodies.TooSlow) -> HttpResponse:
+    if _is_for_programs(path):
+        return problems.problem(refusal.status, refusal.code, refusal.detail, **refusal.extra)
+    if path == "/readyz":
+        return health.readiness(["database"])
+    return HttpResponse(render_to_string("500.html"), status=refusal.status)
 
 
-async def _respond(response: HttpResponse, send: Send) -> None:
-    await send(_head(response))
-    await send(_body(response.content))
-
-
-async def _send(send: Send, event: Event) -> None:
-    await send(event)
+async def _stream(response: StreamingHttpResponse, threads: Threads, send: Send) -> None:
+    """A slow reader holds no thread. So each chunk may be made on another, and no transaction can span two."""
+    try:
+        await send(_head(response))
+        chunks = iter(response)
+        while (chunk := await threads.start(next, chunks, None)) is not None:
+            await send(_body(chunk, more=True))
+        await send(_body(b""))
+    finally:
+        await threads.start(response.close)
 
 
 def _head(response: HttpResponseBase) -> Event:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
-from concurrent.futures import Executor
 from contextlib import suppress
 from uuid import UUID
 
@@ -15,6 +14,7 @@ from opsconsole.operations.states import OPEN, State
 from opsconsole.store import rows
 
 from . import problems
+from .threads import Threads
 
 LONGEST_WAIT = 300
 MOST_WAITERS = 2000  # in one process; launcher/roles.py leaves room for them among its requests
@@ -40,7 +40,7 @@ class Unfinished(HttpResponse):
 
 
 class Watcher:
-    def __init__(self, threads: Executor) -> None:
+    def __init__(self, threads: Threads) -> None:
         self.waiting = 0
         self._threads = threads
         self._waiters: dict[str, set[asyncio.Event]] = defaultdict(set)
@@ -89,14 +89,14 @@ class Watcher:
 
         async def begin() -> HttpResponse:
             del self._rereads[request]
-            return await asyncio.wrap_future(self._threads.submit(read))
+            return await self._threads.run(read)
 
         if request not in self._rereads:
             self._rereads[request] = asyncio.create_task(begin())
         return await asyncio.shield(self._rereads[request])
 
     async def _poll(self) -> None:
-        loop, all_due = asyncio.get_running_loop(), 0.0
+        all_due = 0.0
         while self._waiters:
             await asyncio.sleep(QUICK_POLL_SECONDS)
             self._arrived.clear()
@@ -105,7 +105,7 @@ class Watcher:
             asked = [*self._new_until]
             if now >= all_due:
                 asked, all_due = [*self._waiters], now + POLL_SECONDS
-            for name in await loop.run_in_executor(self._threads, _settled, asked) if asked else ():
+            for name in await self._threads.start(_settled, asked) if asked else ():
                 for waiter in self._waiters.get(name, ()):
                     waiter.set()
             if not self._new_until:

@@ -9,14 +9,18 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from opsconsole import watchdog
+
 CELERY_APP = "opsconsole.celery:app"
 MOST_REQUESTS = 3072  # in one web process: 2,000 may be waiting (api/waiting.py), and must not shut out the rest
+LARGEST_HEAD = 64 * 1024  # also what the server buffers of a body that is not being read
 OPEN_FILES = 8192  # each connection is one, and the usual soft limit is 1,024
 
 
 def web(host: str, port: str, processes: str) -> None:
     from granian import Granian
     from granian.constants import Interfaces, Loops
+    from granian.http import HTTP1Settings, HTTP2Settings
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
@@ -28,6 +32,8 @@ def web(host: str, port: str, processes: str) -> None:
         loop=Loops.uvloop,
         websockets=False,
         workers=int(processes),
+        http1_settings=HTTP1Settings(max_buffer_size=LARGEST_HEAD),
+        http2_settings=HTTP2Settings(initial_connection_window_size=LARGEST_HEAD, max_headers_size=LARGEST_HEAD),
         backpressure=MOST_REQUESTS,
         respawn_failed_workers=True,
         workers_kill_timeout=5,
@@ -44,11 +50,13 @@ def load_application(target: str) -> Any:
         os._exit(1)
 
     threading.Thread(target=follow_parent, daemon=True).start()
+    watchdog.start()
     return pkgutil.resolve_name(target)
 
 
 def worker() -> None:
     options = ["--pool=threads", "--concurrency=4", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    watchdog.start()
     pkgutil.resolve_name(CELERY_APP).start(["--quiet", "worker", *options])
 
 

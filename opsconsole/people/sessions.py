@@ -39,6 +39,12 @@ def _live(keys: Iterable[str]) -> dict[str, str]:
     return dict(execute(live, [[key for key in keys if key.isalnum()], clock.now()]))
 
 
+def is_signed_in(request: HttpRequest) -> bool:
+    """For a request that has passed no middleware."""
+    key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
+    return bool(key) and SESSION_KEY in SessionStore(key)
+
+
 def end_all(user: User) -> None:
     """Sessions have no column for their user, so this reads them all."""
     live = Session.objects.filter(expire_date__gt=clock.now()).iterator()

@@ -14,6 +14,7 @@ SESSION = {
     "tcp_keepalives_idle": "10",
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
+    "client_connection_check_interval": "5s",  # a statement that was given up stops waiting for its lock
 }
 CLIENT = {
     "connect_timeout": 5,

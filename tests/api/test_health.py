@@ -1,4 +1,6 @@
+from opsconsole.api import health
 from opsconsole.operations import sweeping
+from opsconsole.store import rows
 from outbox import pulse
 from tests.office import later, step
 
@@ -22,3 +24,15 @@ def test_a_load_balancer_probes_by_the_machines_address_and_without_tls(client, 
     assert client.get("/healthz", headers=machine).json() == {"alive": True}
     assert "stalled" in client.get("/readyz", headers=machine).json()
     assert client.get("/metrics", headers=machine).status_code == 400
+
+
+def test_a_database_that_cannot_write_a_file_is_not_ready(client, db):
+    assert "database" not in client.get("/readyz").json()["stalled"]
+    rows.execute("SET LOCAL temp_file_limit = 0")
+    assert client.get("/readyz").json()["stalled"] == ["database"]
+
+
+def test_a_home_without_room_is_not_ready(client, db, monkeypatch):
+    assert "disk" not in client.get("/readyz").json()["stalled"]
+    monkeypatch.setattr(health, "LEAST_FREE_BYTES", 2**60)
+    assert "disk" in client.get("/readyz").json()["stalled"]

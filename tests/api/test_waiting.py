@@ -8,7 +8,7 @@ import pytest
 from django.db import connections
 
 from audit.entries import COMMAND_LINE
-from opsconsole.api import serving, waiting
+from opsconsole.api import serving, threads, waiting
 from opsconsole.operations import agents
 from opsconsole.operations.models import Token
 from tests.office import step
@@ -56,7 +56,7 @@ def run(office, billing, monkeypatch):
     office.offer(step(), risk="medium")
     operation = office.propose()
     with ThreadPoolExecutor(1) as thread:
-        monkeypatch.setattr(serving, "ThreadPoolExecutor", lambda *_: thread)
+        monkeypatch.setattr(threads, "ThreadPoolExecutor", lambda *_: thread)
         server = serving.Server()
 
         async def until_waiting(count):

@@ -1,12 +1,15 @@
 """Callers take an OperationalError for a passing fault and any other for their own. psycopg sorts a few otherwise."""
 
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base
 from django.db.utils import DatabaseErrorWrapper, DataError, OperationalError
 from psycopg import errors
+
+from opsconsole.store.timeouts import Connection
 
 # A failover, a full disk at a hosted service, a process that stood still.
 PASSING = (errors.ReadOnlySqlTransaction, errors.IdleInTransactionSessionTimeout, errors.TransactionTimeout)
@@ -26,6 +29,8 @@ class Sorting(DatabaseErrorWrapper):
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    Database = SimpleNamespace(**vars(psycopg) | {"connect": Connection.connect})  # type: ignore[assignment]
+
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return Sorting(self)

@@ -5,7 +5,7 @@ import pytest
 from django.db import connections
 from django.test import Client
 
-from opsconsole.api import serving, spooling
+from opsconsole.api import bodies, serving, threads
 from opsconsole.legalops.models import UploadPart
 
 TOKEN = "a" * 32
@@ -40,7 +40,7 @@ def send(monkeypatch):
         return sent[0]["status"]
 
     with ThreadPoolExecutor(1) as thread:
-        monkeypatch.setattr(serving, "ThreadPoolExecutor", lambda *_: thread)
+        monkeypatch.setattr(threads, "ThreadPoolExecutor", lambda *_: thread)
         server = serving.Server()
         yield send
         thread.submit(connections.close_all).result()
@@ -52,7 +52,7 @@ def test_an_importer_may_send_more_than_a_form(office, send):
 
 
 def test_no_other_large_body_reaches_the_disk(office, send, monkeypatch):
-    monkeypatch.delattr(spooling, "spool")
+    monkeypatch.delattr(bodies.Body, "save")
     assert send(None) == 302
     assert send(office.clerk) == 403
     assert send(office.manager, "/preferences/") == 413

@@ -1,0 +1,42 @@
+"""How long a thread waits for PostgreSQL. A frozen server keeps its connections alive, and enforces no timeout."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Self
+
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.pq import TransactionStatus
+
+from opsconsole import watchdog
+
+_seconds: ContextVar[float | None] = ContextVar("statement_seconds", default=None)
+
+
+@contextmanager
+def each_statement_within(seconds: float) -> Iterator[None]:
+    """One that takes longer fails as if its connection had broken, so it may still commit."""
+    before = _seconds.set(seconds)
+    try:
+        yield
+    finally:
+        _seconds.reset(before)
+
+
+class Connection(psycopg.Connection[Any]):
+    @classmethod
+    def connect(cls, *arguments: Any, **options: Any) -> Self:
+        with watchdog.excused():
+            return super().connect(*arguments, **options)
+
+    def wait[Result](self, gen: PQGen[Result], interval: float = 0.1, timeout: float | None = None) -> Result:
+        if timeout is not None:
+            return super().wait(gen, interval, timeout)
+        try:
+            with watchdog.excused():
+                return super().wait(gen, interval, _seconds.get())
+        except psycopg.OperationalError:
+            if self.pgconn.transaction_status == TransactionStatus.ACTIVE:  # its answer is still to come
+                self.pgconn.finish()
+            raise
