@@ -130,6 +130,13 @@ groups:
         annotations:
           summary: "The audit log has not been verified for a day."
 
+      - alert: BackupOld
+        expr: max(opsconsole_backup_age_seconds) > 26 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "No backup has been taken for 26 hours."
+
       - alert: ScrapeFailing
         expr: absent(up{job="opsconsole"} == 1)
         for: 2m

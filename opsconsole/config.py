@@ -34,6 +34,7 @@ class Config(BaseSettings):
     time_zone: str = Field(default_factory=lambda: tzlocal.get_localzone_name() or "UTC")
     language: str = Field("en", pattern="^(en|tr)$")  # of mail to a group, and to users who have chosen none
     secret: SecretStr | None = Field(None, min_length=32)
+    backup_passphrase: SecretStr | None = None
     metrics_token: SecretStr | None = Field(None, min_length=16)
     checkpoint_destination: str = ""  # the name of the destination that audit checkpoints are posted to
     packs: str = "opsconsole.legalops"  # Django apps, comma-separated

@@ -12,6 +12,7 @@ from opsconsole.launcher.home import open_home
 from opsconsole.launcher.signals import interruptible
 
 DOWNLOAD_SETTINGS = ("OPSCONSOLE_CACHE", "OPSCONSOLE_CONDA_CHANNEL")
+PASSPHRASE = "of every backup in the tests"
 
 
 def without_settings(environment):
@@ -33,4 +34,5 @@ def pytest_load_initial_conftests(early_config):
     for name in os.environ.keys() - without_settings(os.environ).keys():
         del os.environ[name]
     os.environ["OPSCONSOLE_HOME"] = str(home.path)
+    os.environ["OPSCONSOLE_BACKUP_PASSPHRASE"] = PASSPHRASE
     os.environ.update(stack.enter_context(servers.running(servers.embedded(home))))

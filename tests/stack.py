@@ -23,7 +23,7 @@ from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import wait_until
 from opsconsole.launcher.ports import free_port
 from opsconsole.launcher.postgres import Postgres
-from tests.servers import without_settings
+from tests.servers import PASSPHRASE, without_settings
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 ROLES = ("postgres", "valkey", "web", "worker", "beat")
@@ -39,7 +39,8 @@ class Stack:
     def __init__(self, directory, env=None, demo=False, program=(sys.executable, CHECKOUT / "manage.py")):
         self.directory = Path(directory).resolve()
         self.directory.mkdir(parents=True, exist_ok=True)
-        self.env = without_settings(os.environ) | {"OPSCONSOLE_HOME": str(self.directory / "home")} | (env or {})
+        own = {"OPSCONSOLE_HOME": str(self.directory / "home"), "OPSCONSOLE_BACKUP_PASSPHRASE": PASSPHRASE}
+        self.env = without_settings(os.environ) | own | (env or {})
         self.home = Path(self.env["OPSCONSOLE_HOME"], "demo" if demo else "")
         self.demo = demo
         self.program = list(program)

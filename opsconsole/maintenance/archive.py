@@ -1,5 +1,10 @@
-"""A backup's file: a ZIP of a manifest with the secret and the checkpoints, and PostgreSQL's own dump."""
+"""A backup's file: a ZIP of PostgreSQL's own dump and a manifest with the secret and the checkpoints.
 
+Both are encrypted with age, to a key that is made for this one file and kept in it under the passphrase. The first
+release wrote them in the clear, with no key.
+"""
+
+import io
 import os
 import shutil
 import subprocess
@@ -8,17 +13,23 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+import pyrage
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from pyrage.x25519 import Identity
 
 from opsconsole.launcher import LaunchError
 from opsconsole.launcher.download import programs
 
-MANIFEST, DUMP = "opsconsole-backup.json", "database.dump"
+from .passphrase import ask_passphrase
+
+KEY, MANIFEST, DUMP = "key.age", "opsconsole-backup.json", "database.dump"
+ENCRYPTED, PLAIN = [KEY, f"{MANIFEST}.age", f"{DUMP}.age"], [MANIFEST, DUMP]
 CHUNK = 2**20
 LARGEST_MANIFEST = 16 * 2**20
 PORTABLE = ["--no-owner", "--no-privileges", "--no-tablespaces", "--no-publications", "--no-subscriptions"]
@@ -34,60 +45,97 @@ class Manifest(msgspec.Struct, frozen=True):
     journal: str
 
 
-def write(path: Path, manifest: Manifest, database_url: str) -> None:
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    manifest: Manifest
+    key: Identity | None = field(repr=False)
+
+
+def write(path: Path, manifest: Manifest, database_url: str, passphrase: str) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
     if path.exists() and not _is_backup(path):
         raise LaunchError(f"{path} exists and is not a backup, so it is not replaced.")
+    key, options = Identity.generate(), ["--format=custom", "--compress=zstd:1", *PORTABLE]
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".backup-", delete_on_close=False) as draft:
         with zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr(MANIFEST, msgspec.json.encode(manifest))
-            options = ["--format=custom", "--compress=zstd:1", *PORTABLE]
-            with (
-                archive.open(DUMP, "w", force_zip64=True) as member,
-                _running("pg_dump", database_url, options, stdout=subprocess.PIPE) as dump,
-            ):
-                shutil.copyfileobj(dump.stdout, member, CHUNK)
+            archive.writestr(KEY, pyrage.passphrase.encrypt(str(key).encode(), passphrase))
+            _add(archive, MANIFEST, key, io.BytesIO(msgspec.json.encode(manifest)))
+            with _running("pg_dump", database_url, options, stdout=subprocess.PIPE) as dump:
+                _add(archive, DUMP, key, dump.stdout)
         draft.flush()
         os.fsync(draft.fileno())
+        with zipfile.ZipFile(draft) as archive:  # pyrage does not report a failure of its last write
+            _read_through(archive, key)
         Path(draft.name).replace(path)
 
 
-def check(path: Path) -> Manifest:
-    """Reads all of it, so that damage shows before anything is made."""
+def check(path: Path) -> Backup:
+    """Reads all of it, so that damage shows before anything is made. Asks for the passphrase if it has one."""
     if not path.is_file():
         raise LaunchError(f"There is no file {path}.")
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                if archive.namelist() != [MANIFEST, DUMP]:
+                if archive.namelist() not in (ENCRYPTED, PLAIN):
                     raise LaunchError(f"{path} is not a backup of opsconsole.")
                 if archive.testzip():
                     raise LaunchError(f"{path} is damaged: its checksum does not match. Use another copy.")
-                with archive.open(MANIFEST) as member:
-                    return msgspec.json.decode(member.read(LARGEST_MANIFEST), type=Manifest)
+                if max(each.file_size for each in archive.infolist()[:-1]) > LARGEST_MANIFEST:
+                    raise LaunchError(f"{path} is not a backup of opsconsole.")
+                key = _unlock(archive, path) if KEY in archive.namelist() else None
+                return Backup(path, _read_through(archive, key), key)
         except msgspec.DecodeError as error:
             raise LaunchError(f"{path} is not a backup that this version can read: {error}.") from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        except (zipfile.BadZipFile, zlib.error, pyrage.DecryptError, EOFError, OSError, RuntimeError, ValueError):
             raise LaunchError(f"{path} is not a backup of opsconsole, or it is damaged or cut short.") from None
 
 
-def load(path: Path, database_url: str) -> None:
+def load(backup: Backup, database_url: str) -> None:
     options = ["--single-transaction", "--no-comments", *PORTABLE]
     with (
-        zipfile.ZipFile(path) as archive,
-        archive.open(DUMP) as member,
+        zipfile.ZipFile(backup.path) as archive,
         _running("pg_restore", database_url, options, stdin=subprocess.PIPE) as restore,
         suppress(BrokenPipeError),  # it has stopped, and will say why
         restore.stdin,
     ):
-        shutil.copyfileobj(member, restore.stdin, CHUNK)
+        _extract(archive, DUMP, backup.key, restore.stdin)
+
+
+def _add(archive: zipfile.ZipFile, name: str, key: Identity, source: io.BufferedIOBase) -> None:
+    member: Any
+    with archive.open(f"{name}.age", "w", force_zip64=True) as member:
+        pyrage.encrypt_io(source, member, [key.to_public()])
+
+
+def _extract(archive: zipfile.ZipFile, name: str, key: Identity | None, target: io.BufferedIOBase) -> None:
+    member: Any
+    with archive.open(f"{name}.age" if key else name) as member:
+        if key:
+            pyrage.decrypt_io(member, target, [key])
+        else:
+            shutil.copyfileobj(member, target, CHUNK)
+
+
+def _unlock(archive: zipfile.ZipFile, path: Path) -> Identity:
+    try:
+        return Identity.from_str(pyrage.passphrase.decrypt(archive.read(KEY), ask_passphrase()).decode())
+    except pyrage.DecryptError as error:
+        raise LaunchError(f"This passphrase does not open {path} ({error}).") from None
+
+
+def _read_through(archive: zipfile.ZipFile, key: Identity | None) -> Manifest:
+    with Path(os.devnull).open("wb") as nowhere:
+        _extract(archive, DUMP, key, nowhere)
+    _extract(archive, MANIFEST, key, manifest := io.BytesIO())
+    return msgspec.json.decode(manifest.getvalue(), type=Manifest)
 
 
 def _is_backup(path: Path) -> bool:
     if not path.is_file():
         return False
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return MANIFEST in archive.namelist()
+        return archive.namelist() in (ENCRYPTED, PLAIN)
     return not path.stat().st_size
 
 

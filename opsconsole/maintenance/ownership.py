@@ -9,6 +9,8 @@ from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from psycopg import sql
 
+from .database_check import check_database
+
 MIGRATING = 0x6F7073  # an advisory lock
 
 # A superuser counts as a member of every role.
@@ -36,6 +38,7 @@ GRANTS = [
 @contextmanager
 def as_owner(url: str) -> Iterator[None]:
     """Connect as the owner for this block. With no URL, the application's role is the owner."""
+    check_database()  # before any lock is taken, which a pooler would leave held
     if not url:
         yield
         return
@@ -45,6 +48,7 @@ def as_owner(url: str) -> Iterator[None]:
     connection.close()
     connection.settings_dict.update({name: owner[name] for name in ("USER", "PASSWORD", "HOST", "PORT")})
     try:
+        check_database()
         with migrating_alone():
             _admit(application["USER"])
         yield

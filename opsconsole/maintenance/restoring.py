@@ -33,7 +33,8 @@ WHERE pronamespace = current_schema()::text::regnamespace
 
 def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
     """Returns what the user is to be told."""
-    config, manifest = Config(), archive.check(file)
+    config, backup = Config(), archive.check(file)
+    manifest = backup.manifest
     if config.secret and config.secret.get_secret_value() != manifest.secret:
         raise LaunchError("OPSCONSOLE_SECRET is not the secret of this backup. Unset it, or set the backup's.")
     with _new_home(config.home) as home:
@@ -47,13 +48,14 @@ def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
             django.setup()
             from django.core.management import call_command
 
-            from . import ownership, replaying
+            from . import database_check, ownership, replaying
 
             replaying.check_version(manifest)
             found = None if without_journal else replaying.find_journal(manifest, journal)
             servers.start(embedded)
+            database_check.check_database()
             with _empty_database(url := owner_url or os.environ["DATABASE_URL"]):
-                archive.load(file, url)
+                archive.load(backup, url)
                 with ownership.as_owner(owner_url):
                     call_command("migrate", verbosity=0, skip_checks=True)
                     replaying.pass_over_ids()

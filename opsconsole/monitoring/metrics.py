@@ -84,6 +84,7 @@ def _outbox() -> Iterator[Metric]:
     last = dict(Pulse.objects.values_list("duty", "at"))
     pulses = {duty: _age(last.get(duty), inf) for duty in (pulse.WORKER, pulse.SWEEP)}
     yield _gauges("pulse_age_seconds", "Time since a worker, or beat's sweep, last showed life.", "duty", pulses)
+    yield _gauge("backup_age_seconds", "Age of the data in the last backup.", _age(last.get("backup"), inf))
 
 
 def _audit() -> Iterator[Metric]:

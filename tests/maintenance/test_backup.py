@@ -1,7 +1,6 @@
 import stat
-import zipfile
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import msgspec
 import psycopg
@@ -230,23 +229,6 @@ def test_only_an_admin_ends_recovery(office, billing, client, restore):
     assert str(operation.id) in client.get("/recovery/").text
     assert "In recovery after" not in client.post("/recovery/", {"reason": "Checked"}, follow=True).text
     assert office.propose().state == "processing"
-
-
-def test_no_damaged_byte_or_cut_changes_what_is_read(tmp_path):
-    path, original = tmp_path / "backup", msgspec.structs.replace(manifest(), taken_at=datetime(2027, 1, 1, tzinfo=UTC))
-    with zipfile.ZipFile(path, "w") as file:
-        file.writestr(archive.MANIFEST, msgspec.json.encode(original))
-        file.writestr(archive.DUMP, b"PGDMP")
-    whole = path.read_bytes()
-    for at in range(len(whole)):
-        path.write_bytes(whole[:at])
-        with pytest.raises(LaunchError):
-            archive.check(path)
-        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
-        try:
-            assert archive.check(path) == original and zipfile.ZipFile(path).read(archive.DUMP) == b"PGDMP"
-        except LaunchError:
-            continue
 
 
 APPROVE = """

@@ -325,6 +325,24 @@ tests:
     alert_rule_test:
       - {alertname: VerifyingStalled, eval_time: 25m}
 
+  - name: BackupOld fires
+    interval: 1m
+    input_series:
+      - {series: 'opsconsole_backup_age_seconds', values: 94000+0x30}
+    alert_rule_test:
+      - {alertname: BackupOld, eval_time: 14m}
+      - alertname: BackupOld
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "No backup has been taken for 26 hours."}
+  - name: BackupOld stays quiet
+    interval: 1m
+    input_series:
+      - {series: 'opsconsole_backup_age_seconds', values: 90000+0x30}
+    alert_rule_test:
+      - {alertname: BackupOld, eval_time: 25m}
+
   - name: ScrapeFailing fires
     interval: 1m
     input_series:

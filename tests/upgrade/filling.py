@@ -78,7 +78,7 @@ def set_up(office):
 def recover():
     """What a restore does once the data is loaded, and then the end of its recovery."""
     command("backup", file := Config().home / "backup.zip")
-    manifest = archive.check(file)
+    manifest = archive.check(file).manifest
     begin_recovery(manifest, find_journal(manifest, None))
     recovering.end(COMMAND_LINE, "Nothing was open")
 

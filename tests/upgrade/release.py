@@ -15,7 +15,7 @@ from pathlib import Path
 from opsconsole.launcher import servers
 from opsconsole.launcher.download import programs
 from opsconsole.launcher.home import open_home
-from tests.servers import without_settings
+from tests.servers import PASSPHRASE, without_settings
 from tests.stack import CHECKOUT, PATIENCE
 
 HERE = Path(__file__).resolve().parent
@@ -34,6 +34,7 @@ def in_installation(module, home, urls, secret):
     env = without_settings(os.environ) | urls | {"DJANGO_SETTINGS_MODULE": "opsconsole.settings"}
     env |= {"OPSCONSOLE_HOME": str(home), "OPSCONSOLE_SECRET": secret, "OPSCONSOLE_TIME_ZONE": "UTC"}
     env |= {"HOOK_SECRET": "whsec_" + "YWFh" * 11, "HOOK_URL": f"http://127.0.0.1:{PORT}/chat"}
+    env |= {"OPSCONSOLE_BACKUP_PASSPHRASE": PASSPHRASE}
     return run(sys.executable, "-c", f"import django; django.setup(); import {module} as it; it.main()", env=env)
 
 

@@ -11,12 +11,14 @@ from audit import copies
 from audit.entries import COMMAND_LINE, record
 from opsconsole.config import Config, stored_secret
 from opsconsole.maintenance import archive, journal
+from opsconsole.maintenance.passphrase import ask_passphrase
 from opsconsole.store import clock
 from opsconsole.store.change import Change
+from outbox.models import Pulse
 
 
 class Command(BaseCommand):
-    help = "Write the data and the keys to one file, whether or not the console is running."
+    help = "Write the data and the keys to one encrypted file, whether or not the console is running."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -26,6 +28,7 @@ class Command(BaseCommand):
         config, path = Config(), file.resolve()
         if not path.parent.is_dir():
             raise CommandError(f"There is no directory {path.parent}.")
+        passphrase = ask_passphrase(twice=True)
         manifest = archive.Manifest(
             format=1,
             taken_at=clock.now(),
@@ -37,10 +40,11 @@ class Command(BaseCommand):
             journal=str(journal.directory().parent),
         )
         journal.keep()  # after `taken_at`: a restore refuses a journal that is older
-        archive.write(path, manifest, os.environ["DATABASE_URL"])
+        archive.write(path, manifest, os.environ["DATABASE_URL"], passphrase)
         journal.sync_directory(path.parent)
         size = path.stat().st_size
         with Change() as change:
             record(change, COMMAND_LINE, "backup.taken", details={"taken_at": manifest.taken_at, "bytes": size})
-        self.stdout.write(f"Wrote {path} ({size / 10**6:.1f} MB). It holds the keys, so keep it secret.")
+            Pulse.objects.update_or_create(duty="backup", defaults={"at": manifest.taken_at})  # for the metrics
+        self.stdout.write(f"Wrote {path} ({size / 10**6:.1f} MB). Without its passphrase it cannot be restored.")
         self.stdout.write(f"A restore also needs the journal in {manifest.journal}, as it is by then.")

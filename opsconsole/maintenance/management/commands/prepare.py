@@ -6,7 +6,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from opsconsole.maintenance.ownership import may_migrate, migrating_alone
 from opsconsole.people import first_admin
-from opsconsole.store import cache, rows
+from opsconsole.store import cache
 
 
 class Command(BaseCommand):
@@ -16,8 +16,6 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if "unfinished_restore" in connection.introspection.table_names():  # it would send everything again
             raise CommandError("A restore into this database has not finished. If it was stopped, run it again.")
-        if rows.execute("SHOW server_encoding") != [("UTF8",)]:  # else some text could not be stored, or not searched
-            raise CommandError("The database must be UTF8. Create it with ENCODING 'UTF8' TEMPLATE template0.")
         with migrating_alone():
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
