@@ -6,27 +6,57 @@ x-settings: &settings
   OPSCONSOLE_PUBLIC_URL: ${OPSCONSOLE_PUBLIC_URL:-http://127.0.0.1:8000}
   OPSCONSOLE_JOURNAL: /var/lib/opsconsole-journal
   OPSCONSOLE_TIME_ZONE: ${OPSCONSOLE_TIME_ZONE:-UTC}
-  EMAIL_URL: ${EMAIL_URL:-}
-  EMAIL_FROM: ${EMAIL_FROM:-}
+  # These are passed on from the shell or from .env, if they are set there.
+  EMAIL_FROM:
+  EMAIL_URL:
+  OPSCONSOLE_CHECKPOINT_DESTINATION:
+  OPSCONSOLE_LANGUAGE:
+  OPSCONSOLE_METRICS_TOKEN:
+  OPSCONSOLE_OIDC_CLIENT_ID:
+  OPSCONSOLE_OIDC_CLIENT_SECRET:
+  OPSCONSOLE_OIDC_ISSUER:
+  OPSCONSOLE_PACKS:
+  OPSCONSOLE_PASSWORD_SIGN_IN:
+  OPSCONSOLE_PROXIES:
+  OPSCONSOLE_SECOND_FACTOR:
+  OPSCONSOLE_WEB_PROCESSES:
 
-x-role: &role
+x-owner: &owner # only for the two services that migrate, which do not keep running
+  OPSCONSOLE_OWNER_DATABASE_URL: postgresql://opsconsole:${OWNER_PASSWORD:?letters and digits}@postgres/opsconsole
+
+x-console: &console
   build: .
   init: true
-  restart: unless-stopped
+  env_file: # the variables that you name yourself, such as a destination's credential_env
+    - { path: credentials.env, required: false }
   environment: *settings
+  volumes: [journal:/var/lib/opsconsole-journal]
+  depends_on:
+    postgres: { condition: service_healthy }
+
+x-role: &role
+  <<: *console
+  restart: unless-stopped
   depends_on:
     prepare: { condition: service_completed_successfully }
     valkey: { condition: service_started }
 
 services:
-  prepare: # the only one with the owner's password
-    build: .
+  prepare:
+    <<: *console
     command: [prepare]
     environment:
-      <<: *settings
-      OPSCONSOLE_OWNER_DATABASE_URL: postgresql://opsconsole:${OWNER_PASSWORD:?letters and digits}@postgres/opsconsole
-    depends_on:
-      postgres: { condition: service_healthy }
+      <<: [*settings, *owner]
+
+  maintenance: # docker compose run --rm maintenance backup /backups/FILE, or restore
+    <<: *console
+    profiles: [maintenance]
+    command: [help]
+    environment:
+      <<: [*settings, *owner]
+      OPSCONSOLE_BACKUP_PASSPHRASE:
+    volumes: # the worker's home, because a backup includes its audit checkpoints
+      [worker:/var/lib/opsconsole, journal:/var/lib/opsconsole-journal, ./backups:/backups]
 
   web:
     <<: *role
