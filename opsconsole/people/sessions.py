@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
@@ -59,6 +59,13 @@ class SessionStore(db.SessionStore):
             return self.decode(data)
         self._session_key = None
         return {}
+
+    # Django would count these three from the process's own clock.
+    def set_expiry(self, value: datetime | timedelta | int | None) -> None:
+        super().set_expiry(clock.now() + value if isinstance(value, timedelta) else value)
+
+    def get_expiry_age(self, **given: Any) -> int:
+        return super().get_expiry_age(**{"modification": clock.now()} | given)
 
     def get_expiry_date(self, **given: Any) -> datetime:
         return super().get_expiry_date(**{"modification": clock.now()} | given)

@@ -35,6 +35,13 @@ def test_the_time_is_the_databases_whatever_the_process_thinks(days):
     assert all(before - MILLISECOND <= each <= after + MILLISECOND for each in times)
 
 
+def test_a_short_session_lasts_as_long_on_a_machine_that_is_behind():
+    with later(days=-1):
+        (session := SessionStore()).set_expiry(timedelta(minutes=10))
+        assert 540 < session.get_expiry_age() <= 600
+    assert 540 < (session.get_expiry_date() - database_time()).total_seconds() < 601
+
+
 @pytest.mark.parametrize("seconds", [-3600, 3600])
 def test_the_next_action_follows_a_database_whose_clock_was_set(seconds):
     cache.refresh()
