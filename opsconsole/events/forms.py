@@ -119,6 +119,8 @@ class SubscriptionForm(ConfigurationForm):
         secret, stored = self.cleaned_data["secret"], self.instance.encrypted_secret
         if secret and not signing.is_secret(secret):
             raise forms.ValidationError(_("A signing secret is whsec_ and then 24 to 64 random bytes in Base64."))
+        if secret and signing.is_retired(self.instance, secret):
+            raise forms.ValidationError(_("This secret was replaced by a rotation. Give the current one, or none."))
         return "" if stored and secret == decrypted(stored) else secret
 
     def clean_redis_env(self) -> str:

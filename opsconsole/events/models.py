@@ -27,6 +27,7 @@ class Subscription(models.Model):
     max_length = models.IntegerField(_("most entries in the stream"), default=100_000, validators=between(1, 10**7))
     encrypted_secret = models.TextField(blank=True, editable=False)
     encrypted_old_secret = models.TextField(blank=True, editable=False)
+    retired_secrets = ArrayField(models.TextField(), default=list, editable=False)  # rotated away; keyed hashes
     old_secret_until = models.DateTimeField(null=True, editable=False)
 
     class Meta:

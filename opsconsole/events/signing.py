@@ -6,6 +6,7 @@ import secrets
 from datetime import datetime, timedelta
 
 from audit.entries import Actor, record
+from opsconsole import config
 from opsconsole.people import revocations
 from opsconsole.people.configuring import take_turn
 from opsconsole.store import clock
@@ -53,11 +54,21 @@ def rotate(name: str, actor: Actor, *, overlap: bool) -> str:
     with Change() as change:
         take_turn()
         subscription = Subscription.objects.get(name=name, kind=Subscription.Kind.WEBHOOK)
+        subscription.retired_secrets.append(_hashed(decrypted(subscription.encrypted_secret)))
         replace_secret(subscription, secret := new_secret(), overlap=overlap)
         subscription.save()
         record(change, actor, "subscription.rotated", details={"name": name, "overlap": overlap})
         revocations.announce(change)
     return secret
+
+
+def is_retired(subscription: Subscription, secret: str) -> bool:
+    """It may have been rotated away because it had leaked."""
+    return _hashed(secret) in subscription.retired_secrets
+
+
+def _hashed(secret: str) -> str:
+    return hmac.digest(config.key("retired secrets"), _key(secret), "sha256").hex()
 
 
 def _key(secret: str) -> bytes:

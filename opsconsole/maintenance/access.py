@@ -24,7 +24,7 @@ type Access = dict[str, Json]  # by `name_of`
 
 INACTIVE = {"is_active": False}
 # Secrets, and an address, which may have been changed so that the old one could be erased.
-UNAUDITED = ("password", "totp_secret", "recovery_codes", "sso_subject", "encrypted_secret", "email")
+UNAUDITED = ("password", "totp_secret", "recovery_codes", "sso_subject", "encrypted_secret", "retired_secrets", "email")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ HOLDERS = [
     Holder(Agent, terms=("sponsor",), lists=("tools",), links={"groups": "name", "acts_for": "pk"}),
     Holder(Delegation, terms=("manager", "delegate", "first_day", "last_day")),
     Holder(Source, carried=("secret_env", "encrypted_secret")),
-    Holder(Subscription, carried=("encrypted_secret",)),
+    Holder(Subscription, carried=("encrypted_secret", "retired_secrets")),
     Holder(Channel, terms=("encrypted_url",)),
 ]
 

@@ -220,6 +220,16 @@ def test_events_wait_while_their_destination_is_paused(office, subscribe, receiv
     assert types(verified(receiver.requests)) == LIFE
 
 
+def test_apply_does_not_bring_back_a_secret_that_was_rotated_away(office, subscribe, receiver):
+    subscribe()
+    new = signing.rotate("ledger", COMMAND_LINE, overlap=False)
+    with pytest.raises(Refusal, match="replaced by a rotation"):
+        subscribe()
+    assert subscribe(secret_env=None) == []
+    office.work(office.propose())
+    assert verified(receiver.requests, new)
+
+
 def test_a_replication_slot_reads_the_events_and_the_table_stays_empty(office, subscribe):
     subscribe(kind="table")
     with connection.cursor() as cursor:
