@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections import Counter, defaultdict, deque
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import uvloop
@@ -13,7 +14,7 @@ from django.db import connection
 
 from opsconsole.store import cache, clock
 
-from . import breaker, messages, pulse, settling
+from . import breaker, messages, pulse, settling, summaries
 from .breaker import Probe
 from .destinations import configured, destinations
 from .models import Breaker, Destination, Message
@@ -105,7 +106,10 @@ class Dispatcher:
     def _count_for_breakers(self, ended: list[Report]) -> None:
         calls, failing = defaultdict(list), breaker.failing()
         for report in ended:
-            calls[report.message.destination].append((report.result, _kind_of_probe(report.message)))
+            result, lease_until = report.result, report.message.lease_until
+            if lease_until and lease_until < clock.now():  # what it names may have been erased since
+                result = replace(result, summary=summaries.NOT_KEPT)
+            calls[report.message.destination].append((result, _kind_of_probe(report.message)))
         for name, results in calls.items():
             if name in failing or any(result.is_outage for result, _ in results):
                 breaker.count(destinations()[name], results)

@@ -3,7 +3,8 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 from django.db import InterfaceError, OperationalError
 
@@ -103,8 +104,15 @@ def _settle(batch: list[Report]) -> None:
                 for follower in followers if report.result.outcome not in UNSENT else ():
                     follower(change, message, report)
             elif report.witnessed and report.result.outcome not in UNSENT and not _on_record(report):
-                _keep_evidence(change, report, late=True)
-                topic.settle_late(change, report.message, report.result)
+                kept = report if message or topic.keeps_late_words(change, report.message) else _wordless(report)
+                _keep_evidence(change, kept, late=True)
+                topic.settle_late(change, report.message, kept.result)
+
+
+def _wordless(report: Report) -> Report:
+    message = copy(report.message)
+    message.payload = message.payload if message.subject else {}  # an operation's names only its step
+    return Report(message, replace(report.result, summary=summaries.NOT_KEPT, reply="", http=None))
 
 
 def _unchanged(message: Message, read: Message) -> bool:
@@ -121,7 +129,7 @@ def _on_record(report: Report) -> bool:
     message = report.message
     assert message.started_at
     same_call = Attempt.objects.filter(subject=message.subject, message=message.id, started_at=message.started_at)
-    return same_call.filter(summary=report.result.summary).exists()
+    return same_call.filter(summary__in=[report.result.summary, summaries.NOT_KEPT]).exists()
 
 
 def _keep_evidence(change: Change, report: Report, *, late: bool = False) -> None:
@@ -133,7 +141,7 @@ def _keep_evidence(change: Change, report: Report, *, late: bool = False) -> Non
             subject=message.subject,
             topic=message.topic,
             destination=message.destination,
-            payload=message.payload,
+            payload=topics[message.topic].payload_to_keep(message),
             number=message.tries + 1,
             started_at=message.started_at or change.now,
             ended_at=change.now,

@@ -5,6 +5,7 @@ from opsconsole.phrases import remark
 NOT_SENT = remark("not sent: %(why)s")
 UNANSWERED = remark("sent, but no answer: %(why)s")
 LOST = remark("the worker stopped before it reported an answer")
+NOT_KEPT = remark("a late answer, whose words are not kept")
 
 TIMED_OUT = remark("timed out")
 CLOSED = remark("connection closed")

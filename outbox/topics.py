@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from opsconsole.store.change import Change
@@ -47,6 +48,14 @@ class Topic(ABC):
             messages.bury(change, message, result.summary)
         else:
             messages.retry(change, message, result)
+
+    def payload_to_keep(self, message: Message) -> dict[str, Any]:
+        """What an attempt records of it."""
+        return message.payload
+
+    def keeps_late_words(self, change: Change, message: Message) -> bool:
+        """Whether to store what a late call sent and heard, once its message is gone. It may have been erased."""
+        return False
 
     def settle_late(self, change: Change, message: Message, result: Result) -> None:  # noqa: B027
         """Hear of a call that ended after its lease. The message is as it was then, and may be gone."""

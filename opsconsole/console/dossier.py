@@ -24,7 +24,7 @@ from outbox.models import Attempt
 from . import queues, rights, timeline
 from .pages import PAGE_SIZE, page_of
 from .preview import named, previews
-from .veil import Veil, has_masks, needs_values
+from .veil import Veil, has_masks, needs_values, with_tokens
 from .wording import STATES, VERDICTS
 
 ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
@@ -57,6 +57,7 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
         "operation": operation,
         "masked": masked,
         "revealing": revealing,
+        "tokens": with_tokens(user, operation),
         "may_reveal": rights.oversees(user),
         "runs": timeline.runs(reversed(history["entries"].rows), reveal=reveal),
         "sign": STATES[operation.state],

@@ -1,4 +1,4 @@
-"""Text and values from agents and receivers, as a person can read them: nothing hidden, and no JSON."""
+"""Text and values from agents and receivers, as a person can read them: no invisible characters, and no JSON."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
+from audit import patterns
 from opsconsole.people.languages import translated
 from opsconsole.phrases import Phrase
 
@@ -39,14 +40,15 @@ def visible(text: object) -> SafeString:
 
 
 def highlighted(text: str, passage: str) -> SafeString:
-    before, found, after = text.partition(passage)
+    before, found, after = patterns.without_tokens(text).partition(passage)
     if not found:  # some of it is masked
         return visible(text)
     return format_html('<bdi>{}<mark class="oc-quoted">{}</mark>{}</bdi>', *map(marked, (before, found, after)))
 
 
 def marked(text: object) -> SafeString:
-    return mark_safe(revealed(escape(text), "<mark>{}</mark>"))
+    """All that agents and receivers write comes through here, so this is where a page loses their tokens."""
+    return mark_safe(revealed(escape(patterns.without_tokens(str(text))), "<mark>{}</mark>"))
 
 
 def label_of(name: str) -> str:

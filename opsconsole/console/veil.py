@@ -52,8 +52,21 @@ def needs_values(user: User, operation: Operation) -> bool:
     return user.pk in deciding.entitled(approval) and delegated.filter(reading.delegated_to(user)).exists()
 
 
+def with_tokens(user: User, operation: Operation) -> list[str]:
+    """The arguments and results in which a page masks a token. Who asks or decides can reveal what it covers."""
+    found: list[str] = []
+
+    def note(text: str) -> str:
+        if patterns.without_tokens(text) != text:
+            found.append(text)
+        return text
+
+    each_text([operation.plan.arguments, operation.result], note)
+    return found if found and needs_values(user, operation) else []
+
+
 def record_reveal(user: User, operation: Operation) -> None:
-    if not rights.oversees(user):
+    if not (rights.oversees(user) or with_tokens(user, operation)):
         raise Forbidden("may_not_reveal", _("Only an operator, an auditor or an admin can reveal masked values."))
     with Change() as change:
         history.record(change, change.lock(Operation, operation.id), user.actor, REVEALED, "done")

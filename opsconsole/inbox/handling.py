@@ -55,6 +55,9 @@ class Handling(Topic):
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
         return [NO_CALL] * len(batch)
 
+    def payload_to_keep(self, message: Message) -> Json:
+        return content.omitted(message.payload)
+
     def settle(self, change: Change, message: Message, result: Result) -> None:
         if result.outcome is Outcome.UNKNOWN:  # the worker died, perhaps of this very message
             super().settle(change, message, result)

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Model, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
@@ -73,8 +74,12 @@ class Columns:
     impersonal: Mapping[str, str] = field(default_factory=dict)  # codes, keyed hashes and names of configuration
 
 
+ONLY_THE_STEP = RawSQL("jsonb_strip_nulls(jsonb_build_object('leg', payload -> 'leg'))", ())
 ATTEMPTS = Copy(
-    _("Attempts and replies"), Attempt, "subject", {"payload": {}, "request": "", "summary": GONE, "reply": ""}
+    _("Attempts and replies"),
+    Attempt,
+    "subject",
+    {"payload": ONLY_THE_STEP, "request": "", "summary": GONE, "reply": ""},
 )
 MESSAGES = Copy(_("Messages"), Message, "subject", searched=("payload", "error"))
 DECISIONS = Copy(_("Reasons for decisions"), Decision, "approval__subject", {"reason": ""})
@@ -133,7 +138,7 @@ columns = [
             "console.figure": "group state",
             "contenttypes.contenttype": "app_label model",
             "events.logged": "aggregatetype aggregateid type payload",  # always empty
-            "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret",
+            "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret retired_secrets",
             "gateway.declaration": "risk",
             "inbox.receipt": "digest",
             "inbox.source": "secret_env encrypted_secret",

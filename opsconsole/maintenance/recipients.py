@@ -101,3 +101,4 @@ def _blank_remarks(operation: Operation, goes: Goes) -> None:
         GONE if goes(each) else each for each in (operation.detail, detail, progress.cancelled_by)
     )
     progress.undone_because = reason, detail
+    progress.reasons = {leg: said for leg, said in progress.reasons.items() if not goes(said)}

@@ -41,7 +41,8 @@ class Caller:
     def requester(self, on_behalf_of: str | None) -> User:
         user = user_named(on_behalf_of) if on_behalf_of else self.sponsor
         if user is None or not self._may_name(user):
-            raise Forbidden("requester_not_allowed", f"This agent may not act for {on_behalf_of!r}.")
+            # The refusal is recorded, and the name may be that of somebody who was erased.
+            raise Forbidden("requester_not_allowed", "This agent may not act for the user named in on_behalf_of.")
         return user
 
     def scope(self, requester: User | None = None) -> frozenset[str]:

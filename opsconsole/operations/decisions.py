@@ -19,7 +19,7 @@ from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
-from . import execution, gate, history, keys, planning, reminding, repeats, takeover
+from . import discretion, execution, gate, history, keys, planning, reminding, repeats, takeover
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -86,6 +86,7 @@ def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
     seen = change.read(Operation, operation_id)
     if seen is None or seen.approval_id is None:
         raise NotFound("nothing_to_decide", _("This is not waiting for a decision."))
+    reason = reason and discretion.reason_to_keep(seen, reason)
     at_the_gate = seen.state == State.AWAITING_APPROVAL
     plan = planning.replan(change, seen) if approve and at_the_gate else None
     operation = change.lock(Operation, operation_id)

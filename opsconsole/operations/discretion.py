@@ -1,18 +1,23 @@
 """Keeping marked arguments out of what is written about an operation."""
 
 import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 import msgspec
 from msgspec.structs import replace as amended
 
 from audit import patterns
 from audit.masking import each_text
-from opsconsole.marks import MASK, SECRET, STAND_IN, Redactor, mask, replaced, value_at
+from opsconsole.marks import DISTINCTIVE, MASK, SECRET, SHORTEST_SOUGHT, STAND_IN, Redactor, mask, replaced, value_at
+from opsconsole.people.directory import user_named
 from opsconsole.phrases import phrase
-from opsconsole.tools import Conflict, Json, Mail, Plan, Step, Tool
+from opsconsole.tools import Conflict, Json, Mail, Plan, Refusal, Step, Tool
 from outbox.destinations import decrypted, encrypted
 from outbox.network import Network
 from outbox.outcomes import Result
@@ -23,6 +28,7 @@ from .models import Operation
 from .placeholders import names_in
 from .proposals import Proposal
 
+UNDO = "undo_operation"
 ARGUMENTS = ("arguments", "before", "after")
 # Details that people, agents and receivers write. The others are the console's own words.
 FREE_TEXT = ("key", "rationale", "context", "note", "detail", "saw", "result", "reply", "reason")
@@ -91,16 +97,54 @@ def _for_staff(step: Step, plan: Plan) -> Step:
 
 def without_secrets(proposal: Proposal) -> Proposal:
     """An agent may repeat a secret in what it says about its call. The arguments themselves are left as they are."""
-    if not (redact := _finder(proposal, everything=False)):
+    redact = _finder(proposal, everything=False)
+    if not (redact or patterns.suspect(msgspec.json.encode([proposal.rationale, proposal.context]))):
         return proposal
-    context = each_text(proposal.context, redact)
-    return replace(proposal, key=redact(proposal.key), rationale=redact(proposal.rationale), context=context)
+
+    def clean(text: str) -> str:
+        return patterns.without_tokens(redact(text) if redact else text)
+
+    context = each_text(proposal.context, clean)
+    return replace(proposal, key=clean(proposal.key), rationale=clean(proposal.rationale), context=context)
 
 
-def about_refusal(proposal: Proposal, details: Json) -> Json:
+def reason_to_keep(operation: Operation, text: str) -> str:
+    """What somebody writes about an operation, without tokens and without its secrets or those of what it undoes."""
+    undone = Operation.objects.filter(pk=operation.undoes_id) if operation.undoes_id else ()
+    for each in (operation, *undone):
+        text = _without_secrets_of(each.plan, text)
+    return patterns.without_tokens(text)
+
+
+def _without_secrets_of(plan: Plan, text: str) -> str:
+    """The writer may not know them. So that a list of guesses learns nothing, a short one takes all of its shape."""
+    secrets = []
+    with suppress(Conflict):  # if they cannot be decrypted, a person must still be able to end the operation
+        secrets = [str(each) for each in sealing.secrets_of(plan).values() if not isinstance(each, bool)]
+    if not secrets:
+        return text
+    text = Redactor((each, MASK) for each in secrets if len(each) >= DISTINCTIVE)(text)
+    for short in {each for each in secrets if SHORTEST_SOUGHT <= len(each) < DISTINCTIVE}:
+        shape = "".join(r"\d" if each.isdecimal() else r"[^\W\d]" if each.isalpha() else r"\D" for each in short)
+        text = re.sub(rf"(?<![^\W_]){shape}(?![^\W_])", MASK, text)
+    return text
+
+
+def about_refusal(proposal: Proposal, refusal: Refusal) -> Json:
     """There is no operation to reveal anything for, so every marked value goes for good."""
+    details: Json = {"detail": refusal.detail}
+    if not _may_repeat_erased(proposal, refusal):
+        named = {"requester": proposal.on_behalf_of} if proposal.on_behalf_of else {}
+        details |= {"key": proposal.key, "context": proposal.context, **named}
     redact = _finder(proposal, everything=True)
     return {name: each_text(each, redact) for name, each in details.items()} if redact else details
+
+
+def _may_repeat_erased(proposal: Proposal, refusal: Refusal) -> bool:
+    """An agent that still knows an erased user or operation would bring their names back in its key and context."""
+    if refusal.code == "erased" or (proposal.on_behalf_of and not user_named(proposal.on_behalf_of)):
+        return True
+    return "operation" in refusal.extra and Operation.objects.filter(pk=refusal.extra["operation"], digest="").exists()
 
 
 def masked_details(operation: Operation, details: Json) -> Json | None:
@@ -155,8 +199,12 @@ def _in_values(value: Any, redact: Callable[[str], str]) -> Any:
     return [_in_values(each, redact) for each in value] if isinstance(value, list) else each_text(value, redact)
 
 
-def _finder(proposal: Proposal, *, everything: bool) -> Redactor | None:
+def _finder(proposal: Proposal, *, everything: bool) -> Callable[[str], str] | None:
     name, arguments = registry.respelled(proposal.tool, proposal.arguments)
+    if name == UNDO:
+        with suppress(ValueError, Operation.DoesNotExist):
+            original = Operation.objects.get(pk=UUID(str(arguments.get("operation"))))
+            return partial(_without_secrets_of, original.plan)
     tool = registry.find(name)
     if not (tool and tool.marks):
         return None

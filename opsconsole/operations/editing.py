@@ -122,6 +122,7 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
     discretion.keep_masking(operation, operation)
     planning.show(operation, plan)
     change.save(operation, *planning.SHOWN, "seed")
+    note = discretion.reason_to_keep(operation, note)
     details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}
     history.record(change, operation, edit.user.actor, EDITED, "edited", **details)
     if repeated:

@@ -7,7 +7,7 @@ from audit.entries import WORKER
 from opsconsole.phrases import remark
 from opsconsole.store import rows
 from opsconsole.store.change import Change
-from opsconsole.tools import Refusal
+from opsconsole.tools import Mail, Refusal
 from outbox import messages, tracing
 from outbox.destinations import destinations
 from outbox.models import Message
@@ -60,6 +60,14 @@ class LegTopic(Topic):
 
     def lock(self, change: Change, batch: list[Message]) -> None:
         change.lock_all(Operation, [message.subject for message in batch])
+
+    def keeps_late_words(self, change: Change, message: Message) -> bool:
+        """A mail to staff names its recipients, and one of them can be erased while the operation stays."""
+        operation = change.lock(Operation, message.subject)
+        if operation.erased:
+            return False
+        request = operation.step_of(message.payload["leg"]).request
+        return not (isinstance(request, Mail) and request.to_staff)
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         operation = change.lock(Operation, message.subject)

@@ -83,8 +83,7 @@ def propose(asker: Caller | User, proposal: Proposal) -> Answer:
             elif "key_taken_once" not in str(error):
                 raise
         except Refusal as refusal:
-            said = {"key": proposal.key, "context": proposal.context, "detail": refusal.detail}
-            record_refusal(asker, refusal, tool=proposal.tool, **discretion.about_refusal(proposal, said))
+            record_refusal(asker, refusal, tool=proposal.tool, **discretion.about_refusal(proposal, refusal))
             raise
     raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
 
@@ -214,7 +213,8 @@ def _derived_keys(request: Request, requester: User, search: Search) -> dict[str
 def _replay(change: Change, request: Request) -> Answer:
     key, named = request.slot.holder, request.proposal.on_behalf_of
     assert key
-    if key.fingerprint != request.fingerprint or (named and named != user_by_id(key.user_id).username):
+    for_another = named and user_by_id(key.user_id).username not in (named, f"erased:{key.user_id}")
+    if key.fingerprint != request.fingerprint or for_another:
         detail = f"This key belongs to operation {key.operation_id}, which has other content. Use a new key."
         raise Invalid("key_reused", detail, operation=str(key.operation_id))
     operation = change.lock(Operation, key.operation_id)

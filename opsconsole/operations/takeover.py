@@ -17,7 +17,7 @@ from opsconsole.tools import Conflict, Forbidden, Invalid, Risk
 from outbox import messages
 from outbox.models import Message
 
-from . import calls, execution, gate, history, planning, policy
+from . import calls, discretion, execution, gate, history, planning, policy
 from .models import Operation
 from .progress import Fate
 from .proposals import check_json
@@ -75,7 +75,7 @@ def resolve(operation_id: UUID, user: User, verdict: Verdict, reason: str, *, se
         operation = change.lock(Operation, operation_id)
         if seen != situation(operation) or verdict not in verdicts_for(operation):
             raise Conflict("changed", _("This has changed since you opened it. Nothing was decided: read it again."))
-        step = operation.progress.current
+        step, reason = operation.progress.current, discretion.reason_to_keep(operation, reason)
         operation.owner_id = user.pk
         history.record(change, operation, user.actor, f"takeover.{verdict}", verdict, step=step, note=reason)
         if verdict is Verdict.SEEN:

@@ -13,7 +13,7 @@ from opsconsole.phrases import phrase, recalled
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
 
-from . import calls, execution, registry
+from . import calls, discretion, execution, registry
 from .models import Operation
 from .placeholders import Unfillable, as_text
 from .progress import undo_leg
@@ -21,7 +21,7 @@ from .states import State
 
 
 class Undo(Tool):
-    name = "undo_operation"
+    name = discretion.UNDO
     description = (
         "Undo a completed operation: each of its steps is answered by its undo, last first. A person approves."
     )
@@ -55,9 +55,10 @@ class Undo(Tool):
             raise _unknown(id)
         with writing_for(None):
             title = gettext("Undo: %(title)s") % {"title": original.title}
+        reason = discretion.reason_to_keep(original, call.arguments["reason"])
         return Plan(
             title=title,
-            arguments=call.arguments,
+            arguments=call.arguments | {"reason": reason},
             risk=Risk.HIGH if original.risk == Risk.HIGH else Risk.MEDIUM,
             group=group,
             approvals=original.plan.approvals,
@@ -65,7 +66,7 @@ class Undo(Tool):
             business_key=(str(id),),
             facts=(
                 Fact(gettext_noop("Undoes"), original.title),
-                Fact(gettext_noop("Reason"), call.arguments["reason"], claimed=True),
+                Fact(gettext_noop("Reason"), reason, claimed=True),
                 *(
                     Fact(gettext_noop("Sends"), _describe(original, step), private=bool(original.plan.private))
                     for step in reversed(original.plan.steps)

@@ -22,7 +22,7 @@ from audit.models import Entry
 from opsconsole.gateway.schemas import read_schema
 from opsconsole.launcher.postgres import programs
 from opsconsole.maintenance import holding, previewing
-from opsconsole.operations import calls, editing, registry, takeover
+from opsconsole.operations import calls, decisions, editing, registry, takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.conditions import Values
 from opsconsole.operations.models import Key, Operation
@@ -37,6 +37,7 @@ from tests.receiver import answer, drop
 
 CORE = "Zx9plantedQ7"
 SECRET, NAME, SALARY = f'{CORE}/ş&"+ {CORE}', "Şükriye Örnekoğlu", 987654
+TOKEN = "ghp_" + "a1B2" * 9
 IBAN = "TR330006100519786457841326"
 ARGUMENTS = {"desk": "D-1", "person": {"name": NAME, "salary": SALARY}, "logins": [{"password": SECRET}]}
 
@@ -143,6 +144,49 @@ def test_an_undo_sends_the_secret_and_does_not_show_it(office, receiver, hire, a
     assert office.work(office.approve(undo)).state == "completed"
     assert (receiver.effects[-1].path, receiver.effects[-1].json) == ("/dismiss", ARGUMENTS)
     assert CORE not in dump()
+
+
+def test_no_reason_keeps_a_secret_of_the_operation_that_it_is_about(office, hire, client_of):
+    declare(path="/hire", undo={"path": "/dismiss"})
+    done, told = office.work(office.approve(hire())), f"The password {SECRET} was wrong"
+    asked, said = {"operation": str(done.id), "reason": told}, {"rationale": told, "context": {"heard": told}}
+    with pytest.raises(Invalid):
+        office.propose("undo_operation", asked | {"extra": 1}, told, **said)
+    office.reject(hire(desk="D-2"), told)
+    undo = office.propose("undo_operation", asked, told, **said)
+    assert "The password •••• was wrong" in client_of(office.manager).get(undo.get_absolute_url()).text
+    decisions.decide(undo.id, office.manager, undo.digest, approve=True, reason=told)
+    stuck = office.approve(hire(desk="D-3"))
+    takeover.resolve(stuck.id, office.operator, takeover.Verdict.ABANDON, told, seen=takeover.situation(stuck))
+    assert office.work(undo).state == "completed" and CORE not in dump()
+
+
+def test_guesses_in_a_reason_do_not_single_out_a_short_secret(office, hire):
+    declare(path="/hire", undo={"path": "/dismiss"})
+    done = office.work(office.approve(hire(logins=[{"password": "4711"}])))
+    undo = office.propose("undo_operation", {"operation": str(done.id), "reason": "Is it 4710, 4711 or 47112?"})
+    assert undo.plan.arguments["reason"] == "Is it ••••, •••• or 47112?"
+
+
+def test_a_token_that_an_agent_or_an_approver_mentions_is_not_stored(office):
+    office.offer(risk="medium")
+    operation = office.propose(rationale=f"I used\n{TOKEN}", context={"headers": [f"Bearer {TOKEN}"]})
+    assert office.reject(operation, f"Revoke {TOKEN}").rationale == "I used\n••••"
+    assert TOKEN not in dump()
+
+
+def test_a_token_in_an_argument_is_sent_and_is_shown_only_when_revealed(office, receiver, auditor, client_of):
+    office.offer(step(), risk="medium")
+    operation = office.propose(arguments={"invoice": f"A-1 {TOKEN}"})
+    Operation.objects.update(rationale=f"I used {TOKEN}x")  # as the first release stored it
+    url, manager = operation.get_absolute_url(), client_of(office.manager)
+    for each in (url, "/approvals/", "/operations/", f"{reverse('bulk')}?item={operation.id}"):
+        assert "A-1" in (page := manager.get(each).text) and TOKEN not in page
+    assert "looks like an access token" in manager.get(url).text
+    assert [client_of(each).post(f"{url}reveal/").text.count(TOKEN) for each in (office.manager, auditor)] == [1, 0]
+    assert actions(operation).count("values.revealed") == 2
+    office.work(office.approve(operation))
+    assert receiver.effects[0].json["invoice"] == f"A-1 {TOKEN}"
 
 
 def test_a_rule_about_a_secret_applies_since_it_cannot_be_compared(hire):

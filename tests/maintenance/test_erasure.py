@@ -2,7 +2,6 @@ import io
 import json
 import logging
 import re
-import subprocess
 from datetime import timedelta
 from typing import Annotated
 
@@ -18,11 +17,10 @@ from django.utils import timezone
 from audit import erasing as erasing_entries
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
-from opsconsole.launcher.download import programs
 from opsconsole.legalops.models import Contract, RenewalDecision, Service, Task, Upload
 from opsconsole.legalops.notices import serving
 from opsconsole.legalops.uploads import keeping
-from opsconsole.maintenance import applying, copies, erasing, holding, naming, previewing, retention
+from opsconsole.maintenance import applying, copies, erasing, holding, naming, retention
 from opsconsole.maintenance.models import Erasure
 from opsconsole.maintenance.scopes import Scope
 from opsconsole.operations import editing
@@ -31,35 +29,17 @@ from opsconsole.people.models import User
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid, Personal, Refusal
-from outbox.models import Breaker
+from outbox import messages, settling
+from outbox.models import Attempt, Breaker
+from outbox.outcomes import Outcome, Result
+from tests.erasure import NAME, SURNAME, erase, lines_with, signed_in
 from tests.office import GROUP, Pay, fresh, later, step
 from tests.receiver import answer
-
-NAME, SURNAME = "Işıl Zorluoğlan", "Zorluo"
 
 
 def command(*arguments):
     call_command(*arguments, stdout=(out := io.StringIO()))
     return out.getvalue()
-
-
-def erase(kind, target):
-    return previewing.confirm(COMMAND_LINE, kind, str(target), previewing.preview(kind, str(target)).code, "Case 12")
-
-
-def dump():
-    at = connection.settings_dict
-    address = f"host={at['HOST']} port={at['PORT']} user={at['USER']} password={at['PASSWORD']} dbname={at['NAME']}"
-    return subprocess.run([programs() / "pg_dump", address], capture_output=True, check=True, encoding="utf-8").stdout
-
-
-def lines_with(word):
-    return [line for line in dump().splitlines() if word.lower() in line.lower()]
-
-
-def signed_in(user):
-    (client := Client()).force_login(user)
-    return client
 
 
 @pytest.fixture
@@ -176,6 +156,68 @@ def test_a_retry_after_erasure_has_no_second_effect_and_brings_nothing_back(offi
     assert Operation.objects.count() == 1 and lines_with(SURNAME) == []
     with pytest.raises(Conflict, match="erased"):
         office.propose("undo_operation", {"operation": str(operation.id), "reason": "Twice"})
+
+
+@pytest.mark.parametrize("outcome", [Outcome.APPLIED, Outcome.UNKNOWN])
+def test_a_late_answer_brings_nothing_back(office, billing, outcome):
+    office.destination(billing.url, breaker_failures=1)
+    office.offer(step())
+    operation = office.propose(arguments={"invoice": NAME})
+    [call] = messages.claim({"billing": 1}, timezone.now())
+    with later(minutes=1):
+        office.resolve(office.work(operation), "abandon")
+        erase("text", NAME)
+        answered = Result(outcome, f"HTTP 200: {NAME}", reply=json.dumps({"payee": NAME}, ensure_ascii=False))
+        for _ in range(2):  # as after a connection that broke at the commit
+            settling.settle([settling.Report(call, answered, f"POST /charge/{NAME}")])
+    assert lines_with(SURNAME) == [] and Attempt.objects.get(late=True).outcome == outcome
+    assert bool(fresh(operation).alert) == (outcome is Outcome.APPLIED)
+    assert signed_in(office.operator).get(operation.get_absolute_url()).status_code == 200
+
+
+def test_a_late_answer_to_a_notification_brings_no_address_back(office, mail):
+    leaver = office.user(SURNAME.lower())
+    with Change() as change:
+        messages.enqueue(change, "notification", "mail", {"to": leaver.email, "subject": "News", "text": "News"})
+    [call] = messages.claim({"mail": 1}, timezone.now())
+    with later(minutes=2):
+        office.work_for(rounds=1, minutes=5)
+        User.objects.filter(pk=leaver.pk).update(is_active=False)
+        erase("user", leaver.username)
+        settling.settle([settling.Report(call, Result(Outcome.APPLIED, "250"), f"mail to {leaver.email}")])
+    assert Attempt.objects.filter(late=True).exists() and lines_with(SURNAME) == []
+
+
+def test_a_refused_retry_brings_nothing_back(office):
+    office.offer()
+    office.agent.acts_for.add(leaver := office.user(SURNAME.lower(), member_of=[GROUP]))
+    asked = {"arguments": {"invoice": "A-1"}, "on_behalf_of": leaver.username}
+    first = {"key": f"for {leaver.username}", "context": {"user": leaver.username}}
+    operation = office.propose(**asked, **first)
+    User.objects.filter(pk=leaver.pk).update(is_active=False)
+    erase("user", leaver.username)
+    again = office.ask(**asked, **first)
+    assert (again.replayed, again.operation.id) == (True, operation.id)
+    for refused in (asked, first):  # under a new key, and with other arguments
+        with pytest.raises(Refusal):
+            office.propose(**refused)
+    assert lines_with(SURNAME) == []
+
+
+def test_a_timeline_tells_approvers_and_steps_apart_after_an_erasure(office, billing):
+    office.offer(step(), step("book"), risk="high", approvals=2)
+    second = office.user("second-manager", manages=[GROUP])
+    operation = office.work(office.approve(office.approve(office.propose(arguments={"invoice": NAME})), second))
+    erase("text", NAME)
+    reader = signed_in(office.user("auditor", roles=["auditor"]))
+    for url in (operation.get_absolute_url(), f"/audit/report/?operation={operation.id}", "/admin/audit/entry/"):
+        page = reader.get(url).text
+        assert "legal-manager approved it" in page and "second-manager approved it" in page
+        assert "Attempt 1 to send “charge”" in page and "Attempt 1 to send “book”" in page
+        assert "2 times" not in page and "(erased)" not in page
+    Attempt.objects.update(payload={})  # as the first release erased them
+    page = reader.get(operation.get_absolute_url()).text
+    assert page.count("<strong><bdi>An attempt to send") == 2 and "2 times" not in page
 
 
 def test_a_user_is_erased_and_what_they_approved_stays(office, billing, mail):
