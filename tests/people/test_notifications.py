@@ -249,7 +249,7 @@ def test_failed_probes_neither_move_an_operation_nor_notify_again(office, receiv
     receiver.script("/charge", *[drop(apply=False) if recovery == "resend" else answer(429)] * 5)
     operation = office.work(office.propose())
     before = len(actions(operation))
-    operation = office.work_for(operation, minutes=3, rounds=3)
+    operation = office.work_for(operation, minutes=9, rounds=3)
     assert (operation.reason, Breaker.objects.get().state) == ("breaker_open", "open")
     assert actions(operation)[before:] == ["step.attempted"] * 3
     assert kinds(office.clerk) == ["waiting"]
