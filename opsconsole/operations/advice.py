@@ -5,6 +5,7 @@ from django.utils import translation
 from opsconsole.people.notifications import operation_url
 from opsconsole.tools import Json
 
+from .joiners import without_names
 from .models import Operation
 from .states import State
 
@@ -41,7 +42,7 @@ def for_agent(operation: Operation) -> Json:
     explanation = ""
     if operation.reason:
         with translation.override(None):
-            explanation = operation.explanation
+            explanation = without_names(operation).explanation
     cancelling = "It will be cancelled once the call under way is settled." if operation.cancellation_waits else ""
     edited = EDITED.format(", ".join(operation.progress.edited)) if operation.progress.edited else ""
     erased = ERASED if operation.erased else ""

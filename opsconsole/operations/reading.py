@@ -40,9 +40,14 @@ def by_key(caller: Caller, key: str) -> Operation | None:
 
 
 def visible_to(user: User) -> QuerySet[Operation]:
+    return visible_by_role(user) | Operation.objects.filter(interested__contains=[user.pk])
+
+
+def visible_by_role(user: User) -> QuerySet[Operation]:
+    """What the user may read without having asked for it."""
     if user.reads_everything or user.is_operator:
         return Operation.objects.all()
-    return Operation.objects.filter(Q(group__in=user.sees) | Q(interested__contains=[user.pk]) | delegated_to(user))
+    return Operation.objects.filter(Q(group__in=user.sees) | delegated_to(user))
 
 
 def delegated_to(user: User) -> Q:

@@ -13,6 +13,7 @@ from audit import patterns
 from audit.masking import each_text
 from opsconsole.console import legible, timeline, veil
 from opsconsole.console.wording import SIGNS, Sign
+from opsconsole.operations import joiners
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import clock
@@ -29,6 +30,7 @@ register.filter("day", languages.day)
 register.filter("from_catalogue", _)
 register.filter("reply", legible.reply)
 register.filter("veiled", veil.veiled_payload)
+register.filter("only_joined", joiners.only_joined)
 register.filter("leg_name", timeline.leg_name)
 
 

@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from approvals.models import Decision
-from opsconsole.operations import reading
+from opsconsole.operations import joiners, reading
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.operations.models.operation import RISKS
 from opsconsole.operations.states import OPEN, State
@@ -105,5 +105,7 @@ def operations(request: HttpRequest) -> HttpResponse:
     elif not as_id(words) and filters.chosen.get("state") not in OPEN:  # no index would help
         stretch, older = stretch_of(Operation.objects.all(), as_id(request.GET.get("before", "")))
         visible = visible.filter(stretch)
+    if words and Agent.objects.filter(name=words).exists():
+        visible = visible.filter(~Q(agent__name=words) | joiners.may_know_proposer(user_of(request)))
     page = page_of(request, queues.listed(filters.narrow(visible)).order_by("-id"))
     return show(request, "operations", str(_("Operations")), filters=filters, page=page, older=older)

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
-from opsconsole.operations import cancelling, decisions, proposing, reading, takeover, undoing
+from opsconsole.operations import cancelling, decisions, joiners, proposing, reading, takeover, undoing
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json, read_proposal
 from opsconsole.people.admin_access import user_of
@@ -20,6 +20,7 @@ from opsconsole.tools import Forbidden, Invalid, Refusal
 from .. import rights, veil
 from ..dossier import dossier
 from ..pages import onward, show
+from ..timeline import Event
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -45,9 +46,24 @@ def show_operation(
     request: HttpRequest, id: UUID, refusal: Refusal | None = None, *, revealing: bool = False
 ) -> HttpResponse:
     cache.refresh()
-    visible = reading.visible_to(user_of(request)).select_related("agent", "requester", "approval", "owner", "undoes")
-    shown = dossier(request, get_object_or_404(visible, pk=id), revealing=revealing)
+    user = user_of(request)
+    visible = reading.visible_to(user).select_related("agent", "requester", "approval", "owner", "undoes")
+    operation = get_object_or_404(visible, pk=id)
+    shown = dossier(request, operation, revealing=revealing)
+    if joiners.only_joined(user, operation):
+        shown["operation"] = joiners.without_names(shown["operation"])
+        return show(request, "joined_operation", _("Operation"), refusal, **shown)
+    if joiners.is_outsider(user, operation):
+        runs = ([each for each in run if not _is_by_a_joiner(each, operation)] for run in shown["runs"])
+        shown["runs"] = list(filter(None, runs))
     return show(request, "operation", _("Operation"), refusal, **shown)
+
+
+def _is_by_a_joiner(event: Event, operation: Operation) -> bool:
+    if event.entry.action == "proposal.duplicate":
+        return event.facts.get("requester") != operation.requester.username
+    proposer = operation.agent.name if operation.agent else operation.requester.username
+    return event.entry.action == "proposal.replayed" and event.facts.get("by") != proposer
 
 
 @require_POST
