@@ -38,7 +38,7 @@ approver_group = "Finance"
 business_key = ["invoice"]
 schema.type = "object"
 schema.required = ["invoice", "amount"]
-schema.properties = { invoice = { type = "string" }, amount = { type = "string" } }
+schema.properties = { invoice = { type = "string" }, amount = { type = "string" }, clause = { type = "string" } }
 
 [[tools.steps]]
 name = "charge"

@@ -200,6 +200,7 @@ class Tool(ABC):
     Arguments: type[pydantic.BaseModel]
     spellings: Mapping[str, Mapping[str, str]] = {}  # another name for the tool: its argument names, to ours
     repeatable = False  # whether the same arguments twice are two intentions
+    lookalike_key: tuple[str, ...] = ()  # arguments; a call that is alike in all of them to another goes to a person
     transactional = True  # whether `plan` needs a transaction to lock rows in
     additive = False  # whether it only adds, and never changes or removes what is there
     reversible = False  # whether `undo` answers `apply`
@@ -222,6 +223,15 @@ class Tool(ABC):
     @abstractmethod
     def plan(self, call: Call) -> Plan:
         """Check the call and say what it would do, or raise a `Refusal`. Lock what it relies on; write nothing."""
+
+    def key_arguments(self, plan: Plan) -> tuple[str, ...]:
+        """The arguments that the plan's business key consists of, in its order. Empty if it is anything else."""
+        matches = [[name for name, value in plan.arguments.items() if value == part] for part in plan.business_key]
+        return tuple(names[0] for names in matches) if all(len(names) == 1 for names in matches) else ()
+
+    def is_same(self, plan: Plan, earlier: Plan) -> bool:
+        """Whether two plans with one business key are surely about one thing. If not, a person decides."""
+        return True
 
     def apply(self, run: Run) -> Json:
         """Make the change that `Plan.effect` describes, inside the operation's transaction, and return its result."""

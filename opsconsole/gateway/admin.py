@@ -126,7 +126,7 @@ class ToolAdmin(ConfigurationAdmin):
     fieldsets = [
         (None, {"fields": ["name", "description", "is_active", "version"]}),
         (_("Approval"), {"fields": ["risk", "approver_group", "approvals", "title", "subject"]}),
-        (_("Duplicates"), {"fields": ["business_key", "repeatable"]}),
+        (_("Duplicates"), {"fields": ["business_key", "lookalike_key", "repeatable"]}),
         (_("Definition"), {"fields": ["schema", "steps", "errors_have_no_effect"]}),
     ]
 

@@ -1,27 +1,24 @@
 """Tools that are declared, not written."""
 
 import json
-import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from audit import patterns
 from opsconsole.complaints import Complaint
 from opsconsole.marks import Marks
-from opsconsole.operations.placeholders import Unfillable, fill_body, fill_path, names_in
+from opsconsole.operations.placeholders import Unfillable, fill_body
 from opsconsole.phrases import phrase, remark
 from opsconsole.tools import Call, Conflict, InvalidArguments, Json, Mcp, Plan, Risk, Run, Step, Tool
 
+from .argument_names import ArgumentNames
 from .models import Declaration
 from .schemas import Schema, as_label, in_words
-from .steps import calls_of, read_steps
+from .steps import read_steps
 
 HELD = remark("its server has changed the tool, which is held")
 CHANGED = remark("the tool has changed since it was approved")
-LONGEST_PATH = 8000  # what common servers take
 LONGEST_TITLE = 200
-KNOWN_LATER = re.compile(r"\{(key|result(\.[^.{}]+)+)\}")
 
 
 def offered() -> dict[str, Tool]:
@@ -40,6 +37,7 @@ class DeclaredTool(Tool):
         self._row = row
         self.name, self.description = row.name, row.description
         self.version, self.repeatable = str(row.version), row.repeatable
+        self.lookalike_key = tuple(row.lookalike_key)
 
     def schema(self) -> Json:
         return json.loads(self._row.schema)
@@ -49,15 +47,11 @@ class DeclaredTool(Tool):
         return self._schema.marks
 
     def validate(self, arguments: Json) -> Json:
+        if not self._row.takes_unnamed and (unnamed := self._names.complaints(arguments)):
+            raise InvalidArguments(*unnamed, *self._schema.complaints(self._schema.completed(arguments, self.schema())))
         arguments = self._schema.validate(arguments)
-        paths, bodies = self._templates
         try:
-            fill_body(bodies, values := {"arguments": arguments})
-            for path in paths:
-                if len(fill_path(path, values)) > LONGEST_PATH:
-                    raise Unfillable(
-                        phrase("%(names)s is too long to stand in a path", names=", ".join(names_in(path)))
-                    )
+            fill_body(self._row.title, {"arguments": arguments})
         except Unfillable as error:
             raise InvalidArguments(Complaint("", error.args[0])) from None
         return arguments
@@ -95,12 +89,8 @@ class DeclaredTool(Tool):
         return read_steps(json.loads(self._row.steps))
 
     @cached_property
-    def _templates(self) -> tuple[list[str], list[Any]]:
-        """The paths and bodies that arguments go into. A proposal that cannot fill them must not reach an approver."""
-        calls = list(calls_of(self._steps))
-        paths = [_early(path) for step, request in calls for path in (request.path, step.lookup_path)]
-        bodies = [self._row.title, *(_early(request.body) for _step, request in calls)]
-        return [path for path in paths if any(names_in(path))], bodies
+    def _names(self) -> ArgumentNames:
+        return ArgumentNames(self.schema())
 
 
 class McpTool(DeclaredTool):
@@ -127,15 +117,6 @@ class McpTool(DeclaredTool):
         assert server
         call = Mcp(server.path, tool=row.remote_name, fingerprint=json.loads(row.accepted)["fingerprint"])
         return (Step("call", server.pk, call, refused_when="body.isError" if row.errors_have_no_effect else ""),)
-
-
-def _early(template: Any) -> Any:
-    """With a stand-in for each value that is known only once the operation runs."""
-    if isinstance(template, dict):
-        return {name: _early(each) for name, each in template.items()}
-    if isinstance(template, list):
-        return [_early(each) for each in template]
-    return KNOWN_LATER.sub(" ", template) if isinstance(template, str) else template
 
 
 def _short(text: str) -> str:

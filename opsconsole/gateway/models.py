@@ -56,12 +56,15 @@ class Declaration(models.Model):
     )
     approvals = models.IntegerField(_("approvals"), default=1, validators=between(1, 10))
     business_key = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("business key"))
+    lookalike_key = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("look-alike key"))
     repeatable = models.BooleanField(_("repeatable"), default=False)
     title = models.CharField(_("title"), max_length=200, blank=True)
     subject = models.CharField(_("subject"), max_length=200, blank=True)
     # JSON kept as text: jsonb would reorder the properties, and approvers read them in the order given.
     schema = models.TextField(_("schema"))
     steps = models.TextField(_("steps"))
+    # Set on tools that were stored by version 0.1.0, where a schema that was silent about other arguments took them.
+    takes_unnamed = models.BooleanField(default=False, editable=False)
     # A tool of an MCP server has these in place of steps.
     server = models.ForeignKey(McpServer, models.PROTECT, null=True, editable=False, related_name="declarations")
     errors_have_no_effect = models.BooleanField(_("errors have no effect"), default=False)

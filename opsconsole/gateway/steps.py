@@ -9,10 +9,11 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from opsconsole.operations.placeholders import PLACEHOLDER, names_in
+from opsconsole.operations.plan_checks import about_step, step_problems
 from opsconsole.spelling import suggestion
 from opsconsole.tools import MAIL, Http, Recovery, Step
 from outbox.models import Destination, header_validator, name_validator
-from outbox.reply_rules import EXPRESSIONS, rule_problems
+from outbox.reply_rules import EXPRESSIONS
 
 MOST_STEPS = 20
 PATH = re.compile(r"/[!\"$-z|~]*")  # printable ASCII without # or braces
@@ -75,17 +76,15 @@ def _in_words(fault: Mapping[str, Any]) -> str:
 
 def check_steps(steps: tuple[Step, ...], arguments: Collection[str]) -> None:
     """Refuse what could not be sent. `arguments` are the names that the schema declares."""
-    done: list[str] = []
     for step in steps:
         if not cast(re.Pattern[str], name_validator.regex).search(step.name):
             raise _wrong(step.name, "name", name_validator.message)
-        if step.name in done:
-            raise _wrong(step.name, "name", _("Two steps have this name."))
-        for key, problem in _problems(step, arguments, done):
+        for key, problem in _problems(step, arguments):
             raise _wrong(step.name, key, problem)
-        done.append(step.name)
-        for key, problem in _problems(step.undo, arguments, done) if step.undo else ():
+        for key, problem in _problems(step.undo, arguments) if step.undo else ():
             raise _wrong(step.name, f"undo.{key}", problem)
+    for problem in step_problems(steps):
+        raise ValidationError(problem)
 
 
 def calls_of(steps: tuple[Step, ...]) -> Iterator[tuple[Step, Http]]:
@@ -110,7 +109,7 @@ def misspelt_placeholders(template: Any) -> Iterator[str]:
             yield from misspelt_placeholders(each)
 
 
-def _problems(step: Step, arguments: Collection[str], done: Collection[str]) -> Iterator[tuple[str, str]]:
+def _problems(step: Step, arguments: Collection[str]) -> Iterator[tuple[str, str]]:
     request, destination = step.request, Destination.objects.filter(name=step.destination).first()
     assert isinstance(request, Http)
     if step.destination == MAIL:
@@ -123,14 +122,11 @@ def _problems(step: Step, arguments: Collection[str], done: Collection[str]) -> 
         yield "key_header", problem
     if request.method == "GET" and request.body is not None:
         yield "body", _("A GET has no body.")
-    yield from rule_problems(step)
     paths = {"path": request.path}
-    if step.recovery is Recovery.LOOKUP:
+    if step.lookup_path:
         paths["lookup_path"] = step.lookup_path
-        if "key" not in names_in(step.lookup_path):
-            yield "lookup_path", _("Recovery by lookup needs a lookup_path with {key} in it.")
     for key, template in (paths | {"body": request.body}).items():
-        for problem in _placeholder_problems(template, arguments, done):
+        for problem in _placeholder_problems(template, arguments):
             yield key, problem
     for key, path in paths.items():
         if not PATH.fullmatch(PLACEHOLDER.sub("x", path)):
@@ -139,16 +135,14 @@ def _problems(step: Step, arguments: Collection[str], done: Collection[str]) -> 
             yield key, _("A path takes single arguments: write {arguments.NAME}.")
 
 
-def _placeholder_problems(template: Any, arguments: Collection[str], done: Collection[str]) -> Iterator[str]:
+def _placeholder_problems(template: Any, arguments: Collection[str]) -> Iterator[str]:
     for written in misspelt_placeholders(template):
         yield _("%s is not a placeholder. Use {key}, {arguments.NAME} or {result.STEP.NAME}.") % written
     for name in names_in(template):
         source, *parts = name.split(".")
         if source == "arguments" and parts and parts[0] not in arguments:
             yield _("{%s} is not among the schema's properties.") % name
-        if source == "result" and not (parts and parts[0] in done):
-            yield _("{%s} is not the result of an earlier step.") % name
 
 
 def _wrong(step: Any, key: str, problem: Any) -> ValidationError:
-    return ValidationError(": ".join(filter(None, (_("step “%s”") % step, key, str(problem)))))
+    return ValidationError(about_step(step, key, problem))

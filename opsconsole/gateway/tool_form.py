@@ -74,6 +74,12 @@ class ToolForm(ConfigurationForm):
         label=_("Business key"),
         help_text=_("Required arguments, separated by commas. Calls that agree in all of them are one operation."),
     )
+    lookalike_key = SimpleArrayField(
+        forms.CharField(),
+        required=False,
+        label=_("Look-alike key"),
+        help_text=_("Arguments. A call that matches an earlier one in their letters and digits goes to a person."),
+    )
     schema = DocumentField(label=_("Schema"), help_text=_("The arguments' JSON Schema, written as JSON or TOML."))
     steps = DocumentField(
         label=_("Steps"),
@@ -84,7 +90,8 @@ class ToolForm(ConfigurationForm):
         model = Declaration
         fields = [
             *("name", "description", "is_active", "risk", "approver_group", "approvals"),
-            *("business_key", "repeatable", "title", "subject", "schema", "steps", "errors_have_no_effect"),
+            *("business_key", "lookalike_key", "repeatable", "title", "subject"),
+            *("schema", "steps", "errors_have_no_effect"),
         ]
         widgets = {"description": forms.Textarea({"rows": 2})}
         help_texts = {
@@ -153,6 +160,9 @@ class ToolForm(ConfigurationForm):
         for name in data.get("business_key", ()):
             if name not in schema.required:
                 self.add_error("business_key", _("“%s” is not a required property of the schema.") % name)
+        for name in data.get("lookalike_key", ()):
+            if name not in schema.properties:
+                self.add_error("lookalike_key", _("“%s” is not a property of the schema.") % name)
         if data.get("subject") and data["subject"] not in schema.properties:
             self.add_error("subject", _("“%s” is not a property of the schema.") % data["subject"])
         title, usable = data.get("title", ""), tuple(f"arguments.{name}." for name in schema.required)

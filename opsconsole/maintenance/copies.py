@@ -139,7 +139,7 @@ columns = [
             "contenttypes.contenttype": "app_label model",
             "events.logged": "aggregatetype aggregateid type payload",  # always empty
             "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret retired_secrets",
-            "gateway.declaration": "risk",
+            "gateway.declaration": "risk lookalike_key",
             "inbox.receipt": "digest",
             "inbox.source": "secret_env encrypted_secret",
             "maintenance.erasure": "scope",

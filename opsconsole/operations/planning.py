@@ -33,7 +33,7 @@ from opsconsole.tools import (
 )
 from outbox.destinations import destinations
 
-from . import agents, discretion, keys, policy, registry, sealing
+from . import agents, discretion, keys, plan_checks, policy, registry, sealing
 from .agents import Caller
 from .models import Operation
 
@@ -69,8 +69,9 @@ def make_plan(
     call = Call(arguments, requester.username, groups, on, calendar_day(change.now))
     if tool.transactional:
         change.begin()
-    plan = replace(tool.plan(call), tool=tool.name, version=tool.version)
+    plan = replace(plan_checks.checked(tool, tool.plan(call)), tool=tool.name, version=tool.version)
     plan = discretion.discreet(tool, plan, sealed)
+    plan_checks.check_filling(plan.steps, sealing.opened(plan.arguments, sealing.secrets_of(plan)))
     return addressed(policy.judged(plan, caller.id if caller else None))
 
 

@@ -46,9 +46,9 @@ class NotReady(NeedsTransaction):
 
 def needed(tool: Tool, plan: Plan) -> list[Parts]:
     """The recipes by which this call has to be compared with earlier ones."""
-    wanted = [Parts(Kind.LOOKALIKE, tuple(names))] if (names := getattr(tool, "lookalike_key", ())) else []
+    wanted = [Parts(Kind.LOOKALIKE, tuple(tool.lookalike_key))] if tool.lookalike_key else []
     if plan.business_key:
-        wanted.append(Parts(Kind.BUSINESS, getattr(tool, "key_arguments", _key_arguments)(plan)))
+        wanted.append(Parts(Kind.BUSINESS, tool.key_arguments(plan)))
     elif not tool.repeatable:
         wanted.append(Parts(Kind.CONTENT))
     for parts in wanted:
@@ -86,11 +86,6 @@ def once_ready[T](action: Callable[[], T]) -> T:
             return action()
         except NotReady as wanted:
             _prepare(wanted.tool, wanted.parts)
-
-
-def _key_arguments(plan: Plan) -> tuple[str, ...]:
-    matches = [[name for name, value in plan.arguments.items() if value == part] for part in plan.business_key]
-    return tuple(names[0] for names in matches) if all(len(names) == 1 for names in matches) else ()
 
 
 def _prepare(tool: str, parts: Parts) -> None:

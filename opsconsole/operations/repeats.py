@@ -77,7 +77,7 @@ class Search:
     def _surely_the_same(self, earlier: Operation, *, by_recipe: bool) -> bool:
         if by_recipe and registry.coded(self._tool.name):  # its code might have given the earlier call no such key
             return False
-        return earlier.erased or not hasattr(self._tool, "is_same") or self._tool.is_same(self._plan, earlier.plan)
+        return earlier.erased or self._tool.is_same(self._plan, earlier.plan)
 
     def _slots(self, slots: dict[str, Slot], kind: Kind) -> list[Slot]:
         return [slots[digest] for digest, each in self.wanted.items() if each == kind]

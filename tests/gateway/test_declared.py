@@ -75,7 +75,9 @@ def test_steps_use_arguments_and_results_and_are_undone(office, receiver, pay):
 def test_the_approver_reads_every_argument_with_its_defaults(pay, approve):
     line = {"type": "object", "properties": {"qty": {"title": "Quantity"}, "unit": {"default": "kg"}}}
     document = schema(amount={"title": "Sum"}, is_urgent={"default": False}, lines={"items": {"$ref": "#/$defs/line"}})
-    declare(schema=document | {"$defs": {"line": line}}, title="Settle {arguments.invoice}")
+    declare(
+        schema=document | {"$defs": {"line": line}, "additionalProperties": True}, title="Settle {arguments.invoice}"
+    )
     operation = pay(lines=[{"qty": 2.0}], z=None, Sum="1.00")
     assert operation.title == "Settle F-1"
     assert [(fact.label, str(fact.value)) for fact in operation.plan.facts] == [
@@ -92,7 +94,7 @@ def test_the_approver_reads_every_argument_with_its_defaults(pay, approve):
 
 def test_arguments_that_could_not_be_sent_or_read_are_refused_at_once(pay):
     steps = [step(path="/charges/{arguments.invoice}", body="Note: {arguments.note}")]
-    declare(steps=steps, schema=schema(note={}, day={"format": "date"}, code={"pattern": "^(a+)+$"}))
+    declare(steps=steps, schema=schema(amount={}, note={}, day={"format": "date"}, code={"pattern": "^(a+)+$"}))
     for arguments, expected in [
         ({"invoice": 7}, 'invoice: 7 is not of type "string"'),
         ({"day": "2027-02-30"}, 'is not a "date"'),
@@ -134,7 +136,7 @@ def test_risk_is_high_unless_it_is_said(pay):
 
 def test_an_argument_may_be_named_like_a_misspelt_keyword_and_carry_annotations(pay):
     annotated = {"type": "object", "default": {"maxlength": 1}, "example": {}, "x-widget": "box", "format": "binary"}
-    declare(schema=schema(maxlength=annotated))
+    declare(schema=schema(amount={}, maxlength=annotated))
     assert for_agent(pay())["arguments"]["maxlength"] == {"maxlength": 1}
 
 
@@ -260,3 +262,34 @@ def test_reply_rules_are_declared_on_steps_and_destinations(office, receiver):
     token = agents.issue_token(Agent.objects.get(name="billing-agent"), COMMAND_LINE)
     operation = office.work_for(office.propose("pay_invoice", INVOICE, token=token), minutes=1, rounds=1)
     assert (operation.state, len(receiver.requests)) == ("failed", 2)
+
+
+def test_a_lookalike_key_sends_another_spelling_to_a_person(office, receiver, pay):
+    declare(risk="low")
+    first = office.work(pay())
+    declare(lookalike_key=["invoice"])
+    alike = office.work(pay(invoice="f 1"))
+    assert (alike.reason, alike.detail, len(receiver.effects)) == ("suspected_duplicate", str(first.id), 1)
+    with pytest.raises(Invalid, match="lookalike_key: “payee” is not a property"):
+        declare(lookalike_key=["payee"])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "taken"),
+    [
+        ({}, False),
+        ({"anyOf": [{"additionalProperties": False}, {}]}, False),
+        ({"patternProperties": {"^x-": {}}}, False),
+        ({"patternProperties": {"^ib": {}}}, True),
+        ({"additionalProperties": True}, True),
+        ({"unevaluatedProperties": {"type": "string"}}, True),
+        ({"allOf": [{"$ref": "#/$defs/bank"}], "$defs": {"bank": {"properties": {"iban": {}}}}}, True),
+    ],
+)
+def test_an_argument_that_the_schema_does_not_name_is_refused_unless_it_says_otherwise(pay, keywords, taken):
+    declare(schema=schema(amount={}) | keywords)
+    if taken:
+        assert pay(iban="X").plan.arguments["iban"] == "X"
+    else:
+        with pytest.raises(Invalid, match="iban: This tool has no such argument"):
+            pay(iban="X")

@@ -167,6 +167,19 @@ def test_a_provider_says_what_its_replies_and_its_undos_mean(legal, billing, rec
     assert (fresh(operation).state, fresh(operation).reason) == ("needs_human", "unknown")
 
 
+@pytest.mark.parametrize("other", [{"invoice": "12-3"}, {"contract": "OPEN"}, {"contract": "OPEN", "invoice": "1/23"}])
+def test_what_may_be_the_same_invoice_goes_to_a_person_who_can_pay_it(legal, billing, receiver, other):
+    provide()
+    payment = PAYMENT | {"contract": "EARLY", "invoice": "1-23"}
+    first = legal.work(by_two(legal, legal.propose("request_payment", payment)))
+    second = legal.propose("request_payment", payment | other)
+    assert (second.reason, second.detail) == ("suspected_duplicate", str(first.id))
+    legal.work(by_two(legal, second))
+    assert len({each.key for each in receiver.effects}) == 2
+    assert legal.propose("request_payment", payment) == first
+    assert legal.propose("request_payment", payment | {"contract": "C-1"}).reason == "risk"  # another counterparty
+
+
 def test_money_is_never_guessed(legal, billing):
     provide()
     wrong = [{"amount": each} for each in (12.5, "1.250", "1,25", "-1", "0.00", "1e3", "NaN", "١٢", "1\n")]

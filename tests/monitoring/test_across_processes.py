@@ -15,7 +15,7 @@ destinations = [{{name = "billing", url = "{url}", allow_private = true}}]
 name = "ping"
 description = "Ping."
 risk = "low"
-schema = {{type = "object"}}
+schema = {{type = "object", properties.n = {{}}}}
 steps = [{{name = "ping", destination = "billing", path = "/ping", recovery = "resend"}}]
 """
 

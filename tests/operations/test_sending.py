@@ -37,9 +37,11 @@ def test_steps_go_in_order_and_can_use_earlier_results(office, receiver):
 
 @pytest.mark.parametrize("invoice", ["..", ".", ""])
 def test_a_value_that_would_change_the_path_is_not_sent(office, receiver, invoice):
-    office.offer(step(request=Http("/invoices/{arguments.invoice}/pay")))
-    assert office.work(office.propose(arguments={"invoice": invoice})).state == "needs_human"
-    assert not receiver.requests
+    office.offer(step("find"), step(request=Http("/invoices/{result.find.id}/pay")))
+    receiver.script("/find", answer(200, body={"id": invoice}))
+    operation = office.work(office.propose())
+    assert operation.state == "needs_human" and "cannot stand in a path" in operation.detail
+    assert [each.path for each in receiver.requests] == ["/find"]
 
 
 @pytest.mark.parametrize("status", [400, 404, 422, 301, 307, 308])

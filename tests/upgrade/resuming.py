@@ -12,6 +12,8 @@ from django.test import Client
 from django.urls import reverse
 
 from audit import copies
+from audit.entries import COMMAND_LINE
+from opsconsole.maintenance import applying
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.store import clock
@@ -20,7 +22,7 @@ from tests.mailserver import MailServer
 from tests.office import Office
 from tests.receiver import Receiver
 from tests.upgrade.filling import command, row_counts
-from tests.upgrade.release import FACTS, PORT
+from tests.upgrade.release import FACTS, HERE, PORT
 
 GROWN_BY_MIGRATING = {"auth_permission", "django_content_type", "django_migrations"}
 
@@ -60,6 +62,15 @@ def finish(office, receiver):
     assert sent == ["accepted", "approved", "at-the-gate", "behind-the-breaker"], sent
 
 
+def keep_the_rules_on_repeats(office):
+    paid = Operation.objects.get(tool="pay_invoice", subject="completed")
+    assert office.propose("pay_invoice", paid.plan.arguments) == paid
+    applying.apply((HERE / "setup.toml").read_text().replace("$port", str(PORT)).encode(), COMMAND_LINE)
+    assert office.propose("pay_invoice", {"invoice": "new", "amount": "1", "unnamed": "taken"}).state == "processing"
+    applying.apply(b'tools = [{name = "pay_invoice", business_key = ["invoice", "amount"]}]', COMMAND_LINE)
+    assert office.propose("pay_invoice", paid.plan.arguments) == paid
+
+
 def main():
     facts = json.loads(FACTS.read_text("utf-8"))
     settings.CHECKPOINTS.mkdir(parents=True)
@@ -72,7 +83,8 @@ def main():
     with time_machine.travel(then), Receiver(port=PORT) as receiver, MailServer() as mail:
         settings.EMAIL_URL = mail.url
         read_everything(facts)
-        finish(Reopened(facts["token"]), receiver)
+        finish(office := Reopened(facts["token"]), receiver)
+        keep_the_rules_on_repeats(office)
     command("audit", "checkpoint")
     command("audit", "verify")
     print("resumed")
