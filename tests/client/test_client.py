@@ -83,6 +83,13 @@ def test_a_lost_answer_is_asked_about_and_then_sent_again_under_the_same_key(ser
     assert (second.key, second.body, asked.path) == (first.key, first.body, f"/api/v1/operations?key={first.key}")
 
 
+def test_a_503_with_retry_after_is_uncertain_and_never_leads_to_another_key(serve, receiver):
+    away = problem(503, "unavailable", **{"Retry-After": "1"})
+    with pytest.raises(Uncertain):
+        serve(*[away] * 200).propose("pay", {})
+    assert len(keys(receiver)) > 1 and len(set(keys(receiver))) == 1
+
+
 def test_a_timeout_is_settled_by_key_without_sending_again(serve, receiver):
     found = answer(200, body={"items": [operation("completed")]})
     console = serve(hang(over := threading.Event(), apply=True), found, timeout=2)

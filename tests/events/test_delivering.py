@@ -90,6 +90,14 @@ def test_a_dead_event_holds_up_its_own_operation_for_its_own_subscriber(office, 
     assert types(verified(receiver.effects[9:]), stuck) == LIFE
 
 
+def test_events_outlast_hours_of_502_because_probes_spend_no_attempt(office, subscribe, receiver):
+    subscribe()
+    Destination.objects.filter(name="events-ledger").update(max_attempts=3, breaker_failures=2, backoff_seconds=0)
+    receiver.script("/ledger", *[answer(502)] * 8)
+    office.work_for(office.approve(office.propose()), hours=7, rounds=7)
+    assert (types(verified(receiver.effects)), Message.objects.count(), receiver.heads) == (LIFE, 0, 0)
+
+
 def test_filters(office, subscribe, receiver):
     office.add_agent("other-agent"), office.user("seller", member_of=["Sales"])
     subscribe("all", tools=["undo_operation", "pay"], agents=["contract-agent"], groups=[GROUP], states=["completed"])
