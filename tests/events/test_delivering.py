@@ -95,7 +95,7 @@ def test_events_outlast_hours_of_502_because_probes_spend_no_attempt(office, sub
     Destination.objects.filter(name="events-ledger").update(max_attempts=3, breaker_failures=2, backoff_seconds=0)
     receiver.script("/ledger", *[answer(502)] * 8)
     office.work_for(office.approve(office.propose()), hours=7, rounds=7)
-    assert (types(verified(receiver.effects)), Message.objects.count(), receiver.heads) == (LIFE, 0, 0)
+    assert (types([each.json for each in receiver.effects]), Message.objects.count(), receiver.heads) == (LIFE, 0, 0)
 
 
 def test_filters(office, subscribe, receiver):
