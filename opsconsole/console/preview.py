@@ -23,7 +23,7 @@ from .wording import RECOVERIES
 class Preview:
     step: Step
     key: str  # by which the receiver knows the step, also in its undo
-    fate: Fate
+    fate: str  # a `Fate`, or "accepted"
     recovery: str
     undo: "Preview | None"
     mail: Mail | None = None
@@ -43,7 +43,9 @@ def named(value: Any, operation: Operation) -> Any:
 
 def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
     undo = _preview(operation, step.undo, undo_leg(step.name), key) if step.undo else None
-    known = step, key, operation.fate_of(leg), str(RECOVERIES[step.recovery]), undo
+    fate = operation.fate_of(leg)
+    accepted = fate is Fate.APPLIED and operation.progress.legs[leg].accepted
+    known = step, key, "accepted" if accepted else fate, str(RECOVERIES[step.recovery]), undo
     if isinstance(step.request, Mail):
         subject, text = named([step.request.subject, step.request.text], operation)
         return Preview(*known, mail=replace(step.request, subject=subject, text=text))

@@ -25,7 +25,7 @@ from . import audit_details
 from .audit_wording import ELSEWHERE, SERVICES, action_in_words
 from .difference import Difference, differences
 from .veil import REVEALED
-from .wording import OUTCOMES, STATES, Sign
+from .wording import OUTCOMES, STATES, Sign, outcome_sign
 
 ACTIONS = {
     "proposal.accepted": Sign(_("%(by)s proposed it"), "lightbulb", "info"),
@@ -166,5 +166,6 @@ def _remark(entry: Entry, facts: Json) -> str:
     if facts.get("reason") in Reason.values:
         return Reason(facts["reason"]).explained(facts.get("detail", ""))
     if entry.action.startswith("step.") and entry.outcome in OUTCOMES:
-        return f"{OUTCOMES[entry.outcome].label}: {retold(facts.get('saw', ''))}".removesuffix(": ")
+        saw = facts.get("saw", "")
+        return f"{outcome_sign(entry.outcome, saw).label}: {retold(saw)}".removesuffix(": ")
     return str(facts.get("note") or retold(facts.get("saw", "")) or facts.get("detail") or "")

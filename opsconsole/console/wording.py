@@ -47,7 +47,11 @@ RISKS: dict[str, Sign] = {
     Risk.MEDIUM: Sign(_("Medium risk"), "equal", "warn"),
     Risk.HIGH: Sign(_("High risk"), "keyboard_double_arrow_up", "bad"),
 }
+ACCEPTED = Sign(
+    _("Accepted"), "inbox", "good", _("The receiver has accepted it, and has not yet said that it is carried out.")
+)
 FATES: dict[str, Sign] = {
+    "accepted": ACCEPTED,
     Fate.PENDING: Sign(_("Not done"), "radio_button_unchecked"),
     Fate.UNKNOWN: Sign(_("Unknown"), "help", "warn"),
     Fate.APPLIED: Sign(_("Done"), "check_circle", "good"),
@@ -64,6 +68,11 @@ BREAKERS = {
     "half_open": Sign(_("Breaker half-open"), "autorenew", "warn"),
 }
 SIGNS = {"state": STATES, "risk": RISKS, "fate": FATES, "outcome": OUTCOMES, "breaker": BREAKERS}
+
+
+def outcome_sign(outcome: str, summary: str) -> Sign:
+    return ACCEPTED if outcome == Outcome.APPLIED and summary.startswith("HTTP 202") else OUTCOMES[outcome]
+
 
 RECOVERIES = {
     Recovery.HUMAN: _("If its answer is lost, a person decides. It is not sent again by itself."),

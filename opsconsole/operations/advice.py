@@ -5,11 +5,13 @@ from django.utils import translation
 from opsconsole.people.notifications import operation_url
 from opsconsole.tools import Json
 
+from . import replies
 from .joiners import without_names
 from .models import Operation
 from .states import State
 
 NOT_AGAIN = "Do not propose it again; ask for this operation later."
+ACCEPTED = "The receiver has accepted {} (HTTP 202), and has not yet said that it is carried out."
 ERASED = "Its arguments and its result have since been erased."
 EDITED = "An approver edited {}: `arguments` holds the values that count, not those you sent. Tell the user."
 
@@ -39,7 +41,9 @@ ADVICE: dict[str, tuple[str, str]] = {
 
 def for_agent(operation: Operation) -> Json:
     happened, next_step = ADVICE[operation.state]
-    explanation = ""
+    if replies.only_accepted(operation):
+        happened = ACCEPTED.format("the undo" if operation.progress.undoing else "this")
+    explanation, said = "", replies.reason_for_agent(operation)
     if operation.reason:
         with translation.override(None):
             explanation = without_names(operation).explanation
@@ -48,7 +52,7 @@ def for_agent(operation: Operation) -> Json:
     erased = ERASED if operation.erased else ""
     sentences = [
         each if each.endswith(".") else f"{each}."
-        for each in (happened, explanation, edited, cancelling, erased, next_step)
+        for each in (happened, explanation, said, edited, cancelling, erased, next_step)
         if each
     ]
     return {

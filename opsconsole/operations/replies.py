@@ -17,6 +17,7 @@ from . import discretion, sealing
 from .models import Operation
 from .progress import Fate
 from .proposals import DEEPEST, UNSTORABLE
+from .states import State
 
 LONGEST_REASON = 500
 ABOUT_AN_ERROR = re.compile("err|message|msg|detail|reason|title|code|description|fault|violation|invalid", re.I)
@@ -48,6 +49,13 @@ def exact_result(operation: Operation) -> Json:
 def exactly(text: str) -> Any:
     """JSON with each decimal as it was written, which is how msgspec encodes it again."""
     return json.loads(text, parse_float=msgspec.Raw, parse_constant=str)
+
+
+def only_accepted(operation: Operation) -> bool:
+    """Whether it has ended on a 202, which promises the work and does not show it done."""
+    if operation.state not in (State.COMPLETED, State.COMPENSATED):
+        return False
+    return (operation.undoes or operation).progress.only_accepted
 
 
 def keep_reason(operation: Operation, result: Result) -> None:

@@ -14,7 +14,7 @@ from outbox.destinations import destinations
 from outbox.models import Attempt
 from outbox.outcomes import Outcome
 
-from . import calls, execution, gate, history, looking_up
+from . import calls, execution, gate, history, looking_up, replies
 from .models import Key, Operation
 from .progress import Fate
 from .states import UNDER_WAY, Reason, State
@@ -63,6 +63,7 @@ def hear(change: Change, actor: Actor, report: Report) -> None:
     if weight is Weight.SETTLES and not is_open:
         weight = Weight.INCONCLUSIVE  # a person has moved on, allowing for either outcome
     action = "report.applied" if report.applied else "report.not_applied"
+    operation.progress.legs[name].accepted &= not report.applied  # it has now been carried out
     history.record(change, operation, actor, action, weight, step=name)
 
     if is_open and (report.applied or weight is Weight.SETTLES):  # whatever else it means, never send it again
@@ -142,7 +143,7 @@ def _settle(change: Change, operation: Operation, actor: Actor, report: Report) 
     execution.drop_message(change, operation)
     if report.applied:
         if report.reply:
-            calls.keep_reply(operation, report.reply)
+            replies.keep_reply(operation, report.reply)
         execution.applied(change, operation, actor)
     elif stopped == State.NEEDS_HUMAN:  # what has reached a person is sent again only on a person's word
         leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None

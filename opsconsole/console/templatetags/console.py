@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 from audit import patterns
 from audit.masking import each_text
 from opsconsole.console import legible, timeline, veil
-from opsconsole.console.wording import SIGNS, Sign
+from opsconsole.console.wording import SIGNS, Sign, outcome_sign
 from opsconsole.operations import joiners
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
@@ -42,6 +42,11 @@ def icon(name: str) -> SafeString:
 @register.simple_tag
 def badge(kind: str, value: str) -> SafeString:
     return _badge(SIGNS[kind][value])
+
+
+@register.simple_tag
+def outcome_badge(outcome: str, summary: str) -> SafeString:
+    return _badge(outcome_sign(outcome, summary))
 
 
 @register.simple_tag
