@@ -63,7 +63,7 @@ class Search:
         rejections = (key for _, key in self._holders(slots, Kind.REJECTION))
         binding = (key.operation for key in rejections if self.business or key.user_id == self._requester_id)
         alike = (key.operation for _, key in self._holders(slots, Kind.LOOKALIKE))
-        equal = (earlier for each in self._slots(slots, Kind.CONTENT) if (earlier := _suspect(each, now)))
+        equal = filter(None, (_suspect(each, now) for each in self._slots(slots, Kind.CONTENT)))
         suspected = suspected or next(alike, None) or next(equal, None)
         return Found(rival=rival, rejected=next(binding, None), suspected=suspected)
 

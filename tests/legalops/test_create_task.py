@@ -40,6 +40,12 @@ def test_an_approved_proposal_becomes_one_task_and_one_mail(office, propose, mai
     assert "Due: 20 Nov 2026" in message.get_content()
 
 
+def test_a_rejected_task_does_not_come_back_written_another_way(office, propose):
+    rejected = office.reject(propose())
+    spellings = [{"kind": "renewal"}, {"source": None}, {"title": f"{TASK['title']} "}, rejected.plan.arguments]
+    assert {propose(**each) for each in spellings} == {rejected}
+
+
 def test_the_approver_sees_the_arithmetic_the_clause_and_what_is_only_claimed(propose):
     operation = propose(source="Madde 12")
     assert facts(operation)["Due date"] == "2026-11-20 (10 days before the last day for notice)"

@@ -65,10 +65,13 @@ def finish(office, receiver):
 def keep_the_rules_on_repeats(office):
     paid = Operation.objects.get(tool="pay_invoice", subject="completed")
     assert office.propose("pay_invoice", paid.plan.arguments) == paid
+    rejected = Operation.objects.get(state="rejected")
+    assert office.propose("pay_invoice", rejected.plan.arguments) == rejected
+    assert office.propose("file_record", {"invoice": "with-a-person"}).reason == "suspected_duplicate"
     applying.apply((HERE / "setup.toml").read_text().replace("$port", str(PORT)).encode(), COMMAND_LINE)
     assert office.propose("pay_invoice", {"invoice": "new", "amount": "1", "unnamed": "taken"}).state == "processing"
     applying.apply(b'tools = [{name = "pay_invoice", business_key = ["invoice", "amount"]}]', COMMAND_LINE)
-    assert office.propose("pay_invoice", paid.plan.arguments) == paid
+    assert [office.propose("pay_invoice", each.plan.arguments) for each in (paid, rejected)] == [paid, rejected]
 
 
 def main():
