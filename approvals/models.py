@@ -1,11 +1,15 @@
+import msgspec
 from django.conf import settings
 from django.contrib.auth.models import Group
-from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import MD5, Cast
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.store.fields import new_id
+from opsconsole.store import rows
+from opsconsole.store.fields import StructField, new_id
+
+from .panel import Panel
 
 
 class Manager(models.Model):
@@ -68,20 +72,25 @@ class Approval(models.Model):
     subject = models.UUIDField(db_index=True)
     digest = models.TextField()
     rule = models.TextField()  # which rule asked
-    group = models.TextField(blank=True)  # whose managers decide
-    named = ArrayField(models.BigIntegerField(), default=list)  # they and operators decide where there is no group
-    excluded = ArrayField(models.BigIntegerField(), default=list)
-    quorum = models.IntegerField(default=1)
+    panel = StructField(default=Panel)
     state = models.TextField(choices=State, default=State.OPEN)
     stranded = models.BooleanField(default=False)  # too few can approve it, and admins have been told
+    told_stage = models.IntegerField(null=True)  # the stage whose people were last told of their turn
     opened_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(name="approval_open", fields=["expires_at"], condition=Q(state="open"))]
+        indexes = [
+            models.Index(name="approval_open", fields=["expires_at"], condition=Q(state="open")),
+            # For `open_panels`. A panel itself can be too long for an index.
+            models.Index(MD5(Cast("panel", models.TextField())), name="approval_panel", condition=Q(state="open")),
+        ]
         constraints = [
-            models.CheckConstraint(name="approval_needs_somebody", condition=Q(quorum__gte=1)),
+            models.CheckConstraint(
+                name="approval_needs_somebody",
+                condition=Q(panel__quorums__0__has_key="approvals", panel__quorums__0__approvals__gte=1),
+            ),
             models.CheckConstraint(
                 name="approval_closed_when_decided",
                 condition=Q(state="open", closed_at=None) | (~Q(state="open") & Q(closed_at__isnull=False)),
@@ -90,6 +99,19 @@ class Approval(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+
+def open_panels() -> list[Panel]:
+    """Each different panel of the open approvals. The query hops from one to the next, whatever the queue's length."""
+    following = """SELECT md5(panel::text) AS hash, panel::text FROM approvals_approval
+                   WHERE state = 'open' AND md5(panel::text) > {} ORDER BY 1 LIMIT 1"""
+    found = rows.execute(
+        f"""WITH RECURSIVE found AS (
+                ({following.format("''")})
+                UNION ALL SELECT next.* FROM found, LATERAL ({following.format("found.hash")}) AS next
+            ) SELECT panel FROM found"""
+    )
+    return [msgspec.json.decode(text, type=Panel) for (text,) in found]
 
 
 class Decision(models.Model):

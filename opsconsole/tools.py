@@ -148,6 +148,16 @@ class Ruling(Struct, frozen=True, omit_defaults=True):
     approvals: int = 1
     group: str = ""
     unread: tuple[str, ...] = ()  # arguments that could not be compared
+    stage: int = 1
+    currency: str = ""  # of the limits in its conditions
+
+
+class Quorum(Struct, frozen=True):
+    """So many managers of one group have to approve. Lower stages go first, and equal stages together."""
+
+    group: str
+    approvals: int = 1
+    stage: int = 1
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
@@ -158,6 +168,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     risk: Risk
     group: str = ""  # its managers approve, and its staff can see the operation
     approvals: int = 1
+    quorums: tuple[Quorum, ...] = ()  # who approves, unless `group`, `approvals` and `rulings` imply it
     touches: tuple[str, ...] = ()  # the groups whose data it uses: they must stay in scope until its steps are sent
     subject: str = ""  # what it is about, such as a contract's number
     last_day: date | None = None

@@ -95,6 +95,7 @@ NAMES = {
     "purpose": _("purpose"),
     "q": _("search"),
     "quorum": _("approvals needed"),
+    "quorums": _("approvals needed"),
     "rationale": _("the agent's reasons"),
     "reason": _("reason"),
     "receipt": _("receipt"),

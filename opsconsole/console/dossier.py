@@ -1,6 +1,5 @@
 """Everything that an operation's page shows, in a fixed number of queries."""
 
-from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
@@ -8,8 +7,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from msgspec.structs import replace
 
-from approvals import deciding
-from approvals.models import Approval, Decision, byline
+from approvals import seats
 from audit.models import Entry
 from opsconsole.operations import editing, execution, keys, registry, takeover, undoing
 from opsconsole.operations.models import Key, Operation
@@ -22,6 +20,7 @@ from opsconsole.tools import Http
 from outbox.models import Attempt
 
 from . import queues, rights, timeline
+from .gate_card import Gate, gate_of
 from .pages import PAGE_SIZE, page_of
 from .preview import named, previews
 from .veil import Veil, has_masks, needs_values, with_tokens
@@ -31,20 +30,9 @@ ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
 FOLLOW_SECONDS: dict[str, int] = {State.PROCESSING: 2, State.COMPENSATING: 5, State.UNCERTAIN: 5, State.WAITING: 5}
 
 
-@dataclass(frozen=True, slots=True)
-class Gate:
-    approval: Approval
-    is_open: bool
-    decisions: list[Decision]
-    waiting_for: list[User]  # who still can decide
-    missing: int  # how many more approvals it needs
-    bylines: list[tuple[User, str]]  # `waiting_for`, each delegate as "B for A"
-    stranded: bool
-
-
 def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = False) -> dict[str, Any]:
     user = user_of(request)
-    gate = _gate(operation.approval) if operation.approval else None
+    gate = gate_of(operation.approval, user) if operation.approval else None
     records = list(operation.keys.order_by("-id")[:PAGE_SIZE])
     undos = list(operation.undos.only("title", "digest", "state", "undoes").order_by("-id")[:PAGE_SIZE])
     history = _history(request, operation)
@@ -105,17 +93,6 @@ def _edits(operation: Operation, reveal: bool) -> list[timeline.Event]:
     return [timeline.event_of(entry, reveal=reveal) for entry in newest]
 
 
-def _gate(approval: Approval) -> Gate:
-    is_open = approval.state == Approval.State.OPEN and clock.now() < approval.expires_at
-    decisions = list(approval.decisions.select_related("user", "on_behalf_of").order_by("at"))
-    seats = deciding.still_to_decide(approval, decisions) if is_open else {}
-    waiting_for = list(User.objects.filter(pk__in=seats).order_by("username"))
-    managers = {each.pk: each for each in waiting_for}
-    bylines = [(each, byline(each, seats[each.pk] != each.pk and managers.get(seats[each.pk]))) for each in waiting_for]
-    missing = approval.quorum - len(deciding.counted(approval, decisions))
-    return Gate(approval, is_open, decisions, waiting_for, missing, bylines, deciding.stranded(approval))
-
-
 def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
     """Each list's first page holds the newest rows, and reads from old to new."""
     entries = page_of(request, Entry.objects.filter(operation=operation.id).order_by("-position"), "entries")
@@ -130,7 +107,7 @@ def _offers(
     user: User, operation: Operation, gate: Gate | None, records: list[Key], undos: list[Operation]
 ) -> dict[str, Any]:
     now, progress = clock.now(), operation.progress
-    may_decide = bool(gate and user in gate.waiting_for)
+    may_decide = bool(gate and gate.may_decide)
     has_decided = bool(gate and any(each.user_id == user.pk for each in gate.decisions))
     blocks_repeats = any(key.kind == Key.Kind.REJECTION and keys.live(key, now) for key in records)
     past_cancelling = (
@@ -144,7 +121,7 @@ def _offers(
         "may_decide": may_decide,
         "may_edit": (may_decide or (has_decided and gate and gate.is_open)) and editing.editable(operation),
         "next_up": queues.approvals(user).only("title").first() if has_decided else None,
-        "may_lift": blocks_repeats and gate and user.pk in deciding.entitled(gate.approval),
+        "may_lift": blocks_repeats and gate and user.pk in seats.entitled(gate.approval.panel),
         "may_cancel": not past_cancelling and not may_decide and rights.may_cancel(user, operation),
         "may_undo": rights.may_ask_to_undo(user, operation) and all(each.state in WITHOUT_EFFECT for each in undos),
         "undo_key": uuid4().hex,

@@ -1,6 +1,6 @@
 """What a user is offered. The functions in `operations` have the last word, wherever they check for themselves."""
 
-from approvals import deciding
+from approvals import seats
 from opsconsole.operations import execution
 from opsconsole.operations.models import Operation
 from opsconsole.operations.states import State
@@ -17,7 +17,8 @@ def may_pause(user: User) -> bool:
 
 
 def may_cancel(user: User, operation: Operation) -> bool:
-    concerned = user.pk in operation.interested or user.pk in deciding.managers_of(operation.group)
+    groups = (operation.group, *operation.approver_groups)
+    concerned = user.pk in operation.interested or any(user.pk in seats.managers_of(each) for each in groups)
     return (concerned or user.is_operator) and not user.only_reads
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
-from approvals import deciding
+from approvals import seats
 from audit import patterns
 from audit.entries import record
 from audit.masking import COVERED, each_text
@@ -46,10 +46,14 @@ def needs_values(user: User, operation: Operation) -> bool:
     approval = operation.approval
     if approval is None or user.only_reads:
         return False
-    if user.pk in deciding.seats(approval) or approval.decisions.filter(user=user).exists():
+    panel = approval.panel
+    if (
+        any(user.pk in seats.holders(panel, each) for each in panel.quorums)
+        or approval.decisions.filter(user=user).exists()
+    ):
         return True
     delegated = Operation.objects.filter(pk=operation.pk)
-    return user.pk in deciding.entitled(approval) and delegated.filter(reading.delegated_to(user)).exists()
+    return user.pk in seats.entitled(panel) and delegated.filter(reading.delegated_to(user)).exists()
 
 
 def with_tokens(user: User, operation: Operation) -> list[str]:

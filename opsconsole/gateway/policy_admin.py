@@ -29,8 +29,8 @@ class RuleAdmin(PolicyAdmin):
     list_display = ["name", "its_tools", "its_agents", "in_words", "is_active"]
     fieldsets = [
         (None, {"fields": ["name", "is_active"]}),
-        (_("When"), {"fields": ["tools", "agents", "conditions"]}),
-        (_("What happens"), {"fields": ["then", "approvals", "approver_group"]}),
+        (_("When"), {"fields": ["tools", "agents", "conditions", "currency"]}),
+        (_("What happens"), {"fields": ["then", "approvals", "approver_group", "stage"]}),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
@@ -54,6 +54,6 @@ class RuleAdmin(PolicyAdmin):
 class CapAdmin(PolicyAdmin):
     purpose = _("A cap limits what an agent does unasked in a day. The rest goes to a person.")
     form = CapForm
-    list_display = ["name", "agent", "its_tools", "sum_of", "limit", "is_active"]
+    list_display = ["name", "agent", "its_tools", "sum_of", "limit", "currency", "is_active"]
     list_select_related = ["agent"]
-    fieldsets = [(None, {"fields": ["name", "is_active", "agent", "tools", "sum_of", "limit"]})]
+    fieldsets = [(None, {"fields": ["name", "is_active", "agent", "tools", "sum_of", "limit", "currency"]})]

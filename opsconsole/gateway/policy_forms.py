@@ -4,7 +4,8 @@ from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.operations import registry
+from opsconsole.operations import currencies, registry
+from opsconsole.operations.conditions import NUMERIC
 from opsconsole.operations.models import Agent, Cap, Rule
 from opsconsole.people.configuring import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
 from opsconsole.tools import Json
@@ -28,6 +29,9 @@ class PolicyForm(ConfigurationForm):
     @classmethod
     def from_file(cls, entry: Json) -> Json:
         return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
+
+    def clean_currency(self) -> str:
+        return currencies.code(self.cleaned_data["currency"])
 
     def check_arguments(self, field: str, paths: list[str]) -> None:
         """A mistyped argument is missing from every call, and would stop them all."""
@@ -62,16 +66,21 @@ class RuleForm(PolicyForm):
         "name",
         required=False,
         label=_("Approver group"),
-        help_text=_("Its managers approve when the tool names no group of its own."),
+        help_text=_("Its managers approve, as well as any other group that has to. Leave it empty for the tool's."),
     )
 
     class Meta:
         model = Rule
-        fields = ["name", "is_active", "tools", "agents", "conditions", "then", "approvals", "approver_group"]
+        fields = [
+            *("name", "is_active", "tools", "agents", "conditions", "currency"),
+            *("then", "approvals", "approver_group", "stage"),
+        ]
         help_texts = {
             "name": _("Approvers and agents see this name."),
             "then": _("At high risk, whoever asked or sponsors the agent cannot approve."),
             "approvals": _("How many different people, at least."),
+            "stage": _("Lower stages approve first, and equal stages together. The tool's own group is at stage 1."),
+            "currency": _("Of the limits above, such as EUR. An amount in another currency counts as matching them."),
         }
 
     def read(self, name: str) -> Any:
@@ -86,7 +95,13 @@ class RuleForm(PolicyForm):
         super().clean()
         data = self.cleaned_data
         self.check_arguments("conditions", [each["argument"] for each in data.get("conditions", ())])
-        if self.errors or data["approver_group"] or data["then"] == Rule.Action.DENY or not data["is_active"]:
+        if self.errors:
+            return
+        if data["stage"] > 1 and not data["approver_group"]:
+            self.add_error("stage", _("A later stage needs an approver group. The tool's own group is at stage 1."))
+        if data["currency"] and all(each.keys().isdisjoint(NUMERIC) for each in data["conditions"]):
+            self.add_error("currency", _("A currency needs a condition with “is over” or “is under”."))
+        if data["approver_group"] or data["then"] == Rule.Action.DENY or not data["is_active"]:
             return
         with_group = Declaration.objects.filter(name__in=data["tools"], approver_group__isnull=False)
         all_have_one = data["tools"] and with_group.count() == len(set(data["tools"]))
@@ -101,10 +116,14 @@ class CapForm(PolicyForm):
 
     class Meta:
         model = Cap
-        fields = ["name", "is_active", "agent", "tools", "sum_of", "limit"]
+        fields = ["name", "is_active", "agent", "tools", "sum_of", "limit", "currency"]
         help_texts = {
             "sum_of": _("The argument to add up, such as amount. Leave it empty to count calls."),
             "limit": _("This much runs by itself each day. The rest goes to a person."),
+            "currency": _(
+                "Of the limit, such as EUR. Other currencies go to a person, unless they have a cap of their own. "
+                "Without one, each day's total is in the currency of its first call."
+            ),
         }
 
     @classmethod
@@ -133,3 +152,5 @@ class CapForm(PolicyForm):
     def clean(self) -> None:
         super().clean()
         self.check_arguments("sum_of", [path] if (path := self.cleaned_data.get("sum_of")) else [])
+        if self.cleaned_data.get("currency") and path == "":
+            self.add_error("currency", _("A currency needs an argument to add up."))

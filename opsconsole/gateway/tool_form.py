@@ -96,7 +96,10 @@ class ToolForm(ConfigurationForm):
         widgets = {"description": forms.Textarea({"rows": 2})}
         help_texts = {
             "description": _("The model reads this to decide when to call the tool."),
-            "approvals": _("How many different people."),
+            "approvals": _(
+                "How many different people. At low risk this counts only when a person is needed, as for a suspected "
+                "duplicate or a call over a cap."
+            ),
             "repeatable": _("The same arguments twice are two intentions, not a suspected duplicate."),
             "errors_have_no_effect": _("For an MCP server's tool. Its errors count as refusals, and go to no person."),
             "title": _("How lists show an operation, such as: Pay {arguments.invoice}"),

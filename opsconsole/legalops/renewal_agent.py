@@ -9,7 +9,7 @@ from django.contrib.auth.models import Group
 from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 
-from approvals import deciding
+from approvals import seats
 from audit.entries import WORKER, record
 from opsconsole.legalops.create_task import CreateTask, renewal_key
 from opsconsole.legalops.groups import RULES_USER
@@ -143,7 +143,7 @@ def _caller() -> Caller | None:
 
 @cache.remembered
 def _managed_groups() -> frozenset[str]:
-    return frozenset(name for name in Group.objects.values_list("name", flat=True) if deciding.managers_of(name))
+    return frozenset(name for name in Group.objects.values_list("name", flat=True) if seats.managers_of(name))
 
 
 def _enrol() -> None:

@@ -5,7 +5,7 @@ from datetime import date
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from approvals import deciding
+from approvals import seats
 from audit.entries import record
 from opsconsole.legalops.deadlines import deadline, passed_terms
 from opsconsole.legalops.groups import group_id, staff_of
@@ -100,7 +100,7 @@ def may_reassign(user: User, task: Task) -> bool:
     """Managers of the contract's group or of the one that has the task, and a person to whom it was handed."""
     held = task.assignment
     groups = [group.name for group in (task.contract.group, held and held.group) if group]
-    entitled = (held and held.user_id == user.pk) or any(user.pk in deciding.managers_of(name) for name in groups)
+    entitled = (held and held.user_id == user.pk) or any(user.pk in seats.managers_of(name) for name in groups)
     return bool(entitled) and task.state in MOVABLE and not user.only_reads
 
 

@@ -10,17 +10,19 @@ from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Plan
 
+from . import currencies
 from .conditions import Values
 from .models import Cap
 
 EXACT = 100  # digits: more than any sum of what `as_decimal` reads
 
 # The row's lock lasts until the proposal commits, so two proposals cannot both take the last of the room.
+# A day's total is in the currency of its first call, and has no room for another.
 SPEND = """
-    INSERT INTO operations_capuse AS total (cap, agent, sum_of, day, used)
-    SELECT %(cap)s, %(agent)s, %(sum_of)s, %(day)s, %(amount)s WHERE %(amount)s <= %(limit)s
-    ON CONFLICT (cap, agent, sum_of, day) DO UPDATE SET used = total.used + excluded.used
-    WHERE total.used + excluded.used <= %(limit)s RETURNING true
+    INSERT INTO operations_capuse AS total (cap, agent, sum_of, day, used, currency)
+    SELECT %(cap)s, %(agent)s, %(sum_of)s, %(day)s, %(amount)s, %(currency)s WHERE %(amount)s <= %(limit)s
+    ON CONFLICT (cap, agent, sum_of, day) DO UPDATE SET used = total.used + excluded.used, currency = excluded.currency
+    WHERE total.used + excluded.used <= %(limit)s AND coalesce(total.currency = excluded.currency, true) RETURNING true
 """
 
 
@@ -32,12 +34,27 @@ def spend(change: Change, plan: Plan, agent_id: int | None) -> str:
     change.begin()
     with transaction.atomic():
         for cap in caps:
-            amount = _amount(cap, plan)
+            currency = _currency(cap, plan)
+            if cap.currency not in ("", currency) and any(_is_for(each, cap.sum_of, currency) for each in caps):
+                continue
+            amount = _amount(cap, plan) if currency is not None and cap.currency in ("", currency) else None
             total = {"cap": cap.pk, "agent": agent_id, "sum_of": cap.sum_of, "day": calendar_day(change.now)}
-            if amount is None or not rows.execute(SPEND, total | {"amount": amount, "limit": Decimal(cap.limit)}):
+            wanted = {"amount": amount, "currency": currency, "limit": Decimal(cap.limit)}
+            if amount is None or not rows.execute(SPEND, total | wanted):
                 transaction.set_rollback(True)
                 return cap.name
     return ""
+
+
+def _is_for(cap: Cap, sum_of: str, currency: str | None) -> bool:
+    """A cap in one currency leaves an amount in another to the cap that names it, if there is one."""
+    return bool(cap.currency) and (cap.sum_of, cap.currency) == (sum_of, currency)
+
+
+def _currency(cap: Cap, plan: Plan) -> str | None:
+    """None if the call's amounts are in more than one."""
+    found = currencies.of(plan.arguments, cap.sum_of) if cap.sum_of else ()
+    return min(found, default="") if len(found) <= 1 else None
 
 
 def _amount(cap: Cap, plan: Plan) -> Decimal | None:

@@ -1,14 +1,16 @@
 """Keeping somebody in front of every open approval, as managers come and go."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from approvals import deciding, delegations
+from approvals import delegations, seats
 from approvals.models import Approval, Delegation
+from approvals.panel import Panel
 from opsconsole.people.configuring import take_turn
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
-from opsconsole.people.notifications import notify
+from opsconsole.people.notifications import announce, notify
 from opsconsole.store import clock
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
@@ -17,7 +19,6 @@ from . import reading
 
 BATCH = 200
 MOST_IN_A_BRIEFING = 50  # the queue has the rest
-WHO_DECIDES = ("group", "named", "excluded", "quorum")
 # An approval that was being opened as the configuration changed was judged by the old one, and may commit after a look.
 SECOND_LOOK_AFTER = timedelta(minutes=1)
 
@@ -29,23 +30,33 @@ class Looks:
 
 
 def review(change: Change, approval: Approval) -> None:
-    """Tell admins once that too few can approve a locked approval, and its approvers when enough can again."""
-    if approval.state != Approval.State.OPEN or approval.stranded == deciding.stranded(approval):
+    """Tell each stage of a locked approval when its turn comes, and admins once that too few can approve it."""
+    if approval.state != Approval.State.OPEN or _all_told(approval.panel, approval.stranded, approval.told_stage):
         return
-    approval.stranded = not approval.stranded
-    change.save(approval, "stranded")
-    if approval.stranded:
-        notify(
-            change,
-            with_role(Role.ADMIN),
-            Notification.Kind.NO_APPROVER,
-            approval.subject,
-            mail=True,
-            approval=approval.id,
-        )
-    else:
-        approvers = deciding.still_to_decide(approval, approval.decisions.all())
-        notify(change, approvers, Notification.Kind.APPROVAL, approval.subject, mail=True, approval=approval.id)
+    standing, subject, id = seats.standing(approval.panel), approval.subject, approval.id
+    new_turn, stranded = standing.stage != approval.told_stage, bool(standing.short)
+    if new_turn or (approval.stranded and not stranded):
+        notify(change, standing.deciders, Notification.Kind.APPROVAL, subject, mail=True, approval=id)
+    for group in standing.groups if new_turn else ():
+        announce(change, group, Notification.Kind.APPROVAL, subject, approval=id)
+    if stranded and not approval.stranded:
+        notify(change, with_role(Role.ADMIN), Notification.Kind.NO_APPROVER, subject, mail=True, approval=id)
+    approval.stranded, approval.told_stage = stranded, standing.stage
+    change.save(approval, "stranded", "told_stage")
+
+
+def pass_on(change: Change, approval: Approval, asked: Set[int]) -> None:
+    """After a decision that leaves it open, stop asking those who are no longer needed, and ask who is next."""
+    if excused := asked - seats.standing(approval.panel).deciders.keys():
+        kinds = (Notification.Kind.APPROVAL, Notification.Kind.REMINDER)
+        asking = Notification.objects.filter(user__in=excused, read_at=None, approval=approval.id, kind__in=kinds)
+        asking.update(read_at=change.now, mail_at=None, for_digest=False)
+    review(change, approval)
+
+
+def _all_told(panel: Panel, stranded: bool, told_stage: int | None) -> bool:
+    standing = seats.standing(panel)
+    return (stranded, told_stage) == (bool(standing.short), standing.stage)
 
 
 def review_open() -> int:
@@ -68,8 +79,8 @@ def _review_outdated() -> int:
     """Approvals that ask the same people are judged once, so a long queue costs one query."""
     waiting = Approval.objects.filter(state=Approval.State.OPEN)
     outdated: list[object] = []
-    for kind in waiting.values("stranded", *WHO_DECIDES).distinct():
-        if len(outdated) < BATCH and kind["stranded"] != deciding.stranded(Approval(**kind)):
+    for kind in waiting.values("panel", "stranded", "told_stage").distinct():
+        if len(outdated) < BATCH and not _all_told(**kind):
             outdated += waiting.filter(**kind).values_list("id", flat=True)[:BATCH]
     if outdated:
         with Change() as change:

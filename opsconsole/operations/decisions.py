@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from approvals import deciding
+from approvals import deciding, seats
 from approvals.models import Approval
 from audit.entries import WORKER
 from opsconsole.people import factor_policy
@@ -19,7 +19,7 @@ from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
-from . import discretion, execution, gate, history, keys, planning, reminding, repeats, takeover
+from . import cover, discretion, execution, gate, history, keys, planning, reminding, repeats, takeover
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -101,16 +101,19 @@ def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
     if not approve and not reason:
         raise Invalid("reason_needed", _("Give a reason. The agent will read it."))
 
-    manager = deciding.acting_for(approval, user.pk)
+    asked = seats.standing(approval.panel).deciders.keys()
+    manager = deciding.decide(change, approval, user.pk, approve, reason).on_behalf_of_id
     said = {"on_behalf_of": user_by_id(manager).username} if manager else {}
-    approvers = deciding.decide(change, approval, user.pk, approve, reason)
     outcome = "approved" if approve else "rejected"
     history.record(change, operation, user.actor, f"approval.{outcome}", outcome, digest=digest, note=reason, **said)
     if approval.state == Approval.State.GRANTED:
+        approvers = [vote.user for vote in approval.panel.votes]
         (execution.admit if at_the_gate else takeover.resend_approved)(change, operation, user.actor, approvers)
-    elif not approve and at_the_gate:
+    elif approve:
+        cover.pass_on(change, approval, asked - {user.pk})
+    elif at_the_gate:
         _reject(change, operation, user, reason)
-    elif not approve:
+    else:
         execution.hand_over(change, operation, user.actor, Reason.RESEND_NOT_APPROVED, reason)
     return operation
 
@@ -151,7 +154,7 @@ def lift_rejection(operation_id: UUID, user: User) -> None:
         if operations[operation_id].state != State.REJECTED:
             raise Conflict("not_rejected", _("This was not rejected."))
         for operation in operations.values():
-            if user.pk not in deciding.entitled(change.lock(Approval, operation.approval_id)):
+            if user.pk not in seats.entitled(change.lock(Approval, operation.approval_id).panel):
                 if operation.id != operation_id:
                     continue
                 raise Forbidden("not_an_approver", _("You are not among the people who can decide this."))

@@ -7,14 +7,15 @@ from django.db import IntegrityError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from approvals import deciding
+from approvals import deciding, seats
 from approvals.models import Approval
+from opsconsole.people import factor_policy
 from opsconsole.people.languages import day
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal
+from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal, Risk
 
-from . import decisions, discretion, gate, history, keys, planning, recipes, repeats, sealing
+from . import cover, decisions, discretion, gate, history, keys, planning, recipes, repeats, sealing
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -39,11 +40,12 @@ class Revision:
     approval: Approval
     before: Plan
     resembles: str  # the operation that it now seems to repeat, if any
+    editor_approves: bool  # at once. An editor of a later stage is asked again in their turn
 
     @property
     def seal(self) -> str:
         """Stands for all that a preview tells its reader."""
-        return planning.digest_of(f"{self.operation.digest} {self.approval.quorum} {self.resembles}")
+        return planning.digest_of(f"{self.operation.digest} {self.editor_approves} {self.resembles}")
 
 
 class _Rehearsed(Exception):
@@ -84,6 +86,10 @@ def _edit_and_approve(edit: Edit, seal: str, note: str) -> Operation:
             revision = _revise(change, edit, note)
             if revision.seal != seal:
                 raise _outdated()
+            if not revision.editor_approves:
+                factor_policy.check_decider(edit.user.pk, high_risk=revision.operation.risk == Risk.HIGH)
+                cover.review(change, revision.approval)
+                return revision.operation
             verdict = decisions.Verdict(edit.operation_id, edit.user, revision.operation.digest, True, note)
             if isinstance(decided := decisions.decide_in(change, verdict), Refusal):
                 raise decided
@@ -126,15 +132,16 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
     details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}
     history.record(change, operation, edit.user.actor, EDITED, "edited", **details)
     if repeated:
-        gate.ask_about_repeat(change, operation, edit.user.actor, repeated, approving=edit.user.pk)
+        gate.ask_about_repeat(change, operation, edit.user.actor, repeated, tell=False)
     else:
-        gate.ask(change, operation, edit.user.actor, Reason.CHANGED, approving=edit.user.pk)
+        gate.ask(change, operation, edit.user.actor, Reason.CHANGED, tell=False)
 
     approval = change.lock(Approval, operation.approval_id)
-    if edit.user.pk not in deciding.entitled(approval):
+    if edit.user.pk not in seats.entitled(approval.panel):
         detail = _("With this change it would no longer be yours to approve. Reject it instead, and say what you want.")
         raise Forbidden("beyond_editor", detail)
-    return Revision(operation, approval, before, str(repeated.id) if repeated else "")
+    approves = edit.user.pk in seats.standing(approval.panel).deciders
+    return Revision(operation, approval, before, str(repeated.id) if repeated else "", approves)
 
 
 def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | None:

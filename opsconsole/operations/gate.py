@@ -1,24 +1,26 @@
-"""Asking people. Who is asked follows from the plan's risk and group."""
+"""Asking people. Who is asked follows from the plan's risk and quorums."""
 
 from datetime import datetime, time, timedelta
 
 import msgspec
 from django.utils import timezone
+from msgspec.structs import replace
 
-from approvals import deciding
+from approvals import deciding, seats
 from approvals.models import Approval
+from approvals.panel import Panel, Vote
 from audit.entries import Actor
-from opsconsole.people.models import Notification
-from opsconsole.people.notifications import announce, notify
+from opsconsole.phrases import remark
 from opsconsole.store import rows
 from opsconsole.store.change import Change
-from opsconsole.tools import Risk
+from opsconsole.tools import Quorum, Risk
 
-from . import cover, discretion, history
+from . import cover, discretion, history, policy, quorums
 from .models import Operation
 from .states import Reason, State
 
 TIME_TO_DECIDE = timedelta(days=14)
+APPROVER_GONE = remark("somebody who approved it is no longer entitled to")
 
 
 def ask(
@@ -28,13 +30,15 @@ def ask(
     rule: Reason,
     detail: str = "",
     *,
-    quorum: int | None = None,
-    approving: int | None = None,
+    one_of_each: bool = False,
+    tell: bool = True,
 ) -> None:
     """Put the operation, as it is shown now, to those who may approve it. Earlier approvals no longer count.
 
-    `approving` is a user who approves in the same change, and need not be asked.
+    With `one_of_each`, one person of each group is enough. Without `tell`, the caller has to call `cover.review`.
     """
+    wanted = [replace(each, approvals=1) if one_of_each else each for each in quorums.of(operation.plan)]
+    excluded = tuple(operation.interested) if operation.risk == Risk.HIGH else ()
     withdraw(change, operation)
     approval = change.add(
         rows.new(
@@ -42,35 +46,29 @@ def ask(
             subject=operation.id,
             digest=operation.digest,
             rule=rule,
-            group=operation.group,
-            named=[] if operation.group else operation.interested,
-            excluded=operation.interested if operation.risk == Risk.HIGH else [],
-            quorum=quorum or operation.plan.approvals,
+            panel=Panel(tuple(wanted), _named(operation), excluded),
             opened_at=change.now,
             expires_at=_expiry(operation, change.now),
         )
     )
     operation.approval_id, operation.reason = approval.id, rule
     operation.detail = detail and discretion.masked_text(operation, detail)
-    asked = {"group": approval.group, "quorum": approval.quorum, "digest": approval.digest}
+    asked = _for_the_log(wanted) | {"digest": approval.digest}
     if rulings := operation.plan.rulings:
         asked |= {"risk": operation.risk, "rules": msgspec.to_builtins(rulings)}
     history.record(change, operation, actor, "approval.requested", reason=rule, detail=detail, **asked)
-    if approving is None or approval.quorum > 1:
-        others = deciding.entitled(approval) - {approving}
-        notify(change, others, Notification.Kind.APPROVAL, operation.id, mail=True, approval=approval.id)
-        announce(change, approval.group, Notification.Kind.APPROVAL, operation.id, approval=approval.id)
-    cover.review(change, approval)
+    if tell:
+        cover.review(change, approval)
 
 
 def ask_about_repeat(
-    change: Change, operation: Operation, actor: Actor, earlier: Operation, *, approving: int | None = None
+    change: Change, operation: Operation, actor: Actor, earlier: Operation, *, tell: bool = True
 ) -> None:
     progress = operation.progress
     if earlier.alert and earlier.progress.forgotten_since and not progress.forgotten_since:  # never reconciled
         progress.forgotten_since, progress.proposed_in_recovery = earlier.progress.forgotten_since, True
     rule = Reason.REPEATS_COMPENSATED if earlier.state == State.COMPENSATED else Reason.SUSPECTED_DUPLICATE
-    ask(change, operation, actor, rule, str(earlier.id), approving=approving)
+    ask(change, operation, actor, rule, str(earlier.id), tell=tell)
 
 
 def withdraw(change: Change, operation: Operation) -> None:
@@ -78,13 +76,29 @@ def withdraw(change: Change, operation: Operation) -> None:
         deciding.close(change, change.lock(Approval, operation.approval_id), Approval.State.VOID)
 
 
-def approvers_remain(operation: Operation) -> bool:
-    """Whether those who approved it would still be entitled to."""
-    approvers = operation.progress.approvers
-    if operation.group:
-        others = frozenset(approvers) - deciding.managers_of(operation.group)
-        return not others or deciding.stood_in_for_managers(operation.id, operation.group, others)
-    return not approvers or deciding.without_a_group(operation.interested).issuperset(approvers)
+def objection(operation: Operation) -> str:
+    """Why the approvals that it has been given would no longer do."""
+    if not (approvers := operation.progress.approvers):
+        return ""
+    wanted = tuple(replace(each, stage=1) for each in quorums.of(operation.plan))
+    in_person = Panel(wanted, _named(operation), votes=tuple(Vote(id, id, 1) for id in approvers))
+    if not seats.standing(in_person).missing:  # the usual case, which needs no query
+        return ""
+    granted = deciding.last_granted(operation.id)
+    if seats.standing(granted).missing:
+        return APPROVER_GONE
+    all_were_asked = set(in_person.groups) <= set(granted.groups)
+    return "" if all_were_asked or operation.progress.undoing else policy.STRICTER
+
+
+def _named(operation: Operation) -> tuple[int, ...]:
+    return () if operation.group else tuple(operation.interested)
+
+
+def _for_the_log(wanted: list[Quorum]) -> dict[str, object]:
+    if len(wanted) > 1:
+        return {"quorums": msgspec.to_builtins(wanted)}
+    return {"group": wanted[0].group, "quorum": wanted[0].approvals}
 
 
 def _expiry(operation: Operation, now: datetime) -> datetime:

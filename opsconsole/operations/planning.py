@@ -33,13 +33,13 @@ from opsconsole.tools import (
 )
 from outbox.destinations import destinations
 
-from . import agents, discretion, keys, plan_checks, policy, registry, sealing
+from . import agents, discretion, keys, plan_checks, policy, quorums, registry, sealing
 from .agents import Caller
 from .models import Operation
 
 MAY_NOT_PROPOSE = remark("%(user)s may not propose anything.")
 TOOL_GONE = remark("The tool %(tool)s is no longer offered.")
-SHOWN = ("shown", "digest", "title", "risk", "group", "subject", "last_day")
+SHOWN = ("shown", "digest", "title", "risk", "group", "approver_groups", "subject", "last_day")
 LONGEST_SUBJECT = 600  # characters of up to four bytes, in an index whose entries may have about 2,700
 
 
@@ -78,7 +78,10 @@ def make_plan(
 def replan(change: Change, operation: Operation) -> Plan:
     """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
     plan = _plan_again(change, operation, operation.plan.arguments)
-    return _as_edited(operation, plan) if operation.progress.edited else plan
+    plan = _as_edited(operation, plan) if operation.progress.edited else plan
+    # The quorums that a plan implies are never fewer than its rules ask for, so one that was shown with those stands.
+    implied = replace(plan, quorums=())
+    return implied if plan.quorums and digest_of(canonical(implied)) == operation.digest else plan
 
 
 def keeps_its_key(tool: Tool, earlier: Operation) -> bool:
@@ -106,7 +109,9 @@ def _as_edited(operation: Operation, plan: Plan) -> Plan:
     """Whoever edits a high-risk item cannot be its only approver, nor escape that by making it look harmless."""
     if Risk.HIGH not in (operation.risk, plan.risk):
         return plan
-    return replace(plan, risk=Risk.HIGH, approvals=max(plan.approvals, 2))
+    first, *others = quorums.of(plan)
+    wanted = [first, *others] if others else [first, replace(first, approvals=2)]
+    return quorums.given(replace(plan, risk=Risk.HIGH, approvals=max(plan.approvals, 2)), wanted)
 
 
 def _plan_again(change: Change, operation: Operation, arguments: Json, within: frozenset[str] | None = None) -> Plan:
@@ -145,6 +150,7 @@ def show(operation: Operation, plan: Plan) -> None:
     operation.shown = canonical(plan)
     operation.digest = digest_of(operation.shown)
     operation.title, operation.risk, operation.group = patterns.masked(plan.title), plan.risk, plan.group
+    operation.approver_groups = [each.group for each in quorums.of(plan) if each.group != plan.group]
     operation.subject, operation.last_day = plan.subject[:LONGEST_SUBJECT], plan.last_day
     vars(operation).pop("plan", None)  # what runs is read back from what was hashed
 

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from opsconsole.phrases import remark
 from opsconsole.store.cache import remembered
-from opsconsole.tools import Condition, Forbidden, Plan, Risk, Ruling
+from opsconsole.tools import Condition, Forbidden, Json, Plan, Risk, Ruling
 
-from .conditions import Comparison, Values, checker, from_declared
+from . import currencies, quorums
+from .conditions import NUMERIC, Comparison, Values, checker, from_declared
 from .models import Rule
 
 DENIED = remark("The rule “%(rule)s” does not allow this.")
@@ -28,17 +29,23 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Compiled:
     ruling: Ruling
-    checks: tuple[tuple[str, Callable[[Values], bool | None]], ...]  # each with the argument that it reads
+    checks: tuple[tuple[Condition, Callable[[Values], bool | None]], ...]
 
-    def applied_to(self, values_of: Callable[[str], Values]) -> Ruling | None:
+    def applied_to(self, arguments: Json, values_of: Callable[[str], Values]) -> Ruling | None:
         unread = set()
-        for argument, check in self.checks:
-            holds = check(values_of(argument))
+        for condition, check in self.checks:
+            holds = check(values_of(condition.argument)) if self._comparable(arguments, condition) else None
             if holds is False:
                 return None
             if holds is None:
-                unread.add(argument)
+                unread.add(condition.argument)
         return replace(self.ruling, unread=tuple(sorted(unread))) if unread else self.ruling
+
+    def _comparable(self, arguments: Json, condition: Condition) -> bool:
+        """A limit in one currency says nothing about an amount in another."""
+        if not self.ruling.currency or condition.comparison not in NUMERIC:
+            return True
+        return currencies.of(arguments, condition.argument) == {self.ruling.currency}
 
 
 def judged(plan: Plan, agent_id: int | None) -> Plan:
@@ -50,13 +57,14 @@ def judged(plan: Plan, agent_id: int | None) -> Plan:
         detail = [_(DENIED) % {"rule": denial.rule}, unread_in_words(denial)]
         raise Forbidden("policy_denied", " ".join(filter(None, detail)), rule=denial.rule)
     rulings.sort(key=lambda each: (-RANK[Risk(each.then)], -each.approvals, each.rule))
-    return replace(
+    ruled = replace(
         plan,
         risk=max(plan.risk, Risk(rulings[0].then), key=RANK.__getitem__),
         approvals=max(plan.approvals, *(each.approvals for each in rulings)),
         group=plan.group or next((each.group for each in rulings if each.group), ""),
         rulings=tuple(rulings),
     )
+    return quorums.given(ruled, quorums.under(rulings, plan, ruled.group))
 
 
 def objection(plan: Plan, agent_id: int | None) -> str:
@@ -65,13 +73,13 @@ def objection(plan: Plan, agent_id: int | None) -> str:
         now = judged(plan, agent_id)
     except Forbidden as refusal:
         return refusal.detail.rstrip(".")
-    stricter = (now.risk, now.approvals, now.group) != (plan.risk, plan.approvals, plan.group)
-    return STRICTER if stricter else ""
+    return STRICTER if now.risk != plan.risk or quorums.asks_more(now, than=plan) else ""
 
 
 def ruling_of(rule: Rule) -> Ruling:
     group = rule.approver_group.name if rule.approver_group else ""
-    return Ruling(rule.name, rule.then, tuple(map(from_declared, rule.conditions)), rule.approvals, group)
+    conditions = tuple(map(from_declared, rule.conditions))
+    return Ruling(rule.name, rule.then, conditions, rule.approvals, group, stage=rule.stage, currency=rule.currency)
 
 
 def in_words(ruling: Ruling) -> str:
@@ -87,19 +95,31 @@ def in_words(ruling: Ruling) -> str:
         outcome = ngettext("%d person has to approve", "%d people have to approve", ruling.approvals)
     parts = {
         "outcome": outcome.replace("%d", str(ruling.approvals)),
-        "conditions": f" {_('and')} ".join(map(_condition_in_words, ruling.conditions)),
+        "conditions": f" {_('and')} ".join(_condition_in_words(each, ruling) for each in ruling.conditions),
     }
-    return (_("When %(conditions)s, %(outcome)s.") if ruling.conditions else _("In every case, %(outcome)s.")) % parts
+    sentence = _("When %(conditions)s, %(outcome)s.") if ruling.conditions else _("In every case, %(outcome)s.")
+    return f"{sentence % parts} {_group_in_words(ruling)}".rstrip()
 
 
 def unread_in_words(ruling: Ruling) -> str:
     if not ruling.unread:
         return ""
-    return _("It applies because %s is missing or cannot be compared.") % ", ".join(ruling.unread)
+    parts = {"arguments": ", ".join(ruling.unread), "currency": ruling.currency}
+    if ruling.currency:
+        return _("It applies because %(arguments)s is missing, not in %(currency)s, or cannot be compared.") % parts
+    return _("It applies because %s is missing or cannot be compared.") % parts["arguments"]
 
 
-def _condition_in_words(condition: Condition) -> str:
-    values = ", ".join(f"“{value}”" for value in condition.values)
+def _group_in_words(ruling: Ruling) -> str:
+    if not ruling.group or ruling.then == Rule.Action.DENY:
+        return ""
+    sentence = _("It asks %(group)s, at stage %(stage)d.") if ruling.stage > 1 else _("It asks %(group)s.")
+    return sentence % {"group": ruling.group, "stage": ruling.stage}
+
+
+def _condition_in_words(condition: Condition, ruling: Ruling) -> str:
+    unit = f" {ruling.currency}" if ruling.currency and condition.comparison in NUMERIC else ""
+    values = ", ".join(f"“{value}{unit}”" for value in condition.values)
     return f"{condition.argument} {Comparison(condition.comparison).label} {values}"
 
 
@@ -110,7 +130,7 @@ def _rulings(plan: Plan, agent_id: int | None) -> list[Ruling]:
         if not (rules := _rules_for(plan.tool, agent_id)):
             return []
         values_of = cache(partial(Values, plan.arguments))
-        return [ruling for rule in rules if (ruling := rule.applied_to(values_of))]
+        return [ruling for rule in rules if (ruling := rule.applied_to(plan.arguments, values_of))]
     except Exception:
         log.exception("The rules for %s could not be evaluated", plan.tool)
         raise Forbidden("policy_failed", _("The rules could not be evaluated, so this may not run.")) from None
@@ -118,7 +138,7 @@ def _rulings(plan: Plan, agent_id: int | None) -> list[Ruling]:
 
 def _compiled(rule: Rule) -> Compiled:
     ruling = ruling_of(rule)
-    return Compiled(ruling, tuple((each.argument, checker(each)) for each in ruling.conditions))
+    return Compiled(ruling, tuple((each, checker(each)) for each in ruling.conditions))
 
 
 @remembered

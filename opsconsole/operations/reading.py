@@ -4,14 +4,13 @@ from collections import defaultdict
 from datetime import date, datetime, time
 from uuid import UUID
 
-from django.contrib.postgres.fields import ArrayField
-from django.db.models import BigIntegerField, Exists, F, Func, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from approvals import delegations
-from approvals.models import Approval, Decision
+from approvals import delegations, seats
+from approvals.models import Approval, open_panels
 from opsconsole.people.models import User
-from opsconsole.store import clock, rows
+from opsconsole.store import cache, clock, rows
 from opsconsole.store.probing import has
 from opsconsole.tools import NotFound
 
@@ -47,7 +46,8 @@ def visible_by_role(user: User) -> QuerySet[Operation]:
     """What the user may read without having asked for it."""
     if user.reads_everything or user.is_operator:
         return Operation.objects.all()
-    return Operation.objects.filter(Q(group__in=user.sees) | delegated_to(user))
+    approves = Q(approver_groups__overlap=list(user.manages.values_list("group__name", flat=True)))
+    return Operation.objects.filter(Q(group__in=user.sees) | approves | delegated_to(user))
 
 
 def delegated_to(user: User) -> Q:
@@ -56,41 +56,24 @@ def delegated_to(user: User) -> Q:
     for (manager, first_day), groups in _stands_in(user).items():
         start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
         asked = Approval.objects.filter(Q(closed_at=None) | Q(closed_at__gte=start), id=OuterRef("approval"))
-        delegated |= Q(group__in=groups) & has(asked.exclude(excluded__contains=[manager]))
+        delegated |= _concerning(groups) & has(asked.exclude(panel__excluded__contains=[manager]))
     return delegated
 
 
 def decidable_by(user: User) -> QuerySet[Operation]:
-    """What `deciding.still_to_decide` would let this user decide now, as one query."""
-    if user.only_reads:
+    """What this user can decide now. Approvals with equal panels are judged once, however long the queue is."""
+    cache.refresh()
+    theirs = [each for each in open_panels() if user.pk in seats.standing(each).deciders]
+    if not theirs:
         return Operation.objects.none()
-    managed = list(user.manages.values_list("group__name", flat=True))
-    made = Decision.objects.filter(approval=OuterRef("pk"))
-    by_a_delegate = made.filter(user__in=delegations.able()).exclude(approval__excluded__contains=_alone("user"))
-    untouched = Q(quorum=1)  # its first decision closes it
-
-    def seat_is_free(manager: int) -> Q:
-        taken = has(made.filter(user=manager)) | has(by_a_delegate.filter(on_behalf_of=manager))
-        return (untouched | ~taken) & ~Q(excluded__contains=[manager])
-
-    without_a_group = Q(group="") if user.is_operator else Q(group="", named__contains=[user.pk])
-    asked, groups = (Q(group__in=managed) | without_a_group) & seat_is_free(user.pk), {*managed}
-    for (manager, _first_day), theirs in _stands_in(user).items():
-        asked |= Q(group__in=theirs.difference(managed)) & seat_is_free(manager)
-        groups |= theirs
-    approval = Approval.objects.filter(
-        asked,
-        untouched | ~has(made.filter(user=user)),
-        ~Q(excluded__contains=[user.pk]),
-        pk=OuterRef("approval"),
-        state=Approval.State.OPEN,
-        expires_at__gt=clock.now(),
-    )
-    return Operation.objects.filter(has(approval), ONCE_ASKED, group__in=["", *groups])
+    waiting = Approval.objects.filter(state=Approval.State.OPEN, expires_at__gt=clock.now())
+    asked = waiting.filter(pk=OuterRef("approval"), panel__in=theirs)
+    groups = {group for each in theirs for group in each.groups}
+    return Operation.objects.filter(_concerning(groups), has(asked), ONCE_ASKED)
 
 
-def _alone(column: str) -> Func:
-    return Func(F(column), template="ARRAY[%(expressions)s]", output_field=ArrayField(BigIntegerField()))
+def _concerning(groups: set[str]) -> Q:
+    return Q(group__in=groups) | Q(approver_groups__overlap=list(groups))
 
 
 def _stands_in(user: User) -> dict[tuple[int, date], set[str]]:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q
 
-from approvals import deciding
+from approvals import seats
 from approvals.models import Approval
 from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
@@ -50,12 +50,13 @@ def _remind(change: Change, approval: Approval, reminder: Reminder | None, inter
     )
     if change.now < reminder.due_at:
         return
-    made = approval.decisions.all() if approval.quorum > 1 else ()
-    kind, people = Kind.REMINDER, set(deciding.still_to_decide(approval, made))
+    standing = seats.standing(approval.panel)
+    kind, people = Kind.REMINDER, set(standing.deciders)
     if _escalation(approval) <= change.now:
         kind, people = Kind.ESCALATION, people.union(interested, with_role(Role.ADMIN))
     notify(change, people, kind, approval.subject, mail=True, approval=approval.id)
-    announce(change, approval.group, kind, approval.subject, approval=approval.id)
+    for group in standing.groups:
+        announce(change, group, kind, approval.subject, approval=approval.id)
     reminder.due_at = _next(approval, change.now)
     change.save(reminder, "due_at")
 
@@ -76,9 +77,11 @@ def _escalation(approval: Approval) -> datetime:
 def tell_expired(change: Change, operation: Operation, approval: Approval) -> None:
     """Tell everybody who asked for it, was asked about it, or was called in."""
     called_in = with_role(Role.ADMIN) if _escalation(approval) <= change.now else ()
-    concerned = {*operation.interested, *deciding.entitled(approval), *called_in}
+    concerned = {*operation.interested, *seats.entitled(approval.panel, approval.told_stage), *called_in}
     notify(change, concerned, Kind.EXPIRED, operation.id, mail=True)
-    announce(change, approval.group, Kind.EXPIRED, operation.id)
+    for quorum in approval.panel.quorums:
+        if quorum.stage <= (approval.told_stage or 1):
+            announce(change, quorum.group, Kind.EXPIRED, operation.id)
 
 
 def forget_closed() -> int:

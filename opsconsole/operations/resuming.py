@@ -44,7 +44,7 @@ def _start(seen: Operation) -> None:
         operation = change.lock(Operation, seen.id)
         if not _unstarted(operation) or pausing.covering(operation):
             return
-        if plan and planning.canonical(plan) == operation.shown and gate.approvers_remain(operation):
+        if plan and planning.canonical(plan) == operation.shown and not gate.objection(operation):
             execution.start(change, operation, WORKER)
         else:
             history.move(change, operation, operation.return_to_gate, WORKER, Reason.CHANGED)

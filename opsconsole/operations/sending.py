@@ -25,7 +25,6 @@ from .states import UNDER_WAY, Reason
 NOT_AS_APPROVED = remark("it is not what was approved")
 CANCELLED = remark("it was cancelled")
 ANSWERED_LATE = remark("a late answer says that an earlier call took effect")
-APPROVER_GONE = remark("somebody who approved it is no longer entitled to")
 OUT_OF_SCOPE = remark("its agent or requester may no longer touch this data")
 
 
@@ -98,8 +97,8 @@ def _objection(operation: Operation) -> str:
         return Reason.LAST_DAY_PASSED
     if leg.fate is Fate.UNKNOWN and not progress.forgotten_since:  # else this may be its first call
         return ""  # finding out what happened needs no authority
-    if not gate.approvers_remain(operation):
-        return APPROVER_GONE
+    if objection := gate.objection(operation):
+        return objection
     return next((each for each in _changes(operation) if not _overruled(leg, each)), "")
 
 

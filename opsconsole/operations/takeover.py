@@ -119,10 +119,10 @@ def _order_resend(change: Change, operation: Operation, actor: Actor, reason: st
     progress.only_rules_differ = addressed == plan and planning.digest_of(operation.shown) == intact
     planning.show(operation, addressed)
     change.save(operation, *planning.SHOWN)
-    stands = operation.digest == operation.approved_digest and gate.approvers_remain(operation)
+    stands = operation.digest == operation.approved_digest and not gate.objection(operation)
     if operation.risk == Risk.HIGH or ((progress.approvers or operation.plan.rulings) and not stands):
         history.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
-        gate.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, quorum=1 if stands else None)
+        gate.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, one_of_each=stands)
     else:
         resend_approved(change, operation, actor, progress.approvers)
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 import pydantic
 from django.utils.translation import gettext, gettext_noop
+from msgspec.structs import replace
 
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import as_phrase, writing_for
@@ -13,7 +14,7 @@ from opsconsole.phrases import phrase, recalled
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
 
-from . import calls, discretion, execution, registry
+from . import calls, discretion, execution, quorums, registry
 from .models import Operation
 from .placeholders import Unfillable, as_text
 from .progress import undo_leg
@@ -56,7 +57,7 @@ class Undo(Tool):
         with writing_for(None):
             title = gettext("Undo: %(title)s") % {"title": original.title}
         reason = discretion.reason_to_keep(original, call.arguments["reason"])
-        return Plan(
+        plan = Plan(
             title=title,
             arguments=call.arguments | {"reason": reason},
             risk=Risk.HIGH if original.risk == Risk.HIGH else Risk.MEDIUM,
@@ -74,6 +75,8 @@ class Undo(Tool):
             ),
             effect=phrase("Each effect of the operation is answered by its undo. Nothing is deleted."),
         )
+        asked = quorums.of(original.plan)  # whoever had to approve it has to approve its undo
+        return quorums.given(plan, (replace(it, group=group) if it.group == original.group else it for it in asked))
 
 
 def target(plan: Plan) -> UUID | None:

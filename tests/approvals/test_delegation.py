@@ -3,8 +3,9 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import Group
+from msgspec.structs import replace
 
-from approvals import deciding, delegations
+from approvals import delegations, seats
 from approvals.models import Approval, Decision, Delegation, Manager
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
@@ -14,7 +15,7 @@ from opsconsole.operations.models import Agent
 from opsconsole.people import delegating
 from opsconsole.people.models import User
 from opsconsole.store import cache
-from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Refusal
+from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Quorum, Refusal
 from tests.office import GROUP, at_once, fresh, later, step
 
 pytestmark = pytest.mark.usefixtures("billing")
@@ -41,6 +42,10 @@ def told(user, kind="approval"):
 def change(user, **fields):
     User.objects.filter(pk=user.pk).update(**fields)
     user.refresh_from_db()
+
+
+def change_panel(**fields):
+    Approval.objects.update(panel=replace(Approval.objects.get().panel, **fields))
 
 
 @pytest.fixture
@@ -147,10 +152,10 @@ def test_the_queue_holds_exactly_what_a_person_can_still_decide(office, deputy, 
     operation = office.propose()
     for number, user in enumerate(chance.sample(people, 5)):
         if number == 2:
-            Approval.objects.update(excluded=[chance.choice(people).pk])
+            change_panel(excluded=(chance.choice(people).pk,))
         cache.refresh()
         approval = Approval.objects.get()
-        able = deciding.still_to_decide(approval, approval.decisions.all()) if approval.state == "open" else {}
+        able = seats.standing(approval.panel).deciders if approval.state == "open" else {}
         assert {each.pk for each in people if reading.decidable_by(each).exists()} == set(able)
         try:
             office.approve(operation, user)
@@ -186,7 +191,7 @@ def test_open_approvals_are_looked_at_only_after_a_change_of_configuration(offic
     assert cover.review_open() == 0
     with django_assert_num_queries(0):
         assert cover.review_open() == 0
-    Approval.objects.update(quorum=2)  # as if it had been opened under the earlier configuration, and committed late
+    change_panel(quorums=(Quorum(GROUP, 2),))  # as if opened under the earlier configuration, and committed late
     with later(minutes=2):
         assert [cover.review_open(), cover.review_open()] == [1, 0]
     with later(days=1), django_assert_num_queries(0):

@@ -93,7 +93,7 @@ def test_the_page_says_who_has_approved_and_who_still_can(office, client_of):
     response = client.get(operation.get_absolute_url())
     gate = response.context["gate"]
     assert [each.user.username for each in gate.decisions] == ["legal-manager"]
-    assert ([each.username for each in gate.waiting_for], gate.missing) == (["second-manager"], 1)
+    assert ([name for _, name in gate.rows[0].people], gate.missing) == (["second-manager"], 1)
     assert 'name="decision"' not in response.text
     assert other.get_absolute_url() in response.text
 

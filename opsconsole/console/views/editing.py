@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from approvals import deciding
+from approvals import deciding, seats
 from opsconsole.operations import editing, planning, reading
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json, read_json
@@ -81,8 +81,8 @@ def _show_review(request: HttpRequest, form: ArgumentForm, revision: editing.Rev
         operation=operation,
         form=form,
         revision=revision,
-        others=revision.approval.quorum - 1,
-        too_few=deciding.stranded(revision.approval),
+        others=revision.approval.panel.size - 1,
+        short=seats.standing(revision.approval.panel).short,
         differences=list(differences(revision.before.arguments, operation.plan.arguments)),
         **plan_of(operation),
     )

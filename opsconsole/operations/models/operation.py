@@ -58,6 +58,7 @@ class Operation(models.Model):
     title = models.TextField(_("title"))
     risk = models.TextField(_("risk"), choices=RISKS)
     group = models.TextField(_("group"), blank=True)
+    approver_groups = ArrayField(models.TextField(), default=list)  # those that approve it, other than `group`
     subject = models.TextField(_("subject"), blank=True)
     last_day = models.DateField(_("last day to act"), null=True)
 

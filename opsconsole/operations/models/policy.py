@@ -26,6 +26,8 @@ class Rule(models.Model):
     approver_group = models.ForeignKey(
         Group, models.PROTECT, null=True, blank=True, related_name="+", verbose_name=_("approver group")
     )
+    stage = models.IntegerField(_("stage"), default=1, validators=between(1, 10))
+    currency = models.CharField(_("currency"), max_length=20, blank=True)  # of its limits
 
     class Meta:
         verbose_name = _("rule")
@@ -44,6 +46,7 @@ class Cap(models.Model):
     tools = ArrayField(models.CharField(max_length=64), default=list, blank=True, verbose_name=_("tools"))
     sum_of = models.CharField(_("sum of"), max_length=200, blank=True)  # an argument; without one, calls are counted
     limit = models.CharField(_("limit"), max_length=100)  # a decimal
+    currency = models.CharField(_("currency"), max_length=20, blank=True)  # of the limit
 
     class Meta:
         verbose_name = _("daily cap")
@@ -62,6 +65,7 @@ class CapUse(models.Model):
     sum_of = models.TextField()
     day = models.DateField()
     used = models.DecimalField(max_digits=100, decimal_places=40)
+    currency = models.TextField(null=True)  # empty where the amounts name none, and null if not known
 
     def __str__(self) -> str:
         return f"{self.cap}: {self.day}"

@@ -1,0 +1,39 @@
+"""The currency of an amount among a call's arguments."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from opsconsole.spelling import folded
+from opsconsole.tools import Json
+
+NAMES = re.compile(r"currenc|ccy|para.?birim|d[oö]v[iı]z", re.IGNORECASE)
+LONGEST = 100
+
+
+def of(arguments: Json, amount: str) -> frozenset[str]:
+    """The currencies of the amounts at this path. The empty string stands for an amount that names none."""
+    return frozenset(_found(arguments, amount.split("."), [""]))
+
+
+def code(value: Any) -> str:
+    return "" if value is None else folded(str(value)).upper()[:LONGEST]
+
+
+def _found(value: Any, path: list[str], outer: list[str]) -> Iterator[str]:
+    """An amount is in the currency that stands beside it, or else in that of the nearest object around it."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _found(item, path, outer)
+    elif path and isinstance(value, dict):
+        yield from _found(value.get(path[0]), path[1:], _named_in(value, path[0]) or outer)
+    else:
+        yield from outer
+
+
+def _named_in(values: Json, amount: str) -> list[str]:
+    """Where several arguments could be the currency and none plainly is, they all count."""
+    named = {name: code(value) for name, value in values.items() if NAMES.search(name) and name != amount}
+    named = {name: each for name, each in named.items() if each}
+    plain = named.get(f"{amount}_currency") or named.get("currency")
+    return [plain] if plain else list(named.values())
