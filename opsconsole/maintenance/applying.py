@@ -14,10 +14,13 @@ from django.db import transaction
 
 from audit.entries import Actor
 from opsconsole.people.configuring import ConfigurationForm, Edit, take_turn
+from opsconsole.people.models import User
 from opsconsole.spelling import suggestion
 from opsconsole.store import cache
 from opsconsole.store.change import Change
 from opsconsole.tools import Invalid, Json
+
+from . import scopes
 
 LARGEST_FILE = 10 * 1024 * 1024
 
@@ -70,12 +73,16 @@ def _write(document: Json, actor: Actor) -> list[Edit]:
     written, edits = {}, []
     with Change() as change:
         take_turn()
+        erased = scopes.erased_usernames() if "users" in document else set()
         for section in _sections.values():
             for place, entry in _entries(section, document):
                 if place in written:
                     raise _refusal(f"{place}: It is declared twice.")
                 with _blaming(place):
                     form = written[place] = _valid_form(section, entry)
+                if form.is_new and isinstance(form.instance, User) and scopes.hashed(form.instance.username) in erased:
+                    advice = "Take them out of the file. For a new person of that name, add the user in the console."
+                    raise _refusal(f"{place}: This user has been erased. {advice}")
                 edits.append(form.commit(change, actor))
                 cache.refresh()  # or what the next form reads would be remembered past a rollback
         for place, form in written.items():

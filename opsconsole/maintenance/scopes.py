@@ -1,6 +1,7 @@
 """What an erasure covers. Names are resolved to ids here, so that the erasure itself needs none."""
 
 import hashlib
+import hmac
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 
 from audit import masking, periods
 from audit.erasing import erasable
+from opsconsole import config
 from opsconsole.inbox import content
 from opsconsole.operations import calls
 from opsconsole.operations.models import LookupProof, Operation
@@ -25,6 +27,7 @@ from outbox.models import Attempt, Message
 from outbox.outcomes import Outcome
 
 from . import copies, naming, recipients
+from .models import Erasure
 
 BATCH = 500
 NONE = Q(pk__in=[])
@@ -40,6 +43,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
     messages: list[UUID] = []
     proofs: list[str] = []
     user: int | None = None
+    username: str = ""  # a keyed hash, so that `apply` does not create the user again
     loose: dict[str, list[str]] = {}  # by model
     mentions: dict[UUID, list[str]] = {}  # by operation that stays: what `recipients.remove` takes out of it
 
@@ -73,7 +77,17 @@ def of_user(user: User, pattern: str) -> Scope:
     """An operation that they only approved or looked after stays, without the entries that name them."""
     rejected = naming.with_row(copies.DECISIONS, Q(user=user, approves=False))
     entries = naming.in_details(pattern) | Q(actor=str(user.actor))
-    return _of_person(pattern, naming.in_content(pattern), entries, Q(requester=user) | rejected, user.pk)
+    scope = _of_person(pattern, naming.in_content(pattern), entries, Q(requester=user) | rejected, user.pk)
+    return replace(scope, username=hashed(user.username))
+
+
+def hashed(username: str) -> str:
+    return hmac.digest(config.key("erased users"), username.encode(), "sha256").hex()[:32]
+
+
+def erased_usernames() -> set[str]:
+    """Hashed."""
+    return set(Erasure.objects.filter(scope__has_key="username").values_list("scope__username", flat=True))
 
 
 def widened(scope: Scope) -> Scope:

@@ -182,7 +182,7 @@ def test_a_token_in_an_argument_is_sent_and_is_shown_only_when_revealed(office, 
     url, manager = operation.get_absolute_url(), client_of(office.manager)
     for each in (url, "/approvals/", "/operations/", f"{reverse('bulk')}?item={operation.id}"):
         assert "A-1" in (page := manager.get(each).text) and TOKEN not in page
-    assert "looks like an access token" in manager.get(url).text
+    assert "look like an access token" in manager.get(url).text
     assert [client_of(each).post(f"{url}reveal/").text.count(TOKEN) for each in (office.manager, auditor)] == [1, 0]
     assert actions(operation).count("values.revealed") == 2
     office.work(office.approve(operation))

@@ -233,6 +233,8 @@ def test_a_user_is_erased_and_what_they_approved_stays(office, billing, mail):
 
     erase("user", "leaver")
 
+    with pytest.raises(Invalid, match="has been erased"):
+        applying.apply(user + b"is_active = false", COMMAND_LINE)
     assert lines_with("gone.away") == [] and all("leaver-2" in line for line in lines_with("leaver"))
     assert Entry.objects.filter(details__contains="leaver-2").exists()
     assert fresh(operation).plan.arguments["invoice"] == "A-1"
