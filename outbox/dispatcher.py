@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 import uvloop
 from django.db import connection
 
+from opsconsole import watchdog
 from opsconsole.store import cache, clock
 
 from . import breaker, messages, pulse, settling, summaries
@@ -39,6 +40,7 @@ class Dispatcher:
         self._loop = uvloop.new_event_loop()
         self._caller = threading.Thread(target=self._loop.run_forever, name="calls", daemon=True)
         self._caller.start()
+        watchdog.watch_loop(self._loop)
         self._network = Network()
         self._calls: set[asyncio.Task[None]] = set()  # the loop itself keeps only weak references
         self._stirred = threading.Event()
