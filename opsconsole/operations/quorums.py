@@ -9,7 +9,7 @@ from opsconsole.tools import Plan, Quorum, Risk, Ruling
 
 def of(plan: Plan) -> tuple[Quorum, ...]:
     """Who is asked if the plan needs a person. The lowest stage comes first."""
-    return plan.quorums or _implied(plan)
+    return merged(plan.quorums) or _implied(plan)
 
 
 def given(plan: Plan, quorums: Iterable[Quorum]) -> Plan:

@@ -73,6 +73,8 @@ def test_a_rules_limit_in_one_currency_lets_no_other_pass(pay):
     [
         ({"amount": 1}, "amount", {""}),
         ({"amount": 1, "currencyCode": "eur"}, "amount", {"EUR"}),
+        ({"amount": 1, "unit": "EUR", "cost_centre": "MKT"}, "amount", {"EUR"}),
+        ({"amount": 1, "currency": "EUR", "scope": "ALL"}, "amount", {"EUR"}),
         ({"tutar": 1, "para_birimi": "TRY"}, "tutar", {"TRY"}),
         ({"price": {"value": 1, "currency": "EUR"}, "currency": "TRY"}, "price.value", {"EUR"}),
         ({"lines": [{"sum": 1}, {"sum": 1, "currency": "EUR"}], "currency": "TRY"}, "lines.sum", {"EUR", "TRY"}),
