@@ -13,11 +13,13 @@ from django.urls import reverse
 
 from audit import copies
 from audit.entries import COMMAND_LINE
+from opsconsole.inbox import content
 from opsconsole.maintenance import applying
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from outbox.dispatcher import Dispatcher
+from outbox.models import Message
 from tests.mailserver import MailServer
 from tests.office import Office
 from tests.receiver import Receiver
@@ -45,6 +47,8 @@ def read_everything(facts):
     for id, state in facts["states"].items():
         assert agent.get(f"/api/v1/operations/{id}").json()["state"] == state
         assert pages.get(f"/operations/{id}/").status_code == 200
+    letter = Message.objects.get(topic="inbox")
+    assert "body" not in letter.payload and content.opened(letter.payload)["body"] == {"type": "unheard.of"}
     for model in admin.site._registry:
         listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         assert pages.get(listing, follow=True).status_code == 200, listing
