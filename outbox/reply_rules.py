@@ -3,6 +3,7 @@
 Transports go by the status alone, which is enough for calls that are harmless to repeat.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from http import HTTPStatus
@@ -19,6 +20,7 @@ from .outcomes import Cause, HttpReply, Outcome, Result
 # In the order in which they are tried.
 RULES = {"retry_when": Outcome.NOT_APPLIED, "refused_when": Outcome.REFUSED, "applied_when": Outcome.APPLIED}
 EXPRESSIONS = (*RULES, "found_when")
+OBJECT_BEGUN = re.compile(r'\s*+\{\s*+("|$)')
 NO = (False, "false")
 # Prompt answers about one call, besides a 2xx or a refusal.
 ABOUT_ONE_CALL = (HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT, HTTPStatus.LOCKED, HTTPStatus.TOO_EARLY)
@@ -79,8 +81,9 @@ def doubt_about(reply: HttpReply) -> str:
     """Why a 2xx is no evidence of success, if it is not."""
     if reply.status == HTTPStatus.MULTI_STATUS:
         return summaries.PARTLY
-    if not reply.whole:  # the part that is missing may hold an error
-        return summaries.UNREAD if reply.text.lstrip()[:1] in ("", "{") else ""
+    # What is missing may hold an error. Where only the closing of the connection ends a reply, a break looks whole.
+    if not reply.is_json and (OBJECT_BEGUN.match(reply.text) or not (reply.whole or reply.text.strip())):
+        return summaries.UNREAD
     body = reply.body if isinstance(reply.body, dict) else {}
     failed = body.get("ok") in NO or body.get("success") in NO or body.get("error") or body.get("errors")
     return summaries.REPORTS_ERROR if failed else ""

@@ -2,9 +2,10 @@
 
 import json
 
+import msgspec
 from cryptography.fernet import InvalidToken
 
-from opsconsole.operations import reports
+from opsconsole.operations import replies, reports
 from opsconsole.operations.models import Operation
 from opsconsole.tools import Json
 from outbox.destinations import decrypted, encrypted
@@ -12,8 +13,12 @@ from outbox.destinations import decrypted, encrypted
 ENCRYPTED = "encrypted"  # the member of a payload that holds the message's id and body
 
 
-def stored(id: str, body: Json) -> Json:
-    return {ENCRYPTED: encrypted(json.dumps({"id": id, "body": body}))}
+def stored(id: str, body: Json | msgspec.Raw) -> Json:
+    return {ENCRYPTED: encrypted(msgspec.json.encode({"id": id, "body": body}).decode())}
+
+
+def exact_body(payload: Json) -> Json:
+    return replies.exactly(decrypted(payload[ENCRYPTED]))["body"]
 
 
 def omitted(payload: Json) -> Json:

@@ -30,6 +30,7 @@ class Inbound:
     source: Source
     id: str
     body: Json
+    exact_body: Json  # with each decimal as it was written, for msgspec to encode
 
     @property
     def actor(self) -> Actor:
@@ -65,15 +66,14 @@ class Handling(Topic):
         if paused := pausing.hold_for(message.destination):
             messages.hold(change, message, paused)
             return
-        payload = content.opened(message.payload)
         try:
-            _handle(payload)
+            _handle(message.payload)
         except NotYet:
             messages.hold(change, message, SOON)
         except PASSING:
             raise
         except Refusal as refusal:
-            if (about := content.operations_in(payload)) and all(each.erased for each in about):
+            if (about := content.operations_in(content.opened(message.payload))) and all(each.erased for each in about):
                 _drop(change, message, refusal)
             else:
                 self._fail(change, message, Result(Outcome.REFUSED, one_line(refusal.detail)))
@@ -97,10 +97,12 @@ def _drop(change: Change, message: Message, refusal: Refusal) -> None:
     messages.finish(change, message)
 
 
-def _handle(payload: Json) -> None:
+def _handle(stored: Json) -> None:
+    payload = content.opened(stored)
     if "body" not in payload:
         raise Refusal("unreadable", "Its content cannot be decrypted.")
-    inbound, kind = Inbound(sources()[payload["source"]], payload["id"], payload["body"]), payload["body"]["type"]
+    inbound = Inbound(sources()[payload["source"]], payload["id"], payload["body"], content.exact_body(stored))
+    kind = inbound.body["type"]
     if not inbound.source.is_active:
         raise Refusal("inactive", "Its source has been deactivated.")
     if kind not in handlers:

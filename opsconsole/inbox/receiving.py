@@ -1,11 +1,13 @@
 """Checking a message and storing it. Whatever is refused here is neither logged nor audited: anybody can send it."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 
+import msgspec
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from opsconsole.operations.proposals import read_json
+from opsconsole.operations.proposals import check_json, decode_json
 from opsconsole.store import cache, rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Invalid, Refusal
@@ -42,13 +44,15 @@ def receive(name: str, headers: Mapping[str, str], body: bytes) -> bool:
     if len(body) > LARGEST_BODY:
         raise Oversize("too_large", "A message may be 64 KiB at most.")
     source = _signer(name, {each: headers.get(each, "") for each in HEADERS}, body)
-    said, id = read_json(body), headers["webhook-id"]
+    said, id = decode_json(body), headers["webhook-id"]
+    check_json(json.loads(body, parse_int=str))  # a receiver's ids may be longer than an argument's numbers
     if not isinstance(said, dict) or not isinstance(said.get("type"), str):
         raise Invalid("invalid_body", 'The body must be an object with a "type".')
     digest = hashlib.sha256(f"{source.name} {id}".encode()).hexdigest()
+    as_written = msgspec.Raw(body.decode(json.detect_encoding(body)))
     with Change() as change:
         if new := bool(rows.execute(STORE, [digest, change.now])):
-            payload = {"source": source.name, "receipt": digest, **content.stored(id, said)}
+            payload = {"source": source.name, "receipt": digest, **content.stored(id, as_written)}
             messages.enqueue(change, Handling.name, source.lane, payload)
     return new
 

@@ -29,7 +29,7 @@ def _handle(change: Change, inbound: Inbound, *, applied: bool) -> None:
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise Invalid("invalid_body", faults) from None
-    reply = "" if body.data.reply is None else msgspec.json.encode(body.data.reply).decode()
+    reply = "" if body.data.reply is None else msgspec.json.encode(inbound.exact_body["data"]["reply"]).decode()
     report = reports.Report(inbound.source.destination_id, body.data.key, applied, body.timestamp, reply)
     try:
         reports.hear(change, inbound.actor, report)

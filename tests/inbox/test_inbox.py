@@ -20,7 +20,8 @@ from opsconsole.inbox.models import Receipt, Source
 from opsconsole.launcher.locks import wait_until
 from opsconsole.maintenance import holding
 from opsconsole.operations import calls, cancelling, pausing, takeover
-from opsconsole.tools import Conflict
+from opsconsole.operations.advice import for_agent
+from opsconsole.tools import Conflict, Http
 from outbox.models import Message
 from tests.erasure import NAME, SURNAME, erase, lines_with, signed_in
 from tests.office import at_once, fresh, later, step
@@ -274,3 +275,20 @@ def test_messages_wait_while_their_source_is_paused(office, monkeypatch):
     pausing.resume(office.operator, "destination", "inbox-bank")
     office.work()
     assert Receipt.objects.get().done_at
+
+
+def test_the_values_in_a_report_reach_the_next_step_exactly(office, receiver):
+    book = step("book", request=Http("/book/{result.charge.id}/{result.charge.fee}"))
+    key = calls.key_of(operation := lost(office, receiver, book, applied=True), "charge")
+    reply = '{"id": 1234567890123456789, "fee": 10.10}'
+    assert post(f'{{"type": "step.applied", "data": {{"key": "{key}", "reply": {reply}}}}}').status_code == 200
+    assert (office.work(operation).state, receiver.effects[1].path) == ("completed", "/book/1234567890123456789/10.10")
+
+
+def test_a_report_turns_accepted_into_done(office, receiver):
+    office.offer(step())
+    receiver.script("/charge", answer(202))
+    operation = office.work(office.propose())
+    assert "has accepted" in for_agent(operation)["message"]
+    report(operation, "applied")
+    assert for_agent(office.work(operation))["message"].startswith("Done.")

@@ -45,6 +45,8 @@ def run(office, receiver, *replies, **options):
         no(200, codecs.BOM_UTF8 + b'{"ok": false}'),
         no(200, gzip.compress(b'{"ok": false}'), headers={"Content-Encoding": "gzip"}),
         raw(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"ok": fa'),
+        raw(b'HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{"ok": fa'),
+        raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n"),
         no(207),
         answer(503, headers=LATER, apply=True),
     ],
