@@ -21,10 +21,12 @@ class Operation:
     message: str  # what has happened, and what to do next
     url: str
     replayed: bool = False  # the proposal had been made before
+    in_doubt: bool = False  # `state` may be wrong, and an operator has been asked to check
 
     @classmethod
     def read(cls, body: Json, *, replayed: bool = False) -> Self:
-        return cls(**{name: body[name] for name in cls.__slots__ if name != "replayed"}, replayed=replayed)
+        body = {"in_doubt": False} | body | {"replayed": replayed}
+        return cls(**{name: body[name] for name in cls.__slots__})
 
     @property
     def ended(self) -> bool:

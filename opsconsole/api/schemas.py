@@ -28,6 +28,7 @@ class Operation(Schema):
     id: UUID
     tool: str
     state: State
+    in_doubt: bool = Field(False, description="Present while `state` may be wrong, until an operator has checked.")
     risk: Risk
     arguments: dict[str, Any]
     digest: str

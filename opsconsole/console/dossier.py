@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from approvals import seats
 from audit.models import Entry
-from opsconsole.operations import editing, execution, keys, registry, takeover, undoing
+from opsconsole.operations import corrections, editing, execution, keys, registry, takeover, twins, undoing
 from opsconsole.operations.models import Key, Operation
-from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, Reason, State
+from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, State
 from opsconsole.people.admin_access import user_of
 from opsconsole.people.languages import retold
 from opsconsole.people.models import User
@@ -24,9 +24,8 @@ from .gate_card import Gate, gate_of
 from .pages import PAGE_SIZE, page_of
 from .preview import named, previews
 from .veil import Veil, has_masks, needs_values, with_tokens
-from .wording import STATES, VERDICTS
+from .wording import VERDICTS, headline
 
-ABOUT_ANOTHER = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
 FOLLOW_SECONDS: dict[str, int] = {State.PROCESSING: 2, State.COMPENSATING: 5, State.UNCERTAIN: 5, State.WAITING: 5}
 
 
@@ -35,7 +34,7 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
     gate = gate_of(operation.approval, user) if operation.approval else None
     records = list(operation.keys.order_by("-id")[:PAGE_SIZE])
     undos = list(operation.undos.only("title", "digest", "state", "undoes").order_by("-id")[:PAGE_SIZE])
-    history = _history(request, operation)
+    history, others = _history(request, operation), twins.of(operation)
     is_sensitive = has_masks(operation, history["attempts"].rows)
     reveal = revealing or (is_sensitive and needs_values(user, operation))
     if masked := is_sensitive and not reveal:
@@ -48,8 +47,8 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
         "tokens": with_tokens(user, operation),
         "may_reveal": rights.oversees(user),
         "runs": timeline.runs(reversed(history["entries"].rows), reveal=reveal),
-        "sign": STATES[operation.state],
-        "earlier": operation.detail if operation.reason in ABOUT_ANOTHER else "",
+        "sign": headline(operation, others),
+        "twins": others,
         "follow_seconds": None if revealing else FOLLOW_SECONDS.get(operation.state),
         "gate": gate,
         "undos": undos,
@@ -133,11 +132,14 @@ def _takeover(user: User, operation: Operation) -> dict[str, Any]:
         return {}
     queued, leg = takeover.queue().filter(pk=operation.pk).exists(), operation.progress.current
     verdicts = takeover.verdicts_for(operation) if queued or operation.state != State.PROCESSING else []
-    takes_reply = leg and not operation.progress.undoing and isinstance(operation.step_of(leg).request, Http)
+    legs = corrections.choices(operation) if corrections.correctable(operation) else []
+    steps = [step for step in operation.plan.steps if step.name in (legs or [leg])]
+    takes_reply = not operation.progress.undoing and any(isinstance(step.request, Http) for step in steps)
     return {
         "queued": queued,
         "verdicts": [(verdict.value, VERDICTS[verdict]) for verdict in verdicts],
         "situation": takeover.situation(operation),
-        "takes_reply": takes_reply and takeover.Verdict.HAPPENED in verdicts,
+        "takes_reply": takes_reply and (legs or takeover.Verdict.HAPPENED in verdicts),
+        "legs": legs,
         "irreversible": retold(", ".join(execution.irreversible(operation))),
     }

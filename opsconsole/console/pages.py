@@ -11,8 +11,9 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
 
-from opsconsole.tools import Refusal
+from opsconsole.tools import Invalid, Refusal
 
 PAGE_SIZE = 50
 LAST_PAGE = 10_000
@@ -65,6 +66,17 @@ def as_id(text: str) -> UUID | None:
     with suppress(ValueError):
         return UUID(text)
     return None
+
+
+def ticked(items: list[str], most: int = PAGE_SIZE) -> dict[UUID, str]:
+    """An item is an operation's id and, once it has been previewed, a colon and a digest of what was shown."""
+    wrong = Invalid("bad_choice", _("Choose between 1 and %(most)d operations in the queue.") % {"most": most})
+    if not 1 <= len(items) <= most:
+        raise wrong
+    try:
+        return {UUID(id): digest for id, _colon, digest in (item.partition(":") for item in items)}
+    except ValueError:
+        raise wrong from None
 
 
 def onward(request: HttpRequest) -> str:

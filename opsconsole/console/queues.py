@@ -12,6 +12,7 @@ from opsconsole.tools import Risk
 LISTED = (
     *("title", "tool", "state", "reason", "detail", "alert", "risk", "group", "subject", "last_day"),
     *("created_at", "advanced_at", "agent_id", "requester_id", "owner_id", "approval_id", "digest", "interested"),
+    *("progress", "undoes_id", "ended_at"),
 )
 
 

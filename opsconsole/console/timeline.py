@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import byline
 from audit import masking
 from audit.models import Entry
+from opsconsole.operations.corrections import EVERY_STEP
 from opsconsole.operations.editing import EDITED
 from opsconsole.operations.models import Agent
 from opsconsole.operations.states import Reason
@@ -58,6 +59,8 @@ ACTIONS = {
     "takeover.send_again": Sign(_("%(by)s recorded that “%(step)s” did not happen, and should be sent"), "front_hand"),
     "takeover.compensate": Sign(_("%(by)s decided to undo what was done"), "front_hand"),
     "takeover.abandon": Sign(_("%(by)s decided to end it"), "front_hand"),
+    "takeover.took_effect": Sign(_("%(by)s recorded that “%(step)s” took effect"), "front_hand"),
+    "takeover.no_effect": Sign(_("%(by)s recorded that “%(step)s” did not take effect"), "front_hand"),
     "takeover.seen": Sign(_("%(by)s dealt with the late answer"), "front_hand"),
     "audit.exported": Sign(_("%(by)s exported from the audit log"), "download"),
     **{f"operation.{state}": sign for state, sign in STATES.items()},
@@ -158,6 +161,8 @@ def _reading(event: Event) -> object:
 
 
 def leg_name(leg: str) -> str:
+    if leg == EVERY_STEP:
+        return gettext("every step")
     step, undo, _rest = leg.partition(":")
     return gettext("undo of %(step)s") % {"step": step} if undo else step
 

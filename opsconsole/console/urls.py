@@ -25,6 +25,7 @@ from .views import (
     setup,
     sign_in,
     takeover,
+    takeover_bulk,
 )
 
 type Page = tuple[str, Callable[..., HttpResponseBase], str]  # route, view, name
@@ -47,6 +48,7 @@ SIGNED_IN: list[Page] = [
     ("delegations/", delegations.page, "delegations"),
     ("delegations/<int:id>/end/", delegations.end, "end_delegation"),
     ("takeover/", takeover.page, "takeover"),
+    ("takeover/several/", takeover_bulk.page, "takeover_bulk"),
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
     ("preferences/", preferences.page, "preferences"),
     ("preferences/second-factor/", second_factor.page, "second_factor"),

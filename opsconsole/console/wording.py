@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
+from opsconsole.operations import replies
+from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
-from opsconsole.operations.states import State
+from opsconsole.operations.states import WITHOUT_EFFECT, State
 from opsconsole.operations.takeover import Verdict
+from opsconsole.operations.twins import Twin
 from opsconsole.tools import Recovery, Risk
 from outbox.models import Attempt
 from outbox.outcomes import Outcome
@@ -42,6 +45,10 @@ STATES = dict(
         _state(State.FAILED, "error", "bad", _("It failed, and nothing happened.")),
     ]
 )
+IN_DOUBT = Sign("", "help", "bad", _("Its record is in doubt, and an operator has been asked to check."))
+FORGOTTEN = Sign("", "help", "warn", _("It may have happened already."))
+HELD = Sign("", "hourglass_top", "warn", _("It is held until a person decides."))
+SUPERFLUOUS = Sign("", "content_copy", "warn", _("This one had no effect of its own."))
 RISKS: dict[str, Sign] = {
     Risk.LOW: Sign(_("Low risk"), "keyboard_arrow_down"),
     Risk.MEDIUM: Sign(_("Medium risk"), "equal", "warn"),
@@ -100,9 +107,31 @@ VERDICTS = {
         "stop_circle",
         meaning=_("The operation ends for good. Nothing more is sent, and nothing is undone."),
     ),
+    Verdict.TOOK_EFFECT: Sign(
+        _("It took effect"),
+        "check",
+        meaning=_("It counts as done, and the state follows. Nothing is sent. While it stands, a repeat is stopped."),
+    ),
+    Verdict.NO_EFFECT: Sign(
+        _("It did not take effect"),
+        "close",
+        meaning=_("It counts as not done, and the state follows. If nothing else stands, it can be proposed again."),
+    ),
     Verdict.SEEN: Sign(
         _("I have dealt with the late answer"),
         "visibility",
         meaning=_("The alert is cleared. Nothing else changes."),
     ),
 }
+
+
+def headline(operation: Operation, twins: list[Twin]) -> Sign:
+    """Its state's usual words, unless they would claim more than is known."""
+    at_the_gate, twin_stands = operation.state == State.AWAITING_APPROVAL, any(twin.stands for twin in twins)
+    if operation.in_doubt:
+        return IN_DOUBT
+    if at_the_gate and operation.progress.forgotten_since:
+        return FORGOTTEN
+    if twin_stands and (at_the_gate or operation.state in WITHOUT_EFFECT):
+        return HELD if at_the_gate else SUPERFLUOUS
+    return ACCEPTED if replies.only_accepted(operation) else STATES[operation.state]

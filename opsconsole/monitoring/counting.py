@@ -21,7 +21,7 @@ log = logging.getLogger("opsconsole.calls")
 
 
 def count_ending(change: Change, operation: Operation, entry: Entry) -> None:
-    if outcome := ENDINGS.get(entry.action):
+    if (outcome := ENDINGS.get(entry.action)) and operation.reason != Reason.CORRECTED:  # it has been counted
         asked_for = operation.progress.undone_by or operation.reason == Reason.CANCELLED
         outcome = UNDONE if outcome == State.COMPENSATED and asked_for else outcome
         change.after_commit(partial(totals.count, "operations", outcome))

@@ -5,15 +5,18 @@ from django.utils import translation
 from opsconsole.people.notifications import operation_url
 from opsconsole.tools import Json
 
-from . import replies
+from . import replies, twins
 from .joiners import without_names
 from .models import Operation
-from .states import State
+from .progress import Fate, undo_leg
+from .states import WITHOUT_EFFECT, State
 
 NOT_AGAIN = "Do not propose it again; ask for this operation later."
 ACCEPTED = "The receiver has accepted {} (HTTP 202), and has not yet said that it is carried out."
 ERASED = "Its arguments and its result have since been erased."
 EDITED = "An approver edited {}: `arguments` holds the values that count, not those you sent. Tell the user."
+DISPUTED = "This is recorded as {}, but a late answer puts that in doubt. An operator has been asked to check."
+FORGOTTEN = "This is recorded as {}, but may have been carried out before the console was restored from a backup."
 
 # What has happened, then the operation's own reason, then what to do.
 ADVICE: dict[str, tuple[str, str]] = {
@@ -40,25 +43,25 @@ ADVICE: dict[str, tuple[str, str]] = {
 
 
 def for_agent(operation: Operation) -> Json:
-    happened, next_step = ADVICE[operation.state]
-    if replies.only_accepted(operation):
-        happened = ACCEPTED.format("the undo" if operation.progress.undoing else "this")
-    explanation, said = "", replies.reason_for_agent(operation)
-    if operation.reason:
+    explanation, others = "", []
+    if operation.reason or operation.alert or operation.progress.repeats:
         with translation.override(None):
-            explanation = without_names(operation).explanation
+            explanation, others = without_names(operation).explanation, twins.of(operation)
+    happened, next_step = _advice(operation, any(twin.stands for twin in others))
+    details = [replies.reason_for_agent(operation), *(twin.words for twin in others), _standing(operation)]
     cancelling = "It will be cancelled once the call under way is settled." if operation.cancellation_waits else ""
     edited = EDITED.format(", ".join(operation.progress.edited)) if operation.progress.edited else ""
     erased = ERASED if operation.erased else ""
     sentences = [
         each if each.endswith(".") else f"{each}."
-        for each in (happened, explanation, said, edited, cancelling, erased, next_step)
+        for each in (happened, explanation, *details, edited, cancelling, erased, next_step)
         if each
     ]
     return {
         "id": operation.id,
         "tool": operation.tool,
         "state": operation.state,
+        **({"in_doubt": True} if operation.in_doubt else {}),
         "risk": operation.risk,
         "arguments": operation.plan.arguments,
         "digest": operation.digest,
@@ -66,3 +69,29 @@ def for_agent(operation: Operation) -> Json:
         "message": " ".join(sentences),
         "url": operation_url(operation.id),
     }
+
+
+def _advice(operation: Operation, twin_stands: bool) -> tuple[str, str]:
+    """A state's usual words, unless they would claim more than is known, or invite a second effect."""
+    state, at_the_gate = operation.state, operation.state == State.AWAITING_APPROVAL
+    if operation.unreconciled or (at_the_gate and operation.progress.forgotten_since):
+        return FORGOTTEN.format(state), NOT_AGAIN
+    if operation.in_doubt:
+        return DISPUTED.format(state), NOT_AGAIN
+    if twin_stands and at_the_gate:
+        return "This is held until a person decides.", NOT_AGAIN
+    if twin_stands and state in WITHOUT_EFFECT:
+        return f"This one ended as {state}, with no effect of its own.", "Tell the user; do not propose it again."
+    if replies.only_accepted(operation):
+        return ACCEPTED.format("the undo" if operation.progress.undoing else "this"), ADVICE[state][1]
+    return ADVICE[state]
+
+
+def _standing(operation: Operation) -> str:
+    """Which part of an abandoned operation is known to stand."""
+    if operation.state != State.ABANDONED or operation.in_doubt:
+        return ""
+    names = [step.name for step in operation.plan.steps]
+    fates = {name: (operation.fate_of(name), operation.fate_of(undo_leg(name))) for name in names}
+    standing = [name for name in names if fates[name] == (Fate.APPLIED, Fate.PENDING)]
+    return f"Took effect: {', '.join(standing)}." if standing else ""

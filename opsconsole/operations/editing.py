@@ -134,6 +134,7 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
     if repeated:
         gate.ask_about_repeat(change, operation, edit.user.actor, repeated, tell=False)
     else:
+        operation.progress.repeats = None
         gate.ask(change, operation, edit.user.actor, Reason.CHANGED, tell=False)
 
     approval = change.lock(Approval, operation.approval_id)

@@ -68,7 +68,9 @@ def ask_about_repeat(
     if earlier.alert and earlier.progress.forgotten_since and not progress.forgotten_since:  # never reconciled
         progress.forgotten_since, progress.proposed_in_recovery = earlier.progress.forgotten_since, True
     rule = Reason.REPEATS_COMPENSATED if earlier.state == State.COMPENSATED else Reason.SUSPECTED_DUPLICATE
-    ask(change, operation, actor, rule, str(earlier.id), tell=tell)
+    held_too = earlier.state == State.AWAITING_APPROVAL and earlier.progress.repeats  # a retry of a retry
+    progress.repeats = held_too or earlier.id
+    ask(change, operation, actor, rule, str(progress.repeats), tell=tell)
 
 
 def withdraw(change: Change, operation: Operation) -> None:

@@ -10,7 +10,8 @@ from opsconsole.store.change import Change
 
 from . import discretion, forgotten
 from .models import Operation
-from .states import OPEN, Reason
+from .progress import Fate
+from .states import OPEN, UNDER_WAY, Reason, State
 
 CHANGING = (
     *("state", "reason", "detail", "alert", "interested", "approval_id", "owner_id", "progress", "affected"),
@@ -52,7 +53,7 @@ def save(change: Change, operation: Operation) -> None:
 def move(
     change: Change,
     operation: Operation,
-    transition: Callable[[], None],
+    transition: Callable[[], object],
     actor: Actor,
     reason: Reason = Reason.NONE,
     detail: str = "",
@@ -71,4 +72,18 @@ def move(
         record(change, operation, actor, f"operation.{operation.state}", **why, **details)
     else:
         save(change, operation)
+    if operation.progress.undone_by and operation.state in UNDER_WAY:
+        _show_on_undo(change, operation, actor)
     return moved
+
+
+def _show_on_undo(change: Change, original: Operation, actor: Actor) -> None:
+    """An undo's calls are made by its original, so the undo waits or stops when that one does, for the same reason."""
+    undo, reason = change.lock(Operation, original.progress.undone_by), Reason(original.reason)
+    if original.state == State.NEEDS_HUMAN:
+        move(change, undo, undo.hand_over, actor, reason, original.detail)
+    elif reason in (Reason.NONE, Reason.UNDO):
+        move(change, undo, undo.process, actor)
+    else:
+        unknown = original.fate_of(original.progress.current) is Fate.UNKNOWN
+        move(change, undo, undo.doubt if unknown else undo.wait, actor, reason, original.detail)

@@ -46,6 +46,10 @@ class Progress(Struct, omit_defaults=True):
     undone_by: UUID | None = None  # the approved undo, if one started the compensation
     forgotten_since: datetime | None = None  # the time of a restored backup, after which its calls may have been made
     proposed_in_recovery: bool = False
+    repeats: UUID | None = None  # the original, if this was ever suspected of being its duplicate
+    overtaken: bool = False  # since this started, its original has turned out to have had an effect, or may have
+    corrected: bool = False  # an operator has put its record right
+    local_undone: bool = False  # set at a correction, after which its state no longer shows this
 
     @property
     def only_accepted(self) -> bool:

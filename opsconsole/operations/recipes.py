@@ -79,6 +79,11 @@ def is_own(parts: Parts, plan: Plan) -> bool:
     return parts.kind == Kind.BUSINESS and bool(parts.names) and _rekeyed(parts, plan) == plan
 
 
+def slots_of(operation: Operation) -> set[Slot]:
+    """The keys that an operation with an effect holds by its tool's recipes."""
+    return {slot for parts in known(operation.tool) for slot in _slots(parts, operation, rejected=False)}
+
+
 def once_ready[T](action: Callable[[], T]) -> T:
     """Run an action, and again after preparing each recipe that it turns out to need."""
     while True:

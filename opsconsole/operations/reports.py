@@ -14,7 +14,7 @@ from outbox.destinations import destinations
 from outbox.models import Attempt
 from outbox.outcomes import Outcome
 
-from . import calls, execution, gate, history, looking_up, replies
+from . import calls, corrections, execution, gate, history, looking_up, replies
 from .models import Key, Operation
 from .progress import Fate
 from .states import UNDER_WAY, Reason, State
@@ -72,8 +72,7 @@ def hear(change: Change, actor: Actor, report: Report) -> None:
         leg = operation.progress.legs[name]
         leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, change.now, change.now  # so that it is undone too
     if weight is Weight.CONTRADICTS:
-        operation.alert = name
-        execution.call_operators(change, operation)
+        corrections.raise_alert(change, operation, name)
 
 
 def candidates(key: str) -> set[UUID]:

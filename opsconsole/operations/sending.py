@@ -16,7 +16,7 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send
 
-from . import agents, calls, execution, gate, history, keys, planning, policy, proofs, replies
+from . import agents, calls, corrections, execution, gate, history, keys, planning, policy, proofs, replies
 from .legs import LegTopic, withheld
 from .models import Operation
 from .progress import Fate, Leg
@@ -25,6 +25,7 @@ from .states import UNDER_WAY, Reason
 NOT_AS_APPROVED = remark("it is not what was approved")
 CANCELLED = remark("it was cancelled")
 ANSWERED_LATE = remark("a late answer says that an earlier call took effect")
+OVERTAKEN = remark("an earlier operation for the same thing may have taken effect after all")
 OUT_OF_SCOPE = remark("its agent or requester may no longer touch this data")
 
 
@@ -74,8 +75,7 @@ class Sending(LegTopic):
         if sent_again or leg.fate is not Fate.APPLIED:
             if operation.state in UNDER_WAY and leg.fate is Fate.PENDING:
                 leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, message.started_at, change.now
-            operation.alert = name
-            execution.call_operators(change, operation)
+            corrections.raise_alert(change, operation, name)
 
 
 def _objection(operation: Operation) -> str:
@@ -103,6 +103,8 @@ def _objection(operation: Operation) -> str:
 
 
 def _changes(operation: Operation) -> Iterator[str]:
+    if operation.progress.overtaken:
+        yield OVERTAKEN
     for check in (_lost_authority, _lost_preconditions):
         try:
             yield from check(operation)

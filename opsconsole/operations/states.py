@@ -25,6 +25,7 @@ class State(models.TextChoices):
 UNDER_WAY = [State.PROCESSING, State.WAITING, State.UNCERTAIN, State.NEEDS_HUMAN, State.COMPENSATING]
 OPEN = [State.AWAITING_APPROVAL, *UNDER_WAY]
 WITHOUT_EFFECT = [State.REJECTED, State.EXPIRED, State.CANCELLED, State.FAILED]
+ENDED = [state for state in State if state not in OPEN]
 
 
 class Reason(models.TextChoices):
@@ -82,7 +83,8 @@ class Reason(models.TextChoices):
         _("It ended and was erased after the backup that was restored, so its outcome is no longer known."),
     )
     IRREVERSIBLE = "irreversible", _("All that could be undone has been. This could not: {}.")
+    CORRECTED = "corrected", _("An operator has corrected the record: {}")
 
     def explained(self, detail: str) -> str:
         a_persons = self in (Reason.OVER_CAP, Reason.REJECTED, Reason.BY_OPERATOR, Reason.RESEND_NEEDS_APPROVAL)
-        return str(self.label).format(detail if a_persons else retold(detail))
+        return str(self.label).format(detail if a_persons or self is Reason.CORRECTED else retold(detail))

@@ -13,11 +13,11 @@ from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Forbidden, Invalid, Risk
+from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal, Risk
 from outbox import messages
 from outbox.models import Message
 
-from . import calls, discretion, execution, gate, history, planning, policy
+from . import corrections, discretion, execution, gate, history, keys, planning, policy, replies
 from .models import Operation
 from .progress import Fate
 from .proposals import check_json
@@ -32,14 +32,30 @@ class Verdict(StrEnum):
     SEND_AGAIN = "send_again"  # it did not happen
     COMPENSATE = "compensate"
     ABANDON = "abandon"
+    TOOK_EFFECT = "took_effect"  # these two put the record of an ended operation right
+    NO_EFFECT = "no_effect"
     SEEN = "seen"  # answers an alert, and changes nothing else
 
 
+CORRECTIONS = [Verdict.TOOK_EFFECT, Verdict.NO_EFFECT]
+
+
 def queue() -> QuerySet[Operation]:
-    itself = Q(undoes=None) | Q(state=State.WAITING)  # once an undo has started, its original shows in its place
-    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=clock.now() - PATIENCE) & itself
+    itself = Q(undoes=None) | Q(progress__started__isnull=True)  # a started undo shows as its original
+    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=clock.now() - PATIENCE)
     needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=calendar_day())
-    return Operation.objects.filter((Q(ended_at=None) & needed) | ~Q(alert=""))
+    return Operation.objects.filter((Q(ended_at=None) & needed & itself) | ~Q(alert=""))
+
+
+def likeness(operation: Operation) -> tuple[str, ...]:
+    """Equal for operations that are in the queue for the same cause."""
+    return operation.tool, operation.state, operation.reason, operation.alert, operation.progress.current
+
+
+def alike(operation: Operation) -> QuerySet[Operation]:
+    tool, state, reason, alert, leg = likeness(operation)
+    same_leg = Q(progress__current=leg) if leg else Q(progress__current__isnull=True)
+    return queue().filter(same_leg, tool=tool, state=state, reason=reason, alert=alert).order_by("advanced_at", "id")
 
 
 def dead_letters() -> QuerySet[Message]:
@@ -47,7 +63,9 @@ def dead_letters() -> QuerySet[Message]:
 
 
 def verdicts_for(operation: Operation) -> list[Verdict]:
-    verdicts = [Verdict.SEEN] if operation.alert else []
+    verdicts = [*CORRECTIONS] if corrections.correctable(operation) else []
+    if operation.alert and keys.taken_by(operation):  # else clearing the alert would let a repeat through unasked
+        verdicts.append(Verdict.SEEN)
     progress = operation.progress
     if operation.state not in UNDER_WAY or (operation.undoes_id and progress.started):
         return verdicts
@@ -60,24 +78,40 @@ def verdicts_for(operation: Operation) -> list[Verdict]:
     return [*verdicts, Verdict.ABANDON]
 
 
+def leg_for(operation: Operation) -> str:
+    """What an answer is about, unless the operator names another leg."""
+    return corrections.choices(operation)[0] if corrections.correctable(operation) else operation.progress.current
+
+
 def situation(operation: Operation) -> str:
     """Names what an operator was looking at, so that a stale page cannot answer for a later call."""
     leg = operation.progress.legs.get(operation.progress.current)
     parts = (operation.state, operation.progress.current, leg and leg.fate, leg and leg.tries, operation.alert)
-    return planning.digest_of(repr([*map(str, parts), operation.approval_id]))[:16]
+    fates = sorted(f"{name} {each.fate}" for name, each in operation.progress.legs.items())
+    return planning.digest_of(repr([*map(str, parts), operation.approval_id, fates]))[:16]
 
 
-def resolve(operation_id: UUID, user: User, verdict: Verdict, reason: str, *, seen: str, reply: str = "") -> Operation:
-    """Record an operator's word. `reply` is what the receiver would have answered, for later steps that need it."""
+def resolve(
+    operation_id: UUID, user: User, verdict: Verdict, reason: str, *, seen: str, reply: str = "", about: str = ""
+) -> Operation:
+    """Record an operator's word. `reply` is what the receiver would have answered, for later steps that need it.
+
+    `about` is the leg that a correction is for.
+    """
     _authorise(user, reason)
-    check_json(reply)
+    check_json([reply, about])
     with Change() as change:
-        operation = change.lock(Operation, operation_id)
-        if seen != situation(operation) or verdict not in verdicts_for(operation):
+        operation = change.lock_all(Operation, [operation_id]).get(operation_id)
+        if not operation or seen != situation(operation) or verdict not in verdicts_for(operation):
             raise Conflict("changed", _("This has changed since you opened it. Nothing was decided: read it again."))
-        step, reason = operation.progress.current, discretion.reason_to_keep(operation, reason)
+        step = (about or leg_for(operation)) if verdict in CORRECTIONS else operation.progress.current
+        reason = discretion.reason_to_keep(operation, reason)
         operation.owner_id = user.pk
         history.record(change, operation, user.actor, f"takeover.{verdict}", verdict, step=step, note=reason)
+        if verdict in CORRECTIONS:
+            applied = verdict is Verdict.TOOK_EFFECT
+            corrections.correct(change, operation, user.actor, step, reason, applied=applied, reply=reply)
+            return operation
         if verdict is Verdict.SEEN:
             operation.alert = ""
             return operation
@@ -96,10 +130,22 @@ def resolve(operation_id: UUID, user: User, verdict: Verdict, reason: str, *, se
         return operation
 
 
+def resolve_all(seen: dict[UUID, str], user: User, verdict: Verdict, reason: str) -> dict[UUID, Refusal]:
+    """The same word on each operation, in the situation that was seen. Returns why any were refused."""
+    _authorise(user, reason)
+    refused = {}
+    for operation_id, situation in seen.items():
+        try:
+            resolve(operation_id, user, verdict, reason, seen=situation)
+        except Refusal as refusal:
+            refused[operation_id] = refusal
+    return refused
+
+
 def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verdict, reason: str, reply: str) -> None:
     if verdict is Verdict.HAPPENED:
         if reply:
-            calls.keep_reply(operation, reply)
+            replies.keep_reply(operation, reply)
         execution.applied(change, operation, actor)
     elif verdict is Verdict.SEND_AGAIN:
         _order_resend(change, operation, actor, reason)

@@ -48,7 +48,7 @@ def _post(change: Change, channel: Channel) -> None:
     with translation.override(channel.language):
         count, found = links(gathered.exclude(approval__in=decided.values("pk")), WORDS, Kind.ESCALATION)
     if count and channel.is_active:
-        payload = {"channel": channel.name, "links": [{"words": link.words, "url": link.url} for link in found]}
+        payload = {"channel": channel.name, "links": [{"words": link.text, "url": link.url} for link in found]}
         messages.enqueue(change, ChatPost.name, channel.destination_id, payload)
         contacted(change, contact)
     gathered.delete()

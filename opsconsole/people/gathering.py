@@ -1,8 +1,10 @@
 """What mail and chat share: taking turns to write to somebody, and folding many notices into one message."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -24,6 +26,15 @@ class Link:
     words: str
     url: str
     kind: str = ""
+    note: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.words}. {self.note}" if self.note else self.words
+
+
+# Wiring adds them. Each is given the ids of some operations, and says what else their readers have to know.
+annotators: list[Callable[[list[UUID]], dict[UUID, str]]] = []
 
 
 def lock_contact(key: str) -> Contact:
@@ -50,8 +61,11 @@ def links(notices: QuerySet[Any], words: dict[str, Any], most_pressing: str) -> 
     latest = {operation or kind: (operation, kind) for operation, kind in about}
     shown = sorted(latest.values(), key=lambda each: (each[0] is not None, each[1] != most_pressing))[:MOST_LINKS]
     alarms = f"{settings.PUBLIC_URL}/notifications/"
+    ids = [operation for operation, _kind in shown if operation]
+    notes = {id: note for annotate in annotators for id, note in annotate(ids).items()}
     found = [
-        Link(str(words[kind]), operation_url(operation) if operation else alarms, kind) for operation, kind in shown
+        Link(str(words[kind]), operation_url(operation) if operation else alarms, kind, notes.get(operation, ""))
+        for operation, kind in shown
     ]
     if more := len(latest) - len(shown):
         rest = ngettext("And %(count)d more", "And %(count)d more", more) % {"count": more}

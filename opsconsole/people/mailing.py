@@ -113,13 +113,14 @@ def _enqueue(change: Change, user: User, notifications: Notifications, *, digest
         count, found = links(notifications, dict(Kind.choices), Kind.ESCALATION)
         if not count:
             return False
-        advice = [str(words) for kind, words in AT_STAKE.items() if any(link.kind == kind for link in found)]
+        plain = {link.kind for link in found if not link.note}  # a duplicate that expires may well have been done
+        advice = [str(words) for kind, words in AT_STAKE.items() if kind in plain]
         if digest:
             subject = ngettext("Daily digest: %(count)d thing for you", "Daily digest: %(count)d things for you", count)
         else:
             subject = ngettext("%(count)d thing needs your attention", "%(count)d things need your attention", count)
     subject = found[0].words if count == 1 and not digest else subject % {"count": count}
-    text = "\n\n".join([*(f"{link.words}:\n{link.url}" for link in found), *advice])
+    text = "\n\n".join([*(f"{link.text.rstrip('.')}:\n{link.url}" for link in found), *advice])
     messages.enqueue(change, NotificationMail.name, MAIL, {"to": user.email, "subject": subject, "text": text})
     return True
 

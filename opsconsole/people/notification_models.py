@@ -47,6 +47,7 @@ class Notification(models.Model):
         REJECTED = "rejected", _("An operation that you asked for was rejected")
         EXPIRED = "expired", _("An operation expired without a decision")
         FAILED = "failed", _("An operation that you asked for could not be carried out")
+        CORRECTED = "corrected", _("The outcome of an operation that you asked for has been corrected")
         DEAD_LETTER = "dead_letter", _("A message could not be delivered")
         AUDIT = "audit", _("The audit log does not verify")
         SYNC_GAP = "sync_gap", _("A sync of a connector is missing pages")

@@ -58,6 +58,7 @@ TABLE = {
     "take": (NOBODY, "operator"),
     "resolve": (NOBODY, "operator"),
     "takeover": (OVERSEERS, NOBODY),
+    "takeover_bulk": ("operator", "operator"),
     "dead_letter": (NOBODY, "operator"),
     "recovery": (OVERSEERS, "admin"),
     "pauses": (OVERSEERS, "operator admin"),

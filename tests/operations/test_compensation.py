@@ -118,7 +118,7 @@ def test_an_undo_is_not_completed_while_its_compensation_is_not(office, receiver
     original = office.work(office.propose())
     receiver.script("/undo-charge", drop(apply=False))
     request = office.work(office.approve(undo(office, original)))
-    assert (request.state, fresh(original).state) == ("processing", "needs_human")
+    assert (request.state, fresh(original).state) == ("needs_human", "needs_human")
     office.resolve(original, "abandon")
     assert fresh(request).state == "abandoned"
 

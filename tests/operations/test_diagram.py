@@ -4,6 +4,7 @@ from tests.stack import CHECKOUT
 
 def diagram():
     transitions = Operation._meta.get_field("state").get_all_transitions(Operation)
+    transitions = [each for each in transitions if each.name != "correct"]  # it joins the ended states, in words
     arrows = sorted({f"    {each.source} --> {each.target}" for each in transitions if each.source != each.target})
     return "\n".join(["stateDiagram-v2", "    [*] --> awaiting_approval", *arrows])
 

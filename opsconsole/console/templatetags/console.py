@@ -13,7 +13,7 @@ from audit import patterns
 from audit.masking import each_text
 from opsconsole.console import legible, timeline, veil
 from opsconsole.console.wording import SIGNS, Sign, outcome_sign
-from opsconsole.operations import joiners
+from opsconsole.operations import joiners, twins
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import clock
@@ -32,6 +32,7 @@ register.filter("reply", legible.reply)
 register.filter("veiled", veil.veiled_payload)
 register.filter("only_joined", joiners.only_joined)
 register.filter("leg_name", timeline.leg_name)
+register.filter("twins", twins.of)
 
 
 @register.simple_tag

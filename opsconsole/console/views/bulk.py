@@ -1,7 +1,5 @@
 """Approving several routine operations after one preview. Each is a decision of its own, on the digest shown."""
 
-from uuid import UUID
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -20,7 +18,7 @@ from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal
 
 from .. import queues
 from ..dossier import plan_of
-from ..pages import PAGE_SIZE, show
+from ..pages import show, ticked
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -33,7 +31,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def _preview(request: HttpRequest) -> HttpResponse:
-    ids = _read(request.GET.getlist("item"))
+    ids = ticked(request.GET.getlist("item"))
     waiting = queues.approvals(user_of(request)).filter(pk__in=ids).select_related("agent", "requester", "approval")
     items = [
         (each, render_to_string("console/parts/bulk_preview.html", {"operation": each, **plan_of(each)}))
@@ -44,7 +42,7 @@ def _preview(request: HttpRequest) -> HttpResponse:
 
 
 def _approve(request: HttpRequest) -> HttpResponse:
-    user, digests = user_of(request), _read(request.POST.getlist("item"))
+    user, digests = user_of(request), ticked(request.POST.getlist("item"))
     operations = reading.visible_to(user).only(*queues.LISTED).in_bulk(digests)
     refused = []
     for id, digest in digests.items():
@@ -69,14 +67,3 @@ def _approve_one(operation: Operation | None, user: User, digest: str) -> None:
     if not queues.is_routine(operation):
         raise Conflict("not_routine", _("It has been decided, or needs a decision on its own page."))
     decisions.decide(operation.id, user, digest, approve=True)
-
-
-def _read(items: list[str]) -> dict[UUID, str]:
-    """An item is an operation's id and, once it has been previewed, a colon and its digest."""
-    wrong = Invalid("bad_choice", _("Choose between 1 and %(most)d operations in the queue.") % {"most": PAGE_SIZE})
-    if not 1 <= len(items) <= PAGE_SIZE:
-        raise wrong
-    try:
-        return {UUID(id): digest for id, _colon, digest in (item.partition(":") for item in items)}
-    except ValueError:
-        raise wrong from None

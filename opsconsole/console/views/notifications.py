@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.operations import reading
+from opsconsole.operations import reading, twins
 from opsconsole.operations.models import Operation
 from opsconsole.people import mailing
 from opsconsole.people.admin_access import user_of
@@ -51,9 +51,10 @@ def page(request: HttpRequest) -> HttpResponse:
     )
 
 
-def with_operations(user: User, notifications: list[Notification]) -> list[tuple[Notification, Operation | None]]:
-    """Each with its operation, if the user can still see that."""
-    operations = (
-        reading.visible_to(user).only("title", "digest", "state").in_bulk([each.operation for each in notifications])
-    )
-    return [(each, operations.get(each.operation)) for each in notifications]
+def with_operations(user: User, notifications: list[Notification]) -> list[tuple[Notification, Operation | None, str]]:
+    """Each with its operation, if the user can still see that, and with what became of any original."""
+    visible = reading.visible_to(user).only("title", "digest", "state", "alert")
+    operations = visible.in_bulk([each.operation for each in notifications])
+    notes = twins.notes(operations)
+    pairs = [(each, operations.get(each.operation)) for each in notifications]
+    return [(each, operation, notes[operation.id] if operation else "") for each, operation in pairs]

@@ -126,5 +126,6 @@ def resolve(request: HttpRequest, operation: Operation) -> None:
     if form.get("verdict") not in takeover.Verdict:
         raise Invalid("no_verdict", _("Choose what should be done."))
     verdict, reason, reply = takeover.Verdict(form.get("verdict", "")), form.get("reason", ""), form.get("reply", "")
-    takeover.resolve(operation.id, user_of(request), verdict, reason, seen=form.get("seen", ""), reply=reply.strip())
+    seen, leg = form.get("seen", ""), form.get("leg", "")
+    takeover.resolve(operation.id, user_of(request), verdict, reason, seen=seen, reply=reply.strip(), about=leg)
     messages.success(request, _("Your decision is recorded."))

@@ -1,5 +1,6 @@
 """The queue of all that needs a person."""
 
+from collections import Counter
 from uuid import UUID
 
 from django.contrib import messages
@@ -40,4 +41,6 @@ def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
         raise PermissionDenied
     operations = page_of(request, queues.listed(takeover.queue(), "owner").order_by("advanced_at", "id"))
     letters = page_of(request, takeover.dead_letters().order_by("dead_at", "id"), "letters")
-    return show(request, "takeover", _("Takeover"), refusal, page=operations, letters=letters)
+    counts = Counter(map(takeover.likeness, operations.rows) if user_of(request).is_operator else ())
+    rows = [(each, counts[takeover.likeness(each)]) for each in operations.rows]
+    return show(request, "takeover", _("Takeover"), refusal, page=operations, rows=rows, letters=letters)

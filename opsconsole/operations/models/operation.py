@@ -5,7 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Case, F, Q, When
 from django.utils.translation import gettext_lazy as _
-from django_fsm import FSMField, transition
+from django_fsm import RETURN_VALUE, FSMField, transition
 
 from approvals.models import Approval
 from opsconsole.people.models import User
@@ -13,7 +13,7 @@ from opsconsole.store.fields import StructField, new_id
 from opsconsole.tools import Plan, Step
 
 from ..progress import Fate, Leg, Progress, undo_leg
-from ..states import OPEN, UNDER_WAY, WITHOUT_EFFECT, Reason, State
+from ..states import ENDED, OPEN, UNDER_WAY, WITHOUT_EFFECT, Reason, State
 from .agent import Agent
 
 FORWARD = [State.PROCESSING, State.WAITING, State.UNCERTAIN, State.NEEDS_HUMAN]
@@ -42,7 +42,7 @@ class Operation(models.Model):
     state = FSMField(_("state"), choices=State, default=State.AWAITING_APPROVAL)
     reason = models.TextField(_("reason"), choices=Reason, blank=True)
     detail = models.TextField(blank=True)
-    alert = models.TextField(_("alert"), blank=True)  # a step whose late success a person has to look at
+    alert = models.TextField(_("alert"), blank=True)  # a leg whose record is in doubt, until an operator answers
 
     # Agents and users are never deleted, and a constraint would have every proposal share-lock their rows.
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, db_constraint=False, verbose_name=_("agent"))
@@ -144,6 +144,16 @@ class Operation(models.Model):
         return bool(self.progress.cancelled_by) and self.reason != Reason.CANCELLED
 
     @property
+    def in_doubt(self) -> bool:
+        """Whether its state may be wrong. An undo that has ended is only as certain as its original."""
+        return bool(self.alert or (self.ended_at and self.undoes and self.undoes.alert and self.progress.started))
+
+    @property
+    def unreconciled(self) -> bool:
+        """It ended at the gate of a restored database, and may have been carried out before the restore."""
+        return bool(self.alert and self.progress.forgotten_since and not self.progress.started)
+
+    @property
     def leg(self) -> Leg:
         return self.progress.legs[self.progress.current]
 
@@ -199,3 +209,7 @@ class Operation(models.Model):
 
     @transition(state, FORWARD, State.FAILED, conditions=[untouched])
     def fail(self) -> None: ...
+
+    @transition(state, ENDED, RETURN_VALUE(State.COMPLETED, State.COMPENSATED, State.ABANDONED, State.FAILED))
+    def correct(self, state: State) -> State:
+        return state

@@ -1,0 +1,201 @@
+"""Putting the record right, when a receiver or an operator knows better than an ended operation says.
+
+A correction sends nothing and deletes nothing. It sets what became of some calls, and the state follows from those.
+"""
+
+from django.utils.translation import gettext as _
+
+from audit.entries import WORKER, Actor
+from opsconsole.people.models import Notification
+from opsconsole.people.notifications import notify
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Invalid
+
+from . import execution, gate, history, keys, planning, recipes, registry, replies, twins
+from .models import Operation
+from .progress import Fate, Leg, undo_leg
+from .states import Reason, State
+
+EVERY_STEP = ":"  # no step has this name
+
+
+def raise_alert(change: Change, operation: Operation, leg: str) -> None:
+    """A receiver's word on a leg of a locked operation contradicts the record. An operator has to answer."""
+    operation.alert = leg
+    execution.call_operators(change, operation)
+    if not keys.taken_by(operation):
+        _take_missing_keys(change, operation)
+        _hold_successors(change, operation, WORKER)
+
+
+def correctable(operation: Operation) -> bool:
+    """What an undo sent is recorded on its original, unless a restore has forgotten that it ever started."""
+    if operation.ended_at is None or operation.erased:
+        return False
+    return operation.unreconciled if operation.undoes_id else bool(operation.plan.steps)
+
+
+def choices(operation: Operation) -> list[str]:
+    """The legs that an operator can speak of, the likeliest first."""
+    steps = [step.name for step in operation.plan.steps]
+    undos = [undo_leg(name) for name in steps if undo_leg(name) in operation.progress.legs]
+    alerted = [] if operation.unreconciled or not operation.alert else [operation.alert]
+    return list(dict.fromkeys([*alerted, *undos, *([] if len(steps) == 1 else [EVERY_STEP]), *steps]))
+
+
+def correct(
+    change: Change, operation: Operation, actor: Actor, leg: str, reason: str, *, applied: bool, reply: str = ""
+) -> None:
+    """Record that one of the `choices` of a locked operation did or did not take effect."""
+    if leg not in choices(operation):
+        raise Invalid("unknown_step", _("Choose one of this operation's steps."))
+    if operation.undoes_id:
+        _correct_forgotten_undo(change, operation, actor, reason, applied=applied)
+        return
+    names = [step.name for step in operation.plan.steps] if leg == EVERY_STEP else [leg]
+    if applied and reply:
+        if len(names) > 1:
+            raise Invalid("reply_needs_a_step", _("An answer belongs to one step. Choose that step."))
+        operation.progress.current = leg
+        replies.keep_reply(operation, reply)
+    fates = dict.fromkeys(names, Fate.APPLIED if applied else Fate.PENDING)
+    if operation.unreconciled:  # each step may have been sent, so those that were not named stay in doubt
+        fates = {step.name: Fate.UNKNOWN for step in operation.plan.steps} | fates
+    if operation.alert in fates:
+        _clear_alert(operation)
+    _set_fates(change, operation, actor, fates, reason)
+    _follow_with_successors(change, operation, actor)
+
+
+def _correct_forgotten_undo(change: Change, undo: Operation, actor: Actor, reason: str, *, applied: bool) -> None:
+    _clear_alert(undo)
+    if applied:
+        original = change.lock(Operation, undo.undoes_id)
+        if original.ended_at is None:
+            raise Conflict("being_undone", _("Another undo of the same operation is under way. Settle that first."))
+        original.progress.undone_by, undo.progress.started = undo.id, True
+        undos = {undo_leg(step.name): Fate.APPLIED for step in original.plan.steps}
+        _set_fates(change, original, actor, undos, reason)
+        _follow_with_undo(change, original, actor, reason)
+
+
+def _clear_alert(operation: Operation) -> None:
+    operation.alert, operation.progress.forgotten_since = "", None
+
+
+def _set_fates(change: Change, operation: Operation, actor: Actor, fates: dict[str, Fate], reason: str) -> None:
+    progress = operation.progress
+    only_promised = {name for name, leg in progress.legs.items() if leg.accepted}
+    changed = {
+        name: fate for name, fate in fates.items() if fate is not operation.fate_of(name) or name in only_promised
+    }
+    if not changed:
+        history.save(change, operation)
+        return
+    if operation.state == State.COMPENSATED or operation.reason == Reason.IRREVERSIBLE:
+        progress.local_undone = bool(operation.plan.effect) and execution.LOCAL not in execution.irreversible(operation)
+    for name, fate in changed.items():
+        progress.legs[name] = Leg(fate, tries=progress.legs.get(name, Leg()).tries)
+        if fate is Fate.PENDING and operation.result:
+            progress.replies.pop(name, None)
+            operation.result = {each: value for each, value in operation.result.items() if each != name} or None
+    progress.started = progress.corrected = True
+    _tell_tool(operation, changed)
+
+    state = _state_by_fates(operation)
+    progress.undoing = _partly_undone(operation)
+    history.move(change, operation, lambda: operation.correct(state), actor, Reason.CORRECTED, reason)
+    notify(change, operation.interested, Notification.Kind.CORRECTED, operation.id, mail=True)
+    _follow_with_undo(change, operation, actor, reason)
+    if keys.taken_by(operation):
+        _take_missing_keys(change, operation)
+
+
+def _state_by_fates(operation: Operation) -> State:
+    if not operation.may_have_effect():
+        return State.FAILED
+    progress = operation.progress
+    pairs = [(operation.fate_of(each.name), operation.fate_of(undo_leg(each.name))) for each in operation.plan.steps]
+    local_stands = progress.local is Fate.APPLIED and not progress.local_undone
+    if set(pairs) == {(Fate.APPLIED, Fate.PENDING)} and local_stands == bool(operation.plan.effect):
+        return State.COMPLETED
+    answered = all(undo is (Fate.PENDING if step is Fate.PENDING else Fate.APPLIED) for step, undo in pairs)
+    return State.COMPENSATED if answered and not local_stands else State.ABANDONED
+
+
+def _partly_undone(operation: Operation) -> bool:
+    undos = [operation.fate_of(undo_leg(step.name)) for step in operation.plan.steps]
+    return operation.progress.local_undone or any(fate is not Fate.PENDING for fate in undos)
+
+
+def _tell_tool(operation: Operation, fates: dict[str, Fate]) -> None:
+    """Unless the rows that it would update were never made, or have been withdrawn."""
+    progress, tool = operation.progress, registry.find(operation.tool)
+    if tool and not (operation.plan.effect and (progress.local is Fate.PENDING or progress.local_undone)):
+        for step in operation.plan.steps:
+            if fates.get(step.name) in (Fate.APPLIED, Fate.PENDING):
+                tool.step_ended(planning.run_of(operation), step, fates[step.name] is Fate.APPLIED)
+
+
+def _follow_with_undo(change: Change, original: Operation, actor: Actor, reason: str) -> None:
+    """The approved undo of an operation has done as much as that operation's record says."""
+    if not original.progress.undone_by:
+        return
+    undo = change.lock(Operation, original.progress.undone_by)
+    state = State.ABANDONED if _partly_undone(original) else State.FAILED
+    state = State.COMPLETED if original.state == State.COMPENSATED else state
+    if state != undo.state:
+        undo.progress.local = Fate.PENDING if state == State.FAILED else Fate.APPLIED
+        undo.result = {"compensated": str(original.id)} if state == State.COMPLETED else None
+        history.move(change, undo, lambda: undo.correct(state), actor, Reason.CORRECTED, reason)
+        notify(change, undo.interested, Notification.Kind.CORRECTED, undo.id, mail=True)
+
+
+def _take_missing_keys(change: Change, operation: Operation) -> None:
+    """While it seemed to have had no effect, its keys may have been pruned, or its tool given another business key."""
+    held = set(operation.keys.values_list("digest", flat=True))
+    for slot in recipes.slots_of(operation):
+        if slot.digest not in held:
+            keys.take_for(change, slot, operation)
+
+
+def _follow_with_successors(change: Change, operation: Operation, actor: Actor) -> None:
+    if keys.taken_by(operation):
+        if operation.plan.business_key:
+            _cancel_successors(change, operation, actor)
+        _hold_successors(change, operation, actor)
+    elif not operation.alert:
+        for successor in _successors(change, operation):
+            if successor.progress.repeats == operation.id:
+                successor.progress.overtaken = False
+                history.save(change, successor)
+
+
+def _cancel_successors(change: Change, operation: Operation, actor: Actor) -> None:
+    """A business key says that it is meant once. What differs, or has begun to act, is left to a person."""
+    for successor in _successors(change, operation):
+        message = execution.message_of(change, successor)
+        equal = not keys.fingerprints_of(successor).isdisjoint(keys.fingerprints_of(operation))
+        if equal and not successor.may_have_effect() and not (message and message.lease_until):
+            successor.progress.repeats = operation.id
+            gate.withdraw(change, successor)
+            execution.drop_message(change, successor)
+            history.move(change, successor, successor.cancel, actor, Reason.SUSPECTED_DUPLICATE, str(operation.id))
+
+
+def _hold_successors(change: Change, operation: Operation, actor: Actor) -> None:
+    """They were proposed in the belief that it had no effect. Each goes to a person before it sends any more."""
+    for successor in _successors(change, operation):
+        progress = successor.progress
+        if progress.started:
+            progress.repeats, progress.overtaken = operation.id, True
+            history.save(change, successor)
+        elif progress.repeats != operation.id or successor.state == State.WAITING:
+            if successor.state == State.WAITING:
+                history.move(change, successor, successor.return_to_gate, actor, Reason.CHANGED)
+            gate.ask_about_repeat(change, successor, actor, operation)
+
+
+def _successors(change: Change, operation: Operation) -> list[Operation]:
+    locked = change.lock_all(Operation, twins.open_successors(operation).values_list("id", flat=True))
+    return [each for each in locked.values() if each.ended_at is None]
