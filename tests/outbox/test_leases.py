@@ -16,6 +16,7 @@ from outbox import dispatcher, messages
 from outbox.dispatcher import Dispatcher
 from outbox.models import Attempt, Message, Pulse
 from tests.office import at_once, fresh, later, step
+from tests.operations.ready import ready
 from tests.receiver import hang
 
 pytestmark = pytest.mark.usefixtures("billing")
@@ -100,7 +101,7 @@ def test_workers_woken_together_send_each_message_once(office, receiver):
 
 
 def test_nothing_is_sent_for_a_transaction_that_rolls_back(office, receiver):
-    office.offer(step())
+    ready(office.offer(step()))
     with transaction.atomic():
         office.propose()
         at_once(office.dispatcher.drain)
@@ -110,7 +111,7 @@ def test_nothing_is_sent_for_a_transaction_that_rolls_back(office, receiver):
 
 
 def test_a_message_that_commits_after_a_later_one_is_still_delivered(office, receiver):
-    office.offer(step())
+    ready(office.offer(step()))
     with transaction.atomic():
         office.propose()
         at_once(lambda: office.work(office.propose()))
