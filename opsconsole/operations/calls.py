@@ -17,7 +17,7 @@ from outbox.topics import Send
 from . import discretion, sealing
 from .models import Operation
 from .placeholders import fill_body, fill_path
-from .replies import exact_result, keep_reply  # noqa: F401
+from .replies import exact_result
 
 CHECK_TOOLS = "check_tools"  # the gateway's topic
 
