@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from audit.entries import WORKER, Actor
 from opsconsole.people.models import Notification
 from opsconsole.people.notifications import notify
+from opsconsole.phrases import remark
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid
 
@@ -17,6 +18,7 @@ from .progress import Fate, Leg, undo_leg
 from .states import Reason, State
 
 EVERY_STEP = ":"  # no step has this name
+ERASED = remark("[erased]")
 
 
 def raise_alert(change: Change, operation: Operation, leg: str) -> None:
@@ -30,14 +32,18 @@ def raise_alert(change: Change, operation: Operation, leg: str) -> None:
 
 def correctable(operation: Operation) -> bool:
     """What an undo sent is recorded on its original, unless a restore has forgotten that it ever started."""
-    if operation.ended_at is None or operation.erased:
+    if operation.ended_at is None:
         return False
+    if operation.erased:
+        return bool(operation.alert)
     return operation.unreconciled if operation.undoes_id else bool(operation.plan.steps)
 
 
 def choices(operation: Operation) -> list[str]:
     """The legs that an operator can speak of, the likeliest first."""
-    steps = [step.name for step in operation.plan.steps]
+    if operation.erased:
+        return [operation.alert]
+    steps = _steps(operation)
     undos = [undo_leg(name) for name in steps if undo_leg(name) in operation.progress.legs]
     alerted = [] if operation.unreconciled or not operation.alert else [operation.alert]
     return list(dict.fromkeys([*alerted, *undos, *([] if len(steps) == 1 else [EVERY_STEP]), *steps]))
@@ -52,15 +58,15 @@ def correct(
     if operation.undoes_id:
         _correct_forgotten_undo(change, operation, actor, reason, applied=applied)
         return
-    names = [step.name for step in operation.plan.steps] if leg == EVERY_STEP else [leg]
-    if applied and reply:
+    names = _steps(operation) if leg == EVERY_STEP else [leg]
+    if applied and reply and not operation.erased:
         if len(names) > 1:
             raise Invalid("reply_needs_a_step", _("An answer belongs to one step. Choose that step."))
         operation.progress.current = leg
         replies.keep_reply(operation, reply)
     fates = dict.fromkeys(names, Fate.APPLIED if applied else Fate.PENDING)
     if operation.unreconciled:  # each step may have been sent, so those that were not named stay in doubt
-        fates = {step.name: Fate.UNKNOWN for step in operation.plan.steps} | fates
+        fates = dict.fromkeys(_steps(operation), Fate.UNKNOWN) | fates
     if operation.alert in fates:
         _clear_alert(operation)
     _set_fates(change, operation, actor, fates, reason)
@@ -74,9 +80,16 @@ def _correct_forgotten_undo(change: Change, undo: Operation, actor: Actor, reaso
         if original.ended_at is None:
             raise Conflict("being_undone", _("Another undo of the same operation is under way. Settle that first."))
         original.progress.undone_by, undo.progress.started = undo.id, True
-        undos = {undo_leg(step.name): Fate.APPLIED for step in original.plan.steps}
+        undos = {undo_leg(name): Fate.APPLIED for name in _steps(original)}
         _set_fates(change, original, actor, undos, reason)
         _follow_with_undo(change, original, actor, reason)
+
+
+def _steps(operation: Operation) -> list[str]:
+    """Of an erased operation, only those that it came to are still known."""
+    if operation.erased:
+        return [name for name in operation.progress.legs if ":" not in name]
+    return [step.name for step in operation.plan.steps]
 
 
 def _clear_alert(operation: Operation) -> None:
@@ -93,7 +106,8 @@ def _set_fates(change: Change, operation: Operation, actor: Actor, fates: dict[s
         history.save(change, operation)
         return
     if operation.state == State.COMPENSATED or operation.reason == Reason.IRREVERSIBLE:
-        progress.local_undone = bool(operation.plan.effect) and execution.LOCAL not in execution.irreversible(operation)
+        stays = execution.LOCAL in execution.irreversible(operation)
+        progress.local_undone = progress.local is Fate.APPLIED and not stays
     for name, fate in changed.items():
         progress.legs[name] = Leg(fate, tries=progress.legs.get(name, Leg()).tries)
         if fate is Fate.PENDING and operation.result:
@@ -102,29 +116,35 @@ def _set_fates(change: Change, operation: Operation, actor: Actor, fates: dict[s
     progress.started = progress.corrected = True
     _tell_tool(operation, changed)
 
-    state = _state_by_fates(operation)
     progress.undoing = _partly_undone(operation)
-    history.move(change, operation, lambda: operation.correct(state), actor, Reason.CORRECTED, reason)
-    notify(change, operation.interested, Notification.Kind.CORRECTED, operation.id, mail=True)
+    _move(change, operation, actor, _state_by_fates(operation), reason)
     _follow_with_undo(change, operation, actor, reason)
     if keys.taken_by(operation):
         _take_missing_keys(change, operation)
+
+
+def _move(change: Change, operation: Operation, actor: Actor, state: State, reason: str) -> None:
+    detail = ERASED if operation.erased else reason  # the reason may name what was erased
+    history.move(change, operation, lambda: operation.correct(state), actor, Reason.CORRECTED, detail)
+    notify(change, operation.interested, Notification.Kind.CORRECTED, operation.id, mail=True)
 
 
 def _state_by_fates(operation: Operation) -> State:
     if not operation.may_have_effect():
         return State.FAILED
     progress = operation.progress
-    pairs = [(operation.fate_of(each.name), operation.fate_of(undo_leg(each.name))) for each in operation.plan.steps]
+    pairs = [(operation.fate_of(name), operation.fate_of(undo_leg(name))) for name in _steps(operation)]
     local_stands = progress.local is Fate.APPLIED and not progress.local_undone
-    if set(pairs) == {(Fate.APPLIED, Fate.PENDING)} and local_stands == bool(operation.plan.effect):
+    # An erased plan may have had more to do than its record shows.
+    whole = operation.state == State.COMPLETED if operation.erased else local_stands == bool(operation.plan.effect)
+    if whole and set(pairs) == {(Fate.APPLIED, Fate.PENDING)}:
         return State.COMPLETED
     answered = all(undo is (Fate.PENDING if step is Fate.PENDING else Fate.APPLIED) for step, undo in pairs)
     return State.COMPENSATED if answered and not local_stands else State.ABANDONED
 
 
 def _partly_undone(operation: Operation) -> bool:
-    undos = [operation.fate_of(undo_leg(step.name)) for step in operation.plan.steps]
+    undos = [operation.fate_of(undo_leg(name)) for name in _steps(operation)]
     return operation.progress.local_undone or any(fate is not Fate.PENDING for fate in undos)
 
 
@@ -147,8 +167,7 @@ def _follow_with_undo(change: Change, original: Operation, actor: Actor, reason:
     if state != undo.state:
         undo.progress.local = Fate.PENDING if state == State.FAILED else Fate.APPLIED
         undo.result = {"compensated": str(original.id)} if state == State.COMPLETED else None
-        history.move(change, undo, lambda: undo.correct(state), actor, Reason.CORRECTED, reason)
-        notify(change, undo.interested, Notification.Kind.CORRECTED, undo.id, mail=True)
+        _move(change, undo, actor, state, reason)
 
 
 def _take_missing_keys(change: Change, operation: Operation) -> None:

@@ -80,8 +80,9 @@ def is_own(parts: Parts, plan: Plan) -> bool:
 
 
 def slots_of(operation: Operation) -> set[Slot]:
-    """The keys that an operation with an effect holds by its tool's recipes."""
-    return {slot for parts in known(operation.tool) for slot in _slots(parts, operation, rejected=False)}
+    """The keys that an operation with an effect holds by its tool's recipes. None can be made once it is erased."""
+    recipes = () if operation.erased else known(operation.tool)
+    return {slot for parts in recipes for slot in _slots(parts, operation, rejected=False)}
 
 
 def once_ready[T](action: Callable[[], T]) -> T:

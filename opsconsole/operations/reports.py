@@ -102,8 +102,7 @@ def _hear_of_erased(change: Change, actor: Actor, operation: Operation, name: st
     action = "report.applied" if report.applied else "report.not_applied"
     history.record(change, operation, actor, action, Weight.AGREES if agrees else Weight.CONTRADICTS)
     if not agrees:
-        operation.alert = name
-        execution.call_operators(change, operation)
+        corrections.raise_alert(change, operation, name)
 
 
 def _weigh_applied(operation: Operation, name: str, is_open: bool) -> Weight:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from django.utils.html import strip_tags
+from opsconsole_client import Console
 from playwright.sync_api import expect
 
 from audit.entries import WORKER
@@ -57,6 +58,15 @@ def test_a_page_in_doubt_claims_nothing_until_an_operator_puts_it_right(office, 
     assert [act(operator, operation, "resolve", **form).status_code for _ in range(2)] == [302, 409]
     page = read(clerk, operation)
     assert "Everything has been done." in page and "recorded that “every step” took effect" in page
+
+
+def test_the_client_reads_the_doubt_and_then_the_correction(office, receiver, live_server):
+    office.offer(step())
+    operation, console = disputed(office, receiver, "A-1"), Console(live_server.url, office.token)
+    before = console.operation(str(operation.id))
+    office.resolve(operation, "took_effect")
+    after = console.operation(str(operation.id))
+    assert [(each.state, each.in_doubt) for each in (before, after)] == [("failed", True), ("completed", False)]
 
 
 def test_many_alike_are_answered_at_once_and_one_that_changed_is_left(office, receiver, operator):

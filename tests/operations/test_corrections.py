@@ -1,10 +1,14 @@
 """Putting the record right: what an operator's word does to state, keys and what the agent reads."""
 
+from importlib import import_module
+
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from audit.entries import COMMAND_LINE, WORKER
-from opsconsole.maintenance import pruning
+from opsconsole.maintenance import erasing, pruning
+from opsconsole.maintenance.scopes import Scope
 from opsconsole.operations import calls, cancelling, pausing, recovering, reports, takeover
 from opsconsole.operations.advice import for_agent
 from opsconsole.operations.models import Key
@@ -219,6 +223,27 @@ def test_an_operator_confirms_what_a_receiver_had_only_accepted(office, receiver
     assert "its receiver accepted it" in message(duplicate)
     office.resolve(operation, "took_effect")
     assert "it took effect" in message(duplicate)
+
+
+@pytest.mark.parametrize(("verdict", "state"), [("took_effect", "abandoned"), ("no_effect", "failed")])
+def test_an_erased_operation_is_put_right_without_keeping_the_reason(office, receiver, verdict, state):
+    operation = refused_but_paid(office, receiver)
+    with Change() as change:
+        erasing.erase(change, COMMAND_LINE, Scope(operations=[operation.id]))
+    assert not invites_a_repeat(report(operation))
+    assert (office.resolve(operation, verdict).state, list(takeover.queue())) == (state, [])
+    assert "by phone" not in message(operation)
+    assert (office.propose(arguments=A) == operation) == (verdict == "took_effect")
+
+
+def test_an_upgrade_finds_the_original_of_a_duplicate_that_had_ended(office):
+    office.offer(step())
+    original = office.work(office.propose(arguments=A))
+    duplicate = office.reject(office.propose(arguments=A))
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE operations_operation SET progress = progress - 'repeats'")
+        cursor.execute(import_module("opsconsole.operations.migrations.0005_corrections").NAME_ORIGINALS)
+    assert (fresh(duplicate).progress.repeats, fresh(original).progress.repeats) == (original.id, None)
 
 
 def test_a_correction_brings_back_a_key_that_was_pruned(office, receiver):
