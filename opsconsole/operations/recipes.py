@@ -7,7 +7,9 @@ recipes. So it does not matter whether a file or new code made the change, nor w
 
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
 
 from django.db.models import Q
 from msgspec.structs import replace
@@ -25,6 +27,7 @@ from .models import Key, Operation, Recipe
 from .states import WITHOUT_EFFECT, State
 
 BATCH = 1000
+STRETCH = 50_000  # of all tools' operations: no index has them by tool, and a statement has a time limit
 PATIENCE = 10  # seconds that one call spends on earlier operations; the next call carries on
 
 # Each new operation holds this lock shared while a trigger checks that it has kept to all of its tool's recipes.
@@ -63,10 +66,8 @@ def known(tool: str) -> dict[Parts, bool]:
     return {Parts(Kind(each.kind), tuple(each.names)): each.ready for each in Recipe.objects.filter(tool=tool)}
 
 
-def digest(parts: Parts, plan: Plan, requester_id: int) -> str:
-    """Empty if the plan lacks one of the arguments."""
-    if parts.kind == Kind.CONTENT:
-        return keys.content_key(keys.fingerprint(plan.tool, plan.arguments), requester_id)
+def digest(parts: Parts, plan: Plan) -> str:
+    """The business or look-alike key. Empty if the plan lacks one of the arguments."""
     values = {name: plan.arguments.get(name) for name in parts.names} or plan.arguments
     if parts.kind == Kind.LOOKALIKE:
         values = {name: "" if each is None else bare(each) for name, each in values.items()}
@@ -116,15 +117,10 @@ def _prepare(tool: str, parts: Parts) -> None:
 
 
 def _advance(change: Change, recipe: Recipe, parts: Parts) -> None:
-    matter = ~Q(state__in=WITHOUT_EFFECT) | ~Q(alert="")
-    if parts.kind == Kind.CONTENT:
-        recent = Q(ended_at=None) | Q(ended_at__gt=change.now - keys.CONTENT_LASTS)
-        matter &= recent | Q(state=State.COMPENSATED) | ~Q(alert="")
-    rejected = Q(state=State.REJECTED, ended_at__gt=change.now - keys.REJECTION_LASTS)
-    earlier = Operation.objects.filter(matter | rejected, tool=recipe.tool).exclude(digest="")
-    if recipe.reached:
-        earlier = earlier.filter(id__gt=recipe.reached)
-    batch = list(earlier.order_by("id")[:BATCH])
+    ahead = Operation.objects.filter(id__gt=recipe.reached or UUID(int=0)).order_by("id")
+    end = ahead.values_list("id", flat=True)[STRETCH - 1 :].first()
+    stretch = ahead.filter(id__lte=end) if end else ahead
+    batch = list(stretch.filter(_still_matter(parts, change.now), tool=recipe.tool)[:BATCH])
     held = Key.objects.filter(operation__in=batch)
     taken = set(held.values_list("operation", "digest"))
     standing = dict(held.filter(kind=Kind.REJECTION, lifted_at=None).values_list("operation", "created_at"))
@@ -133,8 +129,19 @@ def _advance(change: Change, recipe: Recipe, parts: Parts) -> None:
             if (operation.id, slot.digest) not in taken:
                 key = keys.take_for(change, slot, operation)
                 key.created_at = standing.get(operation.id, key.created_at)  # a rejection lasts no longer for this
-    recipe.reached, recipe.ready = batch[-1].id if batch else None, len(batch) < BATCH
+    recipe.reached = batch[-1].id if len(batch) == BATCH else end
+    recipe.ready = recipe.reached is None
     recipe.save()
+
+
+def _still_matter(parts: Parts, now: datetime) -> Q:
+    """The operations whose repeat would be answered, refused or suspected."""
+    standing = ~Q(state__in=WITHOUT_EFFECT)
+    if parts.kind == Kind.CONTENT:
+        standing &= Q(ended_at=None) | Q(ended_at__gt=now - keys.CONTENT_LASTS) | Q(state=State.COMPENSATED)
+    rejected = Q(state=State.REJECTED, ended_at__gt=now - keys.REJECTION_LASTS)
+    called = Q(state__in=WITHOUT_EFFECT, progress__legs__isnull=False)  # a late answer may yet show an effect
+    return (standing | rejected | called | ~Q(alert="")) & ~Q(digest="")
 
 
 def _slots(parts: Parts, operation: Operation, *, rejected: bool) -> Iterator[Slot]:
@@ -145,7 +152,7 @@ def _slots(parts: Parts, operation: Operation, *, rejected: bool) -> Iterator[Sl
         yield from (Slot(Kind.REJECTION, keys.rejection_key(each, business)) for each in fingerprints)
     elif parts.kind == Kind.CONTENT:
         yield from (Slot(Kind.CONTENT, keys.content_key(each, requester)) for each in fingerprints)
-    elif not is_own(parts, plan) and (made := digest(parts, plan, requester)):
+    elif not is_own(parts, plan) and (made := digest(parts, plan)):
         yield Slot(parts.kind, made)
 
 

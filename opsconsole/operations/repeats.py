@@ -29,13 +29,17 @@ class Search:
     def __init__(self, tool: Tool, plan: Plan, requester_id: int, fingerprints: Iterable[str]) -> None:
         """`fingerprints` are of other ways to write the plan's arguments, such as the way that they were proposed."""
         self._tool, self._plan, self._requester_id = tool, plan, requester_id
-        self.fingerprints = list(dict.fromkeys([*fingerprints, keys.fingerprint(plan.tool, plan.arguments)]))
+        planned = keys.fingerprint(plan.tool, plan.arguments)
+        self.fingerprints = list(dict.fromkeys([*fingerprints, planned]))
         self.business = keys.business_key(plan)
         self.rejections = [keys.rejection_key(each, self.business) for each in self.fingerprints]
 
         needed = recipes.needed(tool, plan)
+        content = keys.content_key(planned, requester_id)
         self._by_recipe = {
-            parts: made for parts in recipes.known(tool.name) if (made := recipes.digest(parts, plan, requester_id))
+            parts: made
+            for parts in recipes.known(tool.name)
+            if (made := content if parts.kind == Kind.CONTENT else recipes.digest(parts, plan))
         }
         self._compared = {self._by_recipe[parts]: parts for parts in needed if parts in self._by_recipe}
         self.wanted = {self.business: Kind.BUSINESS} if self.business else {}

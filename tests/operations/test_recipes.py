@@ -11,6 +11,7 @@ from opsconsole.operations import recipes
 from opsconsole.operations.models import Key, Operation, Recipe
 from opsconsole.tools import Conflict
 from tests.office import at_once, later, step
+from tests.receiver import answer
 
 pytestmark = pytest.mark.usefixtures("billing")
 
@@ -79,6 +80,16 @@ def test_a_rejection_outlasts_the_change_but_not_its_week(office, before, after)
         assert office.propose(arguments=INVOICE) != rejected
 
 
+def test_what_failed_before_the_change_and_proves_applied_after_it_is_known(office, receiver):
+    keyed(office, KEYS["both"])
+    receiver.script("/charge", answer(422))
+    failed = office.work(office.propose(arguments=INVOICE))
+    keyed(office, KEYS["invoice"])
+    office.propose()
+    Operation.objects.filter(pk=failed.pk, state="failed").update(alert="charge")  # as a late answer leaves it
+    assert office.propose(arguments=INVOICE).detail == str(failed.id)
+
+
 def test_a_proposal_that_is_overtaken_by_the_change_takes_the_new_key_too(office, receiver):
     old = keyed(office, KEYS["both"])
     office.propose()
@@ -125,11 +136,12 @@ def test_apply_changes_the_key_while_agents_work(office, receiver):
     assert Operation.objects.count() == len(paid)
 
 
-def test_a_long_history_is_keyed_over_several_calls(office, monkeypatch):
+@pytest.mark.parametrize("limit", ["BATCH", "STRETCH"])
+def test_a_long_history_is_keyed_over_several_calls(office, monkeypatch, limit):
     keyed(office, KEYS["none"])
     earlier = [office.propose(arguments={"invoice": f"a-{number}"}) for number in range(5)]
     keyed(office, KEYS["invoice"])
-    monkeypatch.setattr(recipes, "BATCH", 2)
+    monkeypatch.setattr(recipes, limit, 2)
     with monkeypatch.context() as impatient, pytest.raises(Conflict, match="Try again"):
         impatient.setattr(recipes, "PATIENCE", -1)
         office.propose(arguments=INVOICE)
