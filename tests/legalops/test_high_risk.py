@@ -55,6 +55,12 @@ def test_a_notice_goes_once_to_the_register_and_is_undone_by_a_correction(legal,
     assert (fresh(operation).state, bool(Notice.objects.get().withdrawn_at)) == ("compensated", True)
 
 
+def test_a_notice_counts_as_mailed_as_long_as_its_operations_record_says_so(legal, mail):
+    operation = legal.work(legal.approve(legal.propose("send_notice", {"contract": "C-1"})))
+    assert (legal.resolve(operation, "no_effect").state, Notice.objects.get().mailed_at) == ("abandoned", None)
+    assert legal.resolve(operation, "took_effect").state == "completed" and Notice.objects.get().mailed_at
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments", "code"),
     [

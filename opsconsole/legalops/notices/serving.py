@@ -100,9 +100,9 @@ def erase_proof(user: User, service: Service, reason: str) -> None:
         erasing.erase(change, user.actor, scope, "service.proof_erased", **_details(service), reason=reason)
 
 
-def note_mailed(notice: Notice) -> None:
+def note_mailed(notice: Notice, *, mailed: bool) -> None:
     with Change() as change:
-        Notice.objects.filter(pk=notice.pk).update(mailed_at=change.now)
+        Notice.objects.filter(pk=notice.pk).update(mailed_at=change.now if mailed else None)
         _follow(change, notice)
 
 

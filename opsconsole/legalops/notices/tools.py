@@ -128,8 +128,9 @@ class NoticeTool(HighRiskTool):
             yield DEADLINE_CHANGED % {"contract": contract}
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:
-        if applied:
-            serving.note_mailed(Notice.objects.get(operation=run.operation))
+        notice = Notice.objects.get(operation=run.operation)
+        if applied or notice.mailed_at:  # an operator may learn later that it never arrived
+            serving.note_mailed(notice, mailed=applied)
 
     def undo(self, run: Run) -> None:
         corrected = Operation.objects.get(pk=run.operation).fate_of(NOTICE) is not Fate.PENDING
