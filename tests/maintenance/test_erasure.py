@@ -72,7 +72,9 @@ def test_every_text_column_is_classified():
 
 def test_an_erased_name_is_in_no_dump_log_or_page(office, admin, billing, mail, contract, caplog, tmp_path):
     caplog.set_level(logging.INFO, "opsconsole")
-    office.offer(step(recovery="lookup", undo="resend", lookup_path="/nowhere/{arguments.invoice}"), risk="medium")
+    office.offer(
+        step(recovery="lookup", undo="resend", lookup_path="/nowhere/{key}/{arguments.invoice}"), risk="medium"
+    )
     said = {"rationale": f"{NAME} asked", "context": {"run_id": NAME}}
     paid = office.work(office.approve(office.propose(arguments={"invoice": NAME}, key=f"k-{SURNAME}", **said)))
     assert LookupProof.objects.get().witness
