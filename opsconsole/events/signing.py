@@ -54,7 +54,8 @@ def rotate(name: str, actor: Actor, *, overlap: bool) -> str:
     with Change() as change:
         take_turn()
         subscription = Subscription.objects.get(name=name, kind=Subscription.Kind.WEBHOOK)
-        subscription.retired_secrets.append(_hashed(decrypted(subscription.encrypted_secret)))
+        if subscription.encrypted_secret:
+            subscription.retired_secrets.append(_hashed(decrypted(subscription.encrypted_secret)))
         replace_secret(subscription, secret := new_secret(), overlap=overlap)
         subscription.save()
         record(change, actor, "subscription.rotated", details={"name": name, "overlap": overlap})
