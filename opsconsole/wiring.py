@@ -32,12 +32,24 @@ class Wiring(AppConfig):
         from opsconsole.inbox import handling, step_reports
         from opsconsole.inbox.source_form import SourceForm
         from opsconsole.maintenance import applying, copies, guarding, journal, pruning, retention
+        from opsconsole.maintenance.replaying import recover_lost
         from opsconsole.monitoring import counting
-        from opsconsole.operations import history, looking_up, proofs, registry, sending, sweeping, undoing
+        from opsconsole.operations import (
+            history,
+            journal_log,
+            journal_records,
+            looking_up,
+            proofs,
+            registry,
+            sending,
+            sweeping,
+            undoing,
+        )
         from opsconsole.people import chat, mailing, resetting, revocations
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
+        from opsconsole.store import cache
         from outbox import settling, topics
 
         topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
@@ -54,7 +66,11 @@ class Wiring(AppConfig):
         sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
         topics.register(guarding.CheckpointPost())
         sweeping.slow_duties += [retention.purge, pruning.prune]
-        sweeping.slow_duties.append(journal.catch_up)
+        sweeping.slow_duties += [journal.catch_up, journal_log.prune]
+        sweeping.duties.append(journal_log.compare)  # for a worker that is still connected to a deposed primary
+        cache.preconditions.append(journal_log.notice_failover)
+        journal_log.recoverers.append(recover_lost)
+        history.followers.append(journal_records.note_stop)
         revocations.listeners.append(journal.keep_after_commit)
         copies.register(*from_packs("copies"))
         topics.register(delivering.Delivery())

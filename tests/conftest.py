@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import connection
 from django.test import TransactionTestCase
 
+from opsconsole.launcher import journal_folder
 from opsconsole.operations import registry
 from opsconsole.store import cache, clock
 from outbox.dispatcher import Dispatcher
@@ -20,6 +21,7 @@ def delete_everything():
     with connection.cursor() as cursor:
         cursor.execute(f"SET session_replication_role = replica; {deletions}; RESET session_replication_role")
     shutil.rmtree(settings.CHECKPOINTS, ignore_errors=True)  # or the next test's log would contradict them
+    shutil.rmtree(journal_folder.directory(), ignore_errors=True)  # or its database would seem to have lost commits
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -32,7 +32,7 @@ ELSEWHERE = {
     "pause.started": _("A pause began"),
     "preferences.changed": _("Preferences were changed"),
     "recovery.ended": _("Recovery ended"),
-    "recovery.started": _("Recovery began after a restore"),
+    "recovery.started": _("Recovery began"),
     "register.discarded": _("An uploaded register was discarded"),
     "register.queued": _("A register was queued for import"),
     "register.refused": _("A register could not be imported"),

@@ -10,7 +10,7 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from opsconsole.config import Config
-from opsconsole.launcher import LaunchError, demo, environment, servers
+from opsconsole.launcher import LaunchError, demo, environment, journal_folder, servers
 from opsconsole.launcher.children import Child, child_environment, last_line, python, stop
 from opsconsole.launcher.home import Home
 from opsconsole.launcher.locks import is_held, locked, wait_until
@@ -43,6 +43,7 @@ def up(home: Home, host: str, port: int, with_demo: bool) -> None:
         servers.start(embedded)
         print(f"Starting in {home.path}", file=sys.stderr)
         invitation = prepare(home, embedded, owner_url)
+        journal_folder.check_writable()
 
         stack.callback(shut_down, [web, beat, worker], [story])  # the demo's mail server outlives the worker
         listener.close()

@@ -2,40 +2,36 @@
 
 erasures/ID     the scope of an erasure, in opaque ids
 revoked/NAME    an empty file for each revoked token
-snapshot        credentials, rights, legal holds and retention periods, encrypted
+snapshot        credentials, rights, legal holds, retention periods, rules, caps and pauses, encrypted
 checkpoint      the audit log's latest
+
+Beside these is the log of calls and cancellations, which `operations.journal_log` keeps.
 """
 
 import logging
-import os
-import tempfile
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
 import msgspec
-import platformdirs
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-from pydantic import Field
-from pydantic_settings import BaseSettings
+from django.db.models import QuerySet
 
 from audit import tree
 from opsconsole import config
+from opsconsole.launcher.journal_folder import directory, make_folder, write
 from opsconsole.launcher.locks import locked
-from opsconsole.operations.models import Token
+from opsconsole.operations import journal_log, journal_records
+from opsconsole.operations.models import Forgotten, Token
 from opsconsole.store import clock
 
-from . import access
+from . import access, restrictions
 from .models import PERIODS, Erasure, Hold, Retention
+from .restrictions import Restrictions
+
+CHANGED = journal_log.Record(Forgotten.Kind.SNAPSHOT, "", "", None)
 
 log = logging.getLogger(__name__)
-
-
-class Place(BaseSettings):
-    model_config = config.Config.model_config
-
-    journal: Path = Field(default_factory=lambda: platformdirs.user_state_path("opsconsole") / "journal")
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -43,11 +39,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     holders: access.Access
     holds: list[tuple[str, str, str]]
     periods: dict[str, int]
-
-
-def directory(under: Path | None = None) -> Path:
-    """Named after the secret, so that installations can share a place and a restore cannot take another's."""
-    return (under or Place().journal).expanduser().resolve() / config.key("journal name").hex()[:16]
+    restrictions: Restrictions = Restrictions()
 
 
 def name_of(token: Token) -> str:
@@ -67,31 +59,41 @@ def snapshot(journal: Path) -> Snapshot | None:
 
 
 def keep(*only: Erasure) -> None:
-    """Bring it up to date with what has committed. Given erasures, it looks for no others."""
+    """Bring it up to date with what has committed, unless in recovery. Given erasures, it looks for no others."""
+    if not journal_log.writable():
+        return
     journal = directory()
     erasures, revoked = journal / "erasures", journal / "revoked"
-    for each in (journal, erasures, revoked):
-        each.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for each in (erasures, revoked):
+        make_folder(each)
     with locked(journal / "lock"):
-        for erasure in only or _missing_from(erasures):
-            _write(erasures / str(erasure.id), msgspec.json.encode(erasure.scope))
-        for name in set(map(name_of, Token.objects.exclude(revoked_at=None))) - names_in(revoked):
-            _write(revoked / name, b"")
         before = snapshot(journal)
         now = Snapshot(
             clock.now(),
             access.present(before.holders if before else {}),
-            list(Hold.objects.values_list("kind", "target", "reason")),
+            list(Hold.objects.order_by("pk").values_list("kind", "target", "reason")),
             dict(Retention.objects.values(*PERIODS).first() or {}),
+            restrictions.present(),
         )
-        _write(journal / "snapshot", _cipher().encrypt(msgspec.json.encode(now), None))
-        _write(journal / "checkpoint", tree.latest().note.encode())
+        erased = only or _missing_from(erasures)
+        withdrawn = set(map(name_of, Token.objects.exclude(revoked_at=None))) - names_in(revoked)
+        records = journal_records.stops_since(before.at) if before else []
+        if erased or withdrawn or not before or msgspec.structs.replace(before, at=now.at) != now:
+            records.append(CHANGED)  # so that a database which loses the change is noticed
+        if records and not journal_log.append(records):
+            return
+        for erasure in erased:
+            write(erasures / str(erasure.id), msgspec.json.encode(erasure.scope))
+        for name in withdrawn:
+            write(revoked / name, b"")
+        write(journal / "snapshot", _cipher().encrypt(msgspec.json.encode(now), None))
+        write(journal / "checkpoint", tree.latest().note.encode())
 
 
-def _missing_from(erasures: Path) -> Iterator[Erasure]:
+def _missing_from(erasures: Path) -> QuerySet[Erasure]:
     known = names_in(erasures)
     missing = [id for id in Erasure.objects.values_list("id", flat=True) if str(id) not in known]
-    return Erasure.objects.filter(pk__in=missing).iterator(50)
+    return Erasure.objects.filter(pk__in=missing)
 
 
 def _cipher() -> AESSIV:
@@ -102,7 +104,7 @@ def keep_after_commit(*only: Erasure) -> None:
     """A full disk must not make a revocation look as if it had failed. `catch_up` tries again."""
     try:
         keep(*only)
-    except (OSError, tree.Tampered):
+    except (*journal_log.UNUSABLE, tree.Tampered):
         log.exception("The journal in %s could not be written", directory())
 
 
@@ -110,20 +112,3 @@ def catch_up() -> int:
     """For a process that was killed after its commit, or that ran on another machine."""
     keep()
     return 0
-
-
-def _write(path: Path, content: bytes) -> None:
-    with tempfile.NamedTemporaryFile(dir=directory(), prefix="draft-", delete_on_close=False) as draft:
-        draft.write(content)
-        draft.flush()
-        os.fsync(draft.fileno())
-        Path(draft.name).replace(path)
-    sync_directory(path.parent)
-
-
-def sync_directory(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

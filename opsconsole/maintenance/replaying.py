@@ -1,28 +1,35 @@
-"""Making a restored database safe to run: the journal is replayed, and recovery begins."""
+"""Making a database that has gone back in time safe to run: the journal is replayed, and recovery begins."""
 
+import logging
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from uuid import UUID
 
 import msgspec
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from audit import copies, sealing
 from audit.entries import COMMAND_LINE, record
-from opsconsole.launcher import LaunchError
-from opsconsole.operations import agents, recovering
+from opsconsole.launcher import LaunchError, journal_folder
+from opsconsole.operations import agents, forgotten, journal_log, recovering
 from opsconsole.operations.models import Restore, Token
-from opsconsole.people.models import User
-from opsconsole.store import clock
+from opsconsole.people import configuring, notifications
+from opsconsole.people.directory import with_role
+from opsconsole.people.models import Notification, Role, User
+from opsconsole.store import cache, clock
 from opsconsole.store.change import Change
 
-from . import access, erasing, journal, preserving
+from . import access, erasing, journal, preserving, restrictions
 from .archive import Manifest
 from .copies import loose
 from .models import Erasure
 from .scopes import Scope
+
+log = logging.getLogger(__name__)
 
 
 def check_version(manifest: Manifest) -> None:
@@ -31,8 +38,8 @@ def check_version(manifest: Manifest) -> None:
 
 
 def find_journal(manifest: Manifest, given: Path | None) -> Path:
-    places = [given, given.resolve().parent] if given else [Path(manifest.journal), journal.Place().journal]
-    found = [each for each in map(journal.directory, places) if (each / "checkpoint").is_file()]
+    places = [given, given.resolve().parent] if given else [Path(manifest.journal), journal_folder.Place().journal]
+    found = [each for each in map(journal_folder.directory, places) if (each / "checkpoint").is_file()]
     if not found:
         raise LaunchError(
             f"This backup's journal is not in {places[0]}, so what was erased or revoked since would come back. "
@@ -52,42 +59,76 @@ def pass_over_ids() -> None:
 
 
 def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, int]:
-    """Returns how many operations are in doubt, and how many erasures and revocations were replayed."""
-    last = _snapshot(manifest, found) if found else None
-    continued = sealing.checkpoint().note
-    left_behind = _left_behind(manifest, found, continued)
-    with transaction.atomic():  # so that the journal is written to only once all of it has been read
-        Session.objects.all().delete()  # some were signed out since
-        restore = Restore.objects.create(
-            backed_up_at=manifest.taken_at,
-            restored_at=clock.now(),
-            with_journal=bool(found),
-            revocations=_revoke(found, last),
-            erasures=_erase(found) if found else 0,
-        )
-        if last:
-            preserving.reinstate(last.holds, last.periods)
-        doubted = recovering.doubt_open(COMMAND_LINE, manifest.taken_at)
-        with Change() as change:
-            details = {
-                "backed_up_at": manifest.taken_at,
-                "continues": continued,
-                "left_behind": left_behind,
-                "journal": bool(found),
-                "erasures": restore.erasures,
-                "revocations": restore.revocations,
-                "in_doubt": doubted,
-            }
-            record(change, COMMAND_LINE, "recovery.started", details=details)
-    sealing.checkpoint()
-    journal.keep()
+    """After `restore`. Returns how many operations are in doubt, and how many erasures and revocations it replayed."""
+    with journal_log.comparing():
+        last = _snapshot(manifest, found) if found else None
+        with transaction.atomic():
+            if found:
+                recovering.remember(journal_log.take_lost(found))
+            restore = Restore(backed_up_at=manifest.taken_at, with_journal=bool(found), noticed=False)
+            doubted = _replay(restore, found, last, Path(manifest.home, "checkpoints"))
+        sealing.checkpoint()
     return doubted, restore.erasures, restore.revocations
 
 
-def _left_behind(manifest: Manifest, found: Path | None, continued: str) -> str:
+def recover_lost() -> None:
+    """If the journal knows of commits that the database lacks, begin recovery, or add them to the one under way."""
+    found = journal_folder.directory()
+    with transaction.atomic():
+        configuring.take_turn()  # every process notices a failover, and the first deals with it
+        since, changed = recovering.remember(journal_log.take_lost(found))
+        if not since:
+            return
+        cache.refresh()
+        under_way = Restore.objects.filter(ended_at=None).order_by("restored_at").last()
+        restore = under_way or Restore(backed_up_at=since, with_journal=True, noticed=True)
+        # Unless a change to it was lost, the database is at least as new as the snapshot.
+        last = _intact_snapshot(found) if changed else None
+        _replay(restore, found, last, settings.CHECKPOINTS, since)
+        if not under_way:
+            with Change() as change:
+                told = {*with_role(Role.ADMIN), *with_role(Role.OPERATOR)}
+                notifications.notify(change, told, Notification.Kind.RECOVERY, None, mail=True)
+            log.error("The database has lost what was committed since %s. The console is in recovery.", since)
+
+
+def _replay(
+    restore: Restore, found: Path | None, last: journal.Snapshot | None, copied: Path, since: datetime | None = None
+) -> int:
+    """`copied` holds the old log's checkpoints. Returns how many operations are in doubt."""
+    continued, since = sealing.checkpoint().note, since or restore.backed_up_at
+    if restore._state.adding:
+        Session.objects.all().delete()  # some were signed out since
+        restore.restored_at, restore.incomplete = clock.now(), []
+    restore.save()
+    restore.revocations += _revoke(found, last)
+    if last:
+        with Change() as change:
+            restore.incomplete = restrictions.put_back(change, last.restrictions)
+    restore.erasures += _erase(found) if found else 0
+    restore.save()
+    if last:
+        preserving.reinstate(last.holds, last.periods)
+    doubted = recovering.doubt_open(COMMAND_LINE, since)
+    recovering.doubt_undone(COMMAND_LINE, since)
+    with Change() as change:
+        details = {
+            "backed_up_at": since,
+            "continues": continued,
+            "left_behind": _left_behind(copied, found, continued),
+            "journal": bool(found),
+            "erasures": restore.erasures,
+            "revocations": restore.revocations,
+            "in_doubt": doubted,
+        }
+        record(change, COMMAND_LINE, "recovery.started", details=details)
+    return doubted
+
+
+def _left_behind(copied: Path, found: Path | None, continued: str) -> str:
     """The furthest that the log is known to have come. A note's second line is its size."""
     notes = [(0, continued)]
-    for path in (Path(manifest.home, "checkpoints", copies.LATEST), *([found / "checkpoint"] if found else [])):
+    for path in (copied / copies.LATEST, *([found / "checkpoint"] if found else [])):
         with suppress(OSError, ValueError, IndexError):  # the old home may be gone, or hold another log by now
             note = copies.read(path)
             origin, size = note.splitlines()[:2]
@@ -97,7 +138,7 @@ def _left_behind(manifest: Manifest, found: Path | None, continued: str) -> str:
 
 
 def _revoke(found: Path | None, last: journal.Snapshot | None) -> int:
-    revoked = journal.names_in(found / "revoked") if found else set()
+    revoked = journal.names_in(found / "revoked") if found and (found / "revoked").exists() else set()
     tokens = [each for each in Token.objects.filter(revoked_at=None) if not found or journal.name_of(each) in revoked]
     for token in tokens:
         agents.revoke_token(token, COMMAND_LINE)
@@ -105,16 +146,20 @@ def _revoke(found: Path | None, last: journal.Snapshot | None) -> int:
         return len(tokens) + access.take_back(change, last.holders if last else {})
 
 
-def _snapshot(manifest: Manifest, found: Path) -> journal.Snapshot:
+def _snapshot(manifest: Manifest, found: Path) -> journal.Snapshot | None:
+    """An older one would put older passwords in the place of the backup's."""
+    if (last := _intact_snapshot(found)).at >= manifest.taken_at:
+        return last
+    cache.refresh()
+    if forgotten.recovery():  # the backup was taken then, when nothing is written to the journal
+        return None
+    raise LaunchError(f"The journal in {found} is older than this backup. Use a later copy, or --without-journal.")
+
+
+def _intact_snapshot(found: Path) -> journal.Snapshot:
     if not (last := journal.snapshot(found)):
-        raise _damaged(found / "snapshot")
-    if last.at < manifest.taken_at:  # it would put older passwords in the place of the backup's
-        raise LaunchError(f"The journal in {found} is older than this backup. Use a later copy, or --without-journal.")
+        raise journal_folder.damaged(found / "snapshot")
     return last
-
-
-def _damaged(path: Path) -> LaunchError:
-    return LaunchError(f"The journal's file {path} is damaged. Use another copy of the journal.")
 
 
 def _erase(found: Path) -> int:
@@ -124,7 +169,7 @@ def _erase(found: Path) -> int:
         try:
             id, scope = UUID(path.name), msgspec.json.decode(path.read_bytes(), type=Scope)
         except (ValueError, msgspec.DecodeError):
-            raise _damaged(path) from None
+            raise journal_folder.damaged(path) from None
         with Change() as change:
             recovering.end_erased(change, COMMAND_LINE, scope.operations)
         with Change() as change:

@@ -16,7 +16,8 @@ ACCEPTED = "The receiver has accepted {} (HTTP 202), and has not yet said that i
 ERASED = "Its arguments and its result have since been erased."
 EDITED = "An approver edited {}: `arguments` holds the values that count, not those you sent. Tell the user."
 DISPUTED = "This is recorded as {}, but a late answer puts that in doubt. An operator has been asked to check."
-FORGOTTEN = "This is recorded as {}, but may have been carried out before the console was restored from a backup."
+FORGOTTEN = "This is recorded as {}, but may have been carried out at a time that the database has lost."
+UNDONE = "This is recorded as completed, but may have been undone at a time that the database has lost."
 
 # What has happened, then the operation's own reason, then what to do.
 ADVICE: dict[str, tuple[str, str]] = {
@@ -76,6 +77,8 @@ def _advice(operation: Operation, twin_stands: bool) -> tuple[str, str]:
     state, at_the_gate = operation.state, operation.state == State.AWAITING_APPROVAL
     if operation.unreconciled or (at_the_gate and operation.progress.forgotten_since):
         return FORGOTTEN.format(state), NOT_AGAIN
+    if operation.alert and state == State.COMPLETED and operation.progress.forgotten_since:
+        return UNDONE, NOT_AGAIN
     if operation.in_doubt:
         return DISPUTED.format(state), NOT_AGAIN
     if twin_stands and at_the_gate:

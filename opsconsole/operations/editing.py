@@ -15,7 +15,7 @@ from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, Json, NotFound, Plan, Refusal, Risk
 
-from . import cover, decisions, discretion, gate, history, keys, planning, recipes, repeats, sealing
+from . import cover, decisions, discretion, forgotten, gate, history, keys, planning, recipes, repeats, sealing
 from .keys import Kind
 from .models import Key, Operation
 from .proposals import check_json
@@ -123,10 +123,11 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
     if not changed:
         raise Invalid("nothing_edited", _("You have changed nothing. To approve it as it is, go back."))
 
-    repeated = _take_keys(change, operation, plan)
+    repeated, digests = _take_keys(change, operation, plan)
     operation.progress.edited = sorted(changed.union(operation.progress.edited))
     discretion.keep_masking(operation, operation)
     planning.show(operation, plan)
+    forgotten.recognise(operation, change.now, digests)
     change.save(operation, *planning.SHOWN, "seed")
     note = discretion.reason_to_keep(operation, note)
     details = {"before": old, "after": new, "risk": plan.risk, "digest": operation.digest, "note": note}
@@ -145,8 +146,8 @@ def _revise(change: Change, edit: Edit, note: str) -> Revision:
     return Revision(operation, approval, before, str(repeated.id) if repeated else "", approves)
 
 
-def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | None:
-    """Put the new content through the duplicate rules. Returns an operation that it may repeat."""
+def _take_keys(change: Change, operation: Operation, plan: Plan) -> tuple[Operation | None, list[str]]:
+    """Put the new content through the duplicate rules. Returns an operation that it may repeat, and its keys."""
     tool, former = planning.tool_of(operation), keys.business_key(operation.plan)
     fingerprints = _fingerprints(plan.tool, sealing.reopened(tool, plan.arguments, plan), tool.schema())
     search = repeats.Search(tool, plan, operation.requester_id, fingerprints)
@@ -167,7 +168,7 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> Operation | 
         keys.take_for(change, taking[digest], operation)
     if search.business not in ("", former):
         operation.seed = keys.seed(slots[search.business])
-    return found.suspected
+    return found.suspected, list(slots)
 
 
 def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:

@@ -53,6 +53,7 @@ def start(change: Change, operation: Operation, actor: Actor) -> None:
         original = change.lock(Operation, operation.undoes_id)
         original.progress.undone_by = operation.id
         original.progress.forgotten_since = operation.progress.forgotten_since
+        original.progress.forgotten_differs = operation.progress.forgotten_differs
         original.progress.proposed_in_recovery = operation.progress.proposed_in_recovery
         compensate(change, original, actor, Reason.UNDO, str(operation.id))
     else:
@@ -99,7 +100,7 @@ def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | 
 
 def reconcile_forgotten(change: Change, operation: Operation, actor: Actor) -> None:
     """Settle the current leg by its own rule, as if a call had been made and its answer lost."""
-    recovery = operation.step_of(operation.progress.current).recovery
+    recovery = forgotten.rule_for(operation)
     if recovery is Recovery.LOOKUP:
         enqueue(change, operation, LOOKUP)
         stall(change, operation, actor, Reason.LOOKING_UP, forgotten.WHY)
@@ -158,7 +159,7 @@ def stall(change: Change, operation: Operation, actor: Actor, reason: Reason, de
         transition = operation.doubt
     else:
         transition = operation.wait
-    held = reason in (Reason.BREAKER_OPEN, Reason.NOT_CONFIGURED, Reason.PAUSED)
+    held = reason in (Reason.BREAKER_OPEN, Reason.NOT_CONFIGURED, Reason.NO_JOURNAL, Reason.PAUSED)
     if history.move(change, operation, transition, actor, reason, detail) and held:
         notify(change, [operation.requester_id], Notification.Kind.WAITING, operation.id)
 

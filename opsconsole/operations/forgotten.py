@@ -1,21 +1,76 @@
-"""Calls that a restore may have forgotten: they were made after the backup, so nothing here remembers them."""
+"""Calls that a restore or a failover may have forgotten, and how the journal's records of them are recognised."""
 
+import hmac
+from collections.abc import Iterable
 from datetime import datetime
 
+import msgspec
+from django.db.models import Q
+
+from opsconsole import config
 from opsconsole.phrases import remark
+from opsconsole.store import rows
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Recovery
 
-from .models import Operation, Restore
+from .models import Forgotten, Key, Operation, Restore
 from .progress import Fate, Leg
 from .states import OPEN, WITHOUT_EFFECT
 
-WHY = remark("it may have been sent between a backup and its restore")
+Kind = Forgotten.Kind
+
+STOPS = (Kind.CANCELLED, Kind.REJECTED, Kind.STOPPED)
+WHY = remark("it may have been sent at a time that the database has lost")
 
 
 @remembered
 def recovery() -> Restore | None:
     return Restore.objects.filter(ended_at=None).order_by("restored_at").last()
+
+
+@remembered
+def _ever() -> bool:
+    return Restore.objects.exists()
+
+
+def calls_of(operation: Operation) -> str:
+    """Equal for operations that make equal calls under equal step keys."""
+    made_of = msgspec.json.encode([operation.seed, operation.plan.arguments], order="sorted")
+    return hmac.digest(config.key("journal"), made_of, "sha256").hex()[:16]
+
+
+def recognise(operation: Operation, now: datetime, digests: Iterable[str] | None = None) -> set[Kind]:
+    """Put an operation in doubt if a forgotten one made calls under any of these keys, by default its stored ones.
+
+    Returns what is known to have happened under them.
+    """
+    if not _ever():
+        return set()
+    records = _records(_keys_of(operation) if digests is None else digests, now)
+    caller, progress = operation, operation.progress
+    if operation.undoes_id:  # its calls are made in the name of the operation that it undoes
+        caller = rows.by_id(Operation, [operation.undoes_id])[operation.undoes_id]
+        records += [each for each in _records(_keys_of(caller), now) if each.kind == Kind.UNDONE]
+    undoing = bool(operation.undoes_id or progress.undoing)
+    if made := [each for each in records if each.kind == Kind.UNDONE or (each.kind == Kind.SENT and not undoing)]:
+        first, own = min(each.at for each in made), (Kind.UNDONE if undoing else Kind.SENT, calls_of(caller))
+        progress.forgotten_since, progress.proposed_in_recovery = min(progress.forgotten_since or first, first), False
+        progress.forgotten_differs |= any((each.kind, each.calls) != own for each in made)
+    return {Kind(each.kind) for each in records}
+
+
+def _keys_of(operation: Operation) -> Iterable[str]:
+    return Key.objects.filter(operation=operation.id).values_list("digest", flat=True)
+
+
+def _records(digests: Iterable[str], now: datetime) -> list[Forgotten]:
+    return list(Forgotten.objects.filter(Q(until=None) | Q(until__gt=now), key__in=digests))
+
+
+def rule_for(operation: Operation) -> Recovery:
+    """A step's key says nothing of a call that had another key or other arguments, or that was undone."""
+    progress = operation.progress
+    return Recovery.HUMAN if progress.forgotten_differs else operation.step_of(progress.current).recovery
 
 
 def doubt_steps(operation: Operation, now: datetime) -> None:
@@ -44,4 +99,4 @@ def note_state(operation: Operation) -> None:
     if unreconciled and (operation.plan.steps or operation.undoes_id):
         operation.alert = operation.plan.steps[0].name if operation.plan.steps else operation.tool
     else:
-        progress.forgotten_since = None
+        progress.forgotten_since, progress.forgotten_differs = None, False

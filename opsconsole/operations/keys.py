@@ -27,6 +27,8 @@ MOST_HOLDERS = 100
 
 GENERATIONS = """SELECT digest, coalesce(max(generation) + 1, 0) FROM operations_key
     WHERE digest = ANY(%s::text[]) GROUP BY digest"""
+USED = """SELECT digest FROM operations_key WHERE digest = ANY(%(digests)s::text[])
+    UNION ALL SELECT key FROM operations_forgotten WHERE key = ANY(%(digests)s::text[])"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +110,8 @@ def assume_unused(assumed: set[str], wanted: Mapping[str, Kind]) -> dict[str, Sl
 
 
 def used(digests: Iterable[str]) -> set[str]:
-    return {digest for digest, _ in rows.execute(GENERATIONS, [list(digests)])}
+    """Also by operations that only the journal remembers."""
+    return {digest for (digest,) in rows.execute(USED, {"digests": list(digests)})}
 
 
 def take(change: Change, slot: Slot, operation: Operation, fingerprint: str, agent_id: int | None, user_id: int) -> Key:

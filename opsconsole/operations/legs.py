@@ -37,7 +37,14 @@ class LegTopic(Topic):
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
         operations = rows.by_id(Operation, [message.subject for message in batch])
-        return [self._prepare(operations[message.subject]) for message in batch]
+        prepared = [(operation := operations[message.subject], self._prepare(operation)) for message in batch]
+        leaving = [operation for operation, call in prepared if isinstance(call, Send)]
+        hold = self.hold_back(leaving) if leaving else None
+        return [hold if hold and isinstance(call, Send) else call for _, call in prepared]
+
+    def hold_back(self, leaving: list[Operation]) -> Result | None:
+        """The last word on the calls of a batch that are ready to be made."""
+        return None
 
     def _prepare(self, operation: Operation) -> Send | Result:
         step = operation.step_of(operation.progress.current)

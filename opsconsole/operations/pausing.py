@@ -4,6 +4,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from audit.entries import record
+from opsconsole.people import revocations
 from opsconsole.people.models import User
 from opsconsole.store import rows
 from opsconsole.store.cache import remembered
@@ -32,6 +33,7 @@ def pause(user: User, scope: str, name: str, reason: str) -> None:
         by = {"reason": reason, "paused_by": user, "paused_at": change.now}
         if Pause.objects.get_or_create(scope=scope, name=name, defaults=by)[1]:
             record(change, user.actor, "pause.started", details={"scope": scope, "name": name, "note": reason})
+            revocations.announce(change)
 
 
 def resume(user: User, scope: str, name: str) -> None:
@@ -40,6 +42,7 @@ def resume(user: User, scope: str, name: str) -> None:
         if Pause.objects.filter(scope=scope, name=name).delete()[0]:
             record(change, user.actor, "pause.ended", details={"scope": scope, "name": name})
             messages.release(change, held=Reason.PAUSED)
+            revocations.announce(change)
 
 
 def covering(operation: Operation, destination: str = "") -> Pause | None:

@@ -188,10 +188,15 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         keys.take(change, slots[digest], operation, each, request.agent_id, requester.pk)
     if restore := forgotten.recovery():
         operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
+    # A draft is stored only if `keys.used` finds none of its keys.
+    digests = [request.slot.digest, *slots]
+    remembered = set() if isinstance(change, Draft) else forgotten.recognise(operation, change.now, digests)
     if found.suspected:
         gate.ask_about_repeat(change, operation, request.actor, found.suspected)
     elif restore:
         gate.ask(change, operation, request.actor, Reason.IN_RECOVERY)
+    elif not remembered.isdisjoint(forgotten.STOPS):
+        gate.ask(change, operation, request.actor, Reason.STOPPED_BEFORE)
     elif plan.risk is not Risk.LOW:
         gate.ask(change, operation, request.actor, Reason.RISK)
     elif cap := caps.spend(change, plan, request.agent_id):

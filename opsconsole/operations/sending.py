@@ -1,5 +1,6 @@
 """Sending a step or its undo, and acting on what became of the call."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
@@ -16,7 +17,21 @@ from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.topics import Send
 
-from . import agents, calls, corrections, execution, gate, history, keys, planning, policy, proofs, replies
+from . import (
+    agents,
+    calls,
+    corrections,
+    execution,
+    gate,
+    history,
+    journal_log,
+    journal_records,
+    keys,
+    planning,
+    policy,
+    proofs,
+    replies,
+)
 from .legs import LegTopic, withheld
 from .models import Operation
 from .progress import Fate, Leg
@@ -27,6 +42,9 @@ CANCELLED = remark("it was cancelled")
 ANSWERED_LATE = remark("a late answer says that an earlier call took effect")
 OVERTAKEN = remark("an earlier operation for the same thing may have taken effect after all")
 OUT_OF_SCOPE = remark("its agent or requester may no longer touch this data")
+RECHECK_JOURNAL_SECONDS = 5
+
+log = logging.getLogger(__name__)
 
 
 class Sending(LegTopic):
@@ -37,6 +55,13 @@ class Sending(LegTopic):
         if objection := _objection(operation):
             return withheld(objection)
         return calls.build(operation, operation.progress.current)
+
+    def hold_back(self, leaving: list[Operation]) -> Result | None:
+        try:
+            return None if journal_records.note_calls(leaving) else Result(Outcome.HELD, Reason.PAUSED)  # by recovery
+        except journal_log.UNUSABLE as error:
+            log.error("No call is sent, because the journal cannot be written: %s", error)
+            return Result(Outcome.HELD, Reason.NO_JOURNAL, retry_after=RECHECK_JOURNAL_SECONDS)
 
     def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
         leg = operation.leg

@@ -39,7 +39,11 @@ class Reason(models.TextChoices):
     OVER_CAP = "over_cap", _("It does not fit within the agent's daily cap “{}”.")
     IN_RECOVERY = (
         "in_recovery",
-        _("The console was restored from a backup, and would not remember if this had been done since."),
+        _("The console's database has gone back in time, and would not remember if this had been done since."),
+    )
+    STOPPED_BEFORE = (
+        "stopped_before",
+        _("The journal shows that it was rejected or cancelled before, at a time that the database has lost."),
     )
     CHANGED = "changed", _("What it would do has changed since it was proposed.")
     REJECTED = "rejected", _("The reason given: {}")
@@ -48,6 +52,7 @@ class Reason(models.TextChoices):
     # waiting
     BREAKER_OPEN = "breaker_open", _("The destination {} keeps failing, so calls to it are held until it answers.")
     NOT_CONFIGURED = "not_configured", _("The destination {} is not configured yet.")
+    NO_JOURNAL = "no_journal", _("The console cannot write its journal, and sends no call until an admin mends that.")
     PAUSED = "paused", _("An operator has paused {}.")
     RETRYING = "retrying", _("The call did not go through ({}) and will be tried again.")
     # uncertain

@@ -99,8 +99,7 @@ class ConfigurationForm(forms.ModelForm):
         if edit := self.edit():
             details = {"name": edit.name, "changed": edit.changed, "before": edit.before, "after": edit.after}
             record(change, actor, f"{self.noun}.{'changed' if edit.before else 'created'}", details=details)
-            if edit.before:
-                revocations.announce(change)
+            revocations.announce(change)  # a new rule takes access away too
         return edit
 
     def edit(self) -> Edit | None:

@@ -50,6 +50,7 @@ class Notification(models.Model):
         CORRECTED = "corrected", _("The outcome of an operation that you asked for has been corrected")
         DEAD_LETTER = "dead_letter", _("A message could not be delivered")
         AUDIT = "audit", _("The audit log does not verify")
+        RECOVERY = "recovery", _("The database has lost recent work, so the console is in recovery and sends nothing")
         SYNC_GAP = "sync_gap", _("A sync of a connector is missing pages")
         TOOL_HELD = "tool_held", _("An MCP server has changed a tool, which is held until you accept the change")
 

@@ -20,12 +20,16 @@ MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
 _newest: tuple[UUID | None, dict[Hashable, Any]] = (None, {})
 _thread = threading.local()
 
+preconditions: list[Callable[[], None]] = []  # wiring adds what has to be done before every action
+
 
 def refresh() -> None:
     """Forget what has changed, and read the clock. Every action starts with this."""
     global _newest
     if getattr(_thread, "fresh", False):
         return
+    for precondition in preconditions:
+        precondition()
     found = clock.read_with("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
     stamp, memory = _newest
     if not found or found != stamp or len(memory) > MOST_REMEMBERED:

@@ -7,7 +7,7 @@ import pytest
 from opsconsole.config import Config
 from opsconsole.launcher.download import Source
 from opsconsole.launcher.environment import SHARED
-from opsconsole.maintenance.journal import Place
+from opsconsole.launcher.journal_folder import Place
 from tests.stack import CHECKOUT
 
 MANUAL = sorted(CHECKOUT.glob("docs/*.md"))

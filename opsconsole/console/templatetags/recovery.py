@@ -1,12 +1,13 @@
 from django import template
 
 from opsconsole.operations import forgotten
+from opsconsole.operations.models import Restore
 from opsconsole.store import cache
 
 register = template.Library()
 
 
 @register.simple_tag
-def in_recovery() -> bool:
+def in_recovery() -> Restore | None:
     cache.refresh()
     return forgotten.recovery() is not None

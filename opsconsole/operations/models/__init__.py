@@ -1,4 +1,5 @@
 from .agent import Agent, Allowance, Token
+from .journal import Forgotten, Segment
 from .key import Key
 from .lookup_proof import LookupProof
 from .operation import Operation
@@ -12,6 +13,7 @@ __all__ = [
     "Allowance",
     "Cap",
     "CapUse",
+    "Forgotten",
     "Key",
     "LookupProof",
     "Operation",
@@ -19,5 +21,6 @@ __all__ = [
     "Recipe",
     "Restore",
     "Rule",
+    "Segment",
     "Token",
 ]

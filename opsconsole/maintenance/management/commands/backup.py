@@ -10,6 +10,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from audit import copies
 from audit.entries import COMMAND_LINE, record
 from opsconsole.config import Config, stored_secret
+from opsconsole.launcher import journal_folder
 from opsconsole.maintenance import archive, journal
 from opsconsole.maintenance.passphrase import ask_passphrase
 from opsconsole.store import clock
@@ -37,11 +38,11 @@ class Command(BaseCommand):
             checkpoints={Path(name).name: note for name, note in copies.kept().items()},
             migrations=sorted(MigrationRecorder(connection).applied_migrations()),
             home=str(config.home),
-            journal=str(journal.directory().parent),
+            journal=str(journal_folder.directory().parent),
         )
         journal.keep()  # after `taken_at`: a restore refuses a journal that is older
         archive.write(path, manifest, os.environ["DATABASE_URL"], passphrase)
-        journal.sync_directory(path.parent)
+        journal_folder.sync_directory(path.parent)
         size = path.stat().st_size
         with Change() as change:
             record(change, COMMAND_LINE, "backup.taken", details={"taken_at": manifest.taken_at, "bytes": size})

@@ -1,0 +1,93 @@
+"""What the journal's log is told about operations: each call before it leaves, and each decision to stop one."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from django.db import DatabaseError
+
+from audit.models import Entry
+from opsconsole.store import clock, rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Risk
+
+from . import forgotten, journal_log, keys
+from .journal_log import Record
+from .models import Forgotten, Key, Operation
+from .states import Reason, State
+
+Kind = Forgotten.Kind
+
+KEYS = (
+    "SELECT operation_id, kind, digest FROM operations_key WHERE operation_id = ANY(%s::uuid[]) AND lifted_at IS NULL"
+)
+STOPPED = (State.CANCELLED, State.REJECTED, State.ABANDONED)
+OUTLIVE_A_STOP = (Key.Kind.REQUEST, Key.Kind.REJECTION)
+
+log = logging.getLogger(__name__)
+
+
+def note_calls(operations: list[Operation]) -> bool:
+    """Make the keys of operations that are about to call durable. Returns whether the calls may leave."""
+    records, now, held = [], clock.now(), _keys_of(operations)
+    for operation in operations:
+        calls, undoing = forgotten.calls_of(operation), operation.progress.undoing
+        records += [
+            Record(Kind.UNDONE, digest, calls, None)  # as an undo's business key, it lasts for good
+            if undoing
+            else Record(Kind.SENT, digest, calls, _until(kind, operation, now))
+            for kind, digest in held[operation.id]
+        ]
+    return journal_log.append(records)
+
+
+def note_stop(change: Change, operation: Operation, entry: Entry) -> None:
+    """Follows every entry of an operation."""
+    stopped = operation.state in STOPPED or operation.reason in (Reason.CANCELLED, Reason.BY_OPERATOR)
+    if (stopped and entry.action == f"operation.{operation.state}") or entry.action == "cancellation.requested":
+        change.after_commit(partial(_note_after_commit, operation))
+
+
+def _note_after_commit(operation: Operation) -> None:
+    """A full disk must not make a cancellation look as if it had failed. `stops_since` finds it later."""
+    try:
+        journal_log.append(list(_stops([operation])))
+    except (*journal_log.UNUSABLE, DatabaseError):
+        log.exception("The journal could not be told that operation %s was stopped", operation.id)
+
+
+def stops_since(since: datetime) -> list[Record]:
+    ended = Operation.objects.filter(risk__in=list(Risk), ended_at__gte=since).exclude(digest="")  # as the index has it
+    return list(_stops(list(ended.filter(state__in=STOPPED))))
+
+
+def _stops(operations: list[Operation]) -> Iterator[Record]:
+    now, held = clock.now(), _keys_of(operations)
+    for operation in operations:
+        without_effect = operation.state in (State.CANCELLED, State.REJECTED) and not operation.alert
+        kind = Kind(operation.state) if without_effect else Kind.STOPPED
+        yield Record(kind, str(operation.id), "", None)  # a backup of any age may have it open
+        for of_key, digest in held[operation.id]:
+            if of_key in OUTLIVE_A_STOP:
+                yield Record(kind, digest, "", _until(of_key, operation, now))
+
+
+def _keys_of(operations: Iterable[Operation]) -> dict[UUID, list[tuple[str, str]]]:
+    held = defaultdict(list)
+    for id, kind, digest in rows.execute(KEYS, [[each.id for each in operations]]):
+        held[id].append((kind, digest))
+    return held
+
+
+def _until(kind: str, operation: Operation, now: datetime) -> datetime | None:
+    """When the key would expire if its operation ended now."""
+    lasts = {
+        Key.Kind.REQUEST: keys.REQUEST_LASTS.get(operation.risk),
+        Key.Kind.DERIVED: keys.CONTENT_LASTS,
+        Key.Kind.CONTENT: keys.CONTENT_LASTS,
+        Key.Kind.REJECTION: keys.REJECTION_LASTS,
+    }.get(Key.Kind(kind))
+    return now + lasts if lasts else None

@@ -1,0 +1,33 @@
+from django.db import models
+
+
+class Segment(models.Model):
+    """How long one of the journal's files is about to be. A file that is longer shows that commits were lost."""
+
+    id = models.UUIDField(primary_key=True)
+    length = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Forgotten(models.Model):
+    """A record of the journal from a time that the database has lost."""
+
+    class Kind(models.TextChoices):
+        SENT = "sent"  # the operation that had this key called a receiver
+        UNDONE = "undone"  # it called one to undo a step
+        CANCELLED = "cancelled"  # it ended so, without effect
+        REJECTED = "rejected"
+        STOPPED = "stopped"  # somebody said that it must not go on, when it may have had an effect
+        SNAPSHOT = "snapshot"  # access, rules or pauses changed; this one has no key
+
+    pk = models.CompositePrimaryKey("key", "kind", "calls")
+    key = models.TextField()  # the digest of an idempotency record, or an operation's id
+    kind = models.TextField(choices=Kind)
+    calls = models.TextField()  # an HMAC that is equal for operations which make equal calls under equal step keys
+    at = models.DateTimeField()
+    until = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.key[:12]
