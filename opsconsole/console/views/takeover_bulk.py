@@ -33,7 +33,7 @@ def page(request: HttpRequest) -> HttpResponse:
         if request.method == "POST":
             chosen = ticked(request.POST.getlist("item"), MOST)
             return _answer(request, chosen)
-        if like := Operation.objects.filter(pk__in=[as_id(request.GET.get("like", ""))]).first():
+        if (id := as_id(request.GET.get("like", ""))) and (like := Operation.objects.filter(pk=id).first()):
             return _preview(request, list(takeover.alike(like).values_list("id", flat=True)[:MOST]))
         return _preview(request, list(ticked(request.GET.getlist("item"), MOST)))
     except Invalid as refusal:
