@@ -45,7 +45,7 @@ class Wiring(AppConfig):
             sweeping,
             undoing,
         )
-        from opsconsole.people import chat, mailing, resetting, revocations
+        from opsconsole.people import chat, gathering, mailing, resetting, revocations
         from opsconsole.people.channel_form import ChannelForm
         from opsconsole.people.delegating import DelegationForm
         from opsconsole.people.forms import GroupForm, UserForm
@@ -75,6 +75,7 @@ class Wiring(AppConfig):
         copies.register(*from_packs("copies"))
         topics.register(delivering.Delivery())
         history.followers += [publishing.publish, counting.count_ending]
+        gathering.annotators.append(twins.notes)
         settling.followers.append(counting.count_call)
         sweeping.duties.append(replaying.advance)
         registry.add_source(declared.offered)

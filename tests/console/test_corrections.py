@@ -104,6 +104,8 @@ def test_pages_and_mail_about_a_duplicate_say_what_became_of_the_original(office
         office.work()
         page = read(client_of(office.clerk), duplicate)
     assert said in page and "nothing happened" not in page
+    [text] = [each.get_content() for each in mail.messages if each.recipients == [office.clerk.email]]
+    assert said in text and "was not done" not in text
 
 
 @pytest.mark.parametrize("language", ["en", pytest.param("tr", marks=pytest.mark.slow)])
