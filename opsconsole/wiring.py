@@ -43,6 +43,7 @@ class Wiring(AppConfig):
             registry,
             sending,
             sweeping,
+            twins,
             undoing,
         )
         from opsconsole.people import chat, gathering, mailing, resetting, revocations
