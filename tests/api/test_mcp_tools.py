@@ -12,6 +12,7 @@ from opsconsole.operations.models import Operation
 from opsconsole.store import cache
 from opsconsole.tools import Refusal
 from tests.office import actions, fresh, later, step
+from tests.operations.ready import ready
 
 A1 = {"invoice": "A-1"}
 
@@ -97,6 +98,7 @@ def test_a_derived_key_belongs_to_one_agent_and_one_requester(call, office):
 
 
 def test_equal_calls_in_one_batch_make_one_operation(call, office):
+    ready(office.offer(step()))
     cache.refresh()
     first, second = mcp_tools.call_new([asking(office.token, "pay", A1)] * 2)
     assert first and second is None and Operation.objects.count() == 1

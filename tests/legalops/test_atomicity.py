@@ -42,6 +42,7 @@ def test_an_approval_whose_write_fails_changes_nothing_and_can_be_repeated(offic
 
 @pytest.mark.parametrize("table", [*IN_BOTH, "operations_key"])
 def test_a_proposal_whose_write_fails_leaves_nothing_and_its_key_free(office, register, table):
+    office.propose("create_task", TASK | {"group": GROUP})  # a tool's first call also stores the recipe of its key
     before = everything()
     with failing(table), pytest.raises(DatabaseError, match="out_of_order"):
         office.propose("create_task", TASK, key="k")
