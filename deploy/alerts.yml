@@ -117,6 +117,12 @@ groups:
         annotations:
           summary: "An audit entry has been unsealed for over a minute."
 
+      - alert: InRecovery
+        expr: max(opsconsole_in_recovery) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The database has gone back in time, and no operation is carried out."
+
       - alert: AuditBroken
         expr: max(opsconsole_audit_broken) > 0
         labels: {severity: critical}

@@ -13,7 +13,7 @@ from prometheus_client.utils import floatToGoString
 
 from approvals.models import Approval
 from audit.models import Verdict
-from opsconsole.operations import takeover
+from opsconsole.operations import forgotten, takeover
 from opsconsole.operations.models import Operation
 from opsconsole.operations.states import OPEN
 from opsconsole.store import cache, clock, rows
@@ -65,6 +65,7 @@ def _counted(shared: Totals) -> Iterator[Metric]:
 
 
 def _operations() -> Iterator[Metric]:
+    yield _gauge("in_recovery", "1 from a restore or a failover until an admin ends it.", bool(forgotten.recovery()))
     unended = Operation.objects.filter(ended_at=None).values("state")
     counts = {state.value: unended.filter(state=state)[:MOST_COUNTED].count() for state in OPEN}
     yield _gauges("open_operations", "Operations that have not ended.", "state", counts)

@@ -290,6 +290,23 @@ tests:
     alert_rule_test:
       - {alertname: SealingStalled, eval_time: 25m}
 
+  - name: InRecovery fires
+    interval: 1m
+    input_series:
+      - {series: 'opsconsole_in_recovery', values: 1+0x30}
+    alert_rule_test:
+      - alertname: InRecovery
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The database has gone back in time, and no operation is carried out."}
+  - name: InRecovery stays quiet
+    interval: 1m
+    input_series:
+      - {series: 'opsconsole_in_recovery', values: 0+0x30}
+    alert_rule_test:
+      - {alertname: InRecovery, eval_time: 25m}
+
   - name: AuditBroken fires
     interval: 1m
     input_series:
