@@ -1,10 +1,15 @@
-"""Pay invoices through the API while the receiver misbehaves and every process is killed. Count at the receiver."""
+"""Pay invoices through the API while the receiver misbehaves and every process is killed. Count at the receiver.
+
+A second worker's clock is three minutes ahead. At the end, a backup from halfway is restored, and the agent sends
+everything again.
+"""
 
 import argparse
 import asyncio
 import itertools
 import json
 import random
+import shutil
 import sys
 import time
 from collections import Counter, defaultdict
@@ -15,10 +20,13 @@ import uvloop
 from benchmarks.installation import installed, kill, query, until
 from benchmarks.load import Agent
 from benchmarks.receiver import Fault, Receiver
-from tests.stack import Stack
+from tests.stack import Stack, skewed_clock
 
 VICTIMS = ("worker", "web", "valkey", "postgres")
-FAULTS = {Fault.DROPS_ANSWER: 0.03, Fault.DROPS_CALL: 0.02, Fault.APPLIES_LATE: 0.03, Fault.ERRS_AFTER: 0.03}
+FAULTS = {fault: 0.025 for fault in Fault if fault is not Fault.STAYS_SILENT}
+AHEAD = skewed_clock(180)
+BACKUP = "halfway.backup"
+PASSPHRASE = {"OPSCONSOLE_BACKUP_PASSPHRASE": "for the chaos run only"}
 LATE_SECONDS = 3  # past the timeout, and well within the settle window
 DESTINATION = {"timeout_seconds": 1, "settle_seconds": 6, "backoff_seconds": 0.5, "breaker_reset_seconds": 1}
 REPEATED = 0.1  # the share of invoices that the agent also proposes under a second key, at the same time
@@ -28,6 +36,8 @@ SETTLING_SECONDS = 180
 AT_WORK = ("processing", "waiting", "uncertain")
 GUARDS = ("unknown", "settle-window")
 
+STORED = "SELECT count(*) FROM operations_operation"
+REAPED = "SELECT count(*) FROM outbox_attempt WHERE summary LIKE 'the worker stopped%'"
 FOR_PEOPLE = """
 SELECT (SELECT count(*) FROM audit_entry WHERE action = 'operation.needs_human')
      + (SELECT count(*) FROM operations_operation WHERE alert <> '')
@@ -53,6 +63,7 @@ class Report:
     receiver_outages: int
     receiver_faults: dict[str, int]
     calls_held_by_the_dead: int
+    forgotten_by_the_restore: int
     agent_retries: int
     seconds: int
 
@@ -98,21 +109,29 @@ async def run(operations: int, kills: int, seed: int = 1, without: str | None = 
     chance.shuffle(victims)
     async with installed(receiver, env, **destination) as (stack, agent):
         books, started = Books(agent, receiver, chance), time.monotonic()
-        outages = await _pay_and_kill(stack, books, [f"INV-{number}" for number in range(operations)], victims)
-        await books.follow()
+        invoices = [f"INV-{number}" for number in range(operations)]
+        with stack.another_worker(AHEAD):
+            outages = await _pay_and_kill(stack, books, invoices, victims)
+        [(reaped,)] = query(stack, REAPED)
+        [(for_people,)] = query(stack, FOR_PEOPLE)
+        await asyncio.to_thread(_restore, stack)
+        [(remembered,)] = query(stack, STORED)
+        books.states.clear()
+        with stack.another_worker(AHEAD):
+            await agent.each(invoices, books.pay)
+            await books.follow()
         await asyncio.sleep(LATE_SECONDS)  # a duplicate may still be on its way
-        [(stored,)] = query(stack, "SELECT count(*) FROM operations_operation")
-        [(reaped,)] = query(stack, "SELECT count(*) FROM outbox_attempt WHERE summary LIKE 'the worker stopped%'")
+        [(stored,)] = query(stack, STORED)
         harm = Harm(
             duplicates=receiver.duplicates,
             lost=len(books.operations.keys() - receiver.charges.keys()),
             completed_but_not_applied=len(books.false_claims),
             not_completed=sum(state != "completed" for state in books.states.values()),
             second_operations=max(stored, len(books.states)) - operations,
-            needed_a_person=query(stack, FOR_PEOPLE)[0][0],
+            needed_a_person=for_people + query(stack, FOR_PEOPLE)[0][0],
         )
         counts = (dict(Counter(books.states.values())), dict(Counter(victims)), outages, dict(receiver.injected))
-        return Report(harm, *counts, reaped, agent.retries, round(time.monotonic() - started))
+        return Report(harm, *counts, reaped, operations - remembered, agent.retries, round(time.monotonic() - started))
 
 
 async def _pay_and_kill(stack: Stack, books: Books, invoices: list[str], victims: list[str]) -> int:
@@ -126,6 +145,8 @@ async def _pay_and_kill(stack: Stack, books: Books, invoices: list[str], victims
             paying.create_task(books.agent.each(share, books.pay))
             cue = share[int(len(share) * books.chance.uniform(0.1, 0.6)) :]
             await until(lambda cue=cue: not cue or any(invoice in receiver.charges for invoice in cue))
+            if number == len(events) // 2:
+                await asyncio.to_thread(stack.run, "backup", BACKUP, env=PASSPHRASE)
             print(f"{number + 1}: {victim} goes down at {len(receiver.charges)} charges", file=sys.stderr)
             if victim == "receiver":
                 receiver.stop()
@@ -134,6 +155,14 @@ async def _pay_and_kill(stack: Stack, books: Books, invoices: list[str], victims
             else:
                 await kill(stack, victim)
     return events.count("receiver")
+
+
+def _restore(stack: Stack) -> None:
+    stack.stop()
+    shutil.rmtree(stack.home)
+    stack.run("restore", BACKUP, env=PASSPHRASE)
+    stack.run("recovery", "end", "--reason", "The old installation has stopped")
+    stack.start()
 
 
 def main() -> None:

@@ -21,6 +21,8 @@ class Fault(StrEnum):
     DROPS_CALL = "hung up without applying"
     APPLIES_LATE = "applied late"
     ERRS_AFTER = "applied, then answered 500"
+    BUSY_AFTER = "applied, then answered 503 with Retry-After"
+    ERRS_INSIDE_200 = "answered 200 with an error, and applied nothing"
     STAYS_SILENT = "applied, and never answered"
 
 
@@ -64,6 +66,8 @@ class Receiver:
         fault = self._next_fault()
         if fault is Fault.DROPS_CALL:
             connection.abort()
+        elif fault is Fault.ERRS_INSIDE_200:
+            _answer(connection, 200, body=b'{"ok": false, "error": "ledger_locked"}')
         elif fault is Fault.APPLIES_LATE:
             asyncio.get_running_loop().call_later(self.late_seconds, self._charge, connection, head, body, fault)
         else:
@@ -83,13 +87,16 @@ class Receiver:
         self._keys.update(KEY.findall(head))
         if fault is Fault.DROPS_ANSWER:
             connection.abort()
+        elif fault is Fault.BUSY_AFTER:
+            _answer(connection, 503, b"Retry-After: 1\r\n")
         elif fault is not Fault.STAYS_SILENT:
             _answer(connection, 500 if fault is Fault.ERRS_AFTER else 200)
 
 
-def _answer(connection: asyncio.Transport, status: int) -> None:
+def _answer(connection: asyncio.Transport, status: int, headers: bytes = b"", body: bytes = b"{}") -> None:
     if not connection.is_closing():
-        connection.write(b"HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}" % status)
+        head = b"HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: %d\r\n" % (status, len(body))
+        connection.write(head + headers + b"\r\n" + body)
 
 
 class _Connection(asyncio.Protocol):

@@ -14,6 +14,7 @@ def test_every_invoice_is_charged_once_while_each_process_is_killed_and_the_rece
     assert report.kills.keys() == set(chaos.VICTIMS)
     assert report.receiver_faults.keys() == chaos.FAULTS.keys()
     assert report.receiver_outages
+    assert report.forgotten_by_the_restore
 
 
 @pytest.mark.slow

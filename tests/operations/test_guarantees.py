@@ -6,29 +6,45 @@ GUARANTEE_EXAMPLES=500 searches further.
 import os
 import socket
 import sys
+import tempfile
+import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
+import pytest
 import time_machine
 from django.db import IntegrityError, connection
-from django.utils import timezone
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from approvals.models import Approval
+from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.launcher.locks import wait_until
-from opsconsole.operations import calls, cancelling, pausing, takeover
+from opsconsole.operations import (
+    agents,
+    calls,
+    cancelling,
+    corrections,
+    decisions,
+    forgotten,
+    pausing,
+    proposing,
+    recovering,
+    takeover,
+)
 from opsconsole.operations.models import Operation, Pause
 from opsconsole.operations.progress import undo_leg
+from opsconsole.operations.proposals import read_proposal
 from opsconsole.operations.states import UNDER_WAY, WITHOUT_EFFECT, State
-from opsconsole.store import cache
+from opsconsole.store import cache, clock
 from opsconsole.tools import Conflict, Http, NotFound, Recovery, Step
 from outbox import messages
 from outbox.dispatcher import Dispatcher
 from outbox.models import Attempt, Message
+from tests.backup import Backup
 from tests.conftest import delete_everything
 from tests.office import GROUP, Office, fresh
 from tests.receiver import Receiver, answer, drop
@@ -41,7 +57,10 @@ FAULTS = {
     "applies and drops": drop(apply=True),
     "drops": drop(apply=False),
     "applies and answers 500": answer(500, apply=True),
-    "asks for patience": answer(503, headers={"Retry-After": "5"}),
+    "applies and answers 503": answer(503, headers={"Retry-After": "5"}, apply=True),
+    "errs inside 200": answer(200, body={"ok": False, "error": "ledger_locked"}, apply=False),
+    "asks for patience": answer(429, headers={"Retry-After": "5"}),
+    "forbids": answer(403),
     "refuses": answer(422),
 }
 
@@ -85,6 +104,10 @@ class World(RuleBasedStateMachine):
         cache.refresh()
         self.cleanup = ExitStack()
         self.clock = self.cleanup.enter_context(time_machine.travel(datetime(2030, 3, 4, tzinfo=UTC), tick=False))
+        self.skew = 0  # how far the process's clock is ahead of the database's
+        patch = self.cleanup.enter_context(pytest.MonkeyPatch.context())
+        patch.setattr(clock, "timestamp", lambda: time.time() - self.skew)
+        patch.setenv("OPSCONSOLE_JOURNAL", self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.receiver = self.cleanup.enter_context(Receiver())
         self.office = office = Office(self.worker())
         self.approver = office.user("finance-manager", manages=[GROUP])
@@ -93,40 +116,52 @@ class World(RuleBasedStateMachine):
         for name, (risk, recovery) in TOOLS.items():
             steps = [leg(step, recovery, undo=leg(f"undo-{step}", recovery)) for step in STEPS]
             office.offer(*steps, name=name, risk=risk, business_key=("invoice",))
-        self.proposals = []  # tool, arguments, key and the operation that answered
+        self.proposals = []  # tool, arguments, key and the operation that answered, unless that is forgotten
         self.running = []  # calls that the receiver has yet to apply: when each arrived, its key, and how to apply it
         self.stalled = []
         self.history = set()
+        self.keys = {}  # of each step there has been: its title and name, and its undo's key
 
     def worker(self):
         worker = Dispatcher()
         self.cleanup.callback(worker.close)
         return worker
 
-    def ask(self, tool, arguments):
-        key = f"key-{len(self.proposals)}"
-        operation = self.office.propose(tool, arguments, key)
-        self.proposals.append((tool, arguments, key, operation.id))
-        return operation
+    def send(self, asked):
+        """As the server does: together, and then one by one those that could not share a commit."""
+        caller = agents.authenticate(self.office.token)
+        proposals = [read_proposal(key, {"tool": tool, "arguments": arguments}) for tool, arguments, key in asked]
+        answers = proposing.propose_new([(caller, each) for each in proposals])
+        return [
+            (answer or proposing.propose(agents.authenticate(self.office.token), proposal)).operation.id
+            for proposal, answer in zip(proposals, answers, strict=True)
+        ]
+
+    def ask(self, *wanted):
+        asked = [(*each, f"key-{number}") for number, each in enumerate(wanted, len(self.proposals))]
+        self.proposals += [(*each, id) for each, id in zip(asked, self.send(asked), strict=True)]
 
     def applies_late(self, call):
-        self.running.append((timezone.now(), call.seen.key, call.apply))
+        self.running.append((clock.now(), call.seen.key, call.apply))
         call.close_connection = True
 
     def applied(self, operation, leg):
         return calls.key_of(operation, leg) in {effect.key for effect in self.receiver.effects}
 
-    def standing(self, operation):
-        """Its steps that have taken effect, or are about to, and have not been undone."""
+    def standing_keys(self):
+        """Of the steps that have taken effect, or are about to, and have not been undone."""
         order = [effect.key for effect in self.receiver.effects] + [key for _, key, _ in self.running]
-        keys = {step: (calls.key_of(operation, step), calls.key_of(operation, undo_leg(step))) for step in STEPS}
-        return [step for step, (do, undo) in keys.items() if do in order and undo not in order[order.index(do) :]]
+        return {key for key, (_, undo) in self.keys.items() if key in order and undo not in order[order.index(key) :]}
+
+    def standing(self, operation):
+        return [step for step in STEPS if calls.key_of(operation, step) in self.standing_keys()]
 
     @initialize(proven=st.sampled_from([True, True, True, False]), tool=tools, faults=faults)
     def begin(self, proven, tool, faults):
         """Start with faults lying in wait, so that even a short run has something to get wrong."""
         if proven:
             self.propose("low_lookup", [], then_work=True)
+        self.back_up()
         for fault in ("applies late", "applies and drops", "drops"):
             self.propose("low_lookup", [fault, *faults], then_work=False)
         for fault in ("applies late", "none"):
@@ -134,11 +169,12 @@ class World(RuleBasedStateMachine):
 
     # Agents
 
-    @rule(tool=tools, faults=faults, then_work=st.booleans())
-    def propose(self, tool, faults, then_work):
+    @rule(tool=tools, faults=faults, then_work=st.booleans(), company=st.sampled_from(["none", "other", "twin"]))
+    def propose(self, tool, faults, then_work, company="none"):
         invoice = f"invoice-{len(self.proposals):02}"
         self.receiver.script(f"/{invoice}/", *(FAULTS.get(name, self.applies_late) for name in faults))
-        self.ask(tool, {"invoice": invoice})
+        others = {"none": [], "other": [f"{invoice}-b"], "twin": [invoice]}[company]
+        self.ask(*((tool, {"invoice": each}) for each in (invoice, *others)))
         if then_work:
             self.decide(0, approve=True)
             self.office.work()
@@ -147,9 +183,10 @@ class World(RuleBasedStateMachine):
     def repeat(self, number, same_key):
         for tool, arguments, key, id in pick(number, self.proposals):
             if same_key:
-                assert self.office.propose(tool, arguments, key).id == id
+                [answered] = self.send([(tool, arguments, key)])
+                assert answered == id or not id
             else:
-                self.ask(tool, arguments)
+                self.ask((tool, arguments))
 
     @rule(number=picks)
     def cancel(self, number):
@@ -160,16 +197,21 @@ class World(RuleBasedStateMachine):
     @rule(number=picks)
     def ask_to_undo(self, number):
         for operation in pick(number, operations(state=State.COMPLETED, undoes=None)):
-            self.office.propose("undo_operation", {"operation": str(operation.id), "reason": "Paid in error"})
+            with suppress(Conflict):  # an operator has yet to say what became of it
+                self.office.propose("undo_operation", {"operation": str(operation.id), "reason": "Paid in error"})
 
     # People
 
-    @rule(number=picks, approve=st.sampled_from([True, True, True, False]))
-    def decide(self, number, approve):
-        asked = Approval.objects.filter(state=Approval.State.OPEN).values("subject")
-        for operation in pick(number, operations(id__in=asked)):
-            with suppress(Conflict, NotFound):
-                (self.office.approve if approve else self.office.reject)(operation, user=self.approver)
+    @rule(number=picks, approve=st.sampled_from([True, True, True, False]), company=st.lists(picks, max_size=2))
+    def decide(self, number, approve, company=()):
+        """As the server does, so the same operation can be decided twice in one batch."""
+        waiting = operations(id__in=Approval.objects.filter(state=Approval.State.OPEN).values("subject"))
+        chosen = [each for number in (number, *company) for each in pick(number, waiting)]
+        verdicts = [decisions.Verdict(each.id, self.approver, each.digest, approve, "Checked") for each in chosen]
+        for operation, decided in zip(chosen, decisions.decide_together(verdicts), strict=True):
+            if not decided:
+                with suppress(Conflict, NotFound):
+                    (self.office.approve if approve else self.office.reject)(operation, user=self.approver)
 
     @rule(number=picks, choice=st.sampled_from(["truth", "truth", "compensate", "abandon"]))
     def take_over(self, number, choice):
@@ -178,7 +220,10 @@ class World(RuleBasedStateMachine):
 
     def answer_for(self, operation, choice):
         """To say what happened, the operator waits for the receiver to finish what it has, and tells the truth."""
-        if operation.alert:
+        if operation.alert and corrections.correctable(operation):
+            self.put_right(operation)
+            operation, choice = fresh(operation), "seen"
+        elif operation.alert:
             choice = "seen"
         elif choice == "truth":
             self.receiver_catches_up()
@@ -186,6 +231,18 @@ class World(RuleBasedStateMachine):
         if choice in takeover.verdicts_for(operation):
             with suppress(Conflict):  # a call is under way
                 self.office.resolve(operation, choice)
+
+    def put_right(self, operation):
+        self.receiver_catches_up()
+        for about in corrections.choices(operation):
+            if operation.undoes_id:
+                applied = not self.standing(operation.undoes)
+            elif about == corrections.EVERY_STEP:
+                continue
+            else:
+                applied = self.applied(operation, about)
+            with suppress(Conflict):  # another undo is under way
+                self.office.resolve(operation, "took_effect" if applied else "no_effect", about=about)
 
     @rule(scope=st.sampled_from([("everything", ""), ("destination", "billing"), ("tool", "low_lookup")]))
     def pause_or_resume(self, scope):
@@ -199,7 +256,7 @@ class World(RuleBasedStateMachine):
 
     @rule()
     def worker_dies_before_sending(self):
-        messages.claim({"billing": 10}, timezone.now())
+        messages.claim({"billing": 10}, clock.now())
 
     @rule()
     def worker_stalls_after_sending(self):
@@ -229,6 +286,36 @@ class World(RuleBasedStateMachine):
         if action == "work":
             self.office.work()  # the calls that were under way
 
+    @rule()
+    def back_up(self):
+        self.backup, self.backed_up = Backup(), len(self.proposals)
+
+    @rule(how=st.sampled_from(["restore", "fail_over"]), then_end=st.booleans())
+    def database_goes_back(self, how, then_end):
+        """The agent then sends again what it had sent since, as it would to learn what became of it."""
+        self.remember_keys()
+        if how == "restore":  # the old installation has stopped
+            self.stalled.clear()
+        getattr(self.backup, how)()
+        cache.refresh()
+        self.history = set()
+        if then_end:
+            self.recovery_ends()
+        lost = [(tool, arguments, key) for tool, arguments, key, _ in self.proposals[self.backed_up :]]
+        self.proposals[self.backed_up :] = [(*each, None) for each in lost]
+        self.send(lost[-4:])
+
+    @rule()
+    def recovery_ends(self):
+        cache.refresh()
+        if forgotten.recovery():
+            recovering.end(COMMAND_LINE, "Checked")
+
+    @rule(seconds=st.sampled_from([-180, 0, 180]))
+    def clock_goes_wrong(self, seconds):
+        self.clock.shift(seconds - self.skew)
+        self.skew = seconds
+
     @rule(seconds=st.sampled_from([0, 6, 25]))
     def moments_pass(self, seconds):
         self.pass_time(seconds)
@@ -240,7 +327,7 @@ class World(RuleBasedStateMachine):
 
     def pass_time(self, seconds):
         self.clock.shift(seconds)
-        self.receiver_catches_up(with_calls_before=timezone.now() - SETTLE)  # the promise behind settle_seconds
+        self.receiver_catches_up(with_calls_before=clock.now() - SETTLE)  # the promise behind settle_seconds
         self.office.work()
 
     # The receiver
@@ -267,24 +354,32 @@ class World(RuleBasedStateMachine):
     @invariant()
     def guarantees_hold(self):
         everything = list(operations())
-        self.one_intention_has_at_most_one_effect(everything)
+        self.remember_keys()
+        self.one_intention_has_at_most_one_effect()
         self.an_outcome_is_never_guessed(everything)
         self.changes_commit_with_their_entries_and_messages(everything)
         self.nothing_accepted_is_lost(everything)
         self.history_only_grows()
 
-    def one_intention_has_at_most_one_effect(self, everything):
+    def remember_keys(self):
+        for each in operations(undoes=None):
+            for step in STEPS:
+                self.keys[calls.key_of(each, step)] = (each.tool, each.title, step), calls.key_of(each, undo_leg(step))
+
+    def one_intention_has_at_most_one_effect(self):
         keys = Counter([effect.key for effect in self.receiver.effects] + [key for _, key, _ in self.running])
         assert set(keys.values()) <= {1}, "G1: a step took effect twice"
-        standing = Counter((each.title, step) for each in everything for step in self.standing(each))
+        standing = Counter(self.keys[key][0] for key in self.standing_keys())
         assert set(standing.values()) <= {1}, "G1: two operations carry out one intention"
 
     def an_outcome_is_never_guessed(self, everything):
         for operation in everything:
+            if operation.alert:  # it says that its record is in doubt
+                continue
             if operation.state == State.COMPLETED and operation.undoes_id:
                 assert fresh(operation.undoes).state == State.COMPENSATED, "G5: an undo completed too soon"
             elif operation.state == State.COMPLETED:
-                assert all(self.applied(operation, step) for step in STEPS), "G5: completed, but not applied"
+                assert self.standing(operation) == list(STEPS), "G5: completed, but an effect is missing"
             elif operation.state in (*WITHOUT_EFFECT, State.COMPENSATED):
                 assert not self.standing(operation), f"G5: {operation.state}, but an effect stands"
 
@@ -298,7 +393,7 @@ class World(RuleBasedStateMachine):
         assert dict(Message.objects.exclude(subject=None).values_list("subject", "id")) == expected, "G3: messages"
 
     def nothing_accepted_is_lost(self, everything):
-        assert {id for *_, id in self.proposals} <= {each.id for each in everything}, "G4: an operation is gone"
+        assert {id for *_, id in self.proposals if id} <= {each.id for each in everything}, "G4: an operation is gone"
         for operation in everything:
             if operation.ended_at or operation.state == State.NEEDS_HUMAN:
                 assert not operation.progress.message, "G1: a call is pending for what has stopped"
@@ -320,6 +415,7 @@ class World(RuleBasedStateMachine):
                 self.everything_ends_once_the_faults_stop()
 
     def everything_ends_once_the_faults_stop(self):
+        self.recovery_ends()
         self.resume()
         for _ in range(20):
             if not operations(ended_at=None):
