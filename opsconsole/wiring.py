@@ -71,7 +71,7 @@ class Wiring(AppConfig):
         sweeping.duties.append(journal_log.compare)  # for a worker that is still connected to a deposed primary
         cache.preconditions.append(journal_log.notice_failover)
         journal_log.recoverers.append(recover_lost)
-        history.followers.append(journal_records.note_stop)
+        history.followers.append(journal_records.note_decision)
         revocations.listeners.append(journal.keep_after_commit)
         copies.register(*from_packs("copies"))
         topics.register(delivering.Delivery())

@@ -19,7 +19,7 @@ from .states import OPEN, WITHOUT_EFFECT
 
 Kind = Forgotten.Kind
 
-STOPS = (Kind.CANCELLED, Kind.REJECTED, Kind.STOPPED)
+STOPS = (Kind.CANCELLED, Kind.REJECTED, Kind.STOPPED, Kind.ABANDONED)
 WHY = remark("it may have been sent at a time that the database has lost")
 
 

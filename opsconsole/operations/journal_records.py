@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from uuid import UUID
@@ -25,6 +25,7 @@ KEYS = (
     "SELECT operation_id, kind, digest FROM operations_key WHERE operation_id = ANY(%s::uuid[]) AND lifted_at IS NULL"
 )
 STOPPED = (State.CANCELLED, State.REJECTED, State.ABANDONED)
+STOPPING = (Reason.CANCELLED, Reason.BY_OPERATOR)
 OUTLIVE_A_STOP = (Key.Kind.REQUEST, Key.Kind.REJECTION)
 
 log = logging.getLogger(__name__)
@@ -32,31 +33,37 @@ log = logging.getLogger(__name__)
 
 def note_calls(operations: list[Operation]) -> bool:
     """Make the keys of operations that are about to call durable. Returns whether the calls may leave."""
-    records, now, held = [], clock.now(), _keys_of(operations)
+    return journal_log.append(list(_calls(operations)))
+
+
+def _calls(operations: list[Operation]) -> Iterator[Record]:
+    now, held = clock.now(), _keys_of(operations)
     for operation in operations:
-        calls, undoing = forgotten.calls_of(operation), operation.progress.undoing
-        records += [
-            Record(Kind.UNDONE, digest, calls, None)  # as an undo's business key, it lasts for good
-            if undoing
-            else Record(Kind.SENT, digest, calls, _until(kind, operation, now))
-            for kind, digest in held[operation.id]
-        ]
-    return journal_log.append(records)
+        calls = forgotten.calls_of(operation)
+        for kind, digest in held[operation.id]:
+            if operation.progress.undoing:
+                yield Record(Kind.UNDONE, digest, calls, None)  # as an undo's business key, it lasts for good
+            else:
+                yield Record(Kind.SENT, digest, calls, _until(kind, operation, now))
 
 
-def note_stop(change: Change, operation: Operation, entry: Entry) -> None:
-    """Follows every entry of an operation."""
-    stopped = operation.state in STOPPED or operation.reason in (Reason.CANCELLED, Reason.BY_OPERATOR)
-    if (stopped and entry.action == f"operation.{operation.state}") or entry.action == "cancellation.requested":
-        change.after_commit(partial(_note_after_commit, operation))
+def note_decision(change: Change, operation: Operation, entry: Entry) -> None:
+    """Follows every entry of an operation, for a stop, or a correction that says that a call took effect after all."""
+    if entry.action not in (f"operation.{operation.state}", "cancellation.requested"):
+        return
+    if operation.reason == Reason.CORRECTED:
+        if operation.may_have_effect():
+            change.after_commit(partial(_note_after_commit, _calls, operation))
+    elif operation.state in STOPPED or operation.progress.cancelled_by or operation.reason in STOPPING:
+        change.after_commit(partial(_note_after_commit, _stops, operation))
 
 
-def _note_after_commit(operation: Operation) -> None:
-    """A full disk must not make a cancellation look as if it had failed. `stops_since` finds it later."""
+def _note_after_commit(records: Callable[[list[Operation]], Iterator[Record]], operation: Operation) -> None:
+    """A full disk must not make a decision look as if it had failed. `stops_since` finds a stop later."""
     try:
-        journal_log.append(list(_stops([operation])))
+        journal_log.append(list(records([operation])))
     except (*journal_log.UNUSABLE, DatabaseError):
-        log.exception("The journal could not be told that operation %s was stopped", operation.id)
+        log.exception("The journal could not be told of operation %s", operation.id)
 
 
 def stops_since(since: datetime) -> list[Record]:
@@ -67,8 +74,7 @@ def stops_since(since: datetime) -> list[Record]:
 def _stops(operations: list[Operation]) -> Iterator[Record]:
     now, held = clock.now(), _keys_of(operations)
     for operation in operations:
-        without_effect = operation.state in (State.CANCELLED, State.REJECTED) and not operation.alert
-        kind = Kind(operation.state) if without_effect else Kind.STOPPED
+        kind = Kind(operation.state) if operation.state in STOPPED and not operation.alert else Kind.STOPPED
         yield Record(kind, str(operation.id), "", None)  # a backup of any age may have it open
         for of_key, digest in held[operation.id]:
             if of_key in OUTLIVE_A_STOP:

@@ -19,7 +19,7 @@ from outbox import messages
 
 from . import execution, forgotten, gate, history, journal_log, repeats
 from .models import Forgotten, Key, Operation, Restore
-from .progress import Fate, Leg
+from .progress import Fate, Leg, undo_leg
 from .proposals import check_json
 from .states import Reason, State
 from .takeover import LONGEST_REASON
@@ -80,7 +80,7 @@ def _replay(change: Change, operation: Operation, actor: Actor, backed_up_at: da
         lost = _("It was rejected at a time that the database has lost, together with the reason.")
         history.move(change, operation, operation.reject, actor, Reason.REJECTED, lost)
         repeats.remember_rejection(change, operation)
-    elif progress.undoing:
+    elif progress.undoing or (stop is Kind.ABANDONED and progress.started):  # a cancellation could undo it
         execution.hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.WHY)
     else:
         progress.cancelled_by = SOMEBODY
@@ -115,7 +115,8 @@ def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:
     with Change() as change:
         for operation in change.lock_all(Operation, set(holders.values_list("operation", flat=True))).values():
             if forgotten.calls_of(operation) in calls:
-                operation.progress.forgotten_since, operation.alert = backed_up_at, operation.plan.steps[-1].name
+                operation.progress.forgotten_since = backed_up_at
+                operation.alert = undo_leg(operation.plan.steps[-1].name)
                 history.record(change, operation, actor, "restore.doubted", backed_up_at=backed_up_at)
                 execution.call_operators(change, operation)
 

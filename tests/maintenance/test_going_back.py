@@ -29,6 +29,7 @@ from opsconsole.tools import Forbidden
 from tests.backup import Backup
 from tests.finance import applied
 from tests.office import fresh, later, step
+from tests.receiver import answer
 
 A = {"invoice": "A"}
 
@@ -143,6 +144,32 @@ def test_a_forgotten_refund_is_not_made_again(office, billing, receiver, go_back
     assert list(takeover.queue()) == [paid] and "may have been undone" in said(paid)
     office.work(office.approve(undo(office, paid)))
     assert (fresh(paid).state, len(receiver.effects)) == ("needs_human", 2)
+
+
+def test_an_operator_records_a_forgotten_refund(office, billing, go_back):
+    office.offer(step(undo="human"))
+    paid, backup = office.work(office.propose()), Backup()
+    office.work(office.approve(undo(office, paid)))
+    go_back(backup)
+    assert office.resolve(paid, "took_effect").state == "compensated" and not takeover.queue()
+
+
+def test_a_forgotten_correction_keeps_a_payment_from_being_made_again(office, billing, receiver, go_back):
+    office.offer(step(), business_key=("invoice",))
+    receiver.script("/charge", answer(422, apply=True))
+    failed, backup = office.work(office.propose(arguments=A)), Backup()
+    office.resolve(failed, "took_effect")
+    go_back(backup)
+    assert (office.work(office.propose(arguments=A)).state, len(receiver.effects)) == ("needs_human", 1)
+
+
+def test_what_was_abandoned_is_neither_sent_nor_undone(office, billing, receiver, go_back):
+    office.offer(step(undo="resend"))
+    receiver.script("/charge", answer(500, apply=True))
+    unknown, backup = office.work(office.propose()), Backup()
+    office.resolve(unknown, "abandon")
+    go_back(backup)
+    assert office.work(office.resolve(unknown, "happened")).state == "completed" and len(receiver.requests) == 1
 
 
 def test_a_forgotten_payment_that_was_refunded_is_left_to_a_person(office, billing, receiver, go_back):

@@ -29,6 +29,7 @@ class Migration(migrations.Migration):
                             ("cancelled", "Cancelled"),
                             ("rejected", "Rejected"),
                             ("stopped", "Stopped"),
+                            ("abandoned", "Abandoned"),
                             ("snapshot", "Snapshot"),
                         ]
                     ),

@@ -19,7 +19,8 @@ class Forgotten(models.Model):
         UNDONE = "undone"  # it called one to undo a step
         CANCELLED = "cancelled"  # it ended so, without effect
         REJECTED = "rejected"
-        STOPPED = "stopped"  # somebody said that it must not go on, when it may have had an effect
+        STOPPED = "stopped"  # it was cancelled when it may have had an effect
+        ABANDONED = "abandoned"
         SNAPSHOT = "snapshot"  # access, rules or pauses changed; this one has no key
 
     pk = models.CompositePrimaryKey("key", "kind", "calls")
