@@ -67,6 +67,9 @@ def correct(
     fates = dict.fromkeys(names, Fate.APPLIED if applied else Fate.PENDING)
     if operation.unreconciled:  # each step may have been sent, so those that were not named stay in doubt
         fates = dict.fromkeys(_steps(operation), Fate.UNKNOWN) | fates
+    elif applied and operation.progress.forgotten_since and ":" in operation.alert and leg == operation.alert:
+        # A forgotten undo that did begin may have gone on to the other steps.
+        fates = {undo_leg(name): Fate.UNKNOWN for name in _steps(operation)} | fates
     if operation.alert in fates:
         _clear_alert(operation)
     _set_fates(change, operation, actor, fates, reason)

@@ -15,6 +15,7 @@ from opsconsole.operations.models import Key
 from opsconsole.people.models import Notification
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Http, Invalid, Step
+from tests.backup import Backup
 from tests.office import actions, fresh, later, step
 from tests.receiver import answer, drop
 
@@ -162,6 +163,15 @@ def test_an_undo_that_a_restore_forgot_compensates_its_original(office, receiver
     recovering.doubt_open(COMMAND_LINE, timezone.now())
     office.resolve(office.reject(asked), "took_effect")
     assert (fresh(asked).state, office.work(operation).state, len(receiver.requests)) == ("completed", "compensated", 1)
+
+
+def test_an_undo_that_only_the_journal_remembers_is_put_right_step_by_step(office):
+    office.offer(step(undo="resend"), step("book", undo="resend"))
+    operation, backup = office.work(office.propose()), Backup()
+    undo(office, operation)
+    backup.restore()
+    assert office.resolve(operation, "took_effect").state == "abandoned"
+    assert office.resolve(operation, "took_effect", about="charge:undo").state == "compensated"
 
 
 @pytest.mark.parametrize("business_key", [(), ("invoice",)])
