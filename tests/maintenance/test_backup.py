@@ -1,3 +1,4 @@
+import shutil
 import stat
 from contextlib import contextmanager
 from datetime import timedelta
@@ -189,6 +190,18 @@ def test_a_journal_that_is_old_or_damaged_is_refused(office, restore):
     (journal.directory() / "snapshot").write_bytes(b"")
     with pytest.raises(LaunchError, match="damaged"):
         restore()
+
+
+def test_the_first_releases_journal_opens(office, restore):
+    applied('rules = [{ name = "Nothing", then = "deny" }]')
+    folder = journal.directory()
+    fields = msgspec.structs.asdict(journal.snapshot(folder))
+    del fields["restrictions"]
+    (folder / "snapshot").write_bytes(journal._cipher().encrypt(msgspec.json.encode(fields), None))
+    shutil.rmtree(folder / "recent")
+    restore()
+    recovering.end(COMMAND_LINE, "Checked")
+    assert [rule["is_active"] for rule in journal.snapshot(folder).restrictions.rules] == [True]
 
 
 def test_holds_and_longer_retention_outlast_a_restore(office, restore):
