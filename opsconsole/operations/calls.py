@@ -29,7 +29,11 @@ def key_of(operation: Operation, leg: str) -> str:
 
     It ends as its operation's `Key` begins, so a receiver's report leads back there without an index of its own.
     """
-    return hashlib.sha256(f"{operation.seed}:{leg}".encode()).hexdigest()[: 32 - LOCATOR] + operation.seed[:LOCATOR]
+    step = operation.progress.legs.get(leg.partition(":")[0])
+    salt = step.salt if step else ""
+    return (
+        hashlib.sha256(f"{operation.seed}:{leg}{salt}".encode()).hexdigest()[: 32 - LOCATOR] + operation.seed[:LOCATOR]
+    )
 
 
 def values_for(operation: Operation, key: str) -> Json:

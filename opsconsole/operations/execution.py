@@ -108,7 +108,7 @@ def reconcile_forgotten(change: Change, operation: Operation, actor: Actor) -> N
         send(change, operation, actor)
         stall(change, operation, actor, Reason.RESENDING, forgotten.WHY)
     else:
-        hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.WHY)
+        hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.why(operation))
 
 
 def enqueue(change: Change, operation: Operation, topic: str, due_at: datetime | None = None) -> Message:

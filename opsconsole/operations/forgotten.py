@@ -21,6 +21,10 @@ Kind = Forgotten.Kind
 
 STOPS = (Kind.CANCELLED, Kind.REJECTED, Kind.STOPPED, Kind.ABANDONED)
 WHY = remark("it may have been sent at a time that the database has lost")
+WHY_DIFFERS = remark(
+    "it may have been sent at a time that the database has lost, with other values, or been undone since. "
+    "It has happened only if this very effect still stands"
+)
 
 
 @remembered
@@ -67,14 +71,27 @@ def _records(digests: Iterable[str], now: datetime) -> list[Forgotten]:
     return list(Forgotten.objects.filter(Q(until=None) | Q(until__gt=now), key__in=digests))
 
 
+def why(operation: Operation) -> str:
+    return WHY_DIFFERS if operation.progress.forgotten_differs else WHY
+
+
 def rule_for(operation: Operation) -> Recovery:
     """A step's key says nothing of a call that had another key or other arguments, or that was undone."""
     progress = operation.progress
     return Recovery.HUMAN if progress.forgotten_differs else operation.step_of(progress.current).recovery
 
 
+def used_up_key(operation: Operation) -> bool:
+    """Whether a receiver could take the current step for a forgotten call that it differs from, and drop it."""
+    progress, doubted_at = operation.progress, operation.leg.doubted_at
+    since = progress.forgotten_since
+    return bool(progress.forgotten_differs and not progress.undoing and since and doubted_at and doubted_at <= since)
+
+
 def doubt_steps(operation: Operation, now: datetime) -> None:
     for step in operation.plan.steps:
+        if operation.progress.forgotten_differs and step.undo and operation.fate_of(step.name) is Fate.APPLIED:
+            operation.progress.legs[step.name].fate = Fate.UNKNOWN  # it may have been undone since
         doubt(operation, step.name, now)
 
 

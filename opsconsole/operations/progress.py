@@ -23,6 +23,7 @@ class Leg(Struct, omit_defaults=True):
     given_up_at: datetime | None = None  # the end of the last one
     accepted: bool = False  # it counts as applied, but the receiver has only promised to carry it out
     ordered: bool = False  # a person has said to send it
+    salt: str = ""  # gives the step and its undo new keys, where a forgotten call has used up theirs
     objections: list[str] = []  # the HMAC of each that was put to a person; an order overrules only these
 
 

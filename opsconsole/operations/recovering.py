@@ -81,7 +81,7 @@ def _replay(change: Change, operation: Operation, actor: Actor, backed_up_at: da
         history.move(change, operation, operation.reject, actor, Reason.REJECTED, lost)
         repeats.remember_rejection(change, operation)
     elif progress.undoing or (stop is Kind.ABANDONED and progress.started):  # a cancellation could undo it
-        execution.hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.WHY)
+        execution.hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.why(operation))
     else:
         progress.cancelled_by = SOMEBODY
         execution.wind_down(change, operation, actor)
@@ -99,12 +99,14 @@ def _doubt(change: Change, operation: Operation, actor: Actor, backed_up_at: dat
     execution.drop_message(change, operation)
     if not progress.undoing:
         forgotten.doubt_steps(operation, change.now)
+        unsettled = (step.name for step in operation.plan.steps if operation.fate_of(step.name) is not Fate.APPLIED)
+        progress.current = next(unsettled, progress.current)
     forgotten.doubt(operation, progress.current, change.now)
     if operation.state != State.NEEDS_HUMAN:
         execution.reconcile_forgotten(change, operation, actor)
     else:  # it stays with a person, but what they knew or approved is out of date
         gate.withdraw(change, operation)
-        execution.hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.WHY)
+        execution.hand_over(change, operation, actor, Reason.UNKNOWN, forgotten.why(operation))
 
 
 def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:

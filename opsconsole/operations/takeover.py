@@ -17,7 +17,7 @@ from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal, Risk
 from outbox import messages
 from outbox.models import Message
 
-from . import corrections, discretion, execution, gate, history, keys, planning, policy, replies
+from . import corrections, discretion, execution, forgotten, gate, history, keys, planning, policy, replies
 from .models import Operation
 from .progress import Fate
 from .proposals import check_json
@@ -177,6 +177,8 @@ def resend_approved(change: Change, operation: Operation, actor: Actor, approver
     operation.progress.approved, operation.progress.approvers = operation.digest, approvers
     operation.advanced_at, operation.flagged_at = change.now, None
     leg = operation.leg
+    if forgotten.used_up_key(operation):
+        leg.salt = change.id.hex
     leg.fate, leg.doubted_at, leg.given_up_at, leg.spent, leg.ordered = Fate.PENDING, None, None, 0, True
     execution.send(change, operation, actor)
 

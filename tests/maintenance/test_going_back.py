@@ -102,6 +102,30 @@ def test_finding_a_payment_of_another_amount_does_not_count_as_done(office, bill
     assert office.work(office.propose(arguments=A | {"amount": "99.00"})).state == "needs_human"
 
 
+def test_a_payment_that_was_made_and_undone_is_sent_under_a_new_key(office, billing, receiver, go_back):
+    receiver.dedupe = True
+    office.offer(step(recovery="resend", undo="resend"), business_key=("invoice",))
+    backup = Backup()
+    office.work(office.approve(undo(office, office.work(office.propose(arguments=A)))))
+    go_back(backup)
+    again = office.work(office.propose(arguments=A))
+    assert "undone since" in said(again)
+    assert office.work(office.resolve(again, "send_again")).state == "completed"
+    assert [effect.path for effect in receiver.effects] == ["/charge", "/undo-charge", "/charge"]
+
+
+def test_a_step_that_was_done_at_the_backup_and_undone_since_is_in_doubt(office, billing, receiver, go_back):
+    office.offer(step("reserve", undo="human"), step(undo="human"))
+    receiver.script("/charge", answer(500))
+    operation = office.work(office.propose())
+    backup = Backup()
+    office.resolve(operation, "compensate")
+    assert office.work_for(operation, minutes=5).state == "compensated"
+    go_back(backup)
+    operation = office.work(operation)
+    assert (operation.state, operation.progress.current, operation.leg.fate) == ("needs_human", "reserve", "unknown")
+
+
 def test_an_edit_into_a_forgotten_payment_is_not_sent(office, billing, receiver, go_back):
     office.offer(step(), risk="medium", business_key=("invoice",))
     backup = Backup()

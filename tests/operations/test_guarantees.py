@@ -68,6 +68,8 @@ tools = st.sampled_from(list(TOOLS))
 faults = st.lists(st.sampled_from([*FAULTS, "applies late"]), min_size=3, max_size=5)
 # Rules pick by number and have no preconditions, so that what is drawn never depends on how threads were scheduled.
 picks = st.integers(0, 9)
+ways_back = st.sampled_from(["restore", "fail_over"])
+skews = st.sampled_from([180, 0, -180])
 
 
 def leg(name, recovery, undo=None):
@@ -148,6 +150,11 @@ class World(RuleBasedStateMachine):
     def applied(self, operation, leg):
         return calls.key_of(operation, leg) in {effect.key for effect in self.receiver.effects}
 
+    def happened(self, operation, leg):
+        """As an operator would answer: not so for a step whose undo the database has forgotten."""
+        forgot_undo = undo_leg(leg) not in operation.progress.legs and self.applied(operation, undo_leg(leg))
+        return self.applied(operation, leg) and not forgot_undo
+
     def standing_keys(self):
         """Of the steps that have taken effect, or are about to, and have not been undone."""
         order = [effect.key for effect in self.receiver.effects] + [key for _, key, _ in self.running]
@@ -156,9 +163,10 @@ class World(RuleBasedStateMachine):
     def standing(self, operation):
         return [step for step in STEPS if calls.key_of(operation, step) in self.standing_keys()]
 
-    @initialize(proven=st.sampled_from([True, True, True, False]), tool=tools, faults=faults)
-    def begin(self, proven, tool, faults):
+    @initialize(proven=st.sampled_from([True, True, True, False]), tool=tools, faults=faults, skew=skews, how=ways_back)
+    def begin(self, proven, tool, faults, skew, how):
         """Start with faults lying in wait, so that even a short run has something to get wrong."""
+        self.last_way_back = how
         if proven:
             self.propose("low_lookup", [], then_work=True)
         self.back_up()
@@ -166,6 +174,9 @@ class World(RuleBasedStateMachine):
             self.propose("low_lookup", [fault, *faults], then_work=False)
         for fault in ("applies late", "none"):
             self.propose(tool, [fault, *faults], then_work=False)
+        for fault in ("applies and answers 503", "errs inside 200"):
+            self.propose("low_human", [fault], then_work=False)
+        self.clock_goes_wrong(skew)
 
     # Agents
 
@@ -227,7 +238,7 @@ class World(RuleBasedStateMachine):
             choice = "seen"
         elif choice == "truth":
             self.receiver_catches_up()
-            choice = "happened" if self.applied(operation, operation.progress.current) else "send_again"
+            choice = "happened" if self.happened(operation, operation.progress.current) else "send_again"
         if choice in takeover.verdicts_for(operation):
             with suppress(Conflict):  # a call is under way
                 self.office.resolve(operation, choice)
@@ -240,7 +251,7 @@ class World(RuleBasedStateMachine):
             elif about == corrections.EVERY_STEP:
                 continue
             else:
-                applied = self.applied(operation, about)
+                applied = self.happened(operation, about)
             with suppress(Conflict):  # another undo is under way
                 self.office.resolve(operation, "took_effect" if applied else "no_effect", about=about)
 
@@ -290,7 +301,7 @@ class World(RuleBasedStateMachine):
     def back_up(self):
         self.backup, self.backed_up = Backup(), len(self.proposals)
 
-    @rule(how=st.sampled_from(["restore", "fail_over"]), then_end=st.booleans())
+    @rule(how=ways_back, then_end=st.booleans())
     def database_goes_back(self, how, then_end):
         """The agent then sends again what it had sent since, as it would to learn what became of it."""
         self.remember_keys()
@@ -303,7 +314,7 @@ class World(RuleBasedStateMachine):
             self.recovery_ends()
         lost = [(tool, arguments, key) for tool, arguments, key, _ in self.proposals[self.backed_up :]]
         self.proposals[self.backed_up :] = [(*each, None) for each in lost]
-        self.send(lost[-4:])
+        self.send(lost)
 
     @rule()
     def recovery_ends(self):
@@ -311,7 +322,7 @@ class World(RuleBasedStateMachine):
         if forgotten.recovery():
             recovering.end(COMMAND_LINE, "Checked")
 
-    @rule(seconds=st.sampled_from([-180, 0, 180]))
+    @rule(seconds=skews)
     def clock_goes_wrong(self, seconds):
         self.clock.shift(seconds - self.skew)
         self.skew = seconds
@@ -412,6 +423,8 @@ class World(RuleBasedStateMachine):
     def teardown(self):
         with self.cleanup:
             if not sys.exception():
+                self.everything_ends_once_the_faults_stop()
+                self.database_goes_back(self.last_way_back, then_end=True)  # when there is most to forget
                 self.everything_ends_once_the_faults_stop()
 
     def everything_ends_once_the_faults_stop(self):
