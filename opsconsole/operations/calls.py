@@ -31,9 +31,8 @@ def key_of(operation: Operation, leg: str) -> str:
     """
     step = operation.progress.legs.get(leg.partition(":")[0])
     salt = step.salt if step else ""
-    return (
-        hashlib.sha256(f"{operation.seed}:{leg}{salt}".encode()).hexdigest()[: 32 - LOCATOR] + operation.seed[:LOCATOR]
-    )
+    digest = hashlib.sha256(f"{operation.seed}:{leg}{salt}".encode()).hexdigest()
+    return digest[: 32 - LOCATOR] + operation.seed[:LOCATOR]
 
 
 def values_for(operation: Operation, key: str) -> Json:
