@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from opsconsole import config
 
-from .notes import Signer, Verifier
+from .signed_notes import Signer, Verifier
 
 TAG_BYTES = 8  # guesses cannot be tried without the key, and the signed root stands behind every tag
 

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from opsconsole import config
 
-from . import patterns
+from . import sensitive_patterns
 from .models import Entry
 
 COVERED = "_masked"
@@ -41,12 +41,12 @@ def is_masked(entry: Entry) -> bool:
 def stored(details: Mapping[str, Any], masked: Mapping[str, Any] | None = None) -> str:
     """The text to keep. `masked` has other values for the details that hold something personal or confidential."""
     text = _encode(details)
-    if not masked and not patterns.suspect(text):
+    if not masked and not sensitive_patterns.suspect(text):
         return text.decode()
     clear = msgspec.json.decode(text)
-    public = each_text(clear | msgspec.json.decode(_encode(masked)) if masked else clear, patterns.masked)
+    public = each_text(clear | msgspec.json.decode(_encode(masked)) if masked else clear, sensitive_patterns.masked)
     if covered := {name: each for name, each in clear.items() if public.get(name) != each}:
-        kept = _encode(each_text(covered, patterns.without_tokens))
+        kept = _encode(each_text(covered, sensitive_patterns.without_tokens))
         public[COVERED] = base64.b85encode(_cipher().encrypt(kept, None)).decode()
         text = _encode(public)
     return text.decode()

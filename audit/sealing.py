@@ -9,11 +9,11 @@ from django.db import transaction
 from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
 
-from . import copies, entries, keys, merkle, tree
+from . import checkpoint_files, entries, keys, merkle, tree
 from .entries import Actor
 from .merkle import Frontier
 from .models import Batch, Head, Node, Pending, Verdict
-from .notes import Checkpoint, Verifier
+from .signed_notes import Checkpoint, Verifier
 from .tree import Tampered
 
 STATEMENTS_AT_ONCE = 2000
@@ -138,6 +138,6 @@ def keep_copy() -> None:
 
 def _keep_or_alarm() -> None:
     try:
-        copies.keep_latest()
+        checkpoint_files.keep_latest()
     except Tampered as problem:
         raise_alarm(str(problem))

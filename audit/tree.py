@@ -11,7 +11,7 @@ from django.db import connection
 from . import keys, merkle
 from .merkle import Frontier, Stretch, Subtree
 from .models import Head
-from .notes import BadNote, Checkpoint, Verifier
+from .signed_notes import BadNote, Checkpoint, Verifier
 
 LOWEST_STORED = 8  # subtrees of under 256 leaves are hashed again when needed
 TILE = 1 << LOWEST_STORED

@@ -83,24 +83,25 @@ def queueing() -> str:
 
 
 def verify() -> None:
-    from audit import verifying
+    from audit.verify import log_checks
 
     with (meter := Meter()).running():
-        size = verifying.verify().size
+        size = log_checks.verify().size
     print(f"Verified {size:,} in {meter.clock:.1f} s: {size / meter.clock:,.0f} a second, {meter.per(size)} each")
     print(f"Peak memory of the verifying process: {peak_megabytes():.0f} MB")
 
 
 def bundle() -> None:
-    from audit import bundle_files, bundling, entries, tree
+    from audit import entries, tree
+    from audit.bundles import export, files
 
     path = Path(os.environ["OPSCONSOLE_HOME"], "bundle.jsonl")
     with (meter := Meter()).running():
-        bundle_files.write(path, lambda: bundling.of_period(entries.COMMAND_LINE))
+        files.write(path, lambda: export.of_period(entries.COMMAND_LINE))
     size = tree.latest().size
     print(f"Exported a bundle of {path.stat().st_size >> 20} MB in {meter.clock:.1f} s: {meter.per(size)} each")
     with (meter := Meter()).running():
-        bundle_files.verify(path, tree.verifiers())
+        files.verify(path, tree.verifiers())
     print(f"Verified it in {meter.clock:.1f} s: {size / meter.clock:,.0f} a second, {meter.per(size)} each")
     print(f"Peak memory of exporting and verifying it: {peak_megabytes():.0f} MB")
 
@@ -111,7 +112,8 @@ def peak_megabytes() -> float:
 
 
 def measure(size: int) -> None:
-    from audit import merkle, sealing, tree, verifying
+    from audit import merkle, sealing, tree
+    from audit.verify import log_checks
 
     connection.cursor().execute("SET synchronous_commit = off")  # writing the entries is not what is measured
     print(f"Queueing: {queueing()}")
@@ -129,9 +131,9 @@ def measure(size: int) -> None:
     subprocess.run([sys.executable, "-c", ALONE.format("verify")], check=True)
     subprocess.run([sys.executable, "-c", ALONE.format("bundle")], check=True)
     with (meter := Meter()).running():
-        verifying.verify_slice()
-        verifying.Verdict.objects.update(passed_at=None)
-        verifying.verify_slice()
+        log_checks.verify_slice()
+        log_checks.Verdict.objects.update(passed_at=None)
+        log_checks.verify_slice()
     print(f"One of beat's slices: {meter.clock:.2f} s, {meter.python + meter.postgres:.2f} s of CPU")
     for leaves in (10**power for power in range(2, 9) if 10**power <= latest.size):
         with (meter := Meter()).running():

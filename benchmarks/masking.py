@@ -40,7 +40,7 @@ def main() -> None:
     os.environ.setdefault("OPSCONSOLE_SECRET", secrets.token_hex(32))
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
     django.setup()
-    from audit import masking, patterns
+    from audit import masking, sensitive_patterns
 
     kinds = {
         "a change of state": [{"by": "worker", "policy": "automatic", "result": None}] * ENTRIES,
@@ -51,7 +51,9 @@ def main() -> None:
         added = microseconds(masking.stored, entries) - microseconds(msgspec.json.encode, entries)
         print(f"{name}: {added:.1f} µs more an entry")
     for name, piece in AWKWARD.items():
-        times = [microseconds(patterns.masked, [piece * (size // len(piece))]) / 1000 for size in (10_000, 100_000)]
+        times = [
+            microseconds(sensitive_patterns.masked, [piece * (size // len(piece))]) / 1000 for size in (10_000, 100_000)
+        ]
         print(f"{name}: {times[0]:.1f} ms for 10 kB, {times[1]:.1f} ms for 100 kB")
 
 

@@ -17,8 +17,9 @@ from django.test import Client
 from django.utils import timezone
 
 from approvals.models import Approval, Manager
-from opsconsole.legalops import outlooks, renewal_agent, voiding
+from opsconsole.legalops import stored_deadlines
 from opsconsole.legalops.models import Contract
+from opsconsole.legalops.renewals import renewal_agent, stale_approvals
 from opsconsole.people.models import User
 from opsconsole.store import cache, clock
 
@@ -39,12 +40,12 @@ def timed(label: str, duty: Callable[[], int], most: float = float("inf")) -> No
 def run() -> None:
     manager, admin = User.objects.create(username="manager"), User.objects.create(username="admin", roles=["admin"])
     Manager.objects.bulk_create(Manager(user=manager, group=group) for group in Group.objects.all())
-    timed("scan", outlooks.refresh_outlooks)
-    timed("scan again", outlooks.refresh_outlooks)
+    timed("scan", stored_deadlines.refresh_outlooks)
+    timed("scan again", stored_deadlines.refresh_outlooks)
     connection.cursor().execute("ANALYZE")
     clock.timestamp = time.time  # which time-machine moves
     with time_machine.travel(timezone.now() + timedelta(days=1)):
-        timed("scan on the next day", outlooks.refresh_outlooks)
+        timed("scan on the next day", stored_deadlines.refresh_outlooks)
         timed("proposals", renewal_agent.propose_renewals, PROPOSALS)
         contract = Contract.objects.latest("pk").pk
         for user in (manager, admin):
@@ -53,7 +54,7 @@ def run() -> None:
             for path in ("/", "/deadlines/", "/deadlines/?show=missed", f"/contracts/{contract}/"):
                 print(f"{path} for the {user}: {statistics.median(visit(client, path) for _ in range(7)):.0f} ms")
         timed("change every contract", lambda: Contract.objects.update(title=Concat(F("title"), F("number"))), 1)
-        timed("void approvals", voiding.void_outdated)
+        timed("void approvals", stale_approvals.void_outdated)
         assert Approval.objects.filter(state=Approval.State.VOID).count() >= PROPOSALS
 
 

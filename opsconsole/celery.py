@@ -56,11 +56,11 @@ def add_dispatcher(**_: Any) -> None:
 def sweep() -> None:
     from django.db import connection
 
-    from opsconsole.operations import sweeping
+    from opsconsole.operations import tasks
 
     try:
         with watchdog.watched(QUIETEST_SWEEP_SECONDS):
-            sweeping.sweep()
+            tasks.sweep()
     finally:  # Celery, told to reuse connections, would reuse a broken one too
         if connection.errors_occurred:
             connection.close_if_unusable_or_obsolete()

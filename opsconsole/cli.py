@@ -53,7 +53,7 @@ def run(arguments: list[str]) -> None:
     if arguments[0] == "help" and arguments[1:2] and arguments[1] in OURS:
         arguments = [arguments[1], "--help"]
     if arguments[0] == "restore":
-        restore(parser("restore").parse_args(arguments[1:]))
+        run_restore(parser("restore").parse_args(arguments[1:]))
     elif arguments[0] in OURS:
         options = parser(arguments[0]).parse_args(arguments[1:])
         with suppress(KeyboardInterrupt):  # the way to stop them
@@ -95,10 +95,10 @@ def whole_home() -> Home:
     return home
 
 
-def restore(options: argparse.Namespace) -> None:
-    from opsconsole.maintenance import restoring
+def run_restore(options: argparse.Namespace) -> None:
+    from opsconsole.backup.restore import restore
 
-    print(restoring.restore(options.file, options.journal, without_journal=options.without_journal))
+    print(restore(options.file, options.journal, without_journal=options.without_journal))
 
 
 def launch(command: str, home: Home, options: argparse.Namespace) -> None:
@@ -138,7 +138,7 @@ def manage_with_servers(home: Home, arguments: list[str]) -> None:
     import django
     from django.core.management import call_command, get_commands
 
-    from opsconsole.maintenance.ownership import as_owner
+    from opsconsole.database.roles import as_owner
 
     environment.follow_up(home)
     with environment.entered(home) as (embedded, owner_url):

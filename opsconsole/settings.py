@@ -7,7 +7,7 @@ import dj_database_url
 from django.utils.csp import CSP
 
 from opsconsole.config import Config, key
-from opsconsole.store.connecting import connection_options
+from opsconsole.store.connection_options import connection_options
 
 config = Config()
 package = Path(__file__).parent
@@ -43,14 +43,17 @@ INSTALLED_APPS = [
     "opsconsole.inbox",
     "opsconsole.connectors",
     "opsconsole.events",
-    "opsconsole.maintenance",
+    "opsconsole.configuration",
+    "opsconsole.retention",
+    "opsconsole.backup",
+    "opsconsole.database",
     "opsconsole.monitoring",
     *PACKS,
     "opsconsole.demo",
     "opsconsole.wiring.Wiring",
 ]
 MIDDLEWARE = [  # for pages; the API runs without any
-    "opsconsole.api.health.middleware",
+    "opsconsole.web.health.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csp.ContentSecurityPolicyMiddleware",

@@ -4,8 +4,9 @@ from django.urls import include, path, re_path
 from django.views.defaults import page_not_found
 
 from opsconsole import wiring
-from opsconsole.api import health, problems, rest
+from opsconsole.api import problems, rest
 from opsconsole.console.urls import signed_in
+from opsconsole.web import health
 
 api = rest.build(pack.router for pack in wiring.packs() if hasattr(pack, "router"))
 

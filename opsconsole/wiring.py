@@ -18,76 +18,79 @@ class Wiring(AppConfig):
 
     def ready(self) -> None:
         from opsconsole.api import readers
-        from opsconsole.connectors import paging, sinks, syncing
+        from opsconsole.backup import journal
+        from opsconsole.backup.journal_replay import recover_lost
+        from opsconsole.configuration import config_file
+        from opsconsole.configuration.forms.agents import AgentForm
+        from opsconsole.configuration.forms.destinations import DestinationForm
+        from opsconsole.configuration.forms.policy import CapForm, RuleForm
+        from opsconsole.connectors import sinks, syncs, topic
         from opsconsole.connectors.connector_form import ConnectorForm
-        from opsconsole.console import audit_panel, figures, navigation, panels
-        from opsconsole.events import delivering, publishing, replaying
+        from opsconsole.console import navigation
+        from opsconsole.console.audit import panel
+        from opsconsole.console.dashboard import counts, panels
+        from opsconsole.events import delivery, publisher, replay
         from opsconsole.events.forms import SubscriptionForm
-        from opsconsole.gateway import checking, declared
-        from opsconsole.gateway.agent_form import AgentForm
-        from opsconsole.gateway.destination_form import DestinationForm
-        from opsconsole.gateway.policy_forms import CapForm, RuleForm
-        from opsconsole.gateway.server_form import ServerSection
-        from opsconsole.gateway.tool_form import ToolForm
+        from opsconsole.gateway.http_tools import declared_tools
+        from opsconsole.gateway.http_tools.form import ToolForm
+        from opsconsole.gateway.mcp import discovery
+        from opsconsole.gateway.mcp.form import ServerSection
         from opsconsole.inbox import handling, step_reports
         from opsconsole.inbox.source_form import SourceForm
-        from opsconsole.maintenance import applying, copies, guarding, journal, pruning, retention
-        from opsconsole.maintenance.replaying import recover_lost
-        from opsconsole.monitoring import counting
-        from opsconsole.operations import (
-            history,
-            journal_log,
-            journal_records,
-            looking_up,
-            proofs,
-            registry,
-            sending,
-            sweeping,
-            twins,
-            undoing,
-        )
-        from opsconsole.people import chat, gathering, mailing, resetting, revocations
-        from opsconsole.people.channel_form import ChannelForm
-        from opsconsole.people.delegating import DelegationForm
+        from opsconsole.monitoring import audit_checks, counters
+        from opsconsole.operations import tasks, tool_registry, transitions, undo_tool
+        from opsconsole.operations.duplicates import twins
+        from opsconsole.operations.journal import journal_log, journal_records
+        from opsconsole.operations.steps import lookup_trust, lookups, sender
+        from opsconsole.people.auth import password_reset
         from opsconsole.people.forms import GroupForm, UserForm
-        from opsconsole.store import cache
-        from outbox import settling, topics
+        from opsconsole.people.handover import DelegationForm
+        from opsconsole.people.notifications import batches, chat, mail
+        from opsconsole.people.notifications.forms import ChannelForm
+        from opsconsole.retention import stored_text
+        from opsconsole.retention.prune import prune
+        from opsconsole.retention.purge import RetentionForm, purge
+        from opsconsole.store import cache, journal_hooks
+        from outbox import settlement, topics
 
-        topics.register(sending.Sending(), looking_up.LookingUp(), proofs.Proving(), mailing.NotificationMail())
-        topics.register(chat.ChatPost(), resetting.ResetMail())
+        topics.register(sender.Sending(), lookups.LookingUp(), lookup_trust.Proving(), mail.NotificationMail())
+        topics.register(chat.ChatPost(), password_reset.ResetMail())
         topics.register(handling.Handling())
         handling.register(*step_reports.HANDLERS, *from_packs("handlers"))
-        registry.register(undoing.Undo(), *from_packs("tools"))
+        tool_registry.register(undo_tool.Undo(), *from_packs("tools"))
         readers.register(*from_packs("readers"))
         navigation.register(*from_packs("sidebar"))
-        panels.register(audit_panel.verification)
+        panels.register(panel.verification)
         panels.register(*from_packs("panels"))
-        sweeping.duties.append(figures.keep_fresh)
-        sweeping.urgent_duties[:0] = [guarding.seal, guarding.alert_admins]  # first, so that no backlog delays sealing
-        sweeping.slow_duties += [guarding.verify, guarding.send_checkpoint]
-        topics.register(guarding.CheckpointPost())
-        sweeping.slow_duties += [retention.purge, pruning.prune]
-        sweeping.slow_duties += [journal.catch_up, journal_log.prune]
-        sweeping.duties.append(journal_log.compare)  # for a worker that is still connected to a deposed primary
+        tasks.duties.append(counts.keep_fresh)
+        tasks.urgent_duties[:0] = [
+            audit_checks.seal,
+            audit_checks.alert_admins,
+        ]  # first, so that no backlog delays sealing
+        tasks.slow_duties += [audit_checks.verify, audit_checks.send_checkpoint]
+        topics.register(audit_checks.CheckpointPost())
+        tasks.slow_duties += [purge, prune]
+        tasks.slow_duties += [journal.catch_up, journal_log.prune]
+        tasks.duties.append(journal_log.compare)  # for a worker that is still connected to a deposed primary
         cache.preconditions.append(journal_log.notice_failover)
         journal_log.recoverers.append(recover_lost)
-        history.followers.append(journal_records.note_decision)
-        revocations.listeners.append(journal.keep_after_commit)
-        copies.register(*from_packs("copies"))
-        topics.register(delivering.Delivery())
-        history.followers += [publishing.publish, counting.count_ending]
-        gathering.annotators.append(twins.notes)
-        settling.followers.append(counting.count_call)
-        sweeping.duties.append(replaying.advance)
-        registry.add_source(declared.offered)
-        topics.register(checking.Checking())
-        sweeping.slow_duties.append(checking.check_due)
-        topics.register(paging.Paging())
+        transitions.followers.append(journal_records.note_decision)
+        journal_hooks.listeners.append(journal.keep_after_commit)
+        stored_text.register(*from_packs("copies"))
+        topics.register(delivery.Delivery())
+        transitions.followers += [publisher.publish, counters.count_ending]
+        batches.annotators.append(twins.notes)
+        settlement.followers.append(counters.count_call)
+        tasks.duties.append(replay.advance)
+        tool_registry.add_source(declared_tools.offered)
+        topics.register(discovery.Checking())
+        tasks.slow_duties.append(discovery.check_due)
+        topics.register(topic.Paging())
         sinks.register(*from_packs("sinks"))
-        sweeping.slow_duties.append(syncing.start_due)
-        sweeping.duties += from_packs("duties")
-        sweeping.slow_duties += from_packs("slow_duties")
-        applying.register(
+        tasks.slow_duties.append(syncs.start_due)
+        tasks.duties += from_packs("duties")
+        tasks.slow_duties += from_packs("slow_duties")
+        config_file.register(
             GroupForm,
             UserForm,
             DelegationForm,
@@ -102,7 +105,7 @@ class Wiring(AppConfig):
             RuleForm,
             CapForm,
             SubscriptionForm,
-            retention.RetentionForm,
+            RetentionForm,
             *from_packs("sections"),
         )
 

@@ -15,13 +15,13 @@ from django.db import connection
 from opsconsole import watchdog
 from opsconsole.store import cache, clock
 
-from . import breaker, messages, pulse, settling, summaries
+from . import breaker, heartbeat, messages, settlement, summaries
 from .breaker import Probe
 from .destinations import configured, destinations
 from .models import Breaker, Destination, Message
 from .network import Network
 from .outcomes import Outcome, Result
-from .settling import Report
+from .settlement import Report
 from .topics import Send, topics
 
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
@@ -62,7 +62,7 @@ class Dispatcher:
         while not self._stopping or self._in_flight.total():
             started, self._handled = time.monotonic(), 0
             try:
-                pulse.beat(pulse.WORKER)
+                heartbeat.beat(heartbeat.WORKER)
                 self.turn()
             except Exception:
                 log.exception("The outbox will try again in a moment")
@@ -100,7 +100,7 @@ class Dispatcher:
         if not self._unsettled:
             return False
         self._count_for_breakers(ended)
-        settling.settle([report for report in self._unsettled if report.message.topic])
+        settlement.settle([report for report in self._unsettled if report.message.topic])
         self._in_flight.subtract(report.message.destination for report in self._unsettled)
         self._unsettled = []
         return True
@@ -128,8 +128,8 @@ class Dispatcher:
         return self._launch(messages.claim(room, clock.now())) or busy
 
     def _hold(self, destination: str, reason: str) -> bool:
-        held = settling.hold_all(destination, reason)
-        if held == settling.BATCH:
+        held = settlement.hold_all(destination, reason)
+        if held == settlement.BATCH:
             self.wake()
         return held > 0
 
@@ -184,7 +184,7 @@ class Dispatcher:
                 result = await send.perform(self._network)
                 report = Report(message, result, send.request, seconds=time.perf_counter() - started)
             except Exception as error:
-                log.exception("The call for message %s broke", message.id, extra=settling.about(message))
+                log.exception("The call for message %s broke", message.id, extra=settlement.about(message))
                 report = Report(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
         self._ended.append(report)
         self.wake()
@@ -205,10 +205,10 @@ def _is_harmless(topic: str) -> bool:
 def _prepare(batch: list[Message]) -> list[Send | Result]:
     try:
         return topics[batch[0].topic].prepare(batch)
-    except settling.PASSING:
+    except settlement.PASSING:
         return [NOT_STARTED] * len(batch)
     except Exception as error:
         if len(batch) > 1:
             return [_prepare([message])[0] for message in batch]
-        log.exception("Could not prepare message %s", batch[0].id, extra=settling.about(batch[0]))
+        log.exception("Could not prepare message %s", batch[0].id, extra=settlement.about(batch[0]))
         return [Result(Outcome.WITHHELD, f"it could not be prepared ({type(error).__name__})")]

@@ -11,7 +11,7 @@ from opsconsole.store.change import Change
 from .destinations import backoff, destinations, lease
 from .models import Message
 from .outcomes import Result
-from .waking import wake
+from .wakeup import wake
 
 BREAKER_OPEN, NOT_CONFIGURED = "breaker_open", "not_configured"
 

@@ -8,7 +8,7 @@ from celery import bootsteps
 from opsconsole import watchdog
 
 from .dispatcher import Dispatcher
-from .waking import listen
+from .wakeup import listen
 
 
 class Dispatching(bootsteps.StartStopStep):

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test import TransactionTestCase
 
 from opsconsole.launcher import journal_folder
-from opsconsole.operations import registry
+from opsconsole.operations import tool_registry
 from opsconsole.store import cache, clock
 from outbox.dispatcher import Dispatcher
 from tests.mailserver import MailServer
@@ -64,7 +64,7 @@ def mail(settings):
 def office(transactional_db, monkeypatch, settings):
     """Users, an agent and a worker, on real commits."""
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    monkeypatch.setattr(registry, "_coded", dict(registry._coded))
+    monkeypatch.setattr(tool_registry, "_coded", dict(tool_registry._coded))
     cache.refresh()
     dispatcher = Dispatcher()
     yield Office(dispatcher)

@@ -7,13 +7,15 @@ from django.test import Client
 
 from audit.entries import COMMAND_LINE
 from opsconsole.launcher.download import programs
-from opsconsole.maintenance import previewing
+from opsconsole.retention import erasure_requests
 
 NAME, SURNAME = "Işıl Zorluoğlan", "Zorluo"
 
 
 def erase(kind, target):
-    return previewing.confirm(COMMAND_LINE, kind, str(target), previewing.preview(kind, str(target)).code, "Case 12")
+    return erasure_requests.confirm(
+        COMMAND_LINE, kind, str(target), erasure_requests.preview(kind, str(target)).code, "Case 12"
+    )
 
 
 def dump():

@@ -1,7 +1,7 @@
 """A finance department as a file declares it, with a tool that has no code."""
 
 from audit.entries import COMMAND_LINE
-from opsconsole.maintenance.applying import apply
+from opsconsole.configuration.config_file import apply
 
 FILE = """
 [[agents]]

@@ -15,7 +15,10 @@ from django.utils import timezone
 from approvals.models import Manager
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
-from opsconsole.operations import agents, decisions, proposing, registry, sweeping, takeover
+from opsconsole.operations import agents, tasks, tool_registry
+from opsconsole.operations.control import takeover
+from opsconsole.operations.gate import decisions
+from opsconsole.operations.intake.propose import propose
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.operations.proposals import read_proposal
 from opsconsole.people.models import User
@@ -94,14 +97,14 @@ class Office:
 
     def offer(self, *steps, **options):
         """Offer the tool `pay` with these steps."""
-        registry.register(tool := Pay(steps, **options))
+        tool_registry.register(tool := Pay(steps, **options))
         return tool
 
     def ask(self, tool="pay", arguments=None, key=None, token=None, **body):
         """Propose, and return the whole answer. By default, a payment of a new invoice under a new key."""
         arguments = {"invoice": uuid4().hex} if arguments is None else arguments
         proposal = read_proposal(key or uuid4().hex, {"tool": tool, "arguments": arguments, **body})
-        return proposing.propose(agents.authenticate(token or self.token), proposal)
+        return propose(agents.authenticate(token or self.token), proposal)
 
     def propose(self, *args, **kwargs):
         return self.ask(*args, **kwargs).operation
@@ -120,7 +123,7 @@ class Office:
     def work(self, operation=None):
         """Do what a worker and beat would, until nothing is due. Returns the operation as it is then."""
         self.dispatcher.drain()
-        sweeping.sweep()
+        tasks.sweep()
         self.dispatcher.drain()
         return operation and fresh(operation)
 

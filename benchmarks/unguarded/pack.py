@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from opsconsole.operations.sending import Sending
+from opsconsole.operations.steps.sender import Sending
 from outbox.outcomes import Outcome
 
 _conclude = Sending.conclude

@@ -3,7 +3,7 @@
 from django.http import HttpRequest
 from ninja import Field, Router, Schema
 
-from opsconsole.inbox import receiving
+from opsconsole.inbox import intake
 
 from . import schemas
 
@@ -24,7 +24,7 @@ class Stored(Schema):
     response=Stored,
     openapi_extra={
         "parameters": [
-            {"name": name, "in": "header", "required": True, "schema": {"type": "string"}} for name in receiving.HEADERS
+            {"name": name, "in": "header", "required": True, "schema": {"type": "string"}} for name in intake.HEADERS
         ],
         "requestBody": {"required": True, "content": {"application/json": {"schema": Posted.json_schema()}}},
         "responses": schemas.problems(
@@ -41,4 +41,4 @@ class Stored(Schema):
 )
 def post_message(request: HttpRequest, source: str) -> Stored:
     """A Standard Webhook. It is stored once for each source and id before the answer, and handled afterwards."""
-    return Stored(repeat=not receiving.receive(source, request.headers, request.read(receiving.LARGEST_BODY + 1)))
+    return Stored(repeat=not intake.receive(source, request.headers, request.read(intake.LARGEST_BODY + 1)))

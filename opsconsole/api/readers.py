@@ -6,9 +6,9 @@ from typing import Any
 
 import pydantic
 
-from opsconsole.marks import Marks
 from opsconsole.operations.agents import Caller
 from opsconsole.tools import Json, validated
+from opsconsole.tools.sensitivity import Marks
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,14 +13,16 @@ from ninja import NinjaAPI, Query, Router, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.security import HttpBearer
 
-from opsconsole.operations import agents, cancelling, proposals, proposing, reading, registry
-from opsconsole.operations.advice import for_agent
+from opsconsole.operations import agents, proposals, tool_registry, visibility
+from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
+from opsconsole.operations.control import cancellation
+from opsconsole.operations.intake import propose as proposing
 from opsconsole.store import cache
 from opsconsole.tools import Forbidden, Invalid, Refusal
 
 from . import inbox, problems, schemas
-from .waiting import LONGEST_WAIT, WORTH_WAITING, Unfinished
+from .long_poll import LONGEST_WAIT, WORTH_WAITING, Unfinished
 
 PAGE = 100
 
@@ -127,11 +129,11 @@ def propose_new(posts: list[tuple[dict[bytes, bytes], bytes]]) -> list[bytes | N
 def list_operations(request: AgentRequest, key: str | None = None, before: UUID | None = None) -> HttpResponse:
     """The operation under an idempotency key, if there is one. Without `key`, the agent's operations, newest first."""
     if key is not None:
-        found = reading.by_key(request.auth, _unquoted(key))
+        found = visibility.by_key(request.auth, _unquoted(key))
         return _json({"items": [for_agent(found)] if found else [], "next": None})
     if unknown := request.GET.keys() - {"before"}:  # or the newest operation would pass for the one that was sought
         raise Invalid("invalid_parameters", f"Unknown parameter {min(unknown)[:100]!r}. Ask with ?key=KEY.")
-    operations = reading.proposed_by(request.auth).order_by("-id")
+    operations = visibility.proposed_by(request.auth).order_by("-id")
     page = list((operations.filter(id__lt=before) if before else operations)[: PAGE + 1])
     following = f"{settings.PUBLIC_URL}{request.path}?before={page[PAGE - 1].id}" if len(page) > PAGE else None
     return _json({"items": [for_agent(each) for each in page[:PAGE]], "next": following})
@@ -144,7 +146,7 @@ def list_operations(request: AgentRequest, key: str | None = None, before: UUID 
 )
 def get_operation(request: AgentRequest, id: UUID, wait: float = Query(0, ge=0)) -> HttpResponse:
     """With `wait`, answers once it has ended or needs a person, or after that many seconds (300 at most)."""
-    operation = reading.read(request.auth, id)
+    operation = visibility.read(request.auth, id)
     if not wait or operation.state not in WORTH_WAITING:
         return _json(for_agent(operation))
     response = Unfinished(msgspec.json.encode(for_agent(operation)), content_type="application/json")
@@ -167,16 +169,16 @@ def get_operation(request: AgentRequest, id: UUID, wait: float = Query(0, ge=0))
 )
 def cancel_operation(request: AgentRequest, id: UUID) -> HttpResponse:
     """What has already taken effect is compensated, or left to a person."""
-    if reading.read(request.auth, id).agent_id != request.auth.id:
+    if visibility.read(request.auth, id).agent_id != request.auth.id:
         raise Forbidden("not_its_proposer", "You only repeated this operation. You may read it, but not cancel it.")
-    return _json(for_agent(cancelling.cancel(id, request.auth.actor)))
+    return _json(for_agent(cancellation.cancel(id, request.auth.actor)))
 
 
 @router.get("/tools", response=schemas.Tools, openapi_extra={"responses": schemas.problems({422: "Invalid."})})
 def list_tools(request: AgentRequest, format: schemas.ToolFormat = "anthropic") -> HttpResponse:
     """The agent's tools, ready to hand to a model."""
     items: list[dict[str, Any]] = []
-    for tool in filter(None, map(registry.find, sorted(request.auth.tools))):
+    for tool in filter(None, map(tool_registry.find, sorted(request.auth.tools))):
         named = {"name": tool.name, "description": tool.description}
         if format == "openai":
             items.append({"type": "function", "function": named | {"parameters": tool.schema()}})

@@ -10,13 +10,14 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
-from opsconsole.people.admin_access import user_of
-from opsconsole.people.configuring_admin import ConfigurationAdmin
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.section_admin import ConfigurationAdmin
 from outbox.models import Message
 
-from . import ledger, syncing
+from . import ledger
 from .connector_form import ConnectorForm
 from .models import Connector, Sync
+from .syncs import SYNCS_KEPT, start
 
 
 @admin.register(Connector)
@@ -55,9 +56,9 @@ class ConnectorAdmin(ConfigurationAdmin):
             raise PermissionDenied
         connector = get_object_or_404(Connector, pk=name)
         if posted:
-            syncing.start(name, user_of(request).actor, afresh="afresh" in request.POST)
+            start(name, user_of(request).actor, afresh="afresh" in request.POST)
             return redirect(request.path)
-        syncs = list(connector.syncs.order_by("-pk")[: syncing.SYNCS_KEPT])
+        syncs = list(connector.syncs.order_by("-pk")[:SYNCS_KEPT])
         sync = next((each for each in syncs if str(each.pk) == request.GET.get("sync")), syncs[0] if syncs else None)
         lines = ledger.lines(sync) if sync else []
         counts = [line.partition.expected for line in lines if line.partition.expected is not None]

@@ -18,8 +18,8 @@ from outbox.destinations import backoff, destinations
 from outbox.outcomes import Outcome, Result
 from outbox.transports.replies import one_line
 
-from .fetching import Fetched
 from .models import Connector, Page, Partition, Sighting, Sync
+from .page_request import Fetched
 from .sinks import Cells, Delivery, sinks
 
 BLIND_PAGES = 3  # failed in a row, after which a partition of unknown length is left for the next run

@@ -5,7 +5,7 @@ from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.people.configuring import ConfigurationForm, one_of
+from opsconsole.sections import ConfigurationForm, one_of
 from opsconsole.tools import Json
 from outbox.models import Destination
 

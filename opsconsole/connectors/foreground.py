@@ -7,17 +7,17 @@ from datetime import timedelta
 
 from opsconsole.store import cache, clock
 from opsconsole.store.change import Change
-from outbox import breaker, settling
+from outbox import breaker, settlement
 from outbox.destinations import configured, destinations, lease
 from outbox.models import Destination, Message
 from outbox.network import Network
 from outbox.outcomes import Result
-from outbox.settling import Report
+from outbox.settlement import Report
 from outbox.topics import Send
 
-from . import syncing
+from . import syncs
 from .models import Sync
-from .paging import Paging
+from .topic import Paging
 
 POLL_SECONDS = 0.2
 LONGEST_BREAKER_WAIT = timedelta(minutes=1)
@@ -43,7 +43,7 @@ def work(sync: Sync) -> Iterator[Report]:
                     else:
                         report = Report(message, runner.run(_perform(send, network)), send.request)
                     breaker.count(destination, [(report.result, breaker.Probe.HARMLESS if message.probe else None)])
-                    settling.settle([report])
+                    settlement.settle([report])
                     if report.request:
                         yield report
                     if message.probe and report.result.is_outage:
@@ -51,7 +51,7 @@ def work(sync: Sync) -> Iterator[Report]:
         except Stalled:
             with Change() as change:
                 stalled = change.lock(Sync, sync.pk)
-                syncing.flag(change, stalled)
+                syncs.flag(change, stalled)
                 stalled.save()
             raise
         finally:
@@ -70,7 +70,7 @@ def _take(message: Message, destination: Destination) -> bool:
     if not configured(destination):
         raise Stalled(f"{destination.credential_env} is not set")
     if message.lease_until and message.lease_until < now:
-        settling.settle([Report(message, settling.LOST, witnessed=False)])
+        settlement.settle([Report(message, settlement.LOST, witnessed=False)])
         return False
     state = breaker.failing().get(destination.name)
     is_open = bool(state and state.opened_at)

@@ -11,12 +11,12 @@ from django.utils.functional import Promise
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.operations import takeover
+from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Pause
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import User
 
-from . import queues, rights
+from . import permissions, queues
 from .pages import tally
 
 
@@ -118,7 +118,7 @@ def _desk(request: HttpRequest) -> list[dict[str, Any]]:
         ("notifications", _("Notifications"), "notifications", tally(queues.unread(user))),
         ("delegations", _("Delegation"), "swap_horiz", ""),
     ]
-    if rights.oversees(user):
+    if permissions.oversees(user):
         pages += [
             ("takeover", _("Takeover"), "front_hand", tally(takeover.queue(), takeover.dead_letters())),
             ("pauses", _("Pauses"), "pause_circle", tally(Pause.objects.all())),

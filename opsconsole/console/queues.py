@@ -2,7 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
-from opsconsole.operations import reading
+from opsconsole.operations import visibility
 from opsconsole.operations.models import Operation
 from opsconsole.operations.models.operation import MOST_URGENT_FIRST
 from opsconsole.operations.states import Reason, State
@@ -17,7 +17,7 @@ LISTED = (
 
 
 def approvals(user: User) -> QuerySet[Operation]:
-    return reading.decidable_by(user).order_by(*MOST_URGENT_FIRST)
+    return visibility.decidable_by(user).order_by(*MOST_URGENT_FIRST)
 
 
 def behind(operation: Operation) -> Q:

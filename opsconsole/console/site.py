@@ -8,9 +8,9 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from opsconsole.people import accounts, lockout
-from opsconsole.people.admin_access import user_of
-from opsconsole.people.configuring import take_turn
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.auth import account_audit, lockout
+from opsconsole.sections import take_turn
 from opsconsole.store.change import Change
 
 from .pages import show
@@ -29,7 +29,7 @@ class Site(UnfoldAdminSite):
             return super().logout(request, extra_context)
         with transaction.atomic():
             with Change() as change:  # first, since no rollback would bring the cookie back
-                accounts.signed_out(change, user_of(request))
+                account_audit.signed_out(change, user_of(request))
             return super().logout(request, {"title": _("You are signed out")})
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
@@ -49,7 +49,7 @@ class Site(UnfoldAdminSite):
             user.refresh_from_db()  # the form saves every column, and must not undo an admin's edit
             response: Any = super().password_change(request, extra_context)
             if isinstance(response, HttpResponseRedirect):
-                accounts.password_changed(change, user, user.actor)
+                account_audit.password_changed(change, user, user.actor)
             elif response.context_data["form"].has_error("old_password", "password_incorrect"):
-                accounts.sign_in_failed(change, user.username, *limits)
+                account_audit.sign_in_failed(change, user.username, *limits)
         return response

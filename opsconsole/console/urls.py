@@ -11,7 +11,7 @@ from .views import (
     audit,
     bulk,
     delegations,
-    editing,
+    edit,
     home,
     lists,
     notifications,
@@ -33,7 +33,7 @@ type Page = tuple[str, Callable[..., HttpResponseBase], str]  # route, view, nam
 SIGNED_IN: list[Page] = [
     ("", home.page, "home"),
     ("operations/<uuid:id>/", operation.page, "operation"),
-    ("operations/<uuid:id>/edit/", editing.page, "edit"),
+    ("operations/<uuid:id>/edit/", edit.page, "edit"),
     ("operations/<uuid:id>/reveal/", operation.reveal, "reveal"),
     ("operations/<uuid:id>/lift/", operation.lift, "lift"),
     ("operations/<uuid:id>/cancel/", operation.cancel, "cancel"),

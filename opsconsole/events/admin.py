@@ -12,12 +12,12 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 from unfold.decorators import display
 
-from opsconsole.people.admin_access import user_of
-from opsconsole.people.configuring_admin import ConfigurationAdmin
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.section_admin import ConfigurationAdmin
 from opsconsole.tools import Conflict
 from outbox.models import Breaker, Message
 
-from . import replaying, signing
+from . import replay, signatures
 from .forms import FILTERS, ReplayForm, SubscriptionForm
 from .models import Logged, Subscription
 
@@ -69,7 +69,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
 
     def rotate(self, request: HttpRequest, name: str) -> HttpResponse:
         subscription = self._to_change(request, name=name, kind=Subscription.Kind.WEBHOOK)
-        secret = signing.rotate(name, user_of(request).actor, overlap="leaked" not in request.POST)
+        secret = signatures.rotate(name, user_of(request).actor, overlap="leaked" not in request.POST)
         return self._show_once(request, subscription, secret)
 
     def replay(self, request: HttpRequest, name: str) -> HttpResponse:
@@ -85,7 +85,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
         return redirect(PAGE, quote(name))
 
     def stop(self, request: HttpRequest, name: str) -> HttpResponse:
-        replaying.stop(self._to_change(request, name=name), user_of(request).actor)
+        replay.stop(self._to_change(request, name=name), user_of(request).actor)
         messages.success(request, _("Replaying has stopped. What was queued already still goes."))
         return redirect(PAGE, quote(name))
 
@@ -110,6 +110,6 @@ class SubscriptionAdmin(ConfigurationAdmin):
 def _replay(request: HttpRequest, subscription: Subscription, operation: Any, since: Any, until: Any) -> Any:
     actor = user_of(request).actor
     if operation:
-        return _("Events queued again: %d.") % replaying.replay_operation(subscription, operation, actor)
-    replaying.replay_period(subscription, since, until, actor)
+        return _("Events queued again: %d.") % replay.replay_operation(subscription, operation, actor)
+    replay.replay_period(subscription, since, until, actor)
     return _("The period's events are being queued again.")

@@ -9,11 +9,11 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from audit.entries import Actor
-from opsconsole.gateway.agent_form import own_spellings, tool_choices
-from opsconsole.gateway.destination_form import OUR_SECRETS
+from opsconsole.configuration.forms.agents import own_spellings, tool_choices
+from opsconsole.configuration.forms.destinations import OUR_SECRETS
 from opsconsole.operations.models import Agent
 from opsconsole.operations.states import State
-from opsconsole.people.configuring import NOT_A_VARIABLE, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
+from opsconsole.sections import NOT_A_VARIABLE, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json
@@ -21,8 +21,8 @@ from outbox import messages
 from outbox.destinations import decrypted
 from outbox.models import Destination
 
-from . import signing
-from .delivering import SWITCHED_OFF
+from . import signatures
+from .delivery import SWITCHED_OFF
 from .models import Subscription
 
 Kind = Subscription.Kind
@@ -83,7 +83,7 @@ class SubscriptionForm(ConfigurationForm):
             entry = entry | {"tools": own_spellings(entry["tools"])}
         if (variable := entry.get("secret_env")) is None:
             return entry
-        if not VARIABLE.fullmatch(variable) or variable.startswith(signing.PREFIX):  # the error must not repeat it
+        if not VARIABLE.fullmatch(variable) or variable.startswith(signatures.PREFIX):  # the error must not repeat it
             raise forms.ValidationError({"secret_env": NOT_A_VARIABLE})
         if not (secret := os.environ.get(variable)):
             raise forms.ValidationError({"secret_env": _("The environment variable %s is not set.") % variable})
@@ -117,9 +117,9 @@ class SubscriptionForm(ConfigurationForm):
     def clean_secret(self) -> str:
         """Empty if it is the one that is stored."""
         secret, stored = self.cleaned_data["secret"], self.instance.encrypted_secret
-        if secret and not signing.is_secret(secret):
+        if secret and not signatures.is_secret(secret):
             raise forms.ValidationError(_("A signing secret is whsec_ and then 24 to 64 random bytes in Base64."))
-        if secret and signing.is_retired(self.instance, secret):
+        if secret and signatures.is_retired(self.instance, secret):
             raise forms.ValidationError(_("This secret was replaced by a rotation. Give the current one, or none."))
         return "" if stored and secret == decrypted(stored) else secret
 
@@ -152,9 +152,9 @@ class SubscriptionForm(ConfigurationForm):
             subscription.destination = self._saved_destination()
         if subscription.kind == Kind.WEBHOOK:
             subscription.path = data["url"].removeprefix(data["url"].rstrip("/"))
-            self.made_secret = signing.new_secret() if self.is_new and not data["secret"] else ""
+            self.made_secret = signatures.new_secret() if self.is_new and not data["secret"] else ""
             if secret := data["secret"] or self.made_secret:
-                signing.replace_secret(subscription, secret)
+                signatures.replace_secret(subscription, secret)
         super().write()
 
     def commit(self, change: Change, actor: Actor) -> Edit | None:

@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.people.configuring_admin import ConfigurationAdmin
+from opsconsole.people.section_admin import ConfigurationAdmin
 
 from .models import Source
 from .source_form import SourceForm

@@ -5,8 +5,9 @@ import json
 import msgspec
 from cryptography.fernet import InvalidToken
 
-from opsconsole.operations import replies, reports
+from opsconsole.operations import replies
 from opsconsole.operations.models import Operation
+from opsconsole.operations.steps import receiver_reports
 from opsconsole.tools import Json
 from outbox.destinations import decrypted, encrypted
 
@@ -37,6 +38,6 @@ def operations_in(payload: Json) -> list[Operation]:
     """Those that an opened payload is about, going by the key of a step."""
     match payload:
         case {"body": {"data": {"key": str(key)}}}:
-            candidates = Operation.objects.filter(pk__in=reports.candidates(key))
-            return [each for each in candidates if reports.leg_of(each, key)]
+            candidates = Operation.objects.filter(pk__in=receiver_reports.candidates(key))
+            return [each for each in candidates if receiver_reports.leg_of(each, key)]
     return []

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from audit.entries import WORKER, Actor, record
-from opsconsole.operations import pausing
+from opsconsole.operations import pauses
 from opsconsole.store.change import Change
 from opsconsole.tools import Json, Refusal
 from outbox import messages
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
-from outbox.settling import PASSING
+from outbox.settlement import PASSING
 from outbox.topics import Send, Topic
 from outbox.transports.replies import one_line
 
@@ -63,7 +63,7 @@ class Handling(Topic):
         if result.outcome is Outcome.UNKNOWN:  # the worker died, perhaps of this very message
             super().settle(change, message, result)
             return
-        if paused := pausing.hold_for(message.destination):
+        if paused := pauses.hold_for(message.destination):
             messages.hold(change, message, paused)
             return
         try:

@@ -4,7 +4,7 @@ from django import forms
 from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.people.configuring import NOT_A_VARIABLE, ConfigurationForm, one_of
+from opsconsole.sections import NOT_A_VARIABLE, ConfigurationForm, one_of
 from outbox.destinations import encrypted
 from outbox.models import Destination
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from opsconsole.operations import reports
+from opsconsole.operations.steps import receiver_reports
 from opsconsole.store.change import Change
 from opsconsole.tools import Invalid
 
@@ -30,10 +30,10 @@ def _handle(change: Change, inbound: Inbound, *, applied: bool) -> None:
         faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise Invalid("invalid_body", faults) from None
     reply = "" if body.data.reply is None else msgspec.json.encode(inbound.exact_body["data"]["reply"]).decode()
-    report = reports.Report(inbound.source.destination_id, body.data.key, applied, body.timestamp, reply)
+    report = receiver_reports.Report(inbound.source.destination_id, body.data.key, applied, body.timestamp, reply)
     try:
-        reports.hear(change, inbound.actor, report)
-    except reports.InFlight:
+        receiver_reports.hear(change, inbound.actor, report)
+    except receiver_reports.InFlight:
         raise NotYet from None
 
 

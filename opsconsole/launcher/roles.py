@@ -12,7 +12,7 @@ from typing import Any
 from opsconsole import watchdog
 
 CELERY_APP = "opsconsole.celery:app"
-MOST_REQUESTS = 3072  # in one web process: 2,000 may be waiting (api/waiting.py), and must not shut out the rest
+MOST_REQUESTS = 3072  # in one web process: 2,000 may be waiting (api/long_poll.py), and must not shut out the rest
 LARGEST_HEAD = 64 * 1024  # also what the server buffers of a body that is not being read
 OPEN_FILES = 8192  # each connection is one, and the usual soft limit is 1,024
 

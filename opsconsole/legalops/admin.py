@@ -11,22 +11,23 @@ from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 from unfold.views import ChangeList
 
-from opsconsole.legalops.contract_page import show_contract
-from opsconsole.legalops.deadlines import Status
 from opsconsole.legalops.models import Contract, Provider, Settings, Task, current_settings
-from opsconsole.legalops.outside.provider_form import ProviderForm
 from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.legalops.staff_work import contracts_of, tasks_of
-from opsconsole.legalops.standing import outcomes_of, standing
-from opsconsole.legalops.statuses import STATUSES
-from opsconsole.people.admin_access import ReadOnlyAdmin, user_of
-from opsconsole.people.configuring_admin import ConfigurationAdmin
+from opsconsole.people.admin_permissions import ReadOnlyAdmin, user_of
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
-from opsconsole.people.notifications import operation_url
+from opsconsole.people.notifications.notify import operation_url
+from opsconsole.people.section_admin import ConfigurationAdmin
 from opsconsole.store import cache
 from opsconsole.store.change import Change
-from opsconsole.store.searching import loosely
+from opsconsole.text.search import loosely
+
+from .contract_status import outcomes_of, standing
+from .deadlines.compute import Status
+from .providers.provider_form import ProviderForm
+from .status_labels import STATUSES
+from .views.contract_page import show_contract
 
 COLOURS = {"good": "success", "warn": "warning", "bad": "danger", "info": "info"}
 

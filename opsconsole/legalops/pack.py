@@ -5,19 +5,22 @@ from django.utils.translation import gettext_lazy as _
 from opsconsole.console.navigation import Link, Section
 from opsconsole.console.pages import tally
 from opsconsole.console.urls import Page
-from opsconsole.legalops import contract_page, home_panel, outlooks, renewal_agent, reviewing, upcoming, voiding
-from opsconsole.legalops.contract_sink import CONTRACTS
-from opsconsole.legalops.copies import COLUMNS, NOTES, PROOFS, TASKS, UPLOADS
-from opsconsole.legalops.create_task import CreateTask
-from opsconsole.legalops.notices import views as notices
 from opsconsole.legalops.notices.tools import SendNotice, TerminateContract
-from opsconsole.legalops.outside.provider_form import ProviderForm
-from opsconsole.legalops.outside.tools import RequestPayment, RequestSignature
 from opsconsole.legalops.readers import readers
-from opsconsole.legalops.routes import router
 from opsconsole.legalops.settings_form import SettingsForm
-from opsconsole.legalops.uploads import keeping, launching
 from opsconsole.legalops.views import imports, reviews
+
+from . import stored_deadlines
+from .api import router
+from .providers.provider_form import ProviderForm
+from .providers.tools import RequestPayment, RequestSignature
+from .register import contract_review
+from .register.sink import CONTRACTS
+from .renewals import renewal_agent, stale_approvals
+from .stored_text import COLUMNS, NOTES, PROOFS, TASKS, UPLOADS
+from .tasks.tool import CreateTask
+from .uploads import launcher, lifecycle
+from .views import contract_page, home_panel, notices, upcoming
 
 __all__ = [
     "copies",
@@ -41,8 +44,8 @@ copies = [TASKS, NOTES, UPLOADS, PROOFS, COLUMNS]
 sinks = [CONTRACTS]
 sections = [SettingsForm]
 panels = [home_panel.deadlines]
-duties = [voiding.void_outdated, outlooks.refresh_outlooks, launching.launch_next]
-slow_duties = [renewal_agent.propose_renewals, keeping.forget_old]
+duties = [stale_approvals.void_outdated, stored_deadlines.refresh_outlooks, launcher.launch_next]
+slow_duties = [renewal_agent.propose_renewals, lifecycle.forget_old]
 pages: list[Page] = [
     ("contracts/import/", imports.page, "uploads"),
     ("contracts/import/<uuid:id>/", imports.one, "upload"),
@@ -68,9 +71,9 @@ sidebar = [
                 _("Review contracts"),
                 "rule",
                 lambda user: not user.only_reads,
-                lambda user: tally(reviewing.waiting_for(user)),
+                lambda user: tally(contract_review.waiting_for(user)),
             ),
-            Link("uploads", _("Import contracts"), "upload_file", keeping.may_import),
+            Link("uploads", _("Import contracts"), "upload_file", lifecycle.may_import),
         ),
     )
 ]

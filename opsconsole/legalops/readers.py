@@ -3,9 +3,10 @@
 from pydantic import BaseModel, Field
 
 from opsconsole.api.readers import Reader
-from opsconsole.legalops.routes import ContractOut, TaskOut, read_contract, read_tasks
 from opsconsole.operations.agents import Caller
 from opsconsole.tools import Json
+
+from .api import ContractOut, TaskOut, read_contract, read_tasks
 
 
 class OfContract(BaseModel, extra="forbid"):

@@ -2,12 +2,13 @@
 
 from datetime import date
 
-from opsconsole.legalops.deadlines import Deadline
 from opsconsole.legalops.groups import group_name
 from opsconsole.legalops.models import Contract
 from opsconsole.phrases import phrase
 from opsconsole.store import rows
 from opsconsole.tools import Call, Forbidden, Invalid
+
+from .deadlines.compute import Deadline
 
 LOCK = "SELECT {columns} FROM legalops_contract WHERE number = %s FOR NO KEY UPDATE"
 

@@ -1,5 +1,5 @@
 from opsconsole.legalops.models import Settings
-from opsconsole.people.configuring import ConfigurationForm
+from opsconsole.sections import ConfigurationForm
 
 
 class SettingsForm(ConfigurationForm):

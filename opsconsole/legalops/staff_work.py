@@ -7,19 +7,20 @@ from django.utils.translation import gettext as _
 
 from approvals import seats
 from audit.entries import record
-from opsconsole.legalops.deadlines import deadline, passed_terms
 from opsconsole.legalops.groups import group_id, staff_of
 from opsconsole.legalops.models import Assignment, Contract, RenewalDecision, Task
-from opsconsole.legalops.standing import CLOSING, outcomes_of, served_end
-from opsconsole.operations import history
+from opsconsole.operations import transitions
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
 from opsconsole.people.directory import user_named
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import Notification, User
-from opsconsole.people.notifications import notify
+from opsconsole.people.notifications.notify import notify
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid
+
+from .contract_status import CLOSING, outcomes_of, served_end
+from .deadlines.compute import deadline, passed_terms
 
 LONGEST_NOTE = 2000
 MOVABLE = (Task.State.OPEN, Task.State.MANUAL_REVIEW)
@@ -75,7 +76,7 @@ def decide(user: User, contract_id: int, term_end: date, choice: str, note: str 
 def set_tasks(change: Change, user: User, contract: Contract, term_end: date) -> None:
     """For a locked contract. Each change is audited on its task's operation."""
     for task, action in settle_tasks(change, contract, term_end):
-        history.record(change, change.lock(Operation, task.operation), user.actor, action, task=task.pk)
+        transitions.record(change, change.lock(Operation, task.operation), user.actor, action, task=task.pk)
 
 
 def settle_tasks(change: Change, contract: Contract, term_end: date) -> list[tuple[Task, str]]:
@@ -131,7 +132,7 @@ def reassign(user: User, number: int, target: str) -> None:
         task.state = Task.State.OPEN
         task.save(update_fields=["state"])
         moved = {"task": task.pk, "before": held and str(held), "after": name}
-        history.record(change, operation, user.actor, "task.reassigned", **moved)
+        transitions.record(change, operation, user.actor, "task.reassigned", **moved)
         people = filter(None, map(user_named, staff_of(name) if to_group else [name]))
         told = {person.pk for person in people if operation.group in person.sees}  # the notice leads to the operation
         notify(change, told - {user.pk}, Notification.Kind.EFFECT, operation.id)

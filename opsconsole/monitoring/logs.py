@@ -8,7 +8,7 @@ from traceback import format_exception
 import msgspec
 import psycopg
 
-from audit.patterns import masked
+from audit.sensitive_patterns import masked
 
 FIELDS = ("operation", "message_id", "topic", "destination", "attempt", "outcome", "saw", "seconds", "retry_at")
 MAILBOX = re.compile(r"[\w.!#$%&'*+=?^`{|}~-]{1,64}@(?=\w)")  # a mail server's refusal names the recipient

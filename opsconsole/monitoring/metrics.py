@@ -13,19 +13,20 @@ from prometheus_client.utils import floatToGoString
 
 from approvals.models import Approval
 from audit.models import Verdict
-from opsconsole.operations import forgotten, takeover
+from opsconsole.operations.control import takeover
+from opsconsole.operations.journal import lost_calls
 from opsconsole.operations.models import Operation
 from opsconsole.operations.states import OPEN
 from opsconsole.store import cache, clock, rows
-from outbox import breaker, pulse
+from outbox import breaker, heartbeat
 from outbox.destinations import destinations
 from outbox.models import Pulse
 from outbox.outcomes import Outcome
-from outbox.settling import UNSENT
+from outbox.settlement import UNSENT
 
 from . import totals
-from .counting import ENDINGS, UNDONE
-from .timing import INTERFACES
+from .counters import ENDINGS, UNDONE
+from .request_times import INTERFACES
 from .totals import BOUNDS, Totals
 
 MOST_COUNTED = 100_000  # of one state, so that a scrape stays quick when it is needed most
@@ -65,7 +66,7 @@ def _counted(shared: Totals) -> Iterator[Metric]:
 
 
 def _operations() -> Iterator[Metric]:
-    yield _gauge("in_recovery", "1 from a restore or a failover until an admin ends it.", bool(forgotten.recovery()))
+    yield _gauge("in_recovery", "1 from a restore or a failover until an admin ends it.", bool(lost_calls.recovery()))
     unended = Operation.objects.filter(ended_at=None).values("state")
     counts = {state.value: unended.filter(state=state)[:MOST_COUNTED].count() for state in OPEN}
     yield _gauges("open_operations", "Operations that have not ended.", "state", counts)
@@ -74,7 +75,7 @@ def _operations() -> Iterator[Metric]:
 
 
 def _outbox() -> Iterator[Metric]:
-    ages = {name: age.total_seconds() for name, age in pulse.backlog_ages().items()}
+    ages = {name: age.total_seconds() for name, age in heartbeat.backlog_ages().items()}
     yield _gauges("oldest_message_age_seconds", "How long the oldest due message has waited.", "destination", ages)
     yield _gauge("dead_messages", "Messages left to a person.", takeover.dead_letters()[:MOST_COUNTED].count())
     failing = breaker.failing()
@@ -83,7 +84,7 @@ def _outbox() -> Iterator[Metric]:
         states.add_metric([name, state], state == (failing[name].state if name in failing else "closed"))
     yield states
     last = dict(Pulse.objects.values_list("duty", "at"))
-    pulses = {duty: _age(last.get(duty), inf) for duty in (pulse.WORKER, pulse.SWEEP)}
+    pulses = {duty: _age(last.get(duty), inf) for duty in (heartbeat.WORKER, heartbeat.SWEEP)}
     yield _gauges("pulse_age_seconds", "Time since a worker, or beat's sweep, last showed life.", "duty", pulses)
     yield _gauge("backup_age_seconds", "Age of the data in the last backup.", _age(last.get("backup"), inf))
 

@@ -5,15 +5,14 @@ import secrets
 from dataclasses import dataclass
 
 from audit.entries import Actor, record
-from opsconsole.people import revocations
 from opsconsole.people.directory import user_by_id, user_named
 from opsconsole.people.models import User
 from opsconsole.phrases import phrase, remark
-from opsconsole.store import cache
+from opsconsole.store import cache, journal_hooks
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden
 
-from . import registry
+from . import tool_registry
 from .models import Agent, Token
 
 INACTIVE = remark("This agent, or its sponsor, is no longer active.")
@@ -72,7 +71,7 @@ def caller(agent_id: int) -> Caller:
         is_active=agent.is_active,
         sponsor=user_by_id(agent.sponsor_id),
         acts_for=frozenset(agent.acts_for.values_list("pk", flat=True)),
-        tools=frozenset(tool.name for name in agent.tools if (tool := registry.find(name))),
+        tools=frozenset(tool.name for name in agent.tools if (tool := tool_registry.find(name))),
         groups=frozenset(agent.groups.values_list("name", flat=True)),
         rate_per_minute=agent.rate_per_minute,
     )
@@ -104,7 +103,7 @@ def revoke_token(token: Token, actor: Actor) -> None:
             edit = {"before": {"revoked": False}, "after": {"revoked": True}}
             details = {"agent": token.agent.name, "token": token.pk, **edit}
             record(change, actor, "token.revoked", details=details, agent=token.agent_id)
-            revocations.announce(change)
+            journal_hooks.announce(change)
 
 
 @cache.remembered

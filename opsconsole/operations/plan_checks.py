@@ -8,9 +8,9 @@ import msgspec
 import rfc8785
 from django.utils.translation import gettext as _
 
-from opsconsole.complaints import Complaint
 from opsconsole.phrases import phrase
 from opsconsole.tools import MAIL, Conflict, InvalidArguments, Json, Mail, Plan, Recovery, Step, Tool
+from opsconsole.tools.argument_errors import Complaint
 from outbox.reply_rules import rule_problems
 
 from .placeholders import Unfillable, fill_body, fill_path, names_in

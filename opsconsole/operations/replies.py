@@ -13,8 +13,8 @@ from audit.masking import each_text
 from opsconsole.tools import Http, Json
 from outbox.outcomes import Cause, Result
 
-from . import discretion, sealing
 from .models import Operation
+from .privacy import masking, secret_arguments
 from .progress import Fate
 from .proposals import DEEPEST, UNSTORABLE
 from .states import State
@@ -31,7 +31,7 @@ def keep_reply(operation: Operation, reply: str) -> None:
     if operation.progress.undoing or not isinstance(operation.step_of(leg).request, Http):
         return
     operation.progress.replies.pop(leg, None)
-    reply = sealing.without_secrets(reply, sealing.secrets_of(operation.plan))
+    reply = secret_arguments.without_secrets(reply, secret_arguments.secrets_of(operation.plan))
     try:
         value = _storable(json.loads(reply, parse_float=_decimal, parse_constant=str))
     except (ValueError, RecursionError):
@@ -75,12 +75,12 @@ def reason_for_agent(operation: Operation) -> str:
 
 def _reason(operation: Operation, reply: str) -> str:
     """Masked before it is shortened, which could leave half a value."""
-    reply = sealing.in_reply(reply, lambda text: discretion.masked_text(operation, text))
+    reply = secret_arguments.in_reply(reply, lambda text: masking.masked_text(operation, text))
     try:
         body = json.loads(reply)
     except (ValueError, RecursionError):
         is_page = reply.lstrip().startswith("<")
-        text = discretion.masked_text(operation, html.unescape(TAG.sub(" ", reply))) if is_page else reply
+        text = masking.masked_text(operation, html.unescape(TAG.sub(" ", reply))) if is_page else reply
     else:
         if isinstance(body, dict):  # a long reply may begin with anything, such as the request
             body = dict(sorted(body.items(), key=lambda member: not ABOUT_AN_ERROR.search(member[0])))

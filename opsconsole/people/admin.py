@@ -10,11 +10,11 @@ from unfold.decorators import display
 
 from approvals.models import Delegation
 
-from . import channel_admin  # noqa: F401 - it registers its page
-from .configuring_admin import ConfigurationAdmin
-from .delegating import DelegationForm
 from .forms import GroupForm, UserForm
+from .handover import DelegationForm
 from .models import Role, User
+from .notifications import admin as channel_admin  # noqa: F401 - it registers its page
+from .section_admin import ConfigurationAdmin
 
 admin.site.unregister(Group)
 

@@ -8,10 +8,10 @@ from django.contrib.auth.password_validation import validate_password
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Manager
+from opsconsole.sections import NOT_A_VARIABLE, VARIABLE, ConfigurationForm, any_of, names
 from opsconsole.tools import Json
 
 from . import sessions
-from .configuring import NOT_A_VARIABLE, VARIABLE, ConfigurationForm, any_of, names
 from .models import Role, User
 
 

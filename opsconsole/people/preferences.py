@@ -6,9 +6,9 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from audit.entries import record
+from opsconsole.sections import take_turn
 from opsconsole.store.change import Change
 
-from .configuring import take_turn
 from .models import User
 
 

@@ -17,7 +17,7 @@ from django.http import HttpRequest
 from opsconsole.store import cache, clock
 from opsconsole.store.rows import execute
 
-from . import factor_policy
+from . import totp_policy
 from .directory import user_by_id
 from .models import User
 
@@ -78,4 +78,4 @@ class Backend(ModelBackend):
             user = copy(user_by_id(user_id))  # the request may change its own
         except User.DoesNotExist:
             return None
-        return user if self.user_can_authenticate(user) and not factor_policy.lacks(user) else None
+        return user if self.user_can_authenticate(user) and not totp_policy.lacks(user) else None

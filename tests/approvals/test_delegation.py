@@ -9,10 +9,11 @@ from approvals import delegations, seats
 from approvals.models import Approval, Decision, Delegation, Manager
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
-from opsconsole.maintenance.applying import apply
-from opsconsole.operations import cover, reading
+from opsconsole.configuration.config_file import apply
+from opsconsole.operations import visibility
+from opsconsole.operations.gate import approver_coverage
 from opsconsole.operations.models import Agent
-from opsconsole.people import delegating
+from opsconsole.people import handover
 from opsconsole.people.models import User
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Quorum, Refusal
@@ -32,7 +33,7 @@ def delegate(manager, to, first=0, last=2):
 
 
 def hand_over(manager, to, first=0, last=2):
-    return delegating.hand_over(manager, {"delegate": str(to), "first_day": day(first), "last_day": day(last)})
+    return handover.hand_over(manager, {"delegate": str(to), "first_day": day(first), "last_day": day(last)})
 
 
 def told(user, kind="approval"):
@@ -79,7 +80,7 @@ def test_a_delegate_has_the_items_during_the_period_only(office):
     for days, expected in enumerate([[], [operation], [operation], []]):
         with later(days=days):
             office.work()
-            assert list(reading.visible_to(deputy)) == list(reading.decidable_by(deputy)) == expected
+            assert list(visibility.visible_to(deputy)) == list(visibility.decidable_by(deputy)) == expected
             assert told(deputy) == ([operation.id] if days else [])
             if not expected:
                 with pytest.raises(Forbidden):
@@ -91,7 +92,7 @@ def test_nothing_is_passed_on(office, deputy):
     delegate(deputy, third := office.user("third"))
     with pytest.raises(Forbidden):
         office.approve(office.propose(), third)
-    assert not reading.visible_to(third).exists()
+    assert not visibility.visible_to(third).exists()
 
 
 def test_a_manager_and_the_delegate_count_once_even_in_the_same_instant(office, deputy, second):
@@ -118,7 +119,7 @@ def test_separation_of_duties_holds_for_both(office, deputy, sponsor):
     deputy.groups.add(office.group)
     with pytest.raises(Forbidden):
         office.approve(office.propose(), deputy)
-    assert not reading.decidable_by(deputy).exists()
+    assert not visibility.decidable_by(deputy).exists()
 
 
 def test_an_approval_outlasts_the_dates(office, deputy, second):
@@ -139,7 +140,7 @@ def test_an_auditor_decides_nothing_whatever_names_them(office, deputy, who):
     change(auditor := office.manager if who == "manager" else deputy, roles=["auditor"])
     with pytest.raises(Forbidden):
         office.approve(office.propose(), auditor)
-    assert not reading.decidable_by(auditor).exists()
+    assert not visibility.decidable_by(auditor).exists()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -156,7 +157,7 @@ def test_the_queue_holds_exactly_what_a_person_can_still_decide(office, deputy, 
         cache.refresh()
         approval = Approval.objects.get()
         able = seats.standing(approval.panel).deciders if approval.state == "open" else {}
-        assert {each.pk for each in people if reading.decidable_by(each).exists()} == set(able)
+        assert {each.pk for each in people if visibility.decidable_by(each).exists()} == set(able)
         try:
             office.approve(operation, user)
         except Refusal:
@@ -188,28 +189,28 @@ def test_open_approvals_are_looked_at_only_after_a_change_of_configuration(offic
     office.offer(step(), risk="high")
     office.propose()
     cache.refresh()
-    assert cover.review_open() == 0
+    assert approver_coverage.review_open() == 0
     with django_assert_num_queries(0):
-        assert cover.review_open() == 0
+        assert approver_coverage.review_open() == 0
     change_panel(quorums=(Quorum(GROUP, 2),))  # as if opened under the earlier configuration, and committed late
     with later(minutes=2):
-        assert [cover.review_open(), cover.review_open()] == [1, 0]
+        assert [approver_coverage.review_open(), approver_coverage.review_open()] == [1, 0]
     with later(days=1), django_assert_num_queries(0):
-        assert cover.review_open() == 0
+        assert approver_coverage.review_open() == 0
     office.user("successor", manages=[GROUP])
     cache.refresh()
-    assert cover.review_open() == 1
+    assert approver_coverage.review_open() == 1
 
 
 def test_handing_over_and_ending_are_audited(office):
     assert not hand_over(office.manager, office.clerk).errors
     id = Delegation.objects.get().pk
     with pytest.raises(Forbidden):
-        delegating.end(id, office.clerk)
+        handover.end(id, office.clerk)
     with pytest.raises(NotFound):
-        delegating.end(id, office.operator)
-    delegating.end(id, office.user("admin", roles=["admin"]))
-    delegating.end(id, office.manager)
+        handover.end(id, office.operator)
+    handover.end(id, office.user("admin", roles=["admin"]))
+    handover.end(id, office.manager)
     created, ended = (each.facts for each in Entry.objects.filter(action__startswith="delegation.").order_by("id"))
     assert (created["before"], created["after"]["delegate"]) == (None, "legal-clerk")
     assert (ended["before"], ended["after"]) == (created["after"], created["after"] | {"is_active": False})

@@ -9,9 +9,11 @@ from django.contrib.auth.models import Group
 
 from approvals import delegations, seats
 from approvals.models import Approval, Delegation, Manager
-from opsconsole.operations import editing, quorums, reading
+from opsconsole.operations import visibility
+from opsconsole.operations.gate import edits
 from opsconsole.operations.models import Rule
-from opsconsole.people.notification_models import Announcement, Channel
+from opsconsole.operations.policy import quorums
+from opsconsole.people.models.notification import Announcement, Channel
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Forbidden, Invalid, Quorum, Refusal
 from tests.finance import applied
@@ -39,12 +41,12 @@ def stand_in(manager, delegate):
 
 def asked(user):
     """Whether something is in the user's queue, and how many requests they have not read."""
-    return reading.decidable_by(user).exists(), user.notifications.unread().filter(kind="approval").count()
+    return visibility.decidable_by(user).exists(), user.notifications.unread().filter(kind="approval").count()
 
 
 def edit(operation, user, amount):
-    change = editing.Edit(operation.id, user, operation.digest, {"invoice": "A", "amount": amount})
-    return editing.edit_and_approve(change, editing.preview(change).seal)
+    change = edits.Edit(operation.id, user, operation.digest, {"invoice": "A", "amount": amount})
+    return edits.edit_and_approve(change, edits.preview(change).seal)
 
 
 @pytest.fixture
@@ -132,7 +134,7 @@ def test_a_rules_managers_and_their_delegates_see_only_what_they_approve(office,
     pay("5")
     stand_in(finance, deputy := office.user("deputy"))
     clerk = office.user("finance-clerk", member_of=["Finance"])
-    assert [list(reading.visible_to(each)) for each in (finance, deputy, clerk)] == [[staged], [staged], []]
+    assert [list(visibility.visible_to(each)) for each in (finance, deputy, clerk)] == [[staged], [staged], []]
 
 
 def test_a_rejection_at_the_last_stage_ends_it(office, staged, finance, receiver):
@@ -272,7 +274,7 @@ def test_whatever_the_order_what_can_be_approved_is_and_nothing_else(office, pay
     operation = pay()
     assert Approval.objects.get().stranded != possible
 
-    while able := [each for each in people if reading.decidable_by(each).exists()]:
+    while able := [each for each in people if visibility.decidable_by(each).exists()]:
         for user in set(people) - set(able):
             with pytest.raises(Refusal):
                 office.approve(operation, user)

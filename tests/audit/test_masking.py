@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from audit import masking, patterns
+from audit import masking, sensitive_patterns
 from audit.models import Entry
 
 IBAN, TOKEN = "TR33 0006 1005 1978 6457 8413 26", "ops_" + "aB3-" * 11
@@ -29,7 +29,7 @@ IBAN, TOKEN = "TR33 0006 1005 1978 6457 8413 26", "ops_" + "aB3-" * 11
     ],
 )
 def test_what_is_masked(text, left):
-    assert patterns.masked(f"See:\n{text}") == f"See:\n{left}"
+    assert sensitive_patterns.masked(f"See:\n{text}") == f"See:\n{left}"
     assert json.loads(masking.stored({"note": [f"See:\n{text}"]}))["note"] == [f"See:\n{left}"]
 
 
@@ -42,7 +42,7 @@ def test_what_is_masked(text, left):
     ],
 )
 def test_what_only_looks_alike_is_left(text):
-    assert patterns.masked(text) == text
+    assert sensitive_patterns.masked(text) == text
 
 
 def test_a_number_can_be_revealed_and_a_token_cannot():

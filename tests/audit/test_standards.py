@@ -5,7 +5,7 @@ from base64 import b64decode
 import pytest
 
 from audit import merkle
-from audit.notes import BadNote, Checkpoint, Signer, Verifier, signed_text
+from audit.signed_notes import BadNote, Checkpoint, Signer, Verifier, signed_text
 
 LEAVES = ["", "00", "10", "2021", "3031", "40414243", "5051525354555657", "606162636465666768696a6b6c6d6e6f"]
 HASHES = [merkle.leaf_hash(bytes.fromhex(leaf)) for leaf in LEAVES]

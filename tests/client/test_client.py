@@ -16,7 +16,7 @@ from opsconsole_client import AsyncConsole, Console, Refused, Unavailable, Uncer
 
 from opsconsole.launcher.ports import free_port
 from opsconsole.operations import states
-from opsconsole.operations.advice import ADVICE
+from opsconsole.operations.agent_view import ADVICE
 from tests.receiver import Receiver, answer, drop, hang
 
 NOT_FOUND = answer(200, body={"items": [], "next": None})

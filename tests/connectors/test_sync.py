@@ -12,10 +12,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from audit.entries import COMMAND_LINE
-from opsconsole.connectors import ledger, syncing
+from opsconsole.configuration.config_file import apply
+from opsconsole.connectors import ledger, syncs
 from opsconsole.connectors.models import Page, Sync
 from opsconsole.legalops.models import Contract
-from opsconsole.maintenance.applying import apply
 from opsconsole.people.models import Notification
 from opsconsole.tools import Invalid
 from outbox.models import Breaker, Message
@@ -96,7 +96,7 @@ def test_killed_in_the_ninth_partition_it_ends_with_every_row_and_within_quota(s
 
 def test_commands_side_by_side_share_the_quota_and_waiting_spends_no_retry(small):
     declare("{ calls = 2, seconds = 0.5 }", partitions=PERIODS[:2])
-    sync_id = syncing.start("register", COMMAND_LINE).pk
+    sync_id = syncs.start("register", COMMAND_LINE).pk
     assert [each["complete"] for each in at_once(sync, sync)] == [True, True]
     assert ledger.summary(Sync.objects.get(pk=sync_id))["calls"] == 6
     assert small.most_calls_within(0.5) <= 2
@@ -211,7 +211,7 @@ def test_workers_run_it_on_schedule(office, small):
 
 def test_a_worker_does_not_wait_for_the_import_of_a_file(office, small):
     declare()
-    syncing.start("register", COMMAND_LINE)
+    syncs.start("register", COMMAND_LINE)
     with psycopg.connect(**connection.get_connection_params()) as importer:
         importer.execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")
         office.dispatcher.drain()
@@ -294,7 +294,7 @@ def test_the_command_stops_at_a_source_that_is_down_and_resumes_later(office, sm
 def test_only_a_page_that_is_asked_for_again_is_reported_as_a_retry(office, small, caplog):
     small.failures[1, 1] = 1
     declare(retries=1)
-    syncing.start("register", COMMAND_LINE)
+    syncs.start("register", COMMAND_LINE)
     office.work_for(rounds=3, seconds=3)
     logged = [(each.message, each.attempt) for each in caplog.records if each.name == "opsconsole.calls"]
     assert (len(small.calls), logged) == (4, [("A call failed", 1), ("A retry succeeded", 2)])

@@ -18,15 +18,16 @@ from playwright.sync_api import expect
 
 from approvals.models import Delegation
 from audit.entries import COMMAND_LINE
-from opsconsole.console.argument_form import ArgumentForm
+from opsconsole.console.operation.edit_form import ArgumentForm
 from opsconsole.gateway.models import McpServer
 from opsconsole.legalops.models import Contract, Review
-from opsconsole.legalops.uploads import keeping
-from opsconsole.maintenance import retention
-from opsconsole.operations import planning, recovering
+from opsconsole.legalops.uploads import lifecycle
+from opsconsole.operations import plans
+from opsconsole.operations.control import restore_mode
 from opsconsole.operations.models import Restore
-from opsconsole.people import first_admin, resetting
+from opsconsole.people.auth import first_admin, password_reset
 from opsconsole.people.languages import calendar_day
+from opsconsole.retention.purge import RetentionForm, current
 from tests.console.test_who_gets_in import routes
 from tests.finance import applied, finance_file
 from tests.legalops.conftest import import_rows  # noqa: F401
@@ -87,7 +88,7 @@ def operations(office, reader, stuck, mail, import_rows):  # noqa: F811
 def subjects(reader, operations):
     """For each page that takes an id, something that it can show. The others get the operation at the gate."""
     contract = Contract.objects.get(number="SZL-1").pk
-    upload = keeping.receive(reader, "sözleşmeler.csv", io.BytesIO(REGISTER.encode()))
+    upload = lifecycle.receive(reader, "sözleşmeler.csv", io.BytesIO(REGISTER.encode()))
     special = {
         "contract": contract,
         "contract_notices": contract,
@@ -129,10 +130,10 @@ def answers(operations):
     """Pages that only a form leads to: its address, what it sends, and something that the answer has to show."""
     waiting, done, _stuck = operations
     draft = json.dumps(waiting.plan.arguments | {"title": "Fesih kararını değerlendir"})
-    form = ArgumentForm(planning.tool_of(waiting).schema(), json.loads(draft))
+    form = ArgumentForm(plans.tool_of(waiting).schema(), json.loads(draft))
     edit = {"digest": waiting.digest, "draft": draft, "step": "review"}
     edit |= {field.name: field.value for field in form.root.children if isinstance(field.value, str)}
-    periods = retention.RetentionForm(instance=retention.current())
+    periods = RetentionForm(instance=current())
     return {
         "edit-review": (reverse("edit", args=[waiting.id]), edit, "[name=seal]"),
         "erasure": (reverse("erase"), {"kind": "operation", "target": str(done.id)}, "[name=code]"),
@@ -247,7 +248,7 @@ def test_the_way_in_is_accessible(office, mail, settings, visitor):
     page, clerk = visitor.page, office.clerk
     visitor.open(first_admin.link().removeprefix(visitor.site))
     visitor.check("first-admin", "[name=password2]")
-    visitor.open(reverse("reset", args=[clerk.pk, resetting.tokens.make_token(clerk)]))
+    visitor.open(reverse("reset", args=[clerk.pk, password_reset.tokens.make_token(clerk)]))
     visitor.check("new-password", "[name=new_password2]")
     visitor.sign_in(clerk)
     visitor.check("enrolment", "#key")
@@ -270,9 +271,9 @@ def test_the_way_in_is_accessible(office, mail, settings, visitor):
 def test_a_console_in_recovery_is_accessible(reader, operations, visitor):
     backed_up_at = timezone.now()
     Restore.objects.create(backed_up_at=backed_up_at, restored_at=timezone.now(), with_journal=True)
-    recovering.doubt_open(COMMAND_LINE, backed_up_at)
+    restore_mode.doubt_open(COMMAND_LINE, backed_up_at)
     visitor.sign_in(reader)
-    doubted = {each.state: each.get_absolute_url() for each in recovering.in_doubt()}
+    doubted = {each.state: each.get_absolute_url() for each in restore_mode.in_doubt()}
     for name, address in {"home": reverse("home"), **doubted, "list": reverse("recovery")}.items():
         visitor.open(address)
         visitor.check(f"restored-{name}", f"[role=status] [href='{reverse('recovery')}']")

@@ -9,7 +9,8 @@ from opsconsole_client import Console
 from playwright.sync_api import expect
 
 from audit.entries import WORKER
-from opsconsole.operations import calls, reports, takeover
+from opsconsole.operations.control import takeover
+from opsconsole.operations.steps import calls, receiver_reports
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from tests.console.forms import act, hidden, read
@@ -29,7 +30,9 @@ def disputed(office, receiver, invoice):
     receiver.script("/charge", answer(422, apply=True))
     operation = office.work(office.propose(arguments={"invoice": invoice}))
     with Change() as change:
-        reports.hear(change, WORKER, reports.Report("billing", calls.key_of(operation, "charge"), applied=True))
+        receiver_reports.hear(
+            change, WORKER, receiver_reports.Report("billing", calls.key_of(operation, "charge"), applied=True)
+        )
     return fresh(operation)
 
 

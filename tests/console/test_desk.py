@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from opsconsole.console import figures, pages
+from opsconsole.console import pages
+from opsconsole.console.dashboard import counts
 from opsconsole.legalops.models import Contract
 from opsconsole.operations.models import Operation
 from tests.console.forms import decide
@@ -111,7 +112,7 @@ def test_the_charts_count_what_each_user_may_see(office, client_of, manager):
     with later(hours=2):
         office.reject(slow)
     propose(office, "open")
-    figures.recount()
+    counts.recount()
     charts = manager.get("/").context["charts"]
     assert sum(bar.number for bar in charts["volume"]) == charts["total"] == 3
     assert {bar.label: bar.number for bar in charts["outcomes"]} == {
@@ -149,7 +150,7 @@ def test_an_empty_installation_leads_its_admin_to_the_first_operation(office, cl
 def test_a_manager_works_through_the_queue_by_keyboard(office, manager, live_server, page):
     contract(office, "L-1", 5)
     first, second, third, fourth = (propose(office, name, days=3) for name in ("A-1", "A-2", "A-3", "A-4"))
-    figures.recount()
+    counts.recount()
     complaints, session = [], manager.cookies["sessionid"]
     page.on("pageerror", lambda error: complaints.append(error))
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
@@ -176,7 +177,7 @@ def test_a_manager_works_through_the_queue_by_keyboard(office, manager, live_ser
     assert not page.is_checked("[name=item]")
     page.check("#tick-all")
     assert page.is_checked("[name=item]")
-    figures.recount()
+    counts.recount()
     page.goto(live_server.url)
     page.get_by_text("4 operations in the last 14 days").wait_for()
     assert complaints == []

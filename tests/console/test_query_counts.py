@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from benchmarks.pages import FOR_ADMINS, FOR_ALL
-from opsconsole.console import figures
+from opsconsole.console.dashboard.counts import recount
 from opsconsole.legalops.models import Assignment, Contract, Task
 from opsconsole.operations.models import Operation
 from tests.office import GROUP, step
@@ -22,7 +22,7 @@ def grow(office, numbers):
         contract = Contract.objects.create(number=f"ışık-{number}", group=office.group, **terms)
         task = Task.objects.create(operation=done.id, contract=contract, kind="other", title="Read it", state="open")
         Assignment.objects.create(task=task, group=office.group)
-    figures.recount()
+    recount()
     chosen = "&".join(f"item={each.id}" for each in Operation.objects.filter(ended_at=None))
     return [*FOR_ALL, waiting.get_absolute_url(), done.get_absolute_url(), f"/approvals/several/?{chosen}"]
 

@@ -7,8 +7,8 @@ import pydantic
 import pytest
 from msgspec.structs import replace
 
-from opsconsole.operations import registry
-from opsconsole.operations.advice import for_agent
+from opsconsole.operations import tool_registry
+from opsconsole.operations.agent_view import for_agent
 from opsconsole.tools import Http, Personal, Refusal, Secret
 from tests.console.forms import read
 from tests.office import Pay, fresh, step
@@ -56,7 +56,7 @@ def test_the_reason_is_masked(office, receiver, monkeypatch):
 
     monkeypatch.setenv("BILLING_TEST_TOKEN", "Bearer seven-kettles")
     office.destination(receiver.url, credential_env="BILLING_TEST_TOKEN")
-    registry.register(Hire((step(),)))
+    tool_registry.register(Hire((step(),)))
     hidden = ["Ayşe Çelik", "correct horse", "seven-kettles", "4242 4242 4242 4242"]
     receiver.script("/charge", answer(422, body={"error": f"Cannot take {', '.join(hidden)}"}))
     operation = office.work(office.propose(arguments={"invoice": "A-1", "person": hidden[0], "password": hidden[1]}))

@@ -8,20 +8,20 @@ import pytest
 from django.utils import translation
 
 from audit.models import Entry
-from opsconsole.console import audit_details, timeline
-from opsconsole.gateway.schemas import Schema
+from opsconsole.console.audit import detail_labels, timeline
+from opsconsole.gateway.schemas.validation import Schema
+from opsconsole.legalops.deadlines.periods import read_period, read_renewal
 from opsconsole.legalops.models import Contract, Review
-from opsconsole.legalops.periods import read_period, read_renewal
-from opsconsole.legalops.uploads import launching, running
-from opsconsole.operations import pausing, registry
+from opsconsole.legalops.uploads import attempts, launcher
+from opsconsole.operations import pauses, tool_registry
 from opsconsole.operations.states import Reason
 from opsconsole.people.languages import translated
 from opsconsole.tools import InvalidArguments, Refusal
 from tests.console.forms import act, read
-from tests.console.test_editing import ORDER, Order
+from tests.console.operation.test_edit_form import ORDER, Order
 from tests.finance import applied
 from tests.legalops.conftest import clock, import_rows, register  # noqa: F401
-from tests.legalops.test_create_task import TASK
+from tests.legalops.tasks.test_tool import TASK
 from tests.legalops.test_uploads import upload
 from tests.office import GROUP, fresh, step
 
@@ -63,7 +63,7 @@ def test_a_coded_tools_form_and_values(office, turkish):
 
 
 def test_a_declared_schemas_complaint_is_plain_for_staff_and_exact_for_agents(office, turkish):
-    registry.register(Order((step(),), risk="medium"))
+    tool_registry.register(Order((step(),), risk="medium"))
     operation = office.propose(arguments=ORDER)
     assert mistakes(turkish(office.manager), operation, invoice="far too long", pay_on="soon") == {
         "invoice": ["Bu çok uzun. En fazla 8 karakter olabilir."],
@@ -106,12 +106,12 @@ def test_a_refusal_names_a_contracts_status_in_words(office):
 
 
 def test_why_a_call_waits_or_was_not_sent(office, turkish, proposed):
-    pausing.pause(office.operator, "destination", "billing", "Maintenance")
+    pauses.pause(office.operator, "destination", "billing", "Maintenance")
     office.work(office.approve(proposed))
     assert "“billing” hedefi" in read(turkish(office.manager), proposed)
     office.agent.is_active = False
     office.agent.save()
-    pausing.resume(office.operator, "destination", "billing")
+    pauses.resume(office.operator, "destination", "billing")
     page = read(turkish(office.manager), office.work(proposed))
     assert "Bu ajan veya sorumlusu artık etkin değil." in page
     assert "no longer active" not in page and "the destination" not in page
@@ -138,14 +138,14 @@ def test_the_consoles_own_keys_have_words_at_any_depth(office, import_rows):  # 
 
 def test_an_agents_values_are_not_read_as_codes():
     with translation.override("tr"):
-        assert "completed" not in audit_details.outline({"after": {"state": "completed"}})
+        assert "completed" not in detail_labels.outline({"after": {"state": "completed"}})
         for details in (
             {"arguments": {"state": "completed"}},
             {"context": {"state": "completed"}},
             {"result": {"charge": {"state": "completed"}}},
         ):
-            assert "completed" in audit_details.outline(details)
-        assert "completed" in audit_details.outline({"after": {"state": "completed"}}, edited=True)
+            assert "completed" in detail_labels.outline(details)
+        assert "completed" in detail_labels.outline({"after": {"state": "completed"}}, edited=True)
 
 
 def test_an_import_fails_in_the_language_of_the_page_that_started_it(office, turkish):
@@ -155,7 +155,7 @@ def test_an_import_fails_in_the_language_of_the_page_that_started_it(office, tur
     preview = page.context["preview"]
     form = {field.name: field.value() for field in (*preview.options, *preview.columns)}
     manager.post(url, form | {"stamp": preview.stamp, "do": "import"})
-    running.run(launching.claim())
+    attempts.run(launcher.claim())
     assert "2. satır: başlık, 2000 karakterden uzun." in manager.get(url).text
 
 

@@ -22,7 +22,7 @@ from opsconsole.connectors.models import Connector
 from opsconsole.events.models import Subscription
 from opsconsole.gateway.models import McpServer
 from opsconsole.legalops.models import Contract, Review, Settings, Task, Upload
-from opsconsole.operations import takeover
+from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation, Token
 from opsconsole.store import cache
 from opsconsole.store.change import Change

@@ -18,9 +18,11 @@ from audit.models import Entry
 from opsconsole.inbox import content, handling
 from opsconsole.inbox.models import Receipt, Source
 from opsconsole.launcher.locks import wait_until
-from opsconsole.maintenance import holding
-from opsconsole.operations import calls, cancelling, pausing, takeover
-from opsconsole.operations.advice import for_agent
+from opsconsole.operations import pauses
+from opsconsole.operations.agent_view import for_agent
+from opsconsole.operations.control import cancellation, takeover
+from opsconsole.operations.steps import calls
+from opsconsole.retention import legal_holds
 from opsconsole.tools import Conflict, Http
 from outbox.models import Message
 from tests.erasure import NAME, SURNAME, erase, lines_with, signed_in
@@ -206,7 +208,7 @@ def test_a_report_on_a_step_that_was_never_uncertain(office, receiver, status, w
 
 def test_a_cancellation_that_waited_for_the_outcome_goes_ahead(office, receiver):
     operation = lost(office, receiver, step("book"), applied=True, recovery="resend")
-    assert cancelling.cancel(operation.id, office.clerk.actor).state == "needs_human"
+    assert cancellation.cancel(operation.id, office.clerk.actor).state == "needs_human"
     report(operation, "applied")
     assert office.work(operation).state == "compensated"
     assert [each.path for each in receiver.requests] == ["/charge", "/undo-charge"]
@@ -228,10 +230,10 @@ def test_a_message_is_stored_encrypted_and_an_erasure_finds_a_name_in_it(office)
     post({"type": "strange", "data": {"payee": "Somebody else"}})
     office.work()
     assert lines_with(SURNAME) == [] and NAME in signed_in(office.operator).get("/takeover/").text
-    hold = holding.place(COMMAND_LINE, "text", "payee", "Dispute")
+    hold = legal_holds.place(COMMAND_LINE, "text", "payee", "Dispute")
     with pytest.raises(Conflict, match="legal hold"):
         erase("text", NAME)
-    holding.release(COMMAND_LINE, hold.pk)
+    legal_holds.release(COMMAND_LINE, hold.pk)
     erase("text", NAME)
     page = signed_in(office.operator).get("/takeover/").text
     assert NAME not in page and "Somebody else" in page
@@ -268,11 +270,11 @@ def test_a_report_on_an_erased_operation_is_heard_and_not_kept(office, what, ale
 
 def test_messages_wait_while_their_source_is_paused(office, monkeypatch):
     monkeypatch.setitem(handling.handlers, "paid", lambda change, inbound: None)
-    pausing.pause(office.operator, "destination", "inbox-bank", "It sends nonsense")
+    pauses.pause(office.operator, "destination", "inbox-bank", "It sends nonsense")
     post({"type": "paid"})
     office.work()
     assert not Receipt.objects.get().done_at
-    pausing.resume(office.operator, "destination", "inbox-bank")
+    pauses.resume(office.operator, "destination", "inbox-bank")
     office.work()
     assert Receipt.objects.get().done_at
 

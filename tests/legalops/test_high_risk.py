@@ -3,9 +3,9 @@ from datetime import UTC, date, datetime
 import pytest
 
 from audit.entries import COMMAND_LINE
-from opsconsole.gateway.agent_form import tool_choices
+from opsconsole.configuration.config_file import apply
+from opsconsole.configuration.forms.agents import tool_choices
 from opsconsole.legalops.models import Notice
-from opsconsole.maintenance.applying import apply
 from opsconsole.operations import agents
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.legalops.parties import ADDRESS, with_parties

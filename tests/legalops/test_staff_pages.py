@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from audit.models import Entry
-from opsconsole.legalops import outlooks, staff_work, upcoming
+from opsconsole.legalops import staff_work, stored_deadlines
+from opsconsole.legalops.contract_status import dates_of, outcomes_of, standing
 from opsconsole.legalops.models import Contract, Outlook, Task
-from opsconsole.legalops.standing import dates_of, outcomes_of, standing
+from opsconsole.legalops.views import upcoming
 from opsconsole.people.languages import calendar_day
 from tests.office import GROUP, PASSWORD, actions
 
@@ -85,7 +86,7 @@ def test_the_stored_outlook_is_never_behind_the_calendar(office, import_rows, cl
     staff_work.decide(office.clerk, Contract.objects.get(number="A").pk, date(2026, 11, 30), "renew")
     outcomes = outcomes_of(Contract.objects.values_list("pk", flat=True))
     for _ in range(100):
-        outlooks.refresh_outlooks()
+        stored_deadlines.refresh_outlooks()
         for outlook in Outlook.objects.select_related("contract"):
             dates = standing(outlook.contract.terms, outcomes[outlook.pk], calendar_day(), 10)
             stored = outlook.status, outlook.missed_deadline, outlook.notice_deadline

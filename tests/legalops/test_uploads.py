@@ -13,7 +13,7 @@ from audit.models import Entry
 from opsconsole.launcher.demo import with_database
 from opsconsole.launcher.locks import wait_until
 from opsconsole.legalops.models import Contract, Upload, UploadPart
-from opsconsole.legalops.uploads import keeping, launching, running
+from opsconsole.legalops.uploads import attempts, launcher, lifecycle
 from tests.office import GROUP, later
 
 HEADER = "number,title,group,end_date,notice_period"
@@ -44,7 +44,7 @@ def post(user, url, **changes):
 
 def imported(user, *rows, **options):
     post(user, upload(user, *rows, **options))
-    running.run(claimed := launching.claim())
+    attempts.run(claimed := launcher.claim())
     return Upload.objects.get(pk=claimed.pk)
 
 
@@ -68,9 +68,9 @@ def test_an_import_reports_each_row_forgets_the_file_and_can_be_repeated(admin):
 def test_the_order_of_dates_is_asked_for_only_where_no_value_settles_it(admin):
     url = upload(admin, "A,,,03/04/2037,30 days")
     assert "Order of dates" in post(admin, url).text
-    assert launching.claim() is None
+    assert launcher.claim() is None
     post(admin, url, order="mdy")
-    running.run(launching.claim())
+    attempts.run(launcher.claim())
     assert Contract.objects.get().end_date == date(2037, 3, 4)
     assert imported(admin, "A,,,03/04/2037,30 days", "B,,,13/04/2037,30 days").state == "done"
     assert Contract.objects.get(number="A").end_date == date(2037, 4, 3)
@@ -79,7 +79,7 @@ def test_the_order_of_dates_is_asked_for_only_where_no_value_settles_it(admin):
 def test_the_chosen_encoding_and_columns_are_the_ones_imported(admin):
     url = upload(admin, "A,Bakım,x", header="number,what,title", encoding="cp857")
     post(admin, url, encoding="cp857", **{"column-title": "1"})
-    running.run(launching.claim())
+    attempts.run(launcher.claim())
     assert Contract.objects.get().title == "Bakım"
 
 
@@ -92,9 +92,9 @@ def test_a_workbook_with_two_registers_asks_which(admin):
             sheet.write_row(1, 0, [f"{name}-1", "2037-12-31"])
     url = client_of(admin).post("/contracts/import/", {"file": SimpleUploadedFile("a.xlsx", file.getvalue())}).url
     shown = post(admin, url, sheet="New").context["preview"]
-    assert launching.claim() is None  # its columns had not been seen
+    assert launcher.claim() is None  # its columns had not been seen
     client_of(admin).post(url, {"sheet": "New", "stamp": shown.stamp, "column-number": "0", "do": "import"})
-    running.run(launching.claim())
+    attempts.run(launcher.claim())
     assert Contract.objects.get().number == "New-1"
 
 
@@ -123,13 +123,13 @@ def test_a_manager_imports_into_their_group_and_nobody_else_sees_the_upload(offi
 
 def test_an_attempt_that_was_given_up_for_dead_commits_nothing(admin):
     post(admin, upload(admin, "A,,,,"))
-    stale = launching.claim()
-    assert launching.claim() is None
+    stale = launcher.claim()
+    assert launcher.claim() is None
     with later(seconds=60):
-        fresh = launching.claim()
-    running.run(stale)
+        fresh = launcher.claim()
+    attempts.run(stale)
     assert not Contract.objects.exists()
-    running.run(fresh)
+    attempts.run(fresh)
     assert Upload.objects.get().counts["created"] == 1
 
 
@@ -137,26 +137,26 @@ def test_the_sweep_starts_a_process_and_another_if_that_one_dies(admin, monkeypa
     post(admin, upload(admin, "A,,,,"))
     monkeypatch.setenv("DATABASE_URL", with_database(os.environ["DATABASE_URL"], connection.settings_dict["NAME"]))
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "missing")
-    launching.launch_next()
+    launcher.launch_next()
     assert wait_until(lambda: Upload.objects.get().touched_at < Upload.objects.get().created_at, 120)
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "opsconsole.settings")
-    launching.launch_next()
+    launcher.launch_next()
     assert wait_until(lambda: Upload.objects.filter(state="done", attempt=2).exists(), 120)
     assert Contract.objects.get().number == "A"
 
 
 def test_an_import_that_keeps_dying_fails_visibly(admin):
     post(admin, upload(admin, "A,,,,"))
-    for minutes in range(launching.ATTEMPTS + 1):
+    for minutes in range(launcher.ATTEMPTS + 1):
         with later(minutes=minutes):
-            launching.claim()
+            launcher.claim()
     assert "interrupted each time" in Upload.objects.get(state="failed").error
     assert not UploadPart.objects.exists()
 
 
 def test_an_abandoned_file_is_deleted(admin):
     upload(admin, "A,,,,")
-    assert keeping.forget_old() == 0
+    assert lifecycle.forget_old() == 0
     with later(days=2):
-        keeping.forget_old()
+        lifecycle.forget_old()
     assert not UploadPart.objects.exists()

@@ -3,20 +3,20 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from audit.models import Entry
-from opsconsole.legalops import outlooks, staff_work
+from opsconsole.legalops import staff_work, stored_deadlines
+from opsconsole.legalops.contract_status import dates_of
 from opsconsole.legalops.models import Contract, Outlook, Service, Task
-from opsconsole.legalops.notices import serving
-from opsconsole.legalops.standing import dates_of
+from opsconsole.legalops.notices import proof_of_service
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import calendar_day
 from opsconsole.tools import Invalid
 from tests.connectors.source import Source
 from tests.connectors.test_sync import declare, sync
 from tests.legalops.parties import ADDRESS, HEADER, TOOLS, with_parties
+from tests.legalops.register.test_contract_review import save
 from tests.legalops.test_high_risk import PAYMENT, TERMINATION, by_two, outward, provide, undo
-from tests.legalops.test_reviewing import save
 from tests.office import GROUP
-from tests.operations.test_editing import edit
+from tests.operations.gate.test_edits import edit
 
 END = date(2027, 2, 28)
 
@@ -42,9 +42,9 @@ def dates(number="C-1"):
 
 
 def serve(legal, number, ends_on, day=date(2026, 10, 1)):
-    [occasion] = (each for each in serving.occasions(contract(number)) if each.ends_on == ends_on)
+    [occasion] = (each for each in proof_of_service.occasions(contract(number)) if each.ends_on == ends_on)
     service = Service(contract=contract(number), method="notary", sent_on=day, received_on=day, reference="4471")
-    return serving.record_service(legal.clerk, service, occasion)
+    return proof_of_service.record_service(legal.clerk, service, occasion)
 
 
 def notice(legal):
@@ -154,7 +154,7 @@ def test_the_renewal_agent_proposes_again_when_its_proposal_was_edited_into_othe
         office.work()
         return list(Operation.objects.order_by("created_at"))
 
-    [first] = after(seconds=outlooks.SETTLING.seconds + 60)
+    [first] = after(seconds=stored_deadlines.SETTLING.seconds + 60)
     edit(first, office.manager, kind="other")
     assert (len(after(hours=1)), len(after(hours=24))) == (1, 2)
     assert not Entry.objects.filter(action__in=["proposal.replayed", "proposal.duplicate"])

@@ -3,7 +3,7 @@ from math import inf
 
 from django.core.management import call_command
 
-from opsconsole.maintenance import archive
+from opsconsole.backup import archive
 from tests.office import later
 
 

@@ -9,8 +9,8 @@ from django.db import Error, IntegrityError, transaction
 from audit import sealing
 from opsconsole.monitoring import totals
 from opsconsole.monitoring.logs import JsonFormatter
-from opsconsole.operations import cancelling
-from outbox import pulse
+from opsconsole.operations.control import cancellation
+from outbox import heartbeat
 from tests.office import at_once, later, step
 from tests.receiver import answer, drop
 
@@ -50,7 +50,7 @@ def test_outcomes_calls_and_retries_are_counted_and_retries_logged(office, recei
 def test_what_is_compensated_because_it_was_cancelled_counts_as_undone(office, receiver, scrape):
     office.offer(step(undo="resend"), step("book"))
     receiver.script("/book", answer(429, headers={"Retry-After": "600"}))
-    office.work(cancelling.cancel(office.work(office.propose()).id, office.clerk.actor))
+    office.work(cancellation.cancel(office.work(office.propose()).id, office.clerk.actor))
     assert [scrape()("operations_total", outcome=each) for each in ("undone", "compensated")] == [1, 0]
 
 
@@ -58,7 +58,7 @@ def test_what_is_rolled_back_is_not_counted(office, scrape):
     office.offer(step(), risk="medium")
     operation = office.propose()
     with suppress(ZeroDivisionError), transaction.atomic():
-        cancelling.cancel(operation.id, office.clerk.actor)
+        cancellation.cancel(operation.id, office.clerk.actor)
         raise ZeroDivisionError
     assert scrape()("operations_total") == 0
     office.reject(operation)
@@ -90,8 +90,8 @@ def test_a_silent_stall_shows_in_readiness_metrics_and_on_the_dashboard(client, 
     office.propose()
     office.approve(office.propose())
     with later(minutes=10):
-        monkeypatch.setattr(pulse, "_written", {})
-        pulse.beat(pulse.WORKER)  # alive, and consuming nothing
+        monkeypatch.setattr(heartbeat, "_written", {})
+        heartbeat.beat(heartbeat.WORKER)  # alive, and consuming nothing
         now = scrape()
         assert all(600 <= now(age) < 900 for age in ages[1:])
         assert 600 <= now(ages[0], destination="billing") < 900

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from opsconsole.api import mcp_tools, rest
+from opsconsole.api import rest
+from opsconsole.api.mcp import tools
 from opsconsole.operations.models import Operation
 from outbox import tracing
 from tests.events.conftest import subscribe  # noqa: F401
@@ -27,11 +28,11 @@ def in_the_lane(client, token, trace):
 
 def mcp_meta(client, token, trace):
     body = {"params": {"arguments": CALL["arguments"], "_meta": {"traceparent": trace}}}
-    return mcp_tools.call(mcp_tools.Call(token, "pay", json.dumps(body).encode()))
+    return tools.call(tools.Call(token, "pay", json.dumps(body).encode()))
 
 
 def mcp_header(client, token, trace):
-    return mcp_tools.call_new([mcp_tools.Call(token, "pay", json.dumps({"params": CALL}).encode(), trace)])
+    return tools.call_new([tools.Call(token, "pay", json.dumps({"params": CALL}).encode(), trace)])
 
 
 @pytest.mark.parametrize("propose", [single, in_the_lane, mcp_meta, mcp_header])

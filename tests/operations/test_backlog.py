@@ -4,7 +4,7 @@ from uuid import uuid4
 from django.db import connection, transaction
 from django.utils import timezone
 
-from opsconsole.operations import takeover
+from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation
 from outbox import messages
 from outbox.models import Message

@@ -2,10 +2,11 @@ import pytest
 from django.utils import timezone
 from msgspec.structs import replace
 
-from opsconsole.operations import cancelling, proposing
+from opsconsole.operations.control import cancellation
+from opsconsole.operations.intake.propose import propose
 from opsconsole.operations.proposals import Proposal
 from opsconsole.tools import Conflict, Forbidden, Http, Invalid
-from outbox import messages, settling
+from outbox import messages, settlement
 from outbox.outcomes import Outcome, Result
 from tests.office import GROUP, actions, fresh, later, step
 from tests.receiver import answer, drop
@@ -64,7 +65,7 @@ def test_a_refused_undo_goes_to_a_person_who_can_send_it_again(office, receiver)
 def test_cancelling_before_any_effect_sends_nothing(office, receiver):
     for risk in ("low", "medium"):
         office.offer(step(), risk=risk)
-        operation = cancelling.cancel(office.propose().id, office.clerk.actor)
+        operation = cancellation.cancel(office.propose().id, office.clerk.actor)
         assert office.work(operation).state == "cancelled"
     with pytest.raises(Conflict):
         office.approve(operation)
@@ -75,7 +76,7 @@ def test_cancelling_after_an_effect_compensates(office, receiver):
     office.offer(step("a", undo="resend"), step("b"))
     receiver.script("/b", answer(429, headers={"Retry-After": "600"}))
     operation = office.work(office.propose())
-    assert office.work(cancelling.cancel(operation.id, office.clerk.actor)).state == "compensated"
+    assert office.work(cancellation.cancel(operation.id, office.clerk.actor)).state == "compensated"
     assert paths(receiver) == ["/a", "/undo-a"]
 
 
@@ -87,15 +88,15 @@ def test_cancelling_during_a_call_waits_for_its_outcome(office, outcome, state):
     office.offer(step(recovery="resend", undo="resend"))
     operation = office.propose()
     [message] = messages.claim({"billing": 1}, timezone.now())
-    assert cancelling.cancel(operation.id, office.clerk.actor).state == "processing"
-    settling.settle([settling.Report(message, Result(outcome, "seen"))])
+    assert cancellation.cancel(operation.id, office.clerk.actor).state == "processing"
+    settlement.settle([settlement.Report(message, Result(outcome, "seen"))])
     assert office.work(operation).state == state
 
 
 def test_a_completed_operation_cannot_be_cancelled(office):
     office.offer(step(undo="resend"))
     with pytest.raises(Conflict, match="approved undo"):
-        cancelling.cancel(office.work(office.propose()).id, office.clerk.actor)
+        cancellation.cancel(office.work(office.propose()).id, office.clerk.actor)
 
 
 def undo(office, operation, **options):
@@ -127,7 +128,7 @@ def test_who_asks_in_person_to_undo_high_risk_cannot_approve_it(office):
     office.offer(step(undo="resend"), risk="high")
     original = office.work(office.approve(office.propose()))
     asked = Proposal("k", "undo_operation", {"operation": str(original.id), "reason": "Wrong invoice"})
-    request = proposing.propose(office.manager, asked).operation
+    request = propose(office.manager, asked).operation
     with pytest.raises(Forbidden):
         office.approve(request)
     with later(minutes=1):

@@ -23,28 +23,22 @@ from approvals.models import Approval
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.launcher.locks import wait_until
-from opsconsole.operations import (
-    agents,
-    calls,
-    cancelling,
-    corrections,
-    decisions,
-    forgotten,
-    pausing,
-    proposing,
-    recovering,
-    takeover,
-)
+from opsconsole.operations import agents, pauses
+from opsconsole.operations.control import cancellation, corrections, restore_mode, takeover
+from opsconsole.operations.gate import decisions
+from opsconsole.operations.intake.propose import propose, propose_new
+from opsconsole.operations.journal import lost_calls
 from opsconsole.operations.models import Operation, Pause
 from opsconsole.operations.progress import undo_leg
 from opsconsole.operations.proposals import read_proposal
 from opsconsole.operations.states import UNDER_WAY, WITHOUT_EFFECT, State
+from opsconsole.operations.steps import calls
 from opsconsole.store import cache, clock
 from opsconsole.tools import Conflict, Http, NotFound, Recovery, Step
 from outbox import messages
 from outbox.dispatcher import Dispatcher
 from outbox.models import Attempt, Message
-from tests.backup import Backup
+from tests.backup.copy import Backup
 from tests.conftest import delete_everything
 from tests.office import GROUP, Office, fresh
 from tests.receiver import Receiver, answer, drop
@@ -133,9 +127,9 @@ class World(RuleBasedStateMachine):
         """As the server does: together, and then one by one those that could not share a commit."""
         caller = agents.authenticate(self.office.token)
         proposals = [read_proposal(key, {"tool": tool, "arguments": arguments}) for tool, arguments, key in asked]
-        answers = proposing.propose_new([(caller, each) for each in proposals])
+        answers = propose_new([(caller, each) for each in proposals])
         return [
-            (answer or proposing.propose(agents.authenticate(self.office.token), proposal)).operation.id
+            (answer or propose(agents.authenticate(self.office.token), proposal)).operation.id
             for proposal, answer in zip(proposals, answers, strict=True)
         ]
 
@@ -203,7 +197,7 @@ class World(RuleBasedStateMachine):
     def cancel(self, number):
         for operation in pick(number, operations(ended_at=None)):
             with suppress(Conflict):
-                cancelling.cancel(operation.id, self.office.clerk.actor)
+                cancellation.cancel(operation.id, self.office.clerk.actor)
 
     @rule(number=picks)
     def ask_to_undo(self, number):
@@ -258,10 +252,10 @@ class World(RuleBasedStateMachine):
     @rule(scope=st.sampled_from([("everything", ""), ("destination", "billing"), ("tool", "low_lookup")]))
     def pause_or_resume(self, scope):
         if not self.resume():
-            pausing.pause(self.office.operator, *scope, "Month end")
+            pauses.pause(self.office.operator, *scope, "Month end")
 
     def resume(self):
-        return [pausing.resume(self.office.operator, each.scope, each.name) for each in Pause.objects.all()]
+        return [pauses.resume(self.office.operator, each.scope, each.name) for each in Pause.objects.all()]
 
     # Workers and the database
 
@@ -319,8 +313,8 @@ class World(RuleBasedStateMachine):
     @rule()
     def recovery_ends(self):
         cache.refresh()
-        if forgotten.recovery():
-            recovering.end(COMMAND_LINE, "Checked")
+        if lost_calls.recovery():
+            restore_mode.end(COMMAND_LINE, "Checked")
 
     @rule(seconds=skews)
     def clock_goes_wrong(self, seconds):

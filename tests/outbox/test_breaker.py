@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 
 from opsconsole.launcher.locks import wait_until
-from opsconsole.operations import pausing
-from opsconsole.operations.advice import for_agent
+from opsconsole.operations import pauses
+from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.models import Operation
 from outbox import breaker
 from outbox.models import Attempt, Breaker, Destination, Message
@@ -114,11 +114,11 @@ def test_a_hanging_destination_delays_no_other(office, receiver):
 def test_what_is_resumed_behind_an_open_breaker_no_longer_says_that_it_is_paused(office, receiver):
     office.destination(receiver.url, breaker_failures=1, breaker_reset_seconds=3600)
     office.offer(step())
-    pausing.pause(office.operator, "destination", "billing", "Month end")
+    pauses.pause(office.operator, "destination", "billing", "Month end")
     operation = office.work(office.propose())
     breaker.count(Destination.objects.get(), [(Result(Outcome.NOT_APPLIED, "no connection"), None)])
     assert office.work(operation).reason == "paused"
-    pausing.resume(office.operator, "destination", "billing")
+    pauses.resume(office.operator, "destination", "billing")
     assert office.work(operation).reason == "breaker_open"
 
 

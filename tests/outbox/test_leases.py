@@ -9,8 +9,10 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from opsconsole.launcher.locks import wait_until
-from opsconsole.operations import sending, sweeping, takeover
+from opsconsole.operations import tasks
+from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation
+from opsconsole.operations.steps import sender
 from opsconsole.store import rows
 from outbox import dispatcher, messages
 from outbox.dispatcher import Dispatcher
@@ -61,7 +63,7 @@ def test_a_stalled_workers_call_is_not_sent_again_and_its_late_answer_settles_it
 def test_a_late_success_cancels_a_pending_resend(office, receiver, stalled):
     operation, worker = stalled("resend")
     with later(seconds=25):
-        sweeping.sweep()
+        tasks.sweep()
         assert fresh(operation).state == "uncertain"
         worker.drain()
     assert (office.work_for(operation, minutes=5).state, len(receiver.requests)) == ("completed", 1)
@@ -140,8 +142,8 @@ def test_one_bad_row_does_not_fail_its_batch_and_is_never_sent_again_blindly(off
 def test_one_row_that_cannot_be_prepared_goes_to_a_person_alone(office, receiver, monkeypatch):
     office.offer(step())
     bad, good = office.propose(), office.propose()
-    call = sending.Sending.call
-    monkeypatch.setattr(sending.Sending, "call", lambda self, each: call(self, each) if each == good else 1 / 0)
+    call = sender.Sending.call
+    monkeypatch.setattr(sender.Sending, "call", lambda self, each: call(self, each) if each == good else 1 / 0)
     assert (office.work(bad).state, fresh(good).state) == ("needs_human", "completed")
 
 

@@ -12,11 +12,11 @@ from django.utils import timezone
 
 from opsconsole.store import cache, rows
 from opsconsole.store.change import Change
-from outbox import messages, settling, topics
+from outbox import messages, settlement, topics
 from outbox.dispatcher import Dispatcher
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
-from outbox.settling import Report
+from outbox.settlement import Report
 from outbox.topics import Send, Topic
 from tests.office import at_once, later
 
@@ -60,7 +60,7 @@ def numbers(claimed):
 
 
 def end(claimed, outcome=Outcome.APPLIED):
-    settling.settle([Report(each, Result(outcome, "")) for each in claimed])
+    settlement.settle([Report(each, Result(outcome, "")) for each in claimed])
 
 
 def test_only_the_first_of_each_line_is_claimed_also_when_it_is_retried(topic):
@@ -89,7 +89,7 @@ def test_a_lost_lease_is_sent_again_before_the_next_whatever_its_worker_says_lat
     add("a", 1, 2)
     lost = claim()
     with later(minutes=1):
-        assert settling.reap() == 1
+        assert settlement.reap() == 1
         again = claim()
         end(lost)
         assert (numbers(again), claim()) == ([1], [])

@@ -15,23 +15,27 @@ from django.urls import reverse
 from django.utils import timezone
 from standardwebhooks import Webhook
 
-from audit import copies
+from audit import checkpoint_files
 from audit.entries import COMMAND_LINE
+from opsconsole.backup import archive
+from opsconsole.backup.journal_replay import begin_recovery, find_journal
 from opsconsole.config import Config
-from opsconsole.connectors import syncing
-from opsconsole.events import replaying
+from opsconsole.configuration import config_file
+from opsconsole.connectors import syncs
+from opsconsole.events import replay
 from opsconsole.events.models import Subscription
 from opsconsole.legalops import staff_work
 from opsconsole.legalops.models import Contract
-from opsconsole.legalops.notices.serving import occasions
-from opsconsole.legalops.uploads import keeping, launching, running
+from opsconsole.legalops.notices.proof_of_service import occasions
+from opsconsole.legalops.uploads import attempts, launcher, lifecycle
 from opsconsole.legalops.uploads.preview import Preview
-from opsconsole.maintenance import applying, archive, holding, previewing
-from opsconsole.maintenance.replaying import begin_recovery, find_journal
 from opsconsole.monitoring import totals
-from opsconsole.operations import cancelling, pausing, recovering, reminding
+from opsconsole.operations import pauses
+from opsconsole.operations.control import cancellation, restore_mode
+from opsconsole.operations.gate import reminders
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
+from opsconsole.retention import erasure_requests, legal_holds
 from outbox.dispatcher import Dispatcher
 from tests.connectors.source import Source
 from tests.gateway.mcp_servers import Scripted
@@ -63,7 +67,9 @@ def set_up(office):
     first_day = {today}
     last_day = {today + timedelta(7)}
     """
-    applying.apply(((HERE / "setup.toml").read_text().replace("$port", str(PORT)) + delegation).encode(), COMMAND_LINE)
+    config_file.apply(
+        ((HERE / "setup.toml").read_text().replace("$port", str(PORT)) + delegation).encode(), COMMAND_LINE
+    )
     register, end = Config().home / "register.csv", today + timedelta(400)
     register.write_text(
         "number,group,end_date,renewal_term,notice_period,notice_email,clause\n"
@@ -80,7 +86,7 @@ def recover():
     command("backup", file := Config().home / "backup.zip")
     manifest = archive.check(file).manifest
     begin_recovery(manifest, find_journal(manifest, None))
-    recovering.end(COMMAND_LINE, "Nothing was open")
+    restore_mode.end(COMMAND_LINE, "Nothing was open")
 
 
 def use_the_legal_pack(office):
@@ -96,10 +102,10 @@ def use_the_legal_pack(office):
 
 def upload_registers():
     admin = User.objects.get(username="admin")
-    upload = keeping.receive(admin, "imported.csv", io.BytesIO(f"number,group\nC-3,{GROUP}".encode()))
-    keeping.start(admin, upload, Preview(upload, None).choices)
-    running.run(launching.claim())
-    keeping.receive(admin, "draft.csv", io.BytesIO(b"number\nC-4"))
+    upload = lifecycle.receive(admin, "imported.csv", io.BytesIO(f"number,group\nC-3,{GROUP}".encode()))
+    lifecycle.start(admin, upload, Preview(upload, None).choices)
+    attempts.run(launcher.claim())
+    lifecycle.receive(admin, "draft.csv", io.BytesIO(b"number\nC-4"))
 
 
 def sync_a_register(office):
@@ -108,8 +114,8 @@ def sync_a_register(office):
         office.destination(source.url, "erp")
         path = "/?period=2026-07&page={page}&size={size}"
         connector = f'connectors = [{{name="leases", destination="erp", path="{path}", group="{GROUP}"}}]'
-        applying.apply(connector.encode(), COMMAND_LINE)
-        syncing.start("leases", COMMAND_LINE)
+        config_file.apply(connector.encode(), COMMAND_LINE)
+        syncs.start("leases", COMMAND_LINE)
         office.work()
         source.shutdown()
     office.destination(f"http://127.0.0.1:{PORT}/erp", "erp")
@@ -122,7 +128,7 @@ def change_a_contract_under_a_proposal(office):
     operation = Client().post("/api/v1/operations", proposal, "application/json", headers=headers).json()
     (register := Config().home / "correction.csv").write_text("number,notice_period\nC-1,60 days")
     command("import_contracts", register)
-    cancelling.cancel(UUID(operation["id"]), office.clerk.actor)
+    cancellation.cancel(UUID(operation["id"]), office.clerk.actor)
 
 
 def mistype_a_password():
@@ -133,7 +139,7 @@ def offer_an_mcp_tool(office):
     with Scripted() as server:
         office.destination(server.url, "crm")
         offer = f'mcp_servers = [{{destination="crm", path="/mcp", approver_group="{GROUP}", tools=["add_lead"]}}]'
-        applying.apply(offer.encode(), COMMAND_LINE)
+        config_file.apply(offer.encode(), COMMAND_LINE)
         office.work()
     office.destination(f"http://127.0.0.1:{PORT}/crm", "crm")  # later checks must not go to a port that was given up
 
@@ -154,9 +160,11 @@ def fill(office, receiver):
     undone = office.work(pay("compensated"))
     office.work(office.approve(office.propose("undo_operation", {"operation": str(undone.id), "reason": "Twice"})))
     erased = str(office.work(pay("erased")).id)
-    previewing.confirm(COMMAND_LINE, "operation", erased, previewing.preview("operation", erased).code, "Case 12")
-    holding.place(COMMAND_LINE, "operation", str(office.reject(pay("rejected", "5000.00")).id), "Dispute")
-    cancelling.cancel(pay("cancelled", "5000.00").id, office.clerk.actor)
+    erasure_requests.confirm(
+        COMMAND_LINE, "operation", erased, erasure_requests.preview("operation", erased).code, "Case 12"
+    )
+    legal_holds.place(COMMAND_LINE, "operation", str(office.reject(pay("rejected", "5000.00")).id), "Dispute")
+    cancellation.cancel(pay("cancelled", "5000.00").id, office.clerk.actor)
     receiver.script("/charges", answer(422))
     office.work(pay("failed"))
     use_the_legal_pack(office)
@@ -167,10 +175,10 @@ def fill(office, receiver):
     for _ in range(200):  # enough entries for the audit tree to store a node
         pay("completed")
     post_to_inbox({"type": "unheard.of"})  # a dead letter
-    syncing.start("register", COMMAND_LINE)
+    syncs.start("register", COMMAND_LINE)
     with later(days=-2):
         pay("at-the-gate", "5000.00")
-    reminding.remind()
+    reminders.remind()
     receiver.script("/archive", drop(apply=True))
     office.work(office.propose("file_record", {"invoice": "with-a-person"}))
     office.work(office.propose("file_record", {"invoice": "behind-the-breaker"}))
@@ -178,10 +186,10 @@ def fill(office, receiver):
     command("audit", "checkpoint")
     command("audit", "verify")
     change_a_contract_under_a_proposal(office)
-    pausing.pause(office.operator, "tool", "create_task", "Audit week")
+    pauses.pause(office.operator, "tool", "create_task", "Audit week")
     office.approve(pay("approved", "5000.00"))  # these two are not sent yet, and their entries are not sealed
     pay("accepted")
-    replaying.replay_period(Subscription.objects.get(name="ledger"), timezone.now() - timedelta(1), None, COMMAND_LINE)
+    replay.replay_period(Subscription.objects.get(name="ledger"), timezone.now() - timedelta(1), None, COMMAND_LINE)
     totals.share()
 
 
@@ -195,7 +203,7 @@ def main():
     facts = {
         "made_at": timezone.now().isoformat(),
         "token": office.token,
-        "checkpoint": (settings.CHECKPOINTS / copies.LATEST).read_text("utf-8"),
+        "checkpoint": (settings.CHECKPOINTS / checkpoint_files.LATEST).read_text("utf-8"),
         "states": {str(each.id): each.state for each in Operation.objects.order_by("id")},
         "rows": row_counts(),
     }

@@ -11,10 +11,10 @@ from django.contrib import admin
 from django.test import Client
 from django.urls import reverse
 
-from audit import copies
+from audit import checkpoint_files
 from audit.entries import COMMAND_LINE
+from opsconsole.configuration import config_file
 from opsconsole.inbox import content
-from opsconsole.maintenance import applying
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.store import clock
@@ -72,16 +72,16 @@ def keep_the_rules_on_repeats(office):
     rejected = Operation.objects.get(state="rejected")
     assert office.propose("pay_invoice", rejected.plan.arguments) == rejected
     assert office.propose("file_record", {"invoice": "with-a-person"}).reason == "suspected_duplicate"
-    applying.apply((HERE / "setup.toml").read_text().replace("$port", str(PORT)).encode(), COMMAND_LINE)
+    config_file.apply((HERE / "setup.toml").read_text().replace("$port", str(PORT)).encode(), COMMAND_LINE)
     assert office.propose("pay_invoice", {"invoice": "new", "amount": "1", "unnamed": "taken"}).state == "processing"
-    applying.apply(b'tools = [{name = "pay_invoice", business_key = ["invoice", "amount"]}]', COMMAND_LINE)
+    config_file.apply(b'tools = [{name = "pay_invoice", business_key = ["invoice", "amount"]}]', COMMAND_LINE)
     assert [office.propose("pay_invoice", each.plan.arguments) for each in (paid, rejected)] == [paid, rejected]
 
 
 def main():
     facts = json.loads(FACTS.read_text("utf-8"))
     settings.CHECKPOINTS.mkdir(parents=True)
-    for name in (copies.LATEST, "release.checkpoint"):  # the first moves on with the log
+    for name in (checkpoint_files.LATEST, "release.checkpoint"):  # the first moves on with the log
         (settings.CHECKPOINTS / name).write_text(facts["checkpoint"], "utf-8")
     command("prepare")
     command("audit", "verify")

@@ -5,8 +5,9 @@ from django.apps import apps
 from django.contrib.auth.models import Group
 from django.db.migrations.loader import MigrationLoader
 
-from opsconsole.operations import policy, quorums, reading
+from opsconsole.operations import visibility
 from opsconsole.operations.models import Rule
+from opsconsole.operations.policy import quorums, rules
 from opsconsole.tools import Quorum
 from tests.office import step
 
@@ -37,11 +38,11 @@ def test_work_at_the_gate_keeps_its_digest_and_waits_for_the_rules_group(office,
     office.offer(step(), risk=risk)
     operation = office.propose()
     as_released.undo()
-    assert not reading.visible_to(finance).exists()
+    assert not visibility.visible_to(finance).exists()
     migrate()
     office.work()
     assert [each.operation for each in finance.notifications.unread()] == [operation.id]
-    assert list(reading.visible_to(finance)) == [operation]
+    assert list(visibility.visible_to(finance)) == [operation]
     assert office.work(office.approve(operation)).state == "awaiting_approval"
     done = office.work(office.approve(operation, finance))
     assert (done.state, done.digest) == ("completed", operation.digest)
@@ -52,6 +53,6 @@ def test_what_the_tools_group_alone_approved_is_not_sent(office, finance, as_rel
     operation = office.approve(office.propose())
     as_released.undo()
     migrate()
-    assert (office.work(operation).detail, receiver.requests) == (policy.STRICTER, [])
+    assert (office.work(operation).detail, receiver.requests) == (rules.STRICTER, [])
     again = office.resolve(operation, "send_again")
     assert office.work(office.approve(office.approve(again), finance)).state == "completed"

@@ -8,11 +8,14 @@ from uuid import UUID
 from django.core.management import BaseCommand, CommandError
 from django.utils import timezone
 
-from audit import bundle_files, bundling, copies, sealing, tree, verifying
-from audit.bundles import BadBundle
+from audit import checkpoint_files, sealing, tree
+from audit.bundles import files
+from audit.bundles.contents import BadBundle
+from audit.bundles.export import NothingToExport, of_operation, of_period
 from audit.entries import COMMAND_LINE
-from audit.notes import BadNote, Checkpoint, Verifier
+from audit.signed_notes import BadNote, Checkpoint, Verifier
 from audit.tree import Tampered
+from audit.verify import log_checks
 
 
 class Command(BaseCommand):
@@ -57,18 +60,18 @@ class Command(BaseCommand):
             raise CommandError("A bundle covers an operation or a period, not both.")
         if since and until and until <= since:
             raise CommandError("The period has to end after it begins.")
-        make = partial(bundling.of_period, COMMAND_LINE, since, until)
+        make = partial(of_period, COMMAND_LINE, since, until)
         try:
-            bundle_files.write(path, partial(bundling.of_operation, COMMAND_LINE, operation) if operation else make)
+            files.write(path, partial(of_operation, COMMAND_LINE, operation) if operation else make)
         except OSError as error:
             raise CommandError(f"Cannot write {path}: {error.strerror}.") from None
-        except bundling.NothingToExport as error:
+        except NothingToExport as error:
             raise CommandError(error) from None
         self._verify_bundle(path, tree.verifiers())
 
     def _verify_bundle(self, path: Path, keys: list[Verifier]) -> None:
         try:
-            self.stdout.write(str(bundle_files.verify(path, keys)))
+            self.stdout.write(str(files.verify(path, keys)))
         except OSError as error:
             raise CommandError(f"Cannot read {path}: {error.strerror}.") from None
         except BadBundle as problem:
@@ -81,7 +84,7 @@ class Command(BaseCommand):
             self._verify_bundle(options["bundle"], _keys_in(options["key"]))
             return
         path = options["checkpoint"]
-        latest = verifying.verify({str(path): _note_in(path)} if path else {})
+        latest = log_checks.verify({str(path): _note_in(path)} if path else {})
         self.stdout.write(f"The audit log verifies: {latest.size} sealed entries.")
 
 
@@ -95,7 +98,7 @@ def _moment(text: str) -> datetime:
 
 def _keys_in(given: str) -> list[Verifier]:
     try:
-        return bundle_files.keys_in(given)
+        return files.keys_in(given)
     except (OSError, BadNote) as error:
         raise CommandError(f"--key takes a key, or a file of keys. {error}") from None
 
@@ -103,7 +106,7 @@ def _keys_in(given: str) -> list[Verifier]:
 def _note_in(path: Path) -> str:
     """A wrong file is the caller's mistake, and no reason to alert admins."""
     try:
-        note = copies.read(path)
+        note = checkpoint_files.read(path)
         Checkpoint.opened(note, tree.verifiers())
     except OSError as error:
         raise CommandError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,8 +1,9 @@
 from django import template
 
-from opsconsole.console import audit_details, audit_wording, legible
+from .. import formatting
+from ..audit import action_labels, detail_labels
 
 register = template.Library()
-register.filter("result_outline", lambda result: legible.outline(result, audit_details.RESULT))
-register.filter("arguments_outline", lambda arguments: legible.outline(arguments, legible.ARGUMENTS))
-register.filter("outcome_in_words", audit_wording.outcome_in_words)
+register.filter("result_outline", lambda result: formatting.outline(result, detail_labels.RESULT))
+register.filter("arguments_outline", lambda arguments: formatting.outline(arguments, formatting.ARGUMENTS))
+register.filter("outcome_in_words", action_labels.outcome_in_words)

@@ -9,28 +9,31 @@ from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from audit import patterns
+from audit import sensitive_patterns
 from audit.masking import each_text
-from opsconsole.console import legible, timeline, veil
-from opsconsole.console.wording import SIGNS, Sign, outcome_sign
-from opsconsole.operations import joiners, twins
+from opsconsole.operations.duplicates import twins
+from opsconsole.operations.privacy import other_requesters
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import clock
 
+from .. import formatting, masked_view
+from ..audit import timeline
+from ..labels import SIGNS, Sign, outcome_sign
+
 SOON = 7  # days
 
 register = template.Library()
-register.filter("visible", legible.visible)
-register.filter("highlighted", legible.highlighted)
-register.filter("revealed", legible.revealed)
-register.filter("outline", legible.outline)
+register.filter("visible", formatting.visible)
+register.filter("highlighted", formatting.highlighted)
+register.filter("revealed", formatting.revealed)
+register.filter("outline", formatting.outline)
 register.filter("retold", languages.retold)
 register.filter("day", languages.day)
 register.filter("from_catalogue", _)
-register.filter("reply", legible.reply)
-register.filter("veiled", veil.veiled_payload)
-register.filter("only_joined", joiners.only_joined)
+register.filter("reply", formatting.reply)
+register.filter("veiled", masked_view.veiled_payload)
+register.filter("only_joined", other_requesters.only_joined)
 register.filter("leg_name", timeline.leg_name)
 register.filter("twins", twins.of)
 
@@ -61,7 +64,7 @@ def days_left(last_day: date) -> SafeString:
 
 @register.filter
 def masked(value: Any) -> Any:
-    return each_text(value, patterns.masked)
+    return each_text(value, sensitive_patterns.masked)
 
 
 @register.filter

@@ -1,7 +1,7 @@
 from django import template
 
-from opsconsole.operations import policy
+from opsconsole.operations.policy import rules
 
 register = template.Library()
-register.filter(policy.in_words)
-register.filter(policy.unread_in_words)
+register.filter(rules.in_words)
+register.filter(rules.unread_in_words)

@@ -1,6 +1,6 @@
 from django import template
 
-from opsconsole.operations import forgotten
+from opsconsole.operations.journal import lost_calls
 from opsconsole.operations.models import Restore
 from opsconsole.store import cache
 
@@ -10,4 +10,4 @@ register = template.Library()
 @register.simple_tag
 def in_recovery() -> Restore | None:
     cache.refresh()
-    return forgotten.recovery()
+    return lost_calls.recovery()

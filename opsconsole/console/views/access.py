@@ -7,15 +7,16 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.people import factor_policy, identities, lockout, second_factor
-from opsconsole.people.admin_access import user_of
+from opsconsole.people import totp_policy
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.auth import lockout, oidc_identities, totp
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden
 
 from ..pages import page_of, show
 
-REMEDIES = {"unlock": lockout.unlock, "reset": second_factor.remove, "unlink": identities.unlink}
+REMEDIES = {"unlock": lockout.unlock, "reset": totp.remove, "unlink": oidc_identities.unlink}
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -35,5 +36,5 @@ def page(request: HttpRequest) -> HttpResponse:
         refusal = Forbidden("own_account", _("Another admin has to do this for you."))
     users = page_of(request, User.objects.filter(is_active=True).order_by("username"))
     locks = lockout.locked_until(users.rows)
-    rows = [(each, locks.get(each.pk), factor_policy.lacks(each)) for each in users.rows]
+    rows = [(each, locks.get(each.pk), totp_policy.lacks(each)) for each in users.rows]
     return show(request, "access", _("Sign-in"), refusal, page=users, rows=rows)

@@ -14,17 +14,19 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from audit import bundling, exports, masking
+from audit import exports, masking
+from audit.bundles.export import NothingToExport, of_operation, of_period
 from audit.models import Entry
 from audit.tree import Tampered
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.store import clock
 from opsconsole.tools import Invalid, Refusal
 
-from .. import spreadsheet, timeline, trail, veil
-from ..audit_wording import OUTCOMES
+from .. import csv_export, masked_view
+from ..audit import search, timeline
+from ..audit.action_labels import OUTCOMES
+from ..audit.report import part_of
 from ..pages import as_id, show
-from ..report import part_of
 
 COLUMNS = (
     *("time", "event", "by", "action", "outcome", "actor", "agent", "operation", "position", "contract"),
@@ -32,12 +34,12 @@ COLUMNS = (
 )
 
 
-def _for_readers(view: Callable[[HttpRequest, trail.Filters], HttpResponseBase]) -> Callable[..., Any]:
+def _for_readers(view: Callable[[HttpRequest, search.Filters], HttpResponseBase]) -> Callable[..., Any]:
     @wraps(view)
     def guarded(request: HttpRequest) -> HttpResponseBase:
         if not user_of(request).reads_everything:
             raise PermissionDenied
-        filters = trail.Filters(request.GET)
+        filters = search.Filters(request.GET)
         try:
             return view(request, filters)
         except Refusal as refusal:
@@ -46,9 +48,9 @@ def _for_readers(view: Callable[[HttpRequest, trail.Filters], HttpResponseBase])
     return guarded
 
 
-def _list(request: HttpRequest, filters: trail.Filters, refusal: Refusal | None = None) -> HttpResponseBase:
-    found = trail.newest(filters, as_id(request.GET.get("before", "")))
-    operations = trail.operations_of(found.entries).only("title", "digest").in_bulk()
+def _list(request: HttpRequest, filters: search.Filters, refusal: Refusal | None = None) -> HttpResponseBase:
+    found = search.newest(filters, as_id(request.GET.get("before", "")))
+    operations = search.operations_of(found.entries).only("title", "digest").in_bulk()
     context = {
         "rows": [(event, operations.get(event.entry.operation)) for event in timeline.events_of(found.entries)],
         "actions": timeline.choices(),
@@ -66,25 +68,25 @@ def reveal(request: HttpRequest, id: UUID) -> HttpResponseBase:
     if not user_of(request).reads_everything:
         raise PermissionDenied
     entry = get_object_or_404(Entry, pk=id)
-    veil.record_reveal_of_entry(user_of(request), entry)
+    masked_view.record_reveal_of_entry(user_of(request), entry)
     event = timeline.event_of(entry, reveal=True)
     return show(request, "entry", _("Audit log"), event=event)
 
 
 @require_POST
 @_for_readers
-def table(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
+def table(request: HttpRequest, filters: search.Filters) -> HttpResponseBase:
     if not filters.is_valid():
         raise Invalid("bad_filters", _("Correct the filters first."))
     # What was searched for may be a name, which no erasure would find here.
     scope = filters.chosen | {name: True for name in ("q", "actor") if name in filters.chosen}
     export = exports.record(user_of(request).actor, "csv", scope)
-    batches = trail.batches(filters.entries().filter(pk__lte=export.id))
-    return _download(spreadsheet.stream(COLUMNS, map(_rows, batches)), "csv", "text/csv; charset=utf-8")
+    batches = search.batches(filters.entries().filter(pk__lte=export.id))
+    return _download(csv_export.stream(COLUMNS, map(_rows, batches)), "csv", "text/csv; charset=utf-8")
 
 
 def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
-    contracts, zone = dict(trail.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
+    contracts, zone = dict(search.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
     for event in timeline.events_of(entries):
         entry = event.entry
         details = entry.details and msgspec.json.encode(masking.shown(entry)).decode()
@@ -97,7 +99,7 @@ def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
 
 @require_safe
 @_for_readers
-def report(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
+def report(request: HttpRequest, filters: search.Filters) -> HttpResponseBase:
     _check_scope(filters)
     part = part_of(filters.entries(), as_id(request.GET.get("after", "")))
     export = exports.record(user_of(request).actor, "report", filters.chosen | {"count": len(part.entries)})
@@ -106,18 +108,18 @@ def report(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
 
 @require_POST
 @_for_readers
-def bundle(request: HttpRequest, filters: trail.Filters) -> HttpResponseBase:
+def bundle(request: HttpRequest, filters: search.Filters) -> HttpResponseBase:
     _check_scope(filters)
-    make = bundling.of_operation if "operation" in filters.chosen else bundling.of_period
+    make = of_operation if "operation" in filters.chosen else of_period
     try:
         return _download(make(user_of(request).actor, **filters.chosen), "jsonl", "application/jsonl")
-    except bundling.NothingToExport:
+    except NothingToExport:
         raise Invalid("no_entries", _("Nothing matches.")) from None
     except Tampered as problem:
         raise Invalid("tampered", _("The log does not verify: %(problem)s") % {"problem": problem}) from None
 
 
-def _check_scope(filters: trail.Filters) -> None:
+def _check_scope(filters: search.Filters) -> None:
     if not filters.is_a_scope:
         raise Invalid("no_scope", _("A report or a bundle covers one operation or a period. Clear the other filters."))
 

@@ -8,16 +8,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
-from approvals import deciding
-from opsconsole.operations import decisions, reading
+from approvals import votes
+from opsconsole.operations import visibility
+from opsconsole.operations.gate import decisions
 from opsconsole.operations.models import Operation
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import User
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal
 
 from .. import queues
-from ..dossier import plan_of
+from ..operation.context import plan_of
 from ..pages import show, ticked
 
 
@@ -43,7 +44,7 @@ def _preview(request: HttpRequest) -> HttpResponse:
 
 def _approve(request: HttpRequest) -> HttpResponse:
     user, digests = user_of(request), ticked(request.POST.getlist("item"))
-    operations = reading.visible_to(user).only(*queues.LISTED).in_bulk(digests)
+    operations = visibility.visible_to(user).only(*queues.LISTED).in_bulk(digests)
     refused = []
     for id, digest in digests.items():
         try:
@@ -63,7 +64,7 @@ def _approve_one(operation: Operation | None, user: User, digest: str) -> None:
     if not operation:
         raise Forbidden("not_an_approver", _("You are not among the people who can decide this."))
     if digest != operation.digest:  # or the risk below would be that of another version
-        raise deciding.stale()
+        raise votes.stale()
     if not queues.is_routine(operation):
         raise Conflict("not_routine", _("It has been decided, or needs a decision on its own page."))
     decisions.decide(operation.id, user, digest, approve=True)

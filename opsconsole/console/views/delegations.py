@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals import delegations
-from opsconsole.people import delegating
-from opsconsole.people.admin_access import user_of
+from opsconsole.people import handover
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.tools import Refusal
 
 from ..pages import page_of, show
@@ -19,7 +19,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _show(request)
     try:
-        form = delegating.hand_over(user_of(request), request.POST.dict())
+        form = handover.hand_over(user_of(request), request.POST.dict())
     except Refusal as refusal:
         return _show(request, refusal)
     if form.errors:
@@ -31,7 +31,7 @@ def page(request: HttpRequest) -> HttpResponse:
 @require_POST
 def end(request: HttpRequest, id: int) -> HttpResponse:
     try:
-        delegating.end(id, user_of(request))
+        handover.end(id, user_of(request))
     except Refusal as refusal:
         return _show(request, refusal)
     messages.success(request, _("The delegation has ended. What was decided under it stands."))
@@ -39,10 +39,10 @@ def end(request: HttpRequest, id: int) -> HttpResponse:
 
 
 def _show(
-    request: HttpRequest, refusal: Refusal | None = None, form: delegating.HandOverForm | None = None
+    request: HttpRequest, refusal: Refusal | None = None, form: handover.HandOverForm | None = None
 ) -> HttpResponse:
     user = user_of(request)
-    visible = delegating.visible_to(user).select_related("manager", "delegate")
+    visible = handover.visible_to(user).select_related("manager", "delegate")
     found = page_of(request, visible.order_by("-is_active", "-last_day", "-id"))
     in_force = set(delegations.in_force().filter(pk__in=[each.pk for each in found.rows]))
     return show(
@@ -51,7 +51,7 @@ def _show(
         _("Delegation"),
         refusal,
         page=found,
-        rows=[(each, each in in_force, delegating.may_end(user, each)) for each in found.rows],
+        rows=[(each, each in in_force, handover.may_end(user, each)) for each in found.rows],
         today=delegations.today(),
-        form=form or (delegating.HandOverForm(user) if delegating.may_hand_over(user) else None),
+        form=form or (handover.HandOverForm(user) if handover.may_hand_over(user) else None),
     )

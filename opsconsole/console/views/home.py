@@ -8,15 +8,17 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from approvals.models import Manager
-from opsconsole.operations import reading, takeover
+from opsconsole.operations import visibility
+from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Agent, Operation, Pause, Token
 from opsconsole.operations.states import State
-from opsconsole.people.admin_access import user_of
-from outbox import pulse
+from opsconsole.people.admin_permissions import user_of
+from outbox import heartbeat
 from outbox.models import Breaker
 
-from .. import panels, queues, rights
-from ..charts import charts
+from .. import permissions, queues
+from ..dashboard import panels
+from ..dashboard.charts import charts
 from ..pages import show, stretch_of, tally
 from .notifications import with_operations
 
@@ -27,7 +29,7 @@ MINUTE = timedelta(minutes=1)
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    approvals, visible = queues.approvals(user), reading.visible_to(user)
+    approvals, visible = queues.approvals(user), visibility.visible_to(user)
     unended = visible.filter(ended_at=None)
     newest, _older = stretch_of(Operation.objects.all())
     return show(
@@ -43,7 +45,7 @@ def page(request: HttpRequest) -> HttpResponse:
         panels=panels.rendered(request),
         charts=charts(user),
         first_steps=_first_steps() if user.is_admin and not Operation.objects.exists() else None,
-        **(_health() if rights.oversees(user) else {}),
+        **(_health() if permissions.oversees(user) else {}),
     )
 
 
@@ -53,8 +55,8 @@ def _health() -> dict[str, Any]:
         "to_take_over": tally(takeover.queue(), takeover.dead_letters()),
         "breakers": Breaker.objects.exclude(opened_at=None).order_by("destination"),
         "pauses": Pause.objects.select_related("paused_by").order_by("paused_at"),
-        "stalled": pulse.stalled(),
-        "backlogs": [(name, age // MINUTE) for name, age in pulse.backlog_ages().items() if age >= MINUTE],
+        "stalled": heartbeat.stalled(),
+        "backlogs": [(name, age // MINUTE) for name, age in heartbeat.backlog_ages().items() if age >= MINUTE],
     }
 
 

@@ -16,15 +16,16 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from approvals.models import Decision
-from opsconsole.operations import joiners, reading
+from opsconsole.operations import visibility
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.operations.models.operation import RISKS
+from opsconsole.operations.privacy import other_requesters
 from opsconsole.operations.states import OPEN, State
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day
-from opsconsole.store.searching import matching
+from opsconsole.text.search import matching
 
-from .. import legible, queues
+from .. import formatting, queues
 from ..pages import as_id, page_of, show, stretch_of
 
 WITHIN = [("", _("Any day")), ("0", _("Today or past")), ("7", _("Within 7 days")), ("30", _("Within 30 days"))]
@@ -80,9 +81,11 @@ def approvals(request: HttpRequest) -> HttpResponse:
 def after(request: HttpRequest, id: UUID) -> HttpResponse:
     """Say what the user has just decided, and lead on through the queue as they had filtered it."""
     user, filters = user_of(request), QueueFilters(request.GET)
-    operation = get_object_or_404(reading.visible_to(user).only(*queues.LISTED), pk=id)
+    operation = get_object_or_404(visibility.visible_to(user).only(*queues.LISTED), pk=id)
     if decision := Decision.objects.filter(approval__subject=id, user=user).order_by("-at").first():
-        title = format_html('<a href="{}">{}</a>', operation.get_absolute_url(), legible.visible(operation.title[:200]))
+        title = format_html(
+            '<a href="{}">{}</a>', operation.get_absolute_url(), formatting.visible(operation.title[:200])
+        )
         words = _("You approved: {title}") if decision.approves else _("You rejected: {title}")
         messages.success(request, format_html(str(words), title=title))
     queue = filters.narrow(queues.approvals(user)).only("id")
@@ -99,13 +102,13 @@ def _trail(filters: Filters) -> str:
 @require_safe
 def operations(request: HttpRequest) -> HttpResponse:
     filters, older = OperationFilters(request.GET), None
-    visible, words = reading.visible_to(user_of(request)), filters.chosen.get("q", "")
+    visible, words = visibility.visible_to(user_of(request)), filters.chosen.get("q", "")
     if words and visible.filter(subject=words).exists():
         visible = visible.filter(subject=words)
     elif not as_id(words) and filters.chosen.get("state") not in OPEN:  # no index would help
         stretch, older = stretch_of(Operation.objects.all(), as_id(request.GET.get("before", "")))
         visible = visible.filter(stretch)
     if words and Agent.objects.filter(name=words).exists():
-        visible = visible.filter(~Q(agent__name=words) | joiners.may_know_proposer(user_of(request)))
+        visible = visible.filter(~Q(agent__name=words) | other_requesters.may_know_proposer(user_of(request)))
     page = page_of(request, queues.listed(filters.narrow(visible)).order_by("-id"))
     return show(request, "operations", str(_("Operations")), filters=filters, page=page, older=older)

@@ -8,11 +8,12 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.operations import reading, twins
+from opsconsole.operations import visibility
+from opsconsole.operations.duplicates import twins
 from opsconsole.operations.models import Operation
-from opsconsole.people import mailing
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import Notification, User
+from opsconsole.people.notifications import mail
 from opsconsole.store import clock
 
 from .. import queues
@@ -25,7 +26,7 @@ def page(request: HttpRequest) -> HttpResponse:
     if request.method == "POST" and "delivery" in request.POST:
         if request.POST["delivery"] not in ("at_once", "digest"):
             raise BadRequest
-        mailing.choose_digest_only(user, request.POST["delivery"] == "digest")
+        mail.choose_digest_only(user, request.POST["delivery"] == "digest")
         messages.success(request, _("Your choice has been saved."))
         return redirect(request.get_full_path())
     if request.method == "POST":
@@ -53,7 +54,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def with_operations(user: User, notifications: list[Notification]) -> list[tuple[Notification, Operation | None, str]]:
     """Each with its operation, if the user can still see that, and with what became of any original."""
-    visible = reading.visible_to(user).only("title", "digest", "state", "alert")
+    visible = visibility.visible_to(user).only("title", "digest", "state", "alert")
     operations = visible.in_bulk([each.operation for each in notifications])
     notes = twins.notes(operations)
     pairs = [(each, operations.get(each.operation)) for each in notifications]

@@ -10,17 +10,21 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
-from opsconsole.operations import cancelling, decisions, joiners, proposing, reading, takeover, undoing
+from opsconsole.operations import undo_tool, visibility
+from opsconsole.operations.control import cancellation, takeover
+from opsconsole.operations.gate import decisions
+from opsconsole.operations.intake.propose import propose
 from opsconsole.operations.models import Operation
+from opsconsole.operations.privacy import other_requesters
 from opsconsole.operations.proposals import check_json, read_proposal
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.store import cache
 from opsconsole.tools import Forbidden, Invalid, Refusal
 
-from .. import rights, veil
-from ..dossier import dossier
+from .. import masked_view, permissions
+from ..audit.timeline import Event
+from ..operation.context import dossier
 from ..pages import onward, show
-from ..timeline import Event
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -47,13 +51,13 @@ def show_operation(
 ) -> HttpResponse:
     cache.refresh()
     user = user_of(request)
-    visible = reading.visible_to(user).select_related("agent", "requester", "approval", "owner", "undoes")
+    visible = visibility.visible_to(user).select_related("agent", "requester", "approval", "owner", "undoes")
     operation = get_object_or_404(visible, pk=id)
     shown = dossier(request, operation, revealing=revealing)
-    if joiners.only_joined(user, operation):
-        shown["operation"] = joiners.without_names(shown["operation"])
+    if other_requesters.only_joined(user, operation):
+        shown["operation"] = other_requesters.without_names(shown["operation"])
         return show(request, "joined_operation", _("Operation"), refusal, **shown)
-    if joiners.is_outsider(user, operation):
+    if other_requesters.is_outsider(user, operation):
         runs = ([each for each in run if not _is_by_a_joiner(each, operation)] for run in shown["runs"])
         shown["runs"] = list(filter(None, runs))
     return show(request, "operation", _("Operation"), refusal, **shown)
@@ -70,7 +74,7 @@ def _is_by_a_joiner(event: Event, operation: Operation) -> bool:
 def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
     """Answers with the page itself, so that each look takes a POST and leaves an entry."""
     try:
-        veil.record_reveal(user_of(request), get_object_or_404(reading.visible_to(user_of(request)), pk=id))
+        masked_view.record_reveal(user_of(request), get_object_or_404(visibility.visible_to(user_of(request)), pk=id))
     except Refusal as refusal:
         return show_operation(request, id, refusal)
     return show_operation(request, id, revealing=True)
@@ -83,7 +87,7 @@ def _action(act: Callable[[HttpRequest, Operation], Operation | None]) -> Callab
     @wraps(act)
     def view(request: HttpRequest, id: UUID) -> HttpResponse:
         cache.refresh()
-        operation = get_object_or_404(reading.visible_to(user_of(request)), pk=id)
+        operation = get_object_or_404(visibility.visible_to(user_of(request)), pk=id)
         try:
             return redirect(act(request, operation) or operation)
         except Refusal as refusal:
@@ -100,9 +104,9 @@ def lift(request: HttpRequest, operation: Operation) -> None:
 
 @_action
 def cancel(request: HttpRequest, operation: Operation) -> None:
-    if not rights.may_cancel(user_of(request), operation):
+    if not permissions.may_cancel(user_of(request), operation):
         raise Forbidden("may_not_cancel", _("Only its requester, a manager of its group or an operator can cancel it."))
-    cancelling.cancel(operation.id, user_of(request).actor)
+    cancellation.cancel(operation.id, user_of(request).actor)
 
 
 @_action
@@ -111,8 +115,8 @@ def undo(request: HttpRequest, operation: Operation) -> Operation:
     check_json(arguments)
     if not arguments["reason"]:
         raise Invalid("reason_needed", _("Give a reason."))
-    proposal = read_proposal(request.POST.get("key", ""), {"tool": undoing.Undo.name, "arguments": arguments})
-    return proposing.propose(user_of(request), proposal).operation
+    proposal = read_proposal(request.POST.get("key", ""), {"tool": undo_tool.Undo.name, "arguments": arguments})
+    return propose(user_of(request), proposal).operation
 
 
 @_action

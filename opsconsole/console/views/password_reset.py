@@ -10,8 +10,8 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from opsconsole.people import accounts, resetting
-from opsconsole.people.configuring import take_turn
+from opsconsole.people.auth import account_audit, password_reset
+from opsconsole.sections import take_turn
 from opsconsole.store.change import Change
 from opsconsole.tools import NotFound
 
@@ -27,13 +27,13 @@ class AskForm(forms.Form):
 
 @door
 def ask(request: HttpRequest) -> HttpResponse:
-    if not resetting.offered():
+    if not password_reset.offered():
         raise Http404
     form = AskForm(posted(request))
     if not form.is_valid():
         return show(request, "sign_in/forgotten", _("Forgotten password"), form=form)
     answer_at = time.monotonic() + ANSWER_SECONDS
-    resetting.ask(form.cleaned_data["account"])
+    password_reset.ask(form.cleaned_data["account"])
     time.sleep(max(0, answer_at - time.monotonic()))
     messages.success(request, _("If that account has a password, a link is on its way to its address."))
     return redirect("admin:login")
@@ -42,16 +42,16 @@ def ask(request: HttpRequest) -> HttpResponse:
 @door
 def choose(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
     title = _("Choose a new password")
-    if user := resetting.holder_of(user_id, token):
+    if user := password_reset.holder_of(user_id, token):
         form = SetPasswordForm(user, posted(request))
         if not form.is_valid():
             return show(request, "sign_in/new_password", title, form=form)
         form.save(commit=False)
         with Change() as change:
             take_turn()
-            if resetting.holder_of(user_id, token):  # of two who race, the second finds it spent
+            if password_reset.holder_of(user_id, token):  # of two who race, the second finds it spent
                 user.save(update_fields=["password"])
-                accounts.password_changed(change, user, user.actor)
+                account_audit.password_changed(change, user, user.actor)
                 messages.success(request, _("Your password is changed. Sign in with it."))
                 return redirect("admin:login")
     spent = NotFound("link_spent", _("This link has been used, or is more than an hour old."))

@@ -10,17 +10,18 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.operations import pausing, registry
+from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent, Pause
+from opsconsole.operations.pauses import pause, resume
 from opsconsole.operations.proposals import check_json
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.store import cache
 from opsconsole.tools import Refusal
 from outbox import breaker
 from outbox.destinations import configured, destinations
 from outbox.models import Breaker, Message
 
-from .. import rights
+from .. import permissions
 from ..pages import show
 
 Scope = Pause.Scope
@@ -28,7 +29,7 @@ Scope = Pause.Scope
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    if not rights.oversees(user_of(request)):
+    if not permissions.oversees(user_of(request)):
         raise PermissionDenied
     if request.method != "POST":
         return _show(request)
@@ -45,10 +46,10 @@ def _change(request: HttpRequest) -> None:
     check_json(target)
     scope, _colon, name = target.partition(":")
     if "resume" in request.POST:
-        pausing.resume(user_of(request), scope, name)
+        resume(user_of(request), scope, name)
         messages.success(request, _("Resumed. What only this pause held back goes on now."))
     else:
-        pausing.pause(user_of(request), scope, name, request.POST.get("reason", ""))
+        pause(user_of(request), scope, name, request.POST.get("reason", ""))
         messages.success(request, _("Paused. Calls that are already under way will finish."))
 
 
@@ -56,12 +57,14 @@ def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     cache.refresh()
     pauses = list(Pause.objects.select_related("paused_by").order_by("paused_at"))
     context = {"pauses": pauses, "targets": _targets(), "destinations": _destinations(pauses)}
-    return show(request, "pauses", _("Pauses"), refusal, may_pause=rights.may_pause(user_of(request)), **context)
+    return show(request, "pauses", _("Pauses"), refusal, may_pause=permissions.may_pause(user_of(request)), **context)
 
 
 def _targets() -> list[tuple[Scope, list[str]]]:
     agents = dict(Agent.objects.values_list("name", "tools"))
-    tools = {tool.name for name in registry.coded_names().union(*agents.values()) if (tool := registry.find(name))}
+    tools = {
+        tool.name for name in tool_registry.coded_names().union(*agents.values()) if (tool := tool_registry.find(name))
+    }
     return [(Scope.AGENT, sorted(agents)), (Scope.TOOL, sorted(tools)), (Scope.DESTINATION, sorted(destinations()))]
 
 

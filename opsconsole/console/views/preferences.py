@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import override
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.preferences import PreferencesForm
 
 from ..pages import show

@@ -7,24 +7,24 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.operations import recovering
+from opsconsole.operations.control import restore_mode
 from opsconsole.operations.models import Restore
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.tools import Refusal
 
-from .. import rights
+from .. import permissions
 from ..pages import page_of, show
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    if not (user.is_admin if request.method == "POST" else rights.oversees(user)):
+    if not (user.is_admin if request.method == "POST" else permissions.oversees(user)):
         raise PermissionDenied
     if request.method != "POST":
         return _show(request)
     try:
-        recovering.end(user.actor, request.POST.get("reason", ""))
+        restore_mode.end(user.actor, request.POST.get("reason", ""))
     except Refusal as refusal:
         return _show(request, refusal)
     messages.success(request, _("Recovery has ended. Each step in doubt is now settled by its own rule."))
@@ -33,5 +33,5 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     restore = Restore.objects.order_by("restored_at").last()
-    doubted = page_of(request, recovering.in_doubt().order_by("id"))
+    doubted = page_of(request, restore_mode.in_doubt().order_by("id"))
     return show(request, "recovery", _("Recovery"), refusal, restore=restore, page=doubted)

@@ -12,9 +12,9 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from opsconsole.maintenance import holding, previewing, retention
-from opsconsole.maintenance.models import Hold, Target
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.retention import erasure_requests, legal_holds, purge
+from opsconsole.retention.models import Hold, Target
 from opsconsole.tools import Invalid, Refusal
 
 from ..pages import page_of, show
@@ -29,7 +29,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def _show(request: HttpRequest, refusal: Refusal | None = None, **context: Any) -> HttpResponse:
     context = {
-        "form": retention.RetentionForm(instance=retention.current()),
+        "form": purge.RetentionForm(instance=purge.current()),
         "holds": page_of(request, Hold.objects.order_by("-pk")),
         "kinds": Target.choices,
         "may_write": user_of(request).is_admin,
@@ -53,17 +53,17 @@ def _admins_form(act: Callable[..., HttpResponse | None]) -> Callable[..., HttpR
 
 @_admins_form
 def periods(request: HttpRequest) -> HttpResponse | None:
-    form, refusal = retention.RetentionForm(request.POST, instance=retention.current()), None
+    form, refusal = purge.RetentionForm(request.POST, instance=purge.current()), None
     if not form.is_valid():
         return _show(request, Invalid("bad_period", str(next(iter(form.errors.values()))[0])), form=form)
     if "code" in request.POST:
         try:
-            retention.confirm(user_of(request).actor, form, request.POST["code"])
+            purge.confirm(user_of(request).actor, form, request.POST["code"])
             messages.success(request, _("The periods are saved."))
             return None
         except Refusal as error:
             refusal = error
-    return show(request, "purge", _("Retention"), refusal, form=form, preview=retention.preview(form.instance))
+    return show(request, "purge", _("Retention"), refusal, form=form, preview=purge.preview(form.instance))
 
 
 @_admins_form
@@ -72,23 +72,23 @@ def erase(request: HttpRequest) -> HttpResponse | None:
     kind, target = form.get("kind", ""), form.get("target", "")
     if "code" in form:
         try:
-            previewing.confirm(user_of(request).actor, kind, target, form["code"], form.get("reason", ""))
+            erasure_requests.confirm(user_of(request).actor, kind, target, form["code"], form.get("reason", ""))
             messages.success(request, _("Erased. The audit log has a record of it."))
             return None
         except Refusal as error:
             refusal = error
-    preview = previewing.preview(kind, target)
+    preview = erasure_requests.preview(kind, target)
     return show(request, "erasure", _("Erasure"), refusal, kind=kind, target=target, preview=preview)
 
 
 @_admins_form
 def hold(request: HttpRequest) -> None:
     form = request.POST
-    holding.place(user_of(request).actor, form.get("kind", ""), form.get("held", ""), form.get("reason", ""))
+    legal_holds.place(user_of(request).actor, form.get("kind", ""), form.get("held", ""), form.get("reason", ""))
     messages.success(request, _("The hold is in place."))
 
 
 @_admins_form
 def release(request: HttpRequest, id: UUID) -> None:
-    holding.release(user_of(request).actor, id)
+    legal_holds.release(user_of(request).actor, id)
     messages.success(request, _("The hold is released."))

@@ -9,8 +9,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from opsconsole.people import factor_policy, lockout, second_factor, signing_in
-from opsconsole.people.admin_access import user_of
+from opsconsole.people import totp_policy
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.auth import lockout, login, totp
 from opsconsole.store.change import Change
 from outbox.destinations import decrypted
 
@@ -23,23 +24,23 @@ def enrol(request: HttpRequest) -> HttpResponse:
     """For a user who has just signed in, or who cannot until this is done."""
     import segno  # no other page draws a QR code
 
-    user, arrival = signing_in.arrived(request) or (user_of(request), None)
-    if not arrival and not (user.is_authenticated and signing_in.is_recent(request)):
+    user, arrival = login.arrived(request) or (user_of(request), None)
+    if not arrival and not (user.is_authenticated and login.is_recent(request)):
         return redirect(f"{reverse('admin:login')}?again&next={request.path}")
     if user.totp_secret:
         return redirect("sign_in_code" if arrival else "second_factor")
-    secret, form = request.session.setdefault("enrolling", second_factor.new_secret()), CodeForm(posted(request))
+    secret, form = request.session.setdefault("enrolling", totp.new_secret()), CodeForm(posted(request))
     if form.is_valid():
         with Change() as change:
-            if codes := second_factor.enrol(change, user, secret, form.cleaned_data["code"]):
+            if codes := totp.enrol(change, user, secret, form.cleaned_data["code"]):
                 del request.session["enrolling"]
                 if arrival:
-                    signing_in.finish(change, request, user, arrival.by)
+                    login.finish(change, request, user, arrival.by)
                 else:
                     update_session_auth_hash(request, user)
                 return _codes(request, codes, arrival.onward if arrival else reverse("second_factor"))
         form.wrong()
-    picture = segno.make(second_factor.address_for_app(secret, user)).svg_data_uri(scale=4, light="#fff")
+    picture = segno.make(totp.address_for_app(secret, user)).svg_data_uri(scale=4, light="#fff")
     shown = {"picture": picture, "key": " ".join(textwrap.wrap(decrypted(secret), 4)), "required": bool(arrival)}
     return show(request, "sign_in/enrol", _("Set up a second factor"), None, form=form, **shown)
 
@@ -47,16 +48,16 @@ def enrol(request: HttpRequest) -> HttpResponse:
 @door
 def page(request: HttpRequest) -> HttpResponse:
     user, form, refusal = user_of(request), CodeForm(posted(request)), None
-    required = factor_policy.required_of(user)
+    required = totp_policy.required_of(user)
     if user.totp_secret and form.is_valid():
         try:
             with Change() as change:
-                if not second_factor.passes(change, user, form.cleaned_data["code"]):
+                if not totp.passes(change, user, form.cleaned_data["code"]):
                     form.wrong()
                 elif request.POST.get("action") != "remove":
-                    return _codes(request, second_factor.renew_codes(change, user), request.path)
+                    return _codes(request, totp.renew_codes(change, user), request.path)
                 else:
-                    second_factor.remove(change, user, user.actor)
+                    totp.remove(change, user, user.actor)
                     update_session_auth_hash(request, user)
                     messages.success(request, _("Your second factor is removed."))
                     return redirect("enrol" if required else "second_factor")

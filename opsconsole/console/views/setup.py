@@ -10,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.people import accounts, first_admin, signing_in
+from opsconsole.people.auth import account_audit, first_admin, login
 from opsconsole.people.models import Role, User
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
@@ -45,5 +45,5 @@ def _create(request: HttpRequest, form: FirstAdminForm, token: str) -> str:
         execute("SELECT pg_advisory_xact_lock(hashtext('first admin'))")
         if not first_admin.accepts(token):
             return ""
-        accounts.create(change, user, None)
-        return signing_in.admit(change, request, user, "password", "/") if settings.PASSWORD_SIGN_IN else "/"
+        account_audit.create(change, user, None)
+        return login.admit(change, request, user, "password", "/") if settings.PASSWORD_SIGN_IN else "/"

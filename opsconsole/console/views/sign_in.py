@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_http_methods
 
-from opsconsole.people import accounts, identities, lockout, resetting, second_factor, signing_in
+from opsconsole.people.auth import account_audit, lockout, login, oidc_identities, password_reset, totp
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden, Refusal
 
@@ -63,9 +63,9 @@ def password(request: HttpRequest) -> HttpResponse:
     try:
         with Change() as change:  # if it fails, the answer is a 500, after which Django saves no session
             if not form.is_valid():
-                accounts.sign_in_failed(change, "")
-            elif user := signing_in.by_password(change, request, **form.cleaned_data):
-                response = redirect(signing_in.admit(change, request, user, "password", _onward(request)))
+                account_audit.sign_in_failed(change, "")
+            elif user := login.by_password(change, request, **form.cleaned_data):
+                response = redirect(login.admit(change, request, user, "password", _onward(request)))
                 lockout.remember_browser(response, user)
                 return response
     except lockout.LockedOut as refusal:
@@ -76,15 +76,15 @@ def password(request: HttpRequest) -> HttpResponse:
 
 @door
 def code(request: HttpRequest) -> HttpResponse:
-    if not (arrived := signing_in.arrived(request)):
+    if not (arrived := login.arrived(request)):
         return redirect("admin:login")
     (user, arrival), form, refusal = arrived, CodeForm(posted(request)), None
     form.fields["code"].widget.attrs["autofocus"] = True
     if form.is_valid():
         try:
             with Change() as change:
-                if second_factor.passes(change, user, form.cleaned_data["code"]):
-                    signing_in.finish(change, request, user, arrival.by)
+                if totp.passes(change, user, form.cleaned_data["code"]):
+                    login.finish(change, request, user, arrival.by)
                     return redirect(arrival.onward)
             form.wrong()
         except lockout.LockedOut as locked:
@@ -101,7 +101,7 @@ def sso(request: HttpRequest) -> HttpResponse:
         return _front(request, PasswordForm(), refusal)
     request.session["onward"] = _onward(request)
     if not request.user.is_authenticated:
-        request.session.set_expiry(signing_in.TO_FINISH)
+        request.session.set_expiry(login.TO_FINISH)
     return response
 
 
@@ -113,9 +113,9 @@ def sso_return(request: HttpRequest) -> HttpResponse:
     except Refusal as refusal:
         return _front(request, PasswordForm(), refusal)
     with Change() as change:
-        if user := identities.match(change, claims):
-            return redirect(signing_in.admit(change, request, user, "sso", request.session.get("onward", "/")))
-        accounts.sign_in_failed(change, "")
+        if user := oidc_identities.match(change, claims):
+            return redirect(login.admit(change, request, user, "sso", request.session.get("onward", "/")))
+        account_audit.sign_in_failed(change, "")
     unknown = Forbidden("no_account", _("No account here belongs to that identity. Ask an admin."))
     return _front(request, PasswordForm(), unknown)
 
@@ -123,13 +123,17 @@ def sso_return(request: HttpRequest) -> HttpResponse:
 def _oidc() -> Any:
     if not settings.OIDC_ISSUER:
         raise Http404
-    from opsconsole.people import oidc
+    from opsconsole.people.auth import oidc
 
     return oidc
 
 
 def _front(request: HttpRequest, form: PasswordForm, refusal: Refusal | None = None) -> HttpResponse:
-    ways = {"passwords": settings.PASSWORD_SIGN_IN, "sso": bool(settings.OIDC_ISSUER), "reset": resetting.offered()}
+    ways = {
+        "passwords": settings.PASSWORD_SIGN_IN,
+        "sso": bool(settings.OIDC_ISSUER),
+        "reset": password_reset.offered(),
+    }
     return show(request, "sign_in/password", _("Sign in"), refusal, form=form, next=_onward(request), **ways)
 
 

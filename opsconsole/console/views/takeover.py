@@ -10,11 +10,11 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from opsconsole.operations import takeover
-from opsconsole.people.admin_access import user_of
+from opsconsole.operations.control import takeover
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.tools import Invalid, Refusal
 
-from .. import queues, rights
+from .. import permissions, queues
 from ..pages import page_of, show
 
 
@@ -37,7 +37,7 @@ def dead_letter(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
-    if not rights.oversees(user_of(request)):
+    if not permissions.oversees(user_of(request)):
         raise PermissionDenied
     operations = page_of(request, queues.listed(takeover.queue(), "owner").order_by("advanced_at", "id"))
     letters = page_of(request, takeover.dead_letters().order_by("dead_at", "id"), "letters")

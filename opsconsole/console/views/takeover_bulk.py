@@ -10,15 +10,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
-from opsconsole.operations import execution, takeover
+from opsconsole.operations import lifecycle
+from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import retold
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Invalid, Refusal
 
+from ..labels import VERDICTS
 from ..pages import as_id, show, ticked
-from ..wording import VERDICTS
 
 MOST = 200
 
@@ -51,7 +52,7 @@ def _preview(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = No
         refusal,
         items=[(each, takeover.situation(each), takeover.leg_for(each)) for each in offered],
         verdicts=[(verdict.value, VERDICTS[verdict]) for verdict in shared],
-        irreversible=retold(", ".join(sorted({name for each in offered for name in execution.irreversible(each)}))),
+        irreversible=retold(", ".join(sorted({name for each in offered for name in lifecycle.irreversible(each)}))),
         left_out=len(ids) - len(offered),
     )
 

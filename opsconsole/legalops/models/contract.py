@@ -4,9 +4,10 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.legalops.deadlines import Terms
-from opsconsole.legalops.periods import read_period, read_renewal
 from opsconsole.phrases import Phrase, Text
+
+from ..deadlines.compute import Terms
+from ..deadlines.periods import read_period, read_renewal
 
 
 class Contract(models.Model):

@@ -3,8 +3,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.legalops.deadlines import LEAD_DAYS
 from opsconsole.store.cache import remembered
+
+from ..deadlines.compute import LEAD_DAYS
 
 
 class Settings(models.Model):

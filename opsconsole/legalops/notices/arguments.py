@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from django.utils.translation import gettext_noop
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from opsconsole.legalops.task_arguments import ContractNumber, Optional, iso_date, plain_line
+from ..tasks.arguments import ContractNumber, Optional, iso_date, plain_line
 
 
 def plain_lines(text: str) -> str:

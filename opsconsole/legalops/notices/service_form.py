@@ -6,9 +6,10 @@ from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.legalops.models import Contract, Purpose, Service
-from opsconsole.legalops.notices.serving import Occasion, occasions
-from opsconsole.legalops.wording import CONTROLS, tidy
 from opsconsole.people.languages import calendar_day, day
+
+from ..text import CONTROLS, tidy
+from .proof_of_service import Occasion, occasions
 
 LARGEST_PROOF = 3 * 1024 * 1024  # with the other fields, within what the server takes as a form
 EARLIEST = date(2000, 1, 1)

@@ -7,21 +7,22 @@ from datetime import date
 
 from django.utils.translation import gettext_noop
 
-from opsconsole.legalops.deadlines import Deadline, Status, arithmetic, before, deadline, send_by_for
 from opsconsole.legalops.groups import group_name, staff_of
 from opsconsole.legalops.high_risk import HighRiskTool, high_risk_plan
 from opsconsole.legalops.models import Contract, Notice, Purpose
-from opsconsole.legalops.notices import serving
 from opsconsole.legalops.notices.arguments import NoticeArguments, TerminationArguments
 from opsconsole.legalops.scope import last_day_to_act, lock_contract
-from opsconsole.legalops.standing import outcomes_of, served_end
-from opsconsole.legalops.statuses import worded_status
-from opsconsole.legalops.wording import Unreadable, tidy
 from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
 from opsconsole.people.languages import calendar_day, translated, writing_for
 from opsconsole.phrases import Phrase, Text, phrase, remark, sentences
 from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Plan, Run, Step
+
+from ..contract_status import outcomes_of, served_end
+from ..deadlines.compute import Deadline, Status, arithmetic, before, deadline, send_by_for
+from ..status_labels import worded_status
+from ..text import Unreadable, tidy
+from . import proof_of_service
 
 NOTICE = "notice"
 ADDRESS_CHANGED = remark("the address for notices on %(contract)s has changed since it was approved")
@@ -130,11 +131,11 @@ class NoticeTool(HighRiskTool):
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:
         notice = Notice.objects.get(operation=run.operation)
         if applied or notice.mailed_at:  # an operator may learn later that it never arrived
-            serving.note_mailed(notice, mailed=applied)
+            proof_of_service.note_mailed(notice, mailed=applied)
 
     def undo(self, run: Run) -> None:
         corrected = Operation.objects.get(pk=run.operation).fate_of(NOTICE) is not Fate.PENDING
-        serving.withdraw(Notice.objects.get(operation=run.operation), corrected=corrected)
+        proof_of_service.withdraw(Notice.objects.get(operation=run.operation), corrected=corrected)
 
     def _dates_now(self, run: Run, contract: Contract) -> Deadline:
         assert run.plan.last_day

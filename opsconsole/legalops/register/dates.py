@@ -6,8 +6,9 @@ from contextlib import suppress
 from datetime import date
 from enum import StrEnum
 
-from opsconsole.legalops.wording import Unreadable, fold
 from opsconsole.phrases import phrase
+
+from ..text import Unreadable, fold
 
 
 class Order(StrEnum):

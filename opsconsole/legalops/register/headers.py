@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from opsconsole.legalops.periods import UNITS, Unit
-from opsconsole.legalops.wording import fold
+from ..deadlines.periods import UNITS, Unit
+from ..text import fold
 
 # Whole names only, the likeliest first. A name that could mean something else, such as "Renewal date" or "Term",
 # is not here: a wrong guess would give a wrong deadline.

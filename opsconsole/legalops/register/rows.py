@@ -12,13 +12,14 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from opsconsole.legalops.calendars import read_calendar
 from opsconsole.legalops.labels import label, worded
-from opsconsole.legalops.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
 from opsconsole.legalops.register.dates import Order, readings
 from opsconsole.legalops.register.table import Row, Table, bad_register
-from opsconsole.legalops.wording import CONTROLS, Unreadable, fold, quoted, tidy
 from opsconsole.phrases import Text, phrase
+
+from ..deadlines.calendars import read_calendar
+from ..deadlines.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
+from ..text import CONTROLS, Unreadable, fold, quoted, tidy
 
 ENDLESS = "perpetual"  # in place of an end date
 NOTHING = {"", "-", "–", "—", "na", "n/a", "null", "none", "nan", "yok"}

@@ -19,10 +19,11 @@ from typing import Any
 import chardet
 from django.utils.translation import gettext as _
 
-from opsconsole.legalops.periods import FIGURE
 from opsconsole.legalops.register.headers import FIELDS, PERIODS, candidates, key, split_unit
-from opsconsole.legalops.wording import quoted
 from opsconsole.tools import Invalid
+
+from ..deadlines.periods import FIGURE
+from ..text import quoted
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 200_000

@@ -17,8 +17,9 @@ from opsconsole.legalops.register.dates import Order
 from opsconsole.legalops.register.headers import FIELDS, candidates
 from opsconsole.legalops.register.rows import date_orders
 from opsconsole.legalops.register.table import Table, preview_table
-from opsconsole.legalops.uploads import keeping
 from opsconsole.tools import Json, Refusal
+
+from . import lifecycle
 
 SAMPLE = 5  # rows
 WIDEST = 300  # columns that are offered
@@ -36,7 +37,7 @@ ENCODINGS = {
 
 
 def table_of(upload: Upload, choices: Json) -> Table:
-    with keeping.on_disk(upload) as path:
+    with lifecycle.on_disk(upload) as path:
         table = preview_table(path, {}, choices["sheet"], choices["encoding"])
     return replace(table, columns=choices.get("columns", table.columns))
 
@@ -118,7 +119,7 @@ class Preview:
         return columns
 
     def _ask_group(self, upload: Upload, table: Table) -> str:
-        names = {name: name for name in keeping.groups_of(upload.user).values_list("name", flat=True)}
+        names = {name: name for name in lifecycle.groups_of(upload.user).values_list("name", flat=True)}
         only = next(iter(names)) if len(names) == 1 and not upload.user.is_admin else ""
         group = self._posted.get("group", only)
         group = group if group in names else ""

@@ -10,7 +10,8 @@ if __name__ == "__main__":
     os.nice(5)  # deliveries and pages go first
 
     from opsconsole.legalops.models import Upload
-    from opsconsole.legalops.uploads import running
+
+    from . import attempts
 
     if upload := Upload.objects.filter(pk=sys.argv[1], attempt=sys.argv[2], state=Upload.State.RUNNING).first():
-        running.run(upload)
+        attempts.run(upload)

@@ -12,15 +12,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from opsconsole.console import spreadsheet
+from opsconsole.console import csv_export
 from opsconsole.console.pages import page_of, show
 from opsconsole.legalops.models import Upload
 from opsconsole.legalops.register.table import MAX_BYTES, MAX_ROWS
-from opsconsole.legalops.uploads import keeping
 from opsconsole.legalops.uploads.preview import Preview
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import User
 from opsconsole.tools import Invalid, Refusal
+
+from ..uploads import lifecycle
 
 SHOWN = 50  # rows of the report
 OUTCOMES = {
@@ -42,10 +43,10 @@ def page(request: HttpRequest) -> HttpResponse:
                 raise Invalid("no_file", _("Choose a file that is not empty."))
             if file.size > MAX_BYTES:
                 raise Invalid("too_large", too_large)
-            return redirect("upload", keeping.receive(user, file.name or "", file).pk)
+            return redirect("upload", lifecycle.receive(user, file.name or "", file).pk)
         except Refusal as refusal:
             refused = refusal
-    uploads = page_of(request, keeping.visible_to(user).select_related("user").order_by("-created_at"))
+    uploads = page_of(request, lifecycle.visible_to(user).select_related("user").order_by("-created_at"))
     limits = {"largest": str(MAX_BYTES), "too_large": too_large, "megabytes": MAX_BYTES // 1_000_000, "rows": MAX_ROWS}
     return show(request, "importing/uploads", _("Import contracts"), refused, page=uploads, **limits)
 
@@ -59,7 +60,7 @@ def one(request: HttpRequest, id: UUID) -> HttpResponse:
     if upload.state == Upload.State.DRAFT and upload.user == user:
         preview = Preview(upload, request.POST if request.method == "POST" else None)
         if request.POST.get("do") == "import" and preview.choices and preview.confirmed:
-            keeping.start(user, upload, preview.choices)
+            lifecycle.start(user, upload, preview.choices)
         else:
             return show(request, "importing/preview", _("Import contracts"), upload=upload, preview=preview)
     if request.method == "POST":
@@ -70,14 +71,14 @@ def one(request: HttpRequest, id: UUID) -> HttpResponse:
 
 @require_POST
 def discard(request: HttpRequest, id: UUID) -> HttpResponse:
-    keeping.discard(user_of(request).actor, _upload(request, id))
+    lifecycle.discard(user_of(request).actor, _upload(request, id))
     return redirect("uploads")
 
 
 @require_safe
 def report(request: HttpRequest, id: UUID) -> StreamingHttpResponse:
     header = [_("Line"), _("Number"), _("Outcome"), _("Needs review because")]
-    lines = spreadsheet.stream(header, _report(_upload(request, id)))
+    lines = csv_export.stream(header, _report(_upload(request, id)))
     headers = {"Content-Disposition": 'attachment; filename="import-report.csv"'}
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)
 
@@ -90,10 +91,10 @@ def _report(upload: Upload) -> Iterator[list[tuple[Any, ...]]]:
 
 
 def _importer(request: HttpRequest) -> User:
-    if not keeping.may_import(user := user_of(request)):
+    if not lifecycle.may_import(user := user_of(request)):
         raise PermissionDenied
     return user
 
 
 def _upload(request: HttpRequest, id: UUID) -> Upload:
-    return get_object_or_404(keeping.visible_to(_importer(request)), pk=id)
+    return get_object_or_404(lifecycle.visible_to(_importer(request)), pk=id)

@@ -7,14 +7,15 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from opsconsole.console.pages import show
-from opsconsole.legalops import reviewing
-from opsconsole.legalops.deadlines import Status
 from opsconsole.legalops.models import Review
-from opsconsole.legalops.standing import dates_of
-from opsconsole.legalops.statuses import STATUSES
-from opsconsole.people.admin_access import user_of
+from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, translated
 from opsconsole.tools import Refusal
+
+from ..contract_status import dates_of
+from ..deadlines.compute import Status
+from ..register import contract_review
+from ..status_labels import STATUSES
 
 
 @require_safe
@@ -27,22 +28,22 @@ def first(request: HttpRequest) -> HttpResponse:
 def one(request: HttpRequest, id: int) -> HttpResponse:
     user, refused = user_of(request), None
     posted = request.POST if request.method == "POST" else None
-    review = get_object_or_404(reviewing.within_reach(user), pk=id)
+    review = get_object_or_404(contract_review.within_reach(user), pk=id)
     if not review.waiting:
         messages.warning(request, _("%s has already been settled, and stays as it is.") % review)
         return _next(request, id)
     if posted and posted.get("do") == "save":
         try:
-            if reviewing.correct(user, id, posted):
+            if contract_review.correct(user, id, posted):
                 messages.success(request, _("%s is corrected.") % review)
                 return _next(request, id)
         except Refusal as refusal:
             refused, posted = refusal, None if refusal.code == "changed" else posted
-    return _show(request, review, reviewing.CorrectionForm(review, posted), refused)
+    return _show(request, review, contract_review.CorrectionForm(review, posted), refused)
 
 
 def _show(
-    request: HttpRequest, review: Review, form: reviewing.CorrectionForm, refusal: Refusal | None
+    request: HttpRequest, review: Review, form: contract_review.CorrectionForm, refusal: Refusal | None
 ) -> HttpResponse:
     stored = dates_of(review.contract, calendar_day())
     return show(
@@ -54,13 +55,13 @@ def _show(
         form=form,
         reason=translated(stored.why) if stored.status is Status.NEEDS_REVIEW else "",
         status="" if form.problems else STATUSES[form.dates.status].label,
-        left=reviewing.waiting_for(user_of(request)).count(),
+        left=contract_review.waiting_for(user_of(request)).count(),
     )
 
 
 def _next(request: HttpRequest, after: int) -> HttpResponse:
     """After the last come those that were skipped."""
-    waiting = reviewing.waiting_for(user_of(request))
+    waiting = contract_review.waiting_for(user_of(request))
     if review := waiting.filter(pk__gt=after).first() or waiting.first():
         return redirect("review", review.pk)
     return show(request, "importing/reviews", _("Review contracts"))

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from audit.entries import COMMAND_LINE
-from opsconsole.connectors import foreground, ledger, syncing
+from opsconsole.connectors import foreground, ledger, syncs
 from opsconsole.connectors.models import Connector
 
 
@@ -20,7 +20,7 @@ class Command(BaseCommand):
     def handle(self, *, connector: str, afresh: bool, **options: Any) -> None:
         if not Connector.objects.filter(pk=connector).exists():
             raise CommandError(f"There is no connector {connector!r}.")
-        sync, why = syncing.start(connector, COMMAND_LINE, afresh=afresh), "run it again to fetch what is missing"
+        sync, why = syncs.start(connector, COMMAND_LINE, afresh=afresh), "run it again to fetch what is missing"
         logging.disable(logging.WARNING)  # each call gets a plain line here instead
         try:
             for report in foreground.work(sync):

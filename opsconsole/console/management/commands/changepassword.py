@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from audit.entries import COMMAND_LINE
-from opsconsole.people import accounts
+from opsconsole.people.auth import account_audit
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 
@@ -33,5 +33,5 @@ class Command(BaseCommand):
         with Change() as change:
             user.save(update_fields=["password"])
             user.refresh_from_db()
-            accounts.password_changed(change, user, COMMAND_LINE)
+            account_audit.password_changed(change, user, COMMAND_LINE)
         self.stdout.write(f"Changed the password of {username}.")

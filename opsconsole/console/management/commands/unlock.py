@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from audit.entries import COMMAND_LINE
-from opsconsole.people import identities, lockout, second_factor
+from opsconsole.people.auth import lockout, oidc_identities, totp
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 
@@ -22,7 +22,7 @@ class Command(BaseCommand):
         with Change() as change:
             lockout.unlock(change, user, COMMAND_LINE)
             if options["second_factor"]:
-                second_factor.remove(change, user, COMMAND_LINE)
+                totp.remove(change, user, COMMAND_LINE)
             if options["sso"]:
-                identities.unlink(change, user, COMMAND_LINE)
+                oidc_identities.unlink(change, user, COMMAND_LINE)
         self.stdout.write(f"Unlocked {username}.")

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
+from opsconsole.legalops.contract_status import outcomes_of, standing
 from opsconsole.legalops.models import Contract, current_settings
-from opsconsole.legalops.standing import outcomes_of, standing
-from opsconsole.legalops.wording import CONTROLS
+from opsconsole.legalops.text import CONTROLS
 from opsconsole.store import cache, clock
 
 SHOWN = ("status", "term_end", "notice_deadline", "send_by", "task_due", "reason")

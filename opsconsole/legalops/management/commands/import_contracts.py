@@ -9,10 +9,10 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from audit.entries import COMMAND_LINE
 from opsconsole.legalops.register.dates import Order
 from opsconsole.legalops.register.headers import FIELDS, key
-from opsconsole.legalops.register.importing import Report, import_contracts
+from opsconsole.legalops.register.importer import Report, import_contracts
 from opsconsole.legalops.register.rows import LENGTHS, Progress, Readings, read_contracts
 from opsconsole.legalops.register.table import Table, read_table
-from opsconsole.legalops.wording import tidy
+from opsconsole.legalops.text import tidy
 from opsconsole.tools import Refusal
 
 PROGRESS_EVERY = 10_000

@@ -1,0 +1,190 @@
+"""An agent's tools as MCP describes them, and what a call of each does. All of this runs off the event loop."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+import pydantic
+
+from opsconsole.operations import agents, proposals, tool_registry, visibility
+from opsconsole.operations.agent_view import for_agent
+from opsconsole.operations.agents import Caller
+from opsconsole.operations.intake import rate_limit
+from opsconsole.operations.intake.propose import admitted, propose, propose_new
+from opsconsole.operations.models import Operation
+from opsconsole.operations.proposals import Proposal
+from opsconsole.store import cache, rows
+from opsconsole.tools import Invalid, Json, Refusal, Tool
+from outbox import tracing
+
+from .. import readers
+from ..readers import Reader
+
+BRIEFLY = 2.0  # well under 5 seconds, after which some frameworks give up on a call
+LONGEST_WAIT = 50  # and most others at 60
+KEY, RATIONALE = "idempotency_key", "rationale"
+META = {"opsconsole/on_behalf_of": "on_behalf_of", "opsconsole/context": "context"}
+
+ADDED: dict[str, Json] = {
+    KEY: {
+        "type": "string",
+        "maxLength": proposals.LONGEST_KEY,
+        "description": "Names this intention. If you give one, give the same one with every retry.",
+    },
+    RATIONALE: {
+        "type": "string",
+        "maxLength": proposals.LONGEST_RATIONALE,
+        "description": "Why you propose this, for the person who decides.",
+    },
+}
+READS = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
+
+
+class BadToken(Refusal):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__("bad_token", "Send a valid token as 'Authorization: Bearer TOKEN'.")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    token: str
+    name: str
+    body: bytes  # as it was sent: the SDK's parser lets NaN and repeated keys through
+    traceparent: str = ""  # the header; one in `_meta` comes first
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """An operation, and how long its outcome is worth waiting for."""
+
+    operation: Json
+    replayed: bool = False
+    seconds: float = BRIEFLY
+
+
+class OperationArguments(pydantic.BaseModel, extra="forbid"):
+    id: UUID = pydantic.Field(description="The operation's id.")
+    wait: float = pydantic.Field(BRIEFLY, ge=0, le=LONGEST_WAIT, description="Seconds to wait for its outcome.")
+
+
+GET_OPERATION = Reader(
+    "get_operation",
+    "Read an operation that you proposed, as it is now. Use this to learn the outcome instead of proposing again.",
+    OperationArguments,
+    lambda caller, arguments: for_agent(visibility.read(caller, arguments.id)),
+)
+
+
+def are_known(tokens: list[str]) -> list[bool | None]:
+    return [agents.holder_of(token) is not None for token in tokens]
+
+
+def listed(token: str) -> list[Json]:
+    caller = _authenticated(token)
+    proposed = [_described(tool) for name in sorted(caller.tools) if (tool := tool_registry.find(name))]
+    return proposed + [
+        {
+            "name": reader.name,
+            "description": reader.description,
+            "inputSchema": reader.Arguments.model_json_schema(),
+            "annotations": READS,
+        }
+        for name in (GET_OPERATION.name, *readers.registered)
+        if (reader := _reader(caller, name))
+    ]
+
+
+def call_new(calls: list[Call]) -> list[Found | None]:
+    """Accept the new proposals that can share a commit. `call` takes the rest."""
+    asked = {}
+    for index, each in enumerate(calls):
+        if (caller := agents.holder_of(each.token)) and not _reader(caller, each.name):
+            with suppress(Refusal):
+                asked[index] = caller, _proposal(each)
+    answers = dict(zip(asked, propose_new(list(asked.values())), strict=True))
+    return [
+        Found(for_agent(answer.operation)) if (answer := answers.get(index)) else None for index in range(len(calls))
+    ]
+
+
+def call(asked: Call) -> Found | Json:
+    caller = _authenticated(asked.token)
+    if reader := _reader(caller, asked.name):
+        rate_limit.admit_read(caller)
+        arguments = reader.validate(_read(asked)[0])
+        found = reader.read(caller, arguments)
+        return Found(found, seconds=arguments.wait) if reader is GET_OPERATION else found
+    with admitted(caller, tool=asked.name[:200]):
+        proposal = _proposal(asked)
+    answer = propose(caller, proposal)
+    return Found(for_agent(answer.operation), answer.replayed)
+
+
+def as_they_are_now(waited: list[tuple[str, UUID]]) -> list[Json | None]:
+    """For operations that each token's agent has already been shown. One revoked since then learns nothing new."""
+    operations = rows.by_id(Operation, list({id for _, id in waited}))
+    return [for_agent(operations[id]) if agents.holder_of(token) else None for token, id in waited]
+
+
+def _authenticated(token: str) -> Caller:
+    if caller := agents.authenticate(token):
+        return caller
+    raise BadToken
+
+
+def _reader(caller: Caller, name: str) -> Reader | None:
+    """A tool that an admin gave the agent comes before a reader of the same name."""
+    if name in caller.tools:
+        return None
+    return GET_OPERATION if name == GET_OPERATION.name else readers.registered.get(name)
+
+
+def _described(tool: Tool) -> Json:
+    schema = _without_headers(tool.schema())
+    own = schema.get("properties", {})
+    schema = schema | {"type": "object", "properties": own | {name: ADDED[name] for name in ADDED if name not in own}}
+    if tool.repeatable:
+        schema["required"] = list(dict.fromkeys([*schema.get("required", ()), KEY]))
+    hints = READS | {"readOnlyHint": False, "destructiveHint": not tool.additive, "openWorldHint": True}
+    return {"name": tool.name, "description": tool.description, "inputSchema": schema, "annotations": hints}
+
+
+def _without_headers(schema: Any) -> Any:
+    """Another server's tool may want arguments repeated in headers. Here none is checked, and proxies see them."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {keyword: value for keyword, value in schema.items() if keyword != "x-mcp-header"}
+    if "properties" in kept:
+        kept["properties"] = {name: _without_headers(each) for name, each in kept["properties"].items()}
+    return kept
+
+
+def _read(asked: Call) -> tuple[Json, Json, str]:
+    """The call's arguments, the fields that its `_meta` adds to a proposal, and its trace."""
+    params = proposals.decode_json(asked.body)["params"]
+    arguments, meta = params.get("arguments") or {}, params.get("_meta") or {}
+    fields = {field: meta[name] for name, field in META.items() if name in meta}
+    proposals.check_json({"tool": asked.name, "arguments": arguments, **fields})
+    return arguments, fields, tracing.valid(meta.get("traceparent")) or asked.traceparent
+
+
+def _proposal(asked: Call) -> Proposal:
+    arguments, fields, traceparent = _read(asked)
+    own = _own_arguments(asked.name[:200])
+    key = arguments.get(KEY) if KEY in own else arguments.pop(KEY, None)
+    rationale = None if RATIONALE in own else arguments.pop(RATIONALE, None)
+    if not (key is None or (isinstance(key, str) and len(key) <= proposals.LONGEST_KEY)):
+        raise Invalid("bad_key", f'"{KEY}" must be a string of at most {proposals.LONGEST_KEY} characters.')
+    body = {"tool": asked.name, "arguments": arguments, "rationale": rationale, **fields}
+    key = (key or "").strip() or None  # models fill optional arguments with blanks
+    return proposals.read_proposal(key, body, traceparent)
+
+
+@cache.remembered
+def _own_arguments(name: str) -> frozenset[str]:
+    """Those of the added arguments that the tool has itself, and must therefore still get."""
+    tool = tool_registry.find(name)
+    return frozenset(ADDED.keys() & tool.schema().get("properties", {}).keys() if tool else ())

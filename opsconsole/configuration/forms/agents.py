@@ -1,0 +1,75 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.gateway.models import Declaration
+from opsconsole.operations import tool_registry
+from opsconsole.operations.models import Agent
+from opsconsole.people.models import User
+from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
+from opsconsole.tools import Json
+
+
+class ToolsField(forms.MultipleChoiceField):
+    def validate(self, value: Any) -> None:
+        for name in value:
+            if tool_registry.coded(name) and not self.valid_value(name):
+                problem = _("“%s” is not offered yet. First set up what it needs, such as a provider.")
+                raise forms.ValidationError(problem % name)
+        super().validate(value)
+
+
+class AgentForm(ConfigurationForm):
+    section, noun = "agents", "agent"
+
+    sponsor = one_of(
+        User.objects.all(), "username", label=_("Sponsor"), help_text=_("The agent may do only what this user may.")
+    )
+    acts_for = any_of(
+        User.objects.all(), "username", label=_("May also act for"), help_text=_("It names them in on_behalf_of.")
+    )
+    tools = ToolsField(label=_("Tools"), required=False, error_messages=UNKNOWN_NAME)
+    groups = any_of(
+        Group.objects.all(),
+        "name",
+        label=_("Groups"),
+        help_text=_("Whose data it may touch, if its user is a member too."),
+    )
+
+    class Meta:
+        model = Agent
+        fields = ["name", "is_active", "sponsor", "acts_for", "tools", "groups", "rate_per_minute"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["tools"].choices = tool_choices(self.instance.tools)  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
+
+    def read(self, name: str) -> Any:
+        agent = self.instance
+        if name == "sponsor":
+            return agent.sponsor.username if agent.sponsor_id else ""
+        if name in ("acts_for", "groups"):
+            return names(agent, name, "username" if name == "acts_for" else "name")
+        return own_spellings(agent.tools) if name == "tools" else super().read(name)
+
+
+def tool_choices(chosen: Iterable[str]) -> list[tuple[str, str]]:
+    """With those already chosen: a tool that is gone for now must not block other edits."""
+    known = {
+        *filter(tool_registry.find, tool_registry.coded_names()),
+        *Declaration.objects.values_list("name", flat=True),
+        *chosen,
+    }
+    return [(name, name) for name in own_spellings(known)]
+
+
+def own_spellings(tools: Iterable[str]) -> list[str]:
+    coded = tool_registry.coded_names()
+    return sorted({tool_registry.respelled(name, {})[0] if name in coded else name for name in tools})

@@ -1,0 +1,81 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+from unfold.decorators import display
+
+from opsconsole.configuration.forms.agents import AgentForm
+from opsconsole.operations import agents
+from opsconsole.operations.models import Agent, Token
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.store import cache
+
+from .. import agent_snippets
+
+
+@admin.register(Agent)
+class AgentAdmin(ConfigurationAdmin):
+    purpose = _("An agent is a program that proposes operations on a user's behalf.")
+    form = AgentForm
+    list_display = ["name", "sponsor", "its_tools", "its_groups", "is_active"]
+    list_select_related = ["sponsor"]
+    search_fields = ["name"]
+    ordering = ["name"]
+    fieldsets = [
+        (None, {"fields": ["name", "is_active", "sponsor", "rate_per_minute"]}),
+        (_("Authority"), {"fields": ["tools", "groups", "acts_for"]}),
+    ]
+    change_form_outer_after_template = "configuration/tokens.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def get_urls(self) -> list[URLPattern]:
+        issue, revoke = (self.admin_site.admin_view(require_POST(view)) for view in (self.issue, self.revoke))
+        return [
+            path("<int:agent_id>/tokens/", issue, name="issue_token"),
+            path("<int:agent_id>/tokens/<int:token_id>/revoke/", revoke, name="revoke_token"),
+            *super().get_urls(),
+        ]
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if agent := context["original"]:
+            cache.refresh()
+            context["snippets"] = agent_snippets.snippets(agent)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def issue(self, request: HttpRequest, agent_id: int) -> HttpResponse:
+        """The token is in this answer alone: a redirect would have to keep it in a cookie or a session."""
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        agent = get_object_or_404(Agent, pk=agent_id)
+        token = agents.issue_token(agent, user_of(request).actor)
+        context = {"title": _("New token"), "opts": self.opts, "original": agent, "token": token}
+        context["snippets"] = agent_snippets.snippets(agent, token)
+        return TemplateResponse(
+            request, "configuration/new_token.html", self.admin_site.each_context(request) | context
+        )
+
+    def revoke(self, request: HttpRequest, agent_id: int, token_id: int) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        token = get_object_or_404(Token, pk=token_id, agent=agent_id)
+        agents.revoke_token(token, user_of(request).actor)
+        messages.success(request, _("The token %s no longer works.") % token)
+        return redirect("admin:operations_agent_change", agent_id)
+
+    @display(description=_("tools"))
+    def its_tools(self, agent: Agent) -> str:
+        return ", ".join(agent.tools) or "-"
+
+    @display(description=_("groups"))
+    def its_groups(self, agent: Agent) -> str:
+        return ", ".join(sorted(group.name for group in agent.groups.all())) or "-"

@@ -1,0 +1,50 @@
+"""What an agent's developer pastes to connect it."""
+
+import json
+import shlex
+from typing import Any
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from opsconsole.operations import tool_registry
+from opsconsole.operations.models import Agent
+from opsconsole.tools import Json
+
+
+def snippets(agent: Agent, token: str = "YOUR_TOKEN") -> list[tuple[str, str, str]]:
+    """An id, a heading and the text of each."""
+    url, (tool, arguments) = settings.PUBLIC_URL, _example(agent)
+    server = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
+    curl = [
+        f"curl {shlex.quote(f'{url}/api/v1/operations')}",
+        f"-H 'Authorization: Bearer {token}'",
+        "-H 'Idempotency-Key: first-try'",
+        "-H 'Content-Type: application/json'",
+        f"-d {shlex.quote(json.dumps({'tool': tool, 'arguments': arguments}))}",
+    ]
+    python = [
+        "from opsconsole_client import Console\n",
+        f"console = Console({url!r}, {token!r})",
+        f"print(console.propose({tool!r}, {arguments!r}))",
+    ]
+    return [
+        ("mcp", _("MCP client configuration"), json.dumps({"mcpServers": {"opsconsole": server}}, indent=2)),
+        ("python", "Python", "\n".join(python)),
+        ("curl", "curl", " \\\n  ".join(curl)),
+    ]
+
+
+def _example(agent: Agent) -> tuple[str, Json]:
+    tool = next(filter(None, map(tool_registry.find, agent.tools)), None)
+    if tool is None:
+        return "TOOL", {}
+    schema = tool.schema()
+    return tool.name, {
+        name: _blank(name, schema.get("properties", {}).get(name)) for name in schema.get("required", ())
+    }
+
+
+def _blank(name: str, schema: Any) -> Any:
+    kind = str(schema.get("type")) if isinstance(schema, dict) else ""
+    return {"integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}.get(kind, name.upper())

@@ -1,0 +1,53 @@
+"""The decision chains of one operation or of a period, to read on paper."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from audit.models import Entry
+from opsconsole.operations.models import Operation
+
+from . import search, timeline
+
+PART = 1000  # entries; a longer report continues in another part
+DECISIONS = ("approval.approved", "approval.rejected")
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    id: UUID
+    operation: Operation | None  # None once it has been purged
+    events: list[timeline.Event]
+
+    @property
+    def decisions(self) -> list[timeline.Event]:
+        return [event for event in self.events if event.entry.action in DECISIONS]
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.operation and self.operation.entries <= len(self.events))
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    chains: list[Chain]
+    others: list[timeline.Event]  # what belongs to no operation
+    entries: list[Entry]
+    continues_after: UUID | None
+
+
+def part_of(entries: QuerySet[Entry], after: UUID | None) -> Report:
+    found = list(entries.filter(Q(pk__gt=after) if after else Q()).order_by("id")[: PART + 1])
+    shown, events = found[:PART], defaultdict(list)
+    for event in timeline.events_of(shown):
+        events[event.entry.operation].append(event)
+    others = events.pop(None, [])
+    operations = search.operations_of(shown).select_related("agent", "requester").in_bulk()
+    chains = [
+        Chain(id, operations.get(id), sorted(its, key=lambda event: event.entry.position or 0))
+        for id, its in events.items()
+        if id
+    ]
+    return Report(chains, others, shown, shown[-1].id if found[PART:] else None)

@@ -1,0 +1,128 @@
+"""Searching the audit log. It has no index for most filters, because each one would slow every proposal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from audit import periods
+from audit.models import Entry
+from opsconsole.operations.models import Agent, Operation
+from opsconsole.people.models import User
+from opsconsole.text.search import matching
+
+from ..pages import PAGE_SIZE, STRETCH, as_id, stretch_of
+
+LONG_STRETCH = 100_000  # entries that one page looks through when it compares only their columns
+BATCH = 1000
+
+
+def _text(label: Any, **attributes: Any) -> forms.CharField:
+    return forms.CharField(label=label, required=False, max_length=200, widget=forms.TextInput(attributes))
+
+
+def _moment(label: Any) -> forms.DateTimeField:
+    return forms.DateTimeField(label=label, required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
+
+
+class Filters(forms.Form):
+    q = forms.CharField(label=_("Search"), required=False, max_length=200, widget=forms.SearchInput)
+    operation = forms.UUIDField(label=_("Operation"), required=False)
+    contract = _text(_("Contract"))
+    actor = _text(_("Actor"))
+    agent = _text(_("Agent"))
+    action = _text(_("Action"), list="actions")
+    outcome = _text(_("Outcome"), list="outcomes")
+    since = _moment(_("From"))
+    until = _moment(_("Before"))
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until <= since:
+            self.add_error("until", _("The period has to end after it begins."))
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value} if self.is_valid() else {}
+
+    @property
+    def is_a_scope(self) -> bool:
+        """A report and a bundle leave nothing out of what they cover: one operation, a period or the whole log."""
+        return self.is_valid() and (set(self.chosen) == {"operation"} or set(self.chosen) <= {"since", "until"})
+
+    def period(self) -> QuerySet[Entry]:
+        return Entry.objects.filter(periods.written(self.chosen.get("since"), self.chosen.get("until")))
+
+    def entries(self) -> QuerySet[Entry]:
+        if not self.is_valid():
+            return Entry.objects.none()
+        return self.period().filter(*(CONDITIONS[name](self.chosen[name]) for name in CONDITIONS.keys() & self.chosen))
+
+
+def _words(words: str) -> Q:
+    return Q(operation=id) | Q(id=id) if (id := as_id(words)) else matching(words, "details", "action")
+
+
+def _actor(name: str) -> Q:
+    """A person's, an agent's or a service's name, or an actor as entries hold it, such as user:7."""
+    users = (f"user:{id}" for id in User.objects.filter(username=name).values_list("pk", flat=True))
+    agents = (f"agent:{id}" for id in _agents(name))
+    return Q(actor__in=[name, f"service:{name.replace(' ', '-')}", *users, *agents])
+
+
+def _agents(name: str) -> list[int]:
+    return list(Agent.objects.filter(name=name).values_list("pk", flat=True))
+
+
+CONDITIONS: dict[str, Any] = {
+    "q": _words,
+    "operation": lambda id: Q(operation=id),
+    "contract": lambda number: Q(operation__in=Operation.objects.filter(subject=number).values("id")),
+    "actor": _actor,
+    "agent": lambda name: Q(agent__in=_agents(name)),
+    "action": lambda action: Q(action=action) | Q(action__startswith=f"{action}."),
+    "outcome": lambda outcome: Q(outcome=outcome),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    entries: list[Entry]
+    older: UUID | None  # where the next page begins
+    looked_back_to: Entry | None  # if the page ends because its stretch did
+
+
+def newest(filters: Filters, before: UUID | None) -> Found:
+    entries, edge = filters.entries().filter(Q(pk__lt=before) if before else Q()), None
+    if size := _stretch_for(filters.chosen):
+        stretch, edge = stretch_of(filters.period(), before, size)
+        entries = entries.filter(stretch)
+    rows = list(entries.order_by("-id")[: PAGE_SIZE + 1])
+    if rows[PAGE_SIZE:]:
+        return Found(rows[:PAGE_SIZE], rows[PAGE_SIZE - 1].id, None)
+    return Found(rows, edge, Entry.objects.only("at").filter(pk=edge).first() if edge else None)
+
+
+def _stretch_for(chosen: dict[str, Any]) -> int | None:
+    """None if an index finds the entries."""
+    if chosen.keys() & {"operation", "contract"} or chosen.keys() <= {"since", "until"}:
+        return None
+    if "q" not in chosen:
+        return LONG_STRETCH
+    return None if as_id(chosen["q"]) else STRETCH
+
+
+def batches(entries: QuerySet[Entry]) -> Iterator[list[Entry]]:
+    """All of them, oldest first, holding neither a transaction nor more than a batch."""
+    after = Q()
+    while batch := list(entries.filter(after).order_by("id")[:BATCH]):
+        yield batch
+        after = Q(pk__gt=batch[-1].id)
+
+
+def operations_of(entries: list[Entry]) -> QuerySet[Operation]:
+    return Operation.objects.filter(pk__in={entry.operation for entry in entries if entry.operation})

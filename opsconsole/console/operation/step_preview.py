@@ -1,0 +1,77 @@
+"""An operation's steps as its approver reads them, filled in by the code that will send them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from django.utils.translation import gettext as _
+from msgspec.structs import replace
+
+from opsconsole.operations.models import Operation
+from opsconsole.operations.placeholders import PLACEHOLDER, Unfillable, fill_body, fill_path
+from opsconsole.operations.privacy import secret_arguments
+from opsconsole.operations.progress import Fate, undo_leg
+from opsconsole.operations.steps import calls
+from opsconsole.phrases import Text
+from opsconsole.tools import Json, Mail, Step
+from opsconsole.tools.sensitivity import MASK
+
+from ..labels import RECOVERIES
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    step: Step
+    key: str  # by which the receiver knows the step, also in its undo
+    fate: str  # a `Fate`, or "accepted"
+    recovery: str
+    undo: "Preview | None"
+    mail: Mail | None = None
+    address: str = ""
+    body: Any = None
+    problem: Text = ""  # why it cannot be sent as it stands
+
+
+def previews(operation: Operation) -> list[Preview]:
+    return [_preview(operation, step, step.name, calls.key_of(operation, step.name)) for step in operation.plan.steps]
+
+
+def named(value: Any, operation: Operation) -> Any:
+    """With a word in place of each secret's stand-in."""
+    return secret_arguments.opened(value, dict.fromkeys(operation.plan.sealed, _("‹secret›")))
+
+
+def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
+    undo = _preview(operation, step.undo, undo_leg(step.name), key) if step.undo else None
+    fate = operation.fate_of(leg)
+    accepted = fate is Fate.APPLIED and operation.progress.legs[leg].accepted
+    known = step, key, "accepted" if accepted else fate, str(RECOVERIES[step.recovery]), undo
+    if isinstance(step.request, Mail):
+        subject, text = named([step.request.subject, step.request.text], operation)
+        return Preview(*known, mail=replace(step.request, subject=subject, text=text))
+    values = calls.values_for(operation, key)
+    try:
+        path = fill_path(_foreseen(step.request.path, values), values).replace(quote(MASK), MASK)
+        body = fill_body(_foreseen(step.request.body, values), values)
+        return Preview(*known, address=step.url + named(path, operation), body=named(body, operation))
+    except Unfillable as error:
+        return Preview(*known, address=step.url, problem=error.args[0])
+
+
+def _foreseen(template: Any, values: Json) -> Any:
+    """With a description in place of each answer that an earlier step has yet to give."""
+
+    def describe(match: re.Match[str]) -> str:
+        source, *path = match[1].split(".")
+        if source != "result" or not path or path[0] in values["result"]:
+            return match[0]
+        if len(path) == 1:
+            return _("‹the answer to %(step)s›") % {"step": path[0]}
+        return _("‹%(value)s from the answer to %(step)s›") % {"value": " ".join(path[1:]), "step": path[0]}
+
+    if isinstance(template, dict):
+        return {name: _foreseen(each, values) for name, each in template.items()}
+    if isinstance(template, list | tuple):
+        return [_foreseen(each, values) for each in template]
+    return PLACEHOLDER.sub(describe, template) if isinstance(template, str) else template

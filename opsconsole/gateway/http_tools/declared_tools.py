@@ -1,0 +1,124 @@
+"""Tools that are declared, not written."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+
+from audit import sensitive_patterns
+from opsconsole.operations.placeholders import Unfillable, fill_body
+from opsconsole.phrases import phrase, remark
+from opsconsole.tools import Call, Conflict, InvalidArguments, Json, Mcp, Plan, Risk, Run, Step, Tool
+from opsconsole.tools.argument_errors import Complaint
+from opsconsole.tools.sensitivity import Marks
+
+from ..models import Declaration
+from ..schemas.argument_names import ArgumentNames
+from ..schemas.validation import Schema, as_label, in_words
+from .steps import read_steps
+
+HELD = remark("its server has changed the tool, which is held")
+CHANGED = remark("the tool has changed since it was approved")
+LONGEST_TITLE = 200
+
+
+def offered() -> dict[str, Tool]:
+    active = (
+        Declaration.objects.filter(is_active=True).select_related("approver_group", "server").defer("server__listing")
+    )
+    return {row.name: (McpTool if row.server_id else DeclaredTool)(row) for row in active}
+
+
+class DeclaredTool(Tool):
+    """Lives until configuration changes, so what it compiles is compiled once."""
+
+    transactional = False
+
+    def __init__(self, row: Declaration) -> None:
+        self._row = row
+        self.name, self.description = row.name, row.description
+        self.version, self.repeatable = str(row.version), row.repeatable
+        self.lookalike_key = tuple(row.lookalike_key)
+
+    def schema(self) -> Json:
+        return json.loads(self._row.schema)
+
+    @cached_property
+    def marks(self) -> Marks:
+        return self._schema.marks
+
+    def validate(self, arguments: Json) -> Json:
+        if not self._row.takes_unnamed and (unnamed := self._names.complaints(arguments)):
+            raise InvalidArguments(*unnamed, *self._schema.complaints(self._schema.completed(arguments, self.schema())))
+        arguments = self._schema.validate(arguments)
+        try:
+            fill_body(self._row.title, {"arguments": arguments})
+        except Unfillable as error:
+            raise InvalidArguments(Complaint("", error.args[0])) from None
+        return arguments
+
+    def plan(self, call: Call) -> Plan:
+        row, arguments = self._row, call.arguments
+        public = self.marks.masked(arguments)  # before it is shortened, which could leave half a value
+        about = row.subject or next(iter(row.business_key), None)
+        subject = _short(str(in_words(public[about]))) if about in arguments else ""
+        if row.title:
+            title = str(in_words(fill_body(row.title, {"arguments": public})))
+        else:
+            title = f"{as_label(row.name)}: {subject}" if subject else as_label(row.name)
+        return Plan(
+            _short(title),
+            arguments,
+            Risk(row.risk),
+            group=row.approver_group.name if row.approver_group else "",
+            approvals=row.approvals,
+            subject=subject,
+            business_key=tuple(arguments[name] for name in row.business_key),
+            facts=self._schema.facts(arguments),
+            steps=self._steps,
+        )
+
+    def key_arguments(self, plan: Plan) -> tuple[str, ...]:
+        return tuple(self._row.business_key)
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return Schema(self.schema())
+
+    @cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        return read_steps(json.loads(self._row.steps))
+
+    @cached_property
+    def _names(self) -> ArgumentNames:
+        return ArgumentNames(self.schema())
+
+
+class McpTool(DeclaredTool):
+    """A tool of another MCP server, as an admin accepted it."""
+
+    def validate(self, arguments: Json) -> Json:
+        if self._row.held:
+            detail = phrase(
+                "The server behind %(tool)s has changed it. It is held until an admin accepts the change.",
+                tool=self.name,
+            )
+            raise Conflict("tool_held", detail)
+        return self._schema.validate(arguments)
+
+    def objections(self, run: Run) -> Iterator[str]:
+        if self._row.held:
+            yield HELD
+        if run.plan.steps[0].request != self._steps[0].request:
+            yield CHANGED
+
+    @cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        row, server = self._row, self._row.server
+        assert server
+        call = Mcp(server.path, tool=row.remote_name, fingerprint=json.loads(row.accepted)["fingerprint"])
+        return (Step("call", server.pk, call, refused_when="body.isError" if row.errors_have_no_effect else ""),)
+
+
+def _short(text: str) -> str:
+    line = sensitive_patterns.masked(" ".join(text.split()))
+    return line if len(line) <= LONGEST_TITLE else f"{line[: LONGEST_TITLE - 1]}…"

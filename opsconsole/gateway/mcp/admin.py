@@ -1,0 +1,104 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from unfold.decorators import display
+
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.sections import take_turn
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Refusal
+
+from ..models import McpServer
+from . import catalogue, discovery, server_tools
+from .form import ServerForm
+
+
+@admin.register(McpServer)
+class ServerAdmin(ConfigurationAdmin):
+    purpose = _("Add an MCP server to offer its tools to agents, with approval.")
+    form = ServerForm
+    list_display = ["destination", "its_tools", "approver_group", "checked_at", "problem"]
+    ordering = ["destination"]
+    readonly_fields = ["its_tools"]
+    fieldsets = [(None, {"fields": ["destination", "path", "approver_group", "its_tools"]})]
+
+    def get_urls(self) -> list[URLPattern]:
+        tools = path("<str:server_id>/tools/", self.admin_site.admin_view(self.tools), name="mcp_tools")
+        return [tools, *super().get_urls()]
+
+    def response_add(self, request: HttpRequest, obj: McpServer, post_url_continue: Any = None) -> HttpResponse:
+        return redirect(f"{_page(obj)}?checking")
+
+    @display(description=_("tools"))
+    def its_tools(self, server: McpServer) -> Any:
+        if server._state.adding:
+            return _("You pick them next.")
+        offered = server.declarations.filter(is_active=True)
+        counts = {"offered": offered.count(), "held": offered.exclude(held="").count()}
+        words = _("%(offered)d offered, %(held)d held") % counts
+        return format_html('<a class="text-link" href="{}">{}</a>', _page(server), words)
+
+    def tools(self, request: HttpRequest, server_id: str) -> HttpResponse:
+        posted, refusal = request.method == "POST", None
+        if not (self.has_change_permission if posted else self.has_view_permission)(request):
+            raise PermissionDenied
+        if posted:
+            try:
+                return _act(request, server_id)
+            except Refusal as refused:
+                refusal = refused
+        server = get_object_or_404(McpServer, pk=server_id)
+        items, check = catalogue.items(server), discovery.under_way(server_id).first()
+        context = {
+            "title": _("Tools of %s") % server_id,
+            "opts": self.opts,
+            "server": server,
+            "items": items,
+            "held": [item for item in items if item.row and item.row.is_active and item.is_held],
+            "edition": catalogue.edition(server),
+            "check": check,
+            "may_pick": self.has_change_permission(request),
+            "refusal": refusal,
+        }
+        return TemplateResponse(
+            request,
+            "configuration/mcp_tools.html",
+            self.admin_site.each_context(request) | context,
+            status=refusal.status if refusal else 200,
+            headers={"Refresh": "1"} if check and not check.held and "checking" in request.GET else {},
+        )
+
+
+def _act(request: HttpRequest, server_id: str) -> HttpResponse:
+    actor = user_of(request).actor
+    with Change() as change:
+        take_turn()
+        server = get_object_or_404(McpServer, pk=server_id)
+        if "check" in request.POST:
+            discovery.request(change, server_id)
+            return redirect(f"{_page(server)}?checking")
+        if request.POST.get("edition") != catalogue.edition(server):
+            raise Conflict(
+                "changed", gettext("The server's tools have changed since you opened this. Read them again.")
+            )
+        if "accept" in request.POST:
+            server_tools.accept(change, actor, server, request.POST["accept"])
+            done = _("The change is accepted, and the tool is offered again.")
+        else:
+            server_tools.pick(change, actor, server, set(request.POST.getlist("tools")))
+            done = _("Saved. An agent can use a tool once you tick it on the agent's page.")
+    messages.success(request, done)
+    return redirect(_page(server))
+
+
+def _page(server: McpServer) -> str:
+    return reverse("admin:mcp_tools", args=[server.pk])

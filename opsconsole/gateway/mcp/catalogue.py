@@ -1,0 +1,73 @@
+"""An MCP server's tools as an admin reads them before picking or accepting."""
+
+import difflib
+import hashlib
+import json
+from dataclasses import dataclass
+
+from opsconsole.tools import Json
+
+from ..models import Declaration, McpServer
+from . import server_tools
+
+MOST_LINES_COMPARED = 1000  # matching is quadratic; beyond this, both versions are shown whole
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    name: str
+    row: Declaration | None
+    description: str
+    schema: str
+    problem: str
+    is_gone: bool
+    is_restored: bool  # held, though the server has gone back to what was accepted
+    difference: list[tuple[str, str]]  # lines, each after "-", "+" or " "
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.row and self.row.held)
+
+
+def items(server: McpServer) -> list[Item]:
+    rows = {row.remote_name: row for row in server.declarations.all()}
+    return [_item(server, name, rows.get(name)) for name in sorted(rows.keys() | server.listed.keys())]
+
+
+def edition(server: McpServer) -> str:
+    """Names what a page showed, so that nobody picks or accepts a definition that arrived later."""
+    fingerprints = sorted(tool["fingerprint"] for tool in server.listed.values())
+    return hashlib.sha256("".join(fingerprints).encode()).hexdigest()
+
+
+def _item(server: McpServer, name: str, row: Declaration | None) -> Item:
+    now, accepted = server.listed.get(name), json.loads(row.accepted) if row else {}
+    held = json.loads(row.held) if row and row.held else None
+    restored = bool(held is not None and now and now["fingerprint"] == accepted["fingerprint"])
+    shown, other = now or accepted, held if restored else now
+    return Item(
+        name,
+        row,
+        str(shown.get("description", "")),
+        json.dumps(shown.get("inputSchema"), indent=2, ensure_ascii=False),
+        server_tools.why_unusable(server, now) if now else "",
+        now is None,
+        restored,
+        _difference(_lines(accepted), _lines(other)) if held is not None and other else [],
+    )
+
+
+def _lines(definition: Json) -> list[str]:
+    lines = []
+    for part, value in definition.items():
+        if part not in ("name", "fingerprint"):
+            text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True)
+            lines += [f"{part}:", *(f"  {line}" for line in text.split("\n"))]
+    return lines
+
+
+def _difference(before: list[str], after: list[str]) -> list[tuple[str, str]]:
+    if max(len(before), len(after)) > MOST_LINES_COMPARED:
+        return [*(("-", line) for line in before), *(("+", line) for line in after)]
+    lines = list(difflib.unified_diff(before, after, n=MOST_LINES_COMPARED))[3:]  # past the headings
+    return [(line[0], line[1:]) for line in lines]

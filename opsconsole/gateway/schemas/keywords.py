@@ -1,0 +1,71 @@
+"""Refusing a keyword that JSON Schema would skip in silence: misspelt, it is a limit or a mask that does not hold."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from opsconsole.text.folding import closest, suggestion
+from opsconsole.tools import Json, sensitivity
+
+HOLD_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
+HOLD_DIRECTLY = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "contentSchema"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+)
+KEYWORDS = (
+    *HOLD_BY_NAME,
+    *HOLD_DIRECTLY,
+    *("$schema", "$id", "$ref", "$anchor", "$dynamicRef", "$dynamicAnchor", "$comment"),
+    *("type", "enum", "const", "required", "dependentRequired", "minProperties", "maxProperties"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "pattern", "format", "contentEncoding", "contentMediaType"),
+    *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains"),
+    *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", sensitivity.KEYWORD),
+    *("example", "discriminator", "externalDocs", "xml"),  # OpenAPI's, which restrict nothing
+)
+FORMATS = (
+    *("date", "time", "date-time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6"),
+    *("uri", "uri-reference", "iri", "iri-reference", "uri-template", "uuid"),
+    *("json-pointer", "relative-json-pointer", "regex"),
+)
+HINTS = ("int32", "int64", "float", "double", "decimal", "byte", "binary", "password")  # OpenAPI's; not checked
+
+
+def check_keywords(document: Json) -> None:
+    for place, schema in _subschemas(document, ""):
+        for keyword in schema:
+            if keyword not in KEYWORDS and not _is_extension(keyword):
+                problem = _("Unknown keyword.")
+                raise ValidationError(f"{place}{keyword}: {problem} {_advice(keyword, place)}")
+        if "format" in schema and schema["format"] not in (*FORMATS, *HINTS):
+            problem = _("“%s” would not be checked.") % schema["format"]
+            raise ValidationError(f"{place}format: {problem} {suggestion(str(schema['format']), FORMATS)}")
+
+
+def _is_extension(keyword: str) -> bool:
+    return keyword.startswith("x-") and not closest(keyword, [sensitivity.KEYWORD])
+
+
+def _advice(keyword: str, place: str) -> str:
+    if closest(keyword, KEYWORDS):
+        return suggestion(keyword, KEYWORDS)
+    if not place:  # in TOML, every line below a table's heading belongs to that table
+        return _("If it is a key of the tool, move it above [tools.schema].")
+    return _("Start a keyword of your own with x-.")
+
+
+def _subschemas(schema: Any, place: str) -> Iterator[tuple[str, Json]]:
+    if isinstance(schema, list):
+        for index, each in enumerate(schema):
+            yield from _subschemas(each, f"{place}{index}.")
+    elif isinstance(schema, dict):
+        yield place, schema
+        for keyword, value in schema.items():
+            if keyword in HOLD_DIRECTLY:
+                yield from _subschemas(value, f"{place}{keyword}.")
+            elif keyword in HOLD_BY_NAME and isinstance(value, dict):
+                for name, each in value.items():
+                    yield from _subschemas(each, f"{place}{keyword}.{name}.")

@@ -1,0 +1,81 @@
+"""A contract's dates, in the light of what staff have decided and of the notices that were served."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+
+from django.db.models import Exists, OuterRef
+from django.db.models.expressions import RawSQL
+
+from opsconsole.legalops.models import Contract, Notice, RenewalDecision, Service, current_settings
+from opsconsole.legalops.models.notice import CLOSES
+from opsconsole.phrases import phrase
+
+from .deadlines.calendars import on_or_before
+from .deadlines.compute import Deadline, Status, Terms, deadline, missing, passed_terms
+
+SERVED = "served"
+CLOSING = (RenewalDecision.Choice.RENEW, RenewalDecision.Choice.RENEGOTIATE, SERVED)  # to end, notice is still needed
+
+type Outcomes = Mapping[date, str]  # a term's end, to the latest decision on it or SERVED
+
+
+def among(ids: Iterable[int]) -> RawSQL:
+    """For `__in`, as one parameter. Thousands of them cost more to prepare than their contracts do to work out."""
+    return RawSQL("SELECT unnest(%s::bigint[])", [str(set(ids) or {})])
+
+
+def outcomes_of(contract_ids: Iterable[int]) -> defaultdict[int, dict[date, str]]:
+    ids, found = among(contract_ids), defaultdict[int, dict[date, str]](dict)
+    if (decisions := RenewalDecision.objects.filter(contract__in=ids)).exists():
+        # A notice that went out after the decision means to end the term, and has still to be served.
+        since = Notice.objects.filter(
+            contract=OuterRef("contract"),
+            ends_on=OuterRef("term_end"),
+            mailed_at__gt=OuterRef("decided_at"),
+            withdrawn_at=None,
+        )
+        for pk, end, choice, overtaken in decisions.values_list("contract", "term_end", "choice", Exists(since)):
+            found[pk][end] = RenewalDecision.Choice.END if overtaken else choice
+    if (services := Service.objects.filter(contract__in=ids)).exists():  # CLOSES is slow to prepare
+        for pk, end in services.filter(CLOSES).values_list("contract", "ends_on"):
+            found[pk][end] = SERVED
+    return found
+
+
+def served_end(outcomes: Outcomes) -> date | None:
+    """The day on which the contract ends by a served notice."""
+    return min((end for end, outcome in outcomes.items() if outcome == SERVED), default=None)
+
+
+def dates_of(contract: Contract, today: date) -> Deadline:
+    return standing(contract.terms, outcomes_of([contract.pk])[contract.pk], today, current_settings().task_lead_days)
+
+
+def standing(terms: Terms, outcomes: Outcomes, today: date, lead_days: int) -> Deadline:
+    dates = deadline(terms, today, lead_days)
+    if not outcomes:
+        return dates
+    if last := served_end(outcomes):
+        if last < today:
+            why = phrase("Notice was served, and the last term ended on %(end)s.", end=last)
+            return Deadline(Status.EXPIRED, last, why=why)
+        if dates.term_end is None or last <= dates.term_end:
+            why = phrase("Notice was served, so the contract ends on %(end)s.", end=last)
+            return Deadline(Status.OPEN, last, why=why)
+    if dates.missed_deadline:
+        for passed in passed_terms(terms, today):
+            if passed.term_end and outcomes.get(passed.term_end) not in CLOSING:
+                return missing(dates, passed)
+        status = Status.URGENT if _task_day_passed(terms, dates, today, lead_days) else Status.OPEN
+        dates = replace(dates, status=status, why="", missed_deadline=None)
+    if dates.status is Status.URGENT and dates.term_end and outcomes.get(dates.term_end) in CLOSING:
+        return replace(dates, status=Status.OPEN, why="")
+    return dates
+
+
+def _task_day_passed(terms: Terms, dates: Deadline, today: date, lead_days: int) -> bool:
+    if not (dates.task_due == today and dates.notice_deadline and dates.send_by):
+        return False
+    return min(on_or_before(dates.notice_deadline - timedelta(lead_days), terms.calendar), dates.send_by) < today

@@ -1,0 +1,59 @@
+"""Business days, by country."""
+
+import functools
+from datetime import date, timedelta
+
+import holidays
+
+from opsconsole.phrases import phrase
+
+from ..text import Unreadable, fold
+
+DAY = timedelta(days=1)
+
+
+def read_calendar(text: str) -> str:
+    """A country code such as TR, or one with a region such as GB-ENG."""
+    code = "TR" if fold(text) in ("turkiye", "turkey") else fold(text).upper()
+    if code == "NA":
+        raise Unreadable(phrase("may mean Namibia or nothing: write NAM, or leave it empty"))
+    country, _, region = code.partition("-")
+    if country not in _countries() or (region and region not in _countries()[country]):
+        raise Unreadable(phrase("is not a known country code such as TR or GB-ENG"))
+    return code
+
+
+@functools.lru_cache(maxsize=65_536)
+def business_days_before(day: date, count: int, calendar: str) -> date:
+    for _ in range(count):
+        day = on_or_before(day - DAY, calendar)
+    return day
+
+
+@functools.lru_cache(maxsize=16_384)
+def on_or_before(day: date, calendar: str) -> date:
+    while not is_business_day(day, calendar):
+        day -= DAY
+    return day
+
+
+def is_business_day(day: date, calendar: str) -> bool:
+    return day not in _closed_days(calendar, day.year) if calendar else day.weekday() < 5
+
+
+@functools.lru_cache(maxsize=1024)
+def _closed_days(calendar: str, year: int) -> frozenset[date]:
+    country, _, region = calendar.partition("-")
+    known = holidays.country_holidays(country)
+    if not known.start_year <= year <= known.end_year:
+        raise Unreadable(phrase("The holidays of %(code)s in %(year)s are not known.", code=calendar, year=year))
+    # A half day counts as closed: the post office or the notary may be.
+    categories = [each for each in (holidays.PUBLIC, holidays.HALF_DAY) if each in known.supported_categories]
+    closed = holidays.country_holidays(country, subdiv=region or None, years=year, categories=categories)
+    days = map(date.fromordinal, range(date(year, 1, 1).toordinal(), date(year + 1, 1, 1).toordinal()))
+    return frozenset(day for day in days if day in closed or not closed.is_working_day(day))
+
+
+@functools.cache
+def _countries() -> dict[str, list[str]]:
+    return holidays.list_supported_countries()

@@ -1,0 +1,125 @@
+"""Correcting a contract that an import could not read. What is typed is read and stored as a register's cell is."""
+
+import hashlib
+from copy import copy
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from django.http import QueryDict
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from audit.entries import record
+from opsconsole.people.languages import calendar_day, translated
+from opsconsole.people.models import User
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Refusal
+
+from ..contract_status import dates_of
+from ..deadlines.compute import Status, arithmetic
+from ..labels import MEANINGS, label
+from ..models import Contract, Review
+from . import importer
+from .corrections import TERMS, forget_settled
+from .headers import FIELDS
+from .rows import LENGTHS, Reading, read_contracts
+
+
+def within_reach(user: User) -> QuerySet[Review]:
+    if user.only_reads:
+        return Review.objects.none()
+    return Review.objects.all() if user.is_admin else Review.objects.filter(contract__group__name__in=user.sees)
+
+
+def waiting_for(user: User) -> QuerySet[Review]:
+    return within_reach(user).filter(waiting=True).order_by("pk")
+
+
+class CorrectionForm(forms.Form):
+    """The terms, and whatever else could not be read. `problems` is empty when saving would settle the contract."""
+
+    seen = forms.CharField(widget=forms.HiddenInput)
+
+    def __init__(self, review: Review, posted: QueryDict | None = None) -> None:
+        super().__init__(posted)
+        contract = self.contract = review.contract
+        self.names = [name for name in FIELDS if name in TERMS or name in contract.unread]
+        for name in self.names:
+            self.fields[name] = _field(name, review.cells.get(name))
+            self.initial[name] = review.cells.get(name, "") if name in contract.unread else _written(contract, name)
+        self.initial["seen"] = hashlib.sha256(repr((self.initial, contract.group_id)).encode()).hexdigest()
+        self.reading = Reading(0, {"number": contract.number})
+        self.groups: dict[str, int] = {}
+        self.problems: list[str] = []
+        if posted is not None:
+            self._work_out()
+        else:
+            self.problems.append(_("Correct the terms, and the dates appear here."))
+
+    def _work_out(self) -> None:
+        for name in self.names:
+            if name in self.errors:
+                self.problems.append(f"{capfirst(label(name))}: {self.errors[name][0]}")
+            elif name in self.contract.unread or self.cleaned_data[name] != self.initial[name]:
+                self._read(name, self.cleaned_data[name])
+        if self.problems:
+            return
+        if group := self.reading.values.get("group"):
+            self.groups = dict(Group.objects.filter(name=group).values_list("name", "pk"))
+        corrected = copy(self.contract)
+        importer.update(corrected, self.reading, self.groups)
+        self.dates = dates_of(corrected, calendar_day())
+        self.working = translated(arithmetic(corrected.terms, self.dates))
+        if self.dates.status is Status.NEEDS_REVIEW:
+            self.problems.append(translated(self.dates.why))
+
+    def _read(self, name: str, text: str) -> None:
+        try:
+            [cell] = read_contracts([(1, {"number": "1", name: text})]).values()
+        except Refusal as refusal:
+            unclear = _("%s could be day first or month first. Write it as 2027-12-31.") % text
+            self.problems.append(unclear if "date_order" in refusal.extra else refusal.detail)
+            return
+        self.problems += map(translated, cell.unread.values())
+        self.reading.values[name] = cell.values[name]
+
+
+def _field(name: str, cell: str | None) -> forms.Field:
+    in_register = _("In the register: %s") % (cell[:300] or _("empty")) if cell is not None else ""
+    hint = f"{MEANINGS.get(name, '')} {in_register}".strip()
+    common: dict[str, Any] = {"label": label(name), "help_text": hint, "required": False}
+    if name == "group":  # such a contract has no group, so only admins come here
+        names = Group.objects.order_by("name").values_list("name", "name")
+        return forms.ChoiceField(choices=[("", _("None")), *names], **common)
+    if name == "clause":
+        return forms.CharField(widget=forms.Textarea, **common)
+    return forms.CharField(max_length=LENGTHS.get(name, 200), **common)
+
+
+def _written(contract: Contract, name: str) -> str:
+    if name == "end_date" and contract.open_ended:
+        return _("perpetual")
+    value = contract.worded_periods.get(name, getattr(contract, name))
+    return "" if value is None else translated(value)
+
+
+def correct(user: User, pk: int, posted: QueryDict) -> bool:
+    """False if what was posted does not settle the contract."""
+    with Change() as change:
+        if not importer.hold_off():
+            raise Conflict("importing", _("An import is running. Save again when it has ended."))
+        review = waiting_for(user).select_for_update(of=["self"]).filter(pk=pk).first()
+        form = CorrectionForm(review, posted) if review else None
+        if not (review and form) or posted.get("seen") != form.initial["seen"]:
+            raise Conflict("changed", _("The contract has changed since you opened it. Check it again."))
+        if form.problems:
+            return False
+        changes = importer.store((form.reading,), form.groups, importer.Report())
+        review.corrected = sorted({*review.corrected, *form.reading.values} - {"number"})
+        review.waiting = False
+        forget_settled(review, review.cells)
+        review.save()
+        record(change, user.actor, "contract.corrected", details={"contract": form.contract.number} | changes)
+        return True

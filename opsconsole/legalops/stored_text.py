@@ -1,0 +1,69 @@
+"""What erasure does about this pack's tables."""
+
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.legalops.models import RenewalDecision, Service, Task, Upload
+from opsconsole.people.languages import calendar_day
+from opsconsole.retention.stored_text import GONE, Columns, Copy, Loose
+
+
+def _still_ahead() -> Q:
+    today = calendar_day()
+    return ~Q(state=Task.State.CANCELLED) & (Q(due_date__gte=today) | Q(notice_deadline__gte=today))
+
+
+TASKS = Copy(
+    _("Tasks"), Task, "operation", {"title": GONE, "source": "", "excerpt": "", "note": ""}, in_use=_still_ahead
+)
+OF_CONTRACT = ("contract__number", "contract__title", "contract__counterparty", "contract__notice_email")
+NOTES = Loose(
+    _("Reasons for decisions"),
+    RenewalDecision,
+    ("note",),
+    {"note": GONE},
+    held_by=(*OF_CONTRACT, "decided_by__username"),
+)
+UPLOADS = Loose(
+    _("imports"),
+    Upload,
+    ("name", "error", "report__rows"),
+    spared=Q(state__in=(Upload.State.WAITING, Upload.State.RUNNING)),
+    held_by=("user__username",),
+)
+# Evidence, which an admin erases one record at a time. No search sees into a file, so its contract speaks for it.
+PROOFS = Loose(
+    _("records of service"),
+    Service,
+    ("reference", "file_name", *OF_CONTRACT),
+    {"reference": GONE, "file_name": "", "file": b""},
+    spared=Q(pk__isnull=False),
+)
+COLUMNS = Columns(
+    erased={
+        "legalops.upload": "name choices counts error",
+        "legalops.reportpart": "rows",
+        "legalops.uploadpart": "data",
+    },
+    configured={
+        "legalops.clause": "text",
+        "legalops.provider": (
+            "path lookup_path applied_when refused_when retry_when found_when "
+            "undo_path undo_lookup_path undo_applied_when undo_refused_when undo_retry_when undo_found_when"
+        ),
+        "legalops.review": "cells",
+        "legalops.contract": "number title counterparty notice_email unread",
+    },
+    impersonal={
+        "legalops.review": "said corrected",
+        "legalops.upload": "sha256 state",
+        "legalops.contract": "renewal_term notice_period notice_opens calendar",
+        "legalops.outlook": "status refused",
+        "legalops.renewaldecision": "choice",
+        "legalops.notice": "purpose",
+        "legalops.provider": "tool recovery undo_recovery",
+        "legalops.service": "purpose terms method file_sha256",
+        "legalops.settings": "failed_notification",
+        "legalops.task": "kind state",
+    },
+)

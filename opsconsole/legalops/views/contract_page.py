@@ -1,0 +1,157 @@
+"""A contract's page: its dates and their arithmetic, its clause, tasks and history, and the forms that act on it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from opsconsole.console.pages import PAGE_SIZE
+from opsconsole.operations import visibility
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.languages import calendar_day, day
+from opsconsole.store import cache
+from opsconsole.tools import Invalid, Refusal
+
+from .. import staff_work
+from ..contract_status import dates_of
+from ..deadlines.compute import arithmetic
+from ..models import Contract, Outlook, RenewalDecision, Task
+from ..renewals import renewal_agent
+from ..status_labels import STATUSES
+from ..tasks.tool import dates_relied_on
+
+REGISTER = (
+    *("start_date", "end_date", "renewal_term", "max_renewals", "notice_period"),
+    *("notice_opens", "receipt_days", "calendar", "notice_email"),
+)
+
+# Each returns the HTML of a further card, or nothing.
+cards: list[Callable[[HttpRequest, Contract], str]] = []
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    at: datetime
+    icon: str
+    text: str
+    note: str = ""
+
+
+@require_safe
+def page(request: HttpRequest, id: int) -> HttpResponse:
+    return show_contract(request, contract_for(request, id))
+
+
+@require_POST
+def decide(request: HttpRequest, id: int) -> HttpResponse:
+    contract, form = contract_for(request, id), request.POST
+    try:
+        term_end = _date(form.get("term_end", ""))
+        staff_work.decide(user_of(request), id, term_end, form.get("choice", ""), form.get("note", ""))
+    except Refusal as refusal:
+        return show_contract(request, contract, refusal)
+    messages.success(request, _("The decision is recorded."))
+    return redirect("contract", id)
+
+
+@require_POST
+def reassign(request: HttpRequest, id: int) -> HttpResponse:
+    user = user_of(request)
+    task = get_object_or_404(staff_work.tasks_of(user), pk=id)
+    try:
+        staff_work.reassign(user, id, request.POST.get("to", ""))
+    except Refusal as refusal:
+        return show_contract(request, contract_for(request, task.contract_id), refusal)
+    messages.success(request, _("The task is reassigned."))
+    if staff_work.contracts_of(user).filter(pk=task.contract_id).exists():
+        return redirect("contract", task.contract_id)
+    return redirect("admin:legalops_task_changelist")
+
+
+def contract_for(request: HttpRequest, id: int) -> Contract:
+    return get_object_or_404(staff_work.contracts_of(user_of(request)).select_related("group"), pk=id)
+
+
+def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | None = None) -> HttpResponse:
+    cache.refresh()
+    user, today = user_of(request), calendar_day()
+    dates = dates_of(contract, today)
+    tasks = list(staff_work.tasks_of(user).filter(contract=contract).order_by("-number")[:PAGE_SIZE])
+    for task in tasks:
+        task.contract = contract
+    decisions = list(contract.decisions.select_related("decided_by"))
+    latest = {each.term_end: each for each in decisions}
+    operations = visibility.visible_to(user).filter(subject=contract.number).select_related("agent", "requester")
+    context: dict[str, Any] = {
+        "title": contract.number,
+        "refusal": refusal,
+        "contract": contract,
+        "dates": dates,
+        "status": STATUSES[dates.status],
+        "arithmetic": arithmetic(contract.terms, dates),
+        "terms": [
+            {"end": end, "last_day": last_day, "passed": last_day and last_day < today, "decision": latest.get(end)}
+            for end, last_day in staff_work.terms_to_decide(contract, today).items()
+        ],
+        "may_decide": staff_work.may_decide(user, contract),
+        "choices": _choices(),
+        "tasks": [(task, staff_work.may_reassign(user, task), _is_outdated(task)) for task in tasks],
+        "holders": staff_work.holders_for(user, contract),
+        "operations": operations.order_by("-created_at")[:PAGE_SIZE],
+        "history": sorted(_history(decisions, tasks), key=lambda event: event.at, reverse=True),
+        "outlook": Outlook.objects.filter(contract=contract).first(),
+        "hindrance": renewal_agent.hindrance(contract),
+        "register": _register(contract),
+        "cards": [card(request, contract) for card in cards],
+    }
+    status = refusal.status if refusal else 200
+    return render(request, "legalops/contract.html", admin.site.each_context(request) | context, status=status)
+
+
+def _is_outdated(task: Task) -> bool:
+    approved = task.term_end, task.notice_deadline, task.send_by
+    return task.state in staff_work.MOVABLE and dates_relied_on(task) != approved
+
+
+def _register(contract: Contract) -> list[tuple[Any, Any]]:
+    fields = [field for field in Contract._meta.concrete_fields if field.name in REGISTER]
+    worded = contract.worded_periods
+    given = [
+        (field.verbose_name, worded.get(field.name, value))
+        for field in fields
+        if (value := field.value_from_object(contract))
+    ]
+    return [(label, day(value) if isinstance(value, date) else value) for label, value in given]
+
+
+def _choices() -> list[tuple[str, str]]:
+    choice = RenewalDecision.Choice
+    return [
+        (choice.RENEW, _("Go on as agreed. No notice is given.")),
+        (choice.RENEGOTIATE, _("Seek new terms. Without notice, the present ones stand.")),
+        (choice.END, _("The deadline stays open until notice is served.")),
+    ]
+
+
+def _history(decisions: list[RenewalDecision], tasks: list[Task]) -> Iterator[Event]:
+    for each in decisions:
+        said = {"user": each.decided_by, "end": day(each.term_end), "choice": each.get_choice_display()}
+        text = _("%(user)s decided on the term that ends on %(end)s: %(choice)s") % said
+        yield Event(each.decided_at, "gavel", text, each.note)
+    for task in tasks:
+        for held in task.assignments.all():
+            text = _("Task %(number)s was assigned to %(holder)s") % {"number": task.pk, "holder": held}
+            yield Event(held.assigned_at, "assignment_ind", text)
+
+
+def _date(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise Invalid("unknown_term", _("Choose a term.")) from None

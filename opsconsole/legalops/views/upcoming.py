@@ -1,0 +1,92 @@
+"""The coming and the missed deadlines among the contracts that a user can see."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from opsconsole.console.pages import page_of
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.languages import calendar_day
+from opsconsole.people.models import User
+from opsconsole.store import cache
+
+from .. import staff_work, stored_deadlines
+from ..contract_status import outcomes_of, standing
+from ..deadlines.calendars import DAY
+from ..deadlines.compute import Deadline, Status, Terms, deadline
+from ..groups import group_id
+from ..models import Contract, Outlook, Task, current_settings
+from ..status_labels import STATUSES
+
+HORIZON = timedelta(days=120)
+WHILE_WAITING = 300  # outlooks that a page works out itself; the sweep does the rest
+
+
+@require_safe
+def page(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    seen, views = outlooks_of(user), filters()
+    view = request.GET.get("show", "")
+    view = view if view in ("undecided", "missed") else "coming"
+    order = "-missed_deadline" if view == "missed" else "notice_deadline"
+    shown = page_of(request, seen.filter(views[view]).order_by(order, "pk").values_list("pk", flat=True))
+    context = {"title": _("Deadlines"), "view": view, "page": shown, "counts": counts(seen)}
+    context["rows"] = described(user, shown.rows)
+    return render(request, "legalops/upcoming.html", admin.site.each_context(request) | context)
+
+
+def outlooks_of(user: User) -> QuerySet[Outlook]:
+    cache.refresh()
+    stored_deadlines.refresh_outlooks(WHILE_WAITING)
+    every = Outlook.objects.all()
+    return every if user.reads_everything else every.filter(group__in=[group_id(name) for name in user.sees])
+
+
+def filters() -> dict[str, Q]:
+    today = calendar_day()
+    coming = Q(notice_deadline__range=(today, today + HORIZON))
+    return {
+        "coming": coming,
+        "undecided": coming & Q(decided=False),
+        "missed": Q(missed_deadline__isnull=False),
+        "unclear": Q(status=Status.NEEDS_REVIEW.value),
+        "behind": Q(outdated_on__lte=today),
+    }
+
+
+def counts(seen: QuerySet[Outlook]) -> dict[str, int]:
+    return seen.aggregate(all=Count("*"), **{name: Count("pk", filter=which) for name, which in filters().items()})
+
+
+def described(user: User, ids: Sequence[int]) -> list[dict[str, Any]]:
+    """The outlook only finds the contracts. What is shown is worked out now."""
+    today, lead_days = calendar_day(), current_settings().task_lead_days
+    contracts, outcomes = Contract.objects.select_related("group").in_bulk(ids), outcomes_of(ids)
+    open_tasks = staff_work.tasks_of(user).filter(contract__in=ids, kind=Task.Kind.RENEWAL, state=Task.State.OPEN)
+    tasks = {(task.contract_id, task.term_end): task for task in open_tasks}
+    found = []
+    for pk in ids:
+        terms = contracts[pk].terms
+        dates = standing(terms, outcomes[pk], today, lead_days)
+        found.append(
+            {
+                "contract": contracts[pk],
+                "dates": dates,
+                "status": STATUSES[dates.status],
+                "renews": _renews(terms, dates),
+                "outcome": dates.term_end and outcomes[pk].get(dates.term_end),
+                "task": tasks.get((pk, dates.term_end)),
+            }
+        )
+    return found
+
+
+def _renews(terms: Terms, dates: Deadline) -> bool:
+    return dates.term_end is not None and deadline(terms, dates.term_end + DAY).status != Status.EXPIRED

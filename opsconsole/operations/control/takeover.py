@@ -1,0 +1,222 @@
+"""What needs a person, and what an operator can say about it."""
+
+from datetime import timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from audit import entries
+from audit.entries import Actor
+from opsconsole.people.languages import calendar_day
+from opsconsole.people.models import User
+from opsconsole.store import clock
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal, Risk
+from outbox import messages
+from outbox.models import Message
+
+from .. import idempotency, lifecycle, plans, replies, transitions
+from ..gate import approval_requests
+from ..journal import lost_calls
+from ..models import Operation
+from ..policy import rules
+from ..privacy import masking
+from ..progress import Fate
+from ..proposals import check_json
+from ..states import UNDER_WAY, Reason, State
+from . import corrections
+
+PATIENCE = timedelta(hours=1)
+LONGEST_REASON = 4000
+
+
+class Verdict(StrEnum):
+    HAPPENED = "happened"
+    SEND_AGAIN = "send_again"  # it did not happen
+    COMPENSATE = "compensate"
+    ABANDON = "abandon"
+    TOOK_EFFECT = "took_effect"  # these two put the record of an ended operation right
+    NO_EFFECT = "no_effect"
+    SEEN = "seen"  # answers an alert, and changes nothing else
+
+
+CORRECTIONS = [Verdict.TOOK_EFFECT, Verdict.NO_EFFECT]
+
+
+def queue() -> QuerySet[Operation]:
+    itself = Q(undoes=None) | Q(progress__started__isnull=True)  # a started undo shows as its original
+    stuck = Q(state__in=UNDER_WAY, advanced_at__lte=clock.now() - PATIENCE)
+    needed = Q(state=State.NEEDS_HUMAN) | stuck | Q(last_day__lte=calendar_day())
+    return Operation.objects.filter((Q(ended_at=None) & needed & itself) | ~Q(alert=""))
+
+
+def likeness(operation: Operation) -> tuple[str, ...]:
+    """Equal for operations that are in the queue for the same cause."""
+    return operation.tool, operation.state, operation.reason, operation.alert, operation.progress.current
+
+
+def alike(operation: Operation) -> QuerySet[Operation]:
+    tool, state, reason, alert, leg = likeness(operation)
+    same_leg = Q(progress__current=leg) if leg else Q(progress__current__isnull=True)
+    return queue().filter(same_leg, tool=tool, state=state, reason=reason, alert=alert).order_by("advanced_at", "id")
+
+
+def dead_letters() -> QuerySet[Message]:
+    return Message.objects.filter(dead_at__isnull=False)
+
+
+def verdicts_for(operation: Operation) -> list[Verdict]:
+    verdicts = [*CORRECTIONS] if corrections.correctable(operation) else []
+    if operation.alert and idempotency.taken_by(
+        operation
+    ):  # else clearing the alert would let a repeat through unasked
+        verdicts.append(Verdict.SEEN)
+    progress = operation.progress
+    if operation.state not in UNDER_WAY or (operation.undoes_id and progress.started):
+        return verdicts
+    if progress.current:
+        verdicts += (
+            [Verdict.HAPPENED, Verdict.SEND_AGAIN] if operation.leg.fate is not Fate.APPLIED else [Verdict.HAPPENED]
+        )
+    if operation.may_have_effect() and not progress.undoing:
+        verdicts.append(Verdict.COMPENSATE)
+    return [*verdicts, Verdict.ABANDON]
+
+
+def leg_for(operation: Operation) -> str:
+    """What an answer is about, unless the operator names another leg."""
+    return corrections.choices(operation)[0] if corrections.correctable(operation) else operation.progress.current
+
+
+def situation(operation: Operation) -> str:
+    """Names what an operator was looking at, so that a stale page cannot answer for a later call."""
+    leg = operation.progress.legs.get(operation.progress.current)
+    parts = (operation.state, operation.progress.current, leg and leg.fate, leg and leg.tries, operation.alert)
+    fates = sorted(f"{name} {each.fate}" for name, each in operation.progress.legs.items())
+    return plans.digest_of(repr([*map(str, parts), operation.approval_id, fates]))[:16]
+
+
+def resolve(
+    operation_id: UUID, user: User, verdict: Verdict, reason: str, *, seen: str, reply: str = "", about: str = ""
+) -> Operation:
+    """Record an operator's word. `reply` is what the receiver would have answered, for later steps that need it.
+
+    `about` is the leg that a correction is for.
+    """
+    _authorise(user, reason)
+    check_json([reply, about])
+    with Change() as change:
+        operation = change.lock_all(Operation, [operation_id]).get(operation_id)
+        if not operation or seen != situation(operation) or verdict not in verdicts_for(operation):
+            raise Conflict("changed", _("This has changed since you opened it. Nothing was decided: read it again."))
+        step = (about or leg_for(operation)) if verdict in CORRECTIONS else operation.progress.current
+        reason = masking.reason_to_keep(operation, reason)
+        operation.owner_id = user.pk
+        transitions.record(change, operation, user.actor, f"takeover.{verdict}", verdict, step=step, note=reason)
+        if verdict in CORRECTIONS:
+            applied = verdict is Verdict.TOOK_EFFECT
+            corrections.correct(change, operation, user.actor, step, reason, applied=applied, reply=reply)
+            return operation
+        if verdict is Verdict.SEEN:
+            operation.alert = ""
+            return operation
+        approval_requests.withdraw(change, operation)
+        message = lifecycle.message_of(change, operation)
+        if message and message.lease_until and not message.dead_at:
+            raise Conflict("in_flight", _("A call is under way. Wait a moment for its answer."))
+        if message and message.lease_until and message.topic == lifecycle.STEP:  # its answer could not be settled
+            leg = operation.leg
+            leg.tries += 1
+            leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
+        lifecycle.drop_message(change, operation)
+        if verdict is not Verdict.HAPPENED or lifecycle.irreversible(operation) or not operation.step_of(step).undo:
+            operation.progress.cancelled_by = ""  # else this is the outcome that a cancellation was waiting for
+        _carry_out(change, operation, user.actor, verdict, reason, reply)
+        return operation
+
+
+def resolve_all(seen: dict[UUID, str], user: User, verdict: Verdict, reason: str) -> dict[UUID, Refusal]:
+    """The same word on each operation, in the situation that was seen. Returns why any were refused."""
+    _authorise(user, reason)
+    refused = {}
+    for operation_id, situation in seen.items():
+        try:
+            resolve(operation_id, user, verdict, reason, seen=situation)
+        except Refusal as refusal:
+            refused[operation_id] = refusal
+    return refused
+
+
+def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verdict, reason: str, reply: str) -> None:
+    if verdict is Verdict.HAPPENED:
+        if reply:
+            replies.keep_reply(operation, reply)
+        lifecycle.applied(change, operation, actor)
+    elif verdict is Verdict.SEND_AGAIN:
+        _order_resend(change, operation, actor, reason)
+    elif verdict is Verdict.COMPENSATE:
+        lifecycle.compensate(change, operation, actor, Reason.BY_OPERATOR, reason)
+    elif operation.may_have_effect():
+        lifecycle.abandon(change, operation, actor, Reason.BY_OPERATOR, reason)
+    else:
+        transitions.move(change, operation, operation.cancel, actor, Reason.BY_OPERATOR, reason)
+
+
+def _order_resend(change: Change, operation: Operation, actor: Actor, reason: str) -> None:
+    progress = operation.progress
+    plan = operation.plan if progress.undoing else rules.judged(operation.plan, operation.agent_id)
+    addressed = plans.addressed(plan)
+    intact = operation.digest if progress.only_rules_differ else progress.approved
+    progress.only_rules_differ = addressed == plan and plans.digest_of(operation.shown) == intact
+    plans.show(operation, addressed)
+    change.save(operation, *plans.SHOWN)
+    stands = operation.digest == operation.approved_digest and not approval_requests.objection(operation)
+    if operation.risk == Risk.HIGH or ((progress.approvers or operation.plan.rulings) and not stands):
+        transitions.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
+        approval_requests.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, one_of_each=stands)
+    else:
+        resend_approved(change, operation, actor, progress.approvers)
+
+
+def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
+    operation.progress.approved, operation.progress.approvers = operation.digest, approvers
+    operation.advanced_at, operation.flagged_at = change.now, None
+    leg = operation.leg
+    if lost_calls.used_up_key(operation):
+        leg.salt = change.id.hex
+    leg.fate, leg.doubted_at, leg.given_up_at, leg.spent, leg.ordered = Fate.PENDING, None, None, 0, True
+    lifecycle.send(change, operation, actor)
+
+
+def take(operation_id: UUID, user: User) -> None:
+    """Become its owner, so that other operators know who is looking into it."""
+    _authorise(user)
+    with Change() as change:
+        operation = change.lock(Operation, operation_id)
+        if operation.owner_id != user.pk:
+            operation.owner_id = user.pk
+            transitions.record(change, operation, user.actor, "takeover.taken")
+
+
+def resolve_dead_letter(message_id: UUID, user: User, reason: str, *, retry: bool) -> None:
+    _authorise(user, reason)
+    with Change() as change:
+        message = change.lock_all(Message, [message_id]).get(message_id)
+        if not message or not message.dead_at:
+            raise Conflict("changed", _("Somebody has dealt with this message already."))
+        if message.subject and not retry:
+            raise Conflict("has_operation", _("This message belongs to an operation. Decide on the operation's page."))
+        (messages.revive if retry else messages.finish)(change, message)
+        details = {"message": message.id, "topic": message.topic, "note": reason}
+        entries.record(change, user.actor, "dead_letter.retried" if retry else "dead_letter.dropped", details=details)
+
+
+def _authorise(user: User, reason: str | None = None) -> None:
+    if not user.is_operator:
+        raise Forbidden("not_an_operator", _("Only operators can take over."))
+    if reason is not None:
+        check_json(reason)
+        if not reason.strip() or len(reason) > LONGEST_REASON:
+            raise Invalid("reason_needed", _("Give a reason, of 4,000 characters at most."))

@@ -1,0 +1,287 @@
+"""An agent proposes. The same intention, however it is repeated, leads to the same operation."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from django.db import IntegrityError
+
+from approvals import votes
+from approvals.models import Approval
+from audit import entries
+from audit.entries import Actor
+from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import calendar_day
+from opsconsole.people.models import User
+from opsconsole.store import cache, rows
+from opsconsole.store.change import Change, Draft, NeedsTransaction
+from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
+
+from .. import idempotency, lifecycle, plans, tool_registry, transitions, undo_tool
+from ..agents import Caller
+from ..duplicates import key_recipes
+from ..duplicates.repeats import Search
+from ..gate import approval_requests, approver_coverage
+from ..idempotency import Kind, Slot
+from ..journal import lost_calls
+from ..models import Operation
+from ..policy import caps
+from ..privacy import masking
+from ..proposals import Proposal
+from ..states import Reason
+from . import rate_limit
+
+RACES = 100  # each lost race was won by another proposal, so this many need as many at once
+
+type LookUp = Callable[[dict[str, Kind]], dict[str, Slot]]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    operation: Operation
+    replayed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A proposal in its tool's own spelling, with who makes it."""
+
+    proposal: Proposal
+    caller: Caller | None
+    actor: Actor
+    fingerprint: str
+    slot: Slot  # its idempotency key
+
+    @property
+    def agent_id(self) -> int | None:
+        return self.caller.id if self.caller else None
+
+
+def propose(asker: Caller | User, proposal: Proposal) -> Answer:
+    """For an asker that was authenticated just now, which refreshed the cache. A refusal is audited, then raised."""
+
+    def attempt() -> Answer:
+        with Change(begin=False) as change:
+            return _propose(change, asker, proposal, idempotency.look_up)
+
+    for _ in range(RACES):
+        try:
+            return key_recipes.once_ready(attempt)
+        except IntegrityError as error:
+            if key_recipes.OUTDATED in str(error):
+                cache.refresh()
+            elif "key_taken_once" not in str(error):
+                raise
+        except Refusal as refusal:
+            record_refusal(asker, refusal, tool=proposal.tool, **masking.about_refusal(proposal, refusal))
+            raise
+    raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
+
+
+def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Answer | None]:
+    """Accept in one commit those that are new, valid, within their rate and need no lock. `propose` takes the rest."""
+    drafts: dict[int, tuple[Draft, set[str], Answer]] = {}
+    for index, (caller, proposal) in enumerate(asked):
+        draft, assumed = Draft(), set[str]()
+        with suppress(Refusal, NeedsTransaction):
+            drafts[index] = (
+                draft,
+                assumed,
+                _propose(draft, caller, proposal, partial(idempotency.assume_unused, assumed)),
+            )
+    used = idempotency.used(digest for _, assumed, _ in drafts.values() for digest in assumed) if drafts else set()
+    answers: list[Answer | None] = [None] * len(asked)
+    try:
+        with Change(begin=False) as change:
+            for index, (draft, assumed, answer) in drafts.items():
+                if used.isdisjoint(assumed):
+                    with suppress(rate_limit.OverRate):
+                        rate_limit.admit(asked[index][0])
+                        used |= assumed
+                        change.adopt(draft)
+                        answers[index] = answer
+    except IntegrityError:  # another process took one of the keys in between
+        for (caller, _), accepted in zip(asked, answers, strict=True):
+            if accepted:
+                rate_limit.give_back(caller)
+        return [None] * len(asked)
+    return answers
+
+
+@contextmanager
+def admitted(caller: Caller, **details: Any) -> Iterator[None]:
+    """Counts a proposal against the agent's rate, and audits a refusal to admit it or, in the block, to read it."""
+    try:
+        rate_limit.admit(caller)
+        yield
+    except Refusal as refusal:
+        if not isinstance(refusal, rate_limit.OverRate) or rate_limit.first_refusal_of_the_minute(caller):
+            record_refusal(caller, refusal, **details)
+        raise
+
+
+def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> None:
+    with Change(begin=False) as change:
+        details = {"code": refusal.code, "detail": refusal.detail} | details
+        agent = asker.id if isinstance(asker, Caller) else None
+        entries.record(change, asker.actor, "proposal.refused", "refused", details, agent=agent)
+
+
+def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: LookUp) -> Answer:
+    name, arguments = tool_registry.respelled(proposal.tool, proposal.arguments)
+    caller = asker if isinstance(asker, Caller) else None
+    # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
+    fingerprint = idempotency.fingerprint(name, arguments)
+    if proposal.key:
+        kind, digest = Kind.REQUEST, idempotency.request_key(asker.actor, proposal.key)
+    else:
+        kind, digest = Kind.DERIVED, idempotency.derived_key(asker.actor, fingerprint, proposal.on_behalf_of)
+    slot = look_up({digest: kind})[digest]
+    request = Request(masking.without_secrets(proposal), caller, asker.actor, fingerprint, slot)
+    if idempotency.live(slot.holder, change.now):
+        return _replay(change, request)
+
+    tool = tool_registry.find(name)
+    if tool is None:
+        raise Invalid("unknown_tool", f"There is no tool {name!r}. List your tools, and use one of those.")
+    if tool.repeatable and not proposal.key:
+        detail = f"Equal calls of {name} can both be meant. Give each its own idempotency_key, and keep it for retries."
+        raise Invalid("key_required", detail)
+    requester = asker.requester(proposal.on_behalf_of) if isinstance(asker, Caller) else asker
+    try:
+        plan = plans.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
+    except Refusal:  # perhaps for what an earlier try did, while this one waited for the tool's lock
+        slot = look_up({digest: kind})[digest]
+        if not idempotency.live(slot.holder, change.now):
+            raise
+        return _replay(change, replace(request, slot=slot))
+
+    # A plan may have more in its arguments than validation gave it, such as a date that depends on the day.
+    validated = plan.arguments if plan.arguments == arguments else tool.validate(arguments)
+    others = [] if validated == plan.arguments else [idempotency.fingerprint(name, validated)]
+    search = Search(tool, plan, requester.pk, [fingerprint, *others])
+    derived = _derived_keys(request, requester, search)
+    slots = look_up(search.wanted | dict.fromkeys(derived, Kind.DERIVED))
+    found = search.found(slots, change.now)
+    retried = next(
+        (key.operation for each in derived if (key := idempotency.live(slots[each].holder, change.now))), None
+    )
+
+    if earlier := retried or found.same:
+        return _join(change, request, requester, earlier)
+    if rival := found.rival:
+        detail = f"Operation {rival.id} already does this, with other arguments. Do not propose it again."
+        raise Conflict("business_key_taken", detail, operation=str(rival.id))
+    if found.rejected:
+        return _join(change, request, requester, found.rejected)
+
+    operation = _create(change, request, requester, plan, slots.get(search.business, request.slot))
+    if others:  # the operation keeps no other trace of them
+        operation.progress.versions = search.rejections
+    for slot in search.to_take(slots):
+        idempotency.take_for(change, slot, operation)
+    for digest, each in derived.items():
+        idempotency.take(change, slots[digest], operation, each, request.agent_id, requester.pk)
+    if restore := lost_calls.recovery():
+        operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
+    # A draft is stored only if `keys.used` finds none of its keys.
+    digests = [request.slot.digest, *slots]
+    remembered = set() if isinstance(change, Draft) else lost_calls.recognise(operation, change.now, digests)
+    if found.suspected:
+        approval_requests.ask_about_repeat(change, operation, request.actor, found.suspected)
+    elif restore:
+        approval_requests.ask(change, operation, request.actor, Reason.IN_RECOVERY)
+    elif not remembered.isdisjoint(lost_calls.STOPS):
+        approval_requests.ask(change, operation, request.actor, Reason.STOPPED_BEFORE)
+    elif plan.risk is not Risk.LOW:
+        approval_requests.ask(change, operation, request.actor, Reason.RISK)
+    elif cap := caps.spend(change, plan, request.agent_id):
+        approval_requests.ask(change, operation, request.actor, Reason.OVER_CAP, cap)
+    else:
+        lifecycle.admit(change, operation, request.actor, approvers=[])
+    return Answer(operation, replayed=False)
+
+
+def _derived_keys(request: Request, requester: User, search: Search) -> dict[str, str]:
+    """For a call without a key: the key of each other way to write it, with that way's fingerprint."""
+    if request.slot.kind != Kind.DERIVED:
+        return {}
+    named = None if request.caller and request.caller.sponsor.pk == requester.pk else request.proposal.on_behalf_of
+    derived = {idempotency.derived_key(request.actor, each, named): each for each in search.fingerprints}
+    return {digest: each for digest, each in derived.items() if digest != request.slot.digest}
+
+
+def _replay(change: Change, request: Request) -> Answer:
+    key, named = request.slot.holder, request.proposal.on_behalf_of
+    assert key
+    for_another = named and user_by_id(key.user_id).username not in (named, f"erased:{key.user_id}")
+    if key.fingerprint != request.fingerprint or for_another:
+        detail = f"This key belongs to operation {key.operation_id}, which has other content. Use a new key."
+        raise Invalid("key_reused", detail, operation=str(key.operation_id))
+    operation = change.lock(Operation, key.operation_id)
+    transitions.record(change, operation, request.actor, "proposal.replayed", key=request.proposal.key)
+    return Answer(operation, replayed=True)
+
+
+def _join(change: Change, request: Request, requester: User, earlier: Operation) -> Answer:
+    """Answer with another proposal's operation. From now on this asker has an interest in it too."""
+    operation = change.lock(Operation, earlier.id)
+    idempotency.take(change, request.slot, operation, request.fingerprint, request.agent_id, requester.pk)
+    operation.interested = sorted({*operation.interested, *_interested(request, requester)})
+    if operation.risk == Risk.HIGH and operation.approval_id:
+        approval = change.lock(Approval, operation.approval_id)
+        if approval.state == Approval.State.OPEN:
+            votes.exclude(change, approval, set(operation.interested))
+            approver_coverage.review(change, approval)
+    details = {"key": request.proposal.key, "requester": requester.username, "context": request.proposal.context}
+    transitions.record(change, operation, request.actor, "proposal.duplicate", **details)
+    return Answer(operation, replayed=True)
+
+
+def _create(change: Change, request: Request, requester: User, plan: Plan, origin: Slot) -> Operation:
+    """`origin` is the key that its steps' keys are derived from."""
+    proposal = request.proposal
+    operation = rows.new(
+        Operation,
+        tool=plan.tool,
+        agent_id=request.agent_id,
+        requester_id=requester.pk,
+        interested=sorted(_interested(request, requester)),
+        rationale=proposal.rationale,
+        context=proposal.context,
+        traceparent=proposal.traceparent,
+        fingerprint=request.fingerprint,
+        seed=idempotency.seed(origin),
+        recipes=len(key_recipes.known(plan.tool)),
+        undoes_id=undo_tool.target(plan),
+        created_at=change.now,
+        advanced_at=change.now,
+    )
+    plans.show(operation, plan)
+    if original := operation.undoes_id:
+        masking.keep_masking(operation, rows.by_id(Operation, [original])[original])
+    change.add(operation)
+    idempotency.take_for(change, request.slot, operation)
+    transitions.record(
+        change,
+        operation,
+        request.actor,
+        "proposal.accepted",
+        "accepted",
+        key=proposal.key,
+        requester=requester.username,
+        tool=plan.tool,
+        tool_version=plan.version,
+        arguments=plan.arguments,
+        rationale=proposal.rationale,
+        context=proposal.context,
+        risk=plan.risk,
+        digest=operation.digest,
+    )
+    return operation
+
+
+def _interested(request: Request, requester: User) -> set[int]:
+    return {requester.pk, request.caller.sponsor.pk} if request.caller else {requester.pk}

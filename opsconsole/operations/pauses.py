@@ -1,0 +1,95 @@
+"""Operators can stop effects at once. Proposals and decisions still come in, and wait."""
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from audit.entries import record
+from opsconsole.people.models import User
+from opsconsole.store import journal_hooks, rows
+from opsconsole.store.cache import remembered
+from opsconsole.store.change import Change
+from opsconsole.tools import Forbidden, Invalid
+from outbox import messages
+from outbox.destinations import destinations
+from outbox.outcomes import Outcome, Result
+
+from . import agents, tool_registry
+from .journal import lost_calls
+from .models import Agent, Operation, Pause
+from .proposals import check_json
+from .states import Reason
+
+Scope = Pause.Scope
+HELD = Result(Outcome.HELD, Reason.PAUSED, retry_after=300)  # resuming releases them at once
+
+
+def pause(user: User, scope: str, name: str, reason: str) -> None:
+    with Change() as change:
+        _authorise(user)
+        check_json([name, reason])
+        name = _known(scope, name)
+        if not reason.strip():
+            raise Invalid("reason_needed", _("Give a reason."))
+        by = {"reason": reason, "paused_by": user, "paused_at": change.now}
+        if Pause.objects.get_or_create(scope=scope, name=name, defaults=by)[1]:
+            record(change, user.actor, "pause.started", details={"scope": scope, "name": name, "note": reason})
+            journal_hooks.announce(change)
+
+
+def resume(user: User, scope: str, name: str) -> None:
+    with Change() as change:
+        _authorise(user)
+        if Pause.objects.filter(scope=scope, name=name).delete()[0]:
+            record(change, user.actor, "pause.ended", details={"scope": scope, "name": name})
+            messages.release(change, held=Reason.PAUSED)
+            journal_hooks.announce(change)
+
+
+def covering(operation: Operation, destination: str = "") -> Pause | None:
+    if not (pauses := _pauses()):
+        return None
+    undo = operation.progress.undone_by  # its calls are made in the name of the operation that it undoes
+    owners = [operation, *(rows.by_id(Operation, [undo]).values() if undo else ())]
+    scopes = [
+        (Scope.EVERYTHING, ""),
+        *((Scope.AGENT, agents.caller(each.agent_id).name) for each in owners if each.agent_id),
+        *((Scope.TOOL, each.tool) for each in owners),
+        (Scope.DESTINATION, destination),
+    ]
+    return next((pauses[scope] for scope in scopes if scope in pauses), None)
+
+
+def hold_for(destination: str) -> Result | None:
+    """For messages that are not steps. Only a pause of their own destination holds them."""
+    return HELD if (Scope.DESTINATION, destination) in _pauses() else None
+
+
+def paused() -> Q:
+    """The operations that a pause of everything, of their agent or of their tool covers."""
+    if (Scope.EVERYTHING, "") in _pauses():
+        return Q(pk__isnull=False)
+    names = {scope: [name for each, name in _pauses() if each == scope] for scope in (Scope.AGENT, Scope.TOOL)}
+    return Q(agent__name__in=names[Scope.AGENT]) | Q(tool__in=names[Scope.TOOL])
+
+
+@remembered
+def _pauses() -> dict[tuple[str, str], Pause]:
+    recovery = [Pause(scope=Scope.EVERYTHING)] if lost_calls.recovery() else []  # not a row, so nobody can resume it
+    return {(each.scope, each.name): each for each in (*Pause.objects.all(), *recovery)}
+
+
+def _authorise(user: User) -> None:
+    if not (user.is_operator or user.is_admin):
+        raise Forbidden("not_an_operator", _("Only operators and admins can pause and resume."))
+
+
+def _known(scope: str, name: str) -> str:
+    if scope == Scope.EVERYTHING:
+        return ""
+    if scope == Scope.TOOL and (tool := tool_registry.find(name)):
+        return tool.name
+    if scope == Scope.AGENT and Agent.objects.filter(name=name).exists():
+        return name
+    if scope == Scope.DESTINATION and name in destinations():
+        return name
+    raise Invalid("unknown_target", _("There is no such agent, tool or destination."))

@@ -1,0 +1,174 @@
+"""From a call to the plan that is shown, hashed and approved."""
+
+import hashlib
+from datetime import date
+
+import msgspec
+import rfc8785
+from django.contrib.auth.models import Group
+from django.utils.translation import gettext as _
+from msgspec.structs import replace
+
+from audit import sensitive_patterns
+from opsconsole.people.directory import user_by_id
+from opsconsole.people.languages import calendar_day
+from opsconsole.people.models import User
+from opsconsole.phrases import phrase, remark
+from opsconsole.store.cache import remembered
+from opsconsole.store.change import Change
+from opsconsole.tools import (
+    Call,
+    Conflict,
+    Forbidden,
+    Invalid,
+    Json,
+    Mail,
+    Plan,
+    Recovery,
+    Refusal,
+    Risk,
+    Run,
+    Step,
+    Tool,
+)
+from outbox.destinations import destinations
+
+from . import agents, idempotency, plan_checks, tool_registry
+from .agents import Caller
+from .models import Operation
+from .policy import quorums, rules
+from .privacy import masking, secret_arguments
+
+MAY_NOT_PROPOSE = remark("%(user)s may not propose anything.")
+TOOL_GONE = remark("The tool %(tool)s is no longer offered.")
+SHOWN = ("shown", "digest", "title", "risk", "group", "approver_groups", "subject", "last_day")
+LONGEST_SUBJECT = 600  # characters of up to four bytes, in an index whose entries may have about 2,700
+
+
+def authorised_scope(caller: Caller | None, tool: str, requester: User) -> frozenset[str]:
+    """The groups whose data a call may touch. Without a caller, the requester asks in person."""
+    if caller:
+        caller.authorise(tool, requester)
+        return caller.scope(requester)
+    if not requester.is_active or requester.only_reads:
+        raise Forbidden("requester_not_allowed", phrase(MAY_NOT_PROPOSE, user=requester.username))
+    return _every_group() if requester.is_operator else requester.sees
+
+
+def make_plan(
+    change: Change,
+    tool: Tool,
+    arguments: Json,
+    caller: Caller | None,
+    requester: User,
+    on: date,
+    within: frozenset[str] | None = None,
+) -> Plan:
+    groups = authorised_scope(caller, tool.name, requester)
+    if within is not None:
+        groups &= within
+    arguments, sealed = secret_arguments.seal(tool, tool.validate(arguments))
+    call = Call(arguments, requester.username, groups, on, calendar_day(change.now))
+    if tool.transactional:
+        change.begin()
+    plan = replace(plan_checks.checked(tool, tool.plan(call)), tool=tool.name, version=tool.version)
+    plan = masking.discreet(tool, plan, sealed)
+    plan_checks.check_filling(plan.steps, secret_arguments.opened(plan.arguments, secret_arguments.secrets_of(plan)))
+    return addressed(rules.judged(plan, caller.id if caller else None))
+
+
+def replan(change: Change, operation: Operation) -> Plan:
+    """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
+    plan = _plan_again(change, operation, operation.plan.arguments)
+    plan = _as_edited(operation, plan) if operation.progress.edited else plan
+    # The quorums that a plan implies are never fewer than its rules ask for, so one that was shown with those stands.
+    implied = replace(plan, quorums=())
+    return implied if plan.quorums and digest_of(canonical(implied)) == operation.digest else plan
+
+
+def keeps_its_key(tool: Tool, earlier: Operation) -> bool:
+    """Whether the tool, asked as on that day, would still give an earlier operation the business key that it has."""
+    if earlier.erased:
+        return False
+    requester, day = user_by_id(earlier.requester_id).username, calendar_day(earlier.created_at)
+    try:
+        again = tool.plan(Call(earlier.plan.arguments, requester, _every_group(), day, day))
+    except Refusal:
+        return False
+    return idempotency.business_key(replace(again, tool=tool.name)) == idempotency.business_key(earlier.plan)
+
+
+def plan_edit(change: Change, operation: Operation, arguments: Json, editor: User) -> Plan:
+    """What other arguments would lead to. They reach no data that the editor could not read already."""
+    within = editor.sees.union(operation.plan.touches, [operation.group])
+    plan = _plan_again(change, operation, arguments, within)
+    if plan.sealed.keys() - operation.plan.sealed.keys():  # the form would have to carry it from page to page
+        raise Invalid("secret_edited", _("A secret cannot be edited. Reject this, and have it proposed again."))
+    return _as_edited(operation, plan)
+
+
+def _as_edited(operation: Operation, plan: Plan) -> Plan:
+    """Whoever edits a high-risk item cannot be its only approver, nor escape that by making it look harmless."""
+    if Risk.HIGH not in (operation.risk, plan.risk):
+        return plan
+    first, *others = quorums.of(plan)
+    wanted = [first, *others] if others else [first, replace(first, approvals=2)]
+    return quorums.given(replace(plan, risk=Risk.HIGH, approvals=max(plan.approvals, 2)), wanted)
+
+
+def _plan_again(change: Change, operation: Operation, arguments: Json, within: frozenset[str] | None = None) -> Plan:
+    caller = agents.caller(operation.agent_id) if operation.agent_id else None
+    requester, proposed_on = user_by_id(operation.requester_id), calendar_day(operation.created_at)
+    tool = tool_of(operation)
+    arguments = secret_arguments.reopened(tool, arguments, operation.plan)
+    return make_plan(change, tool, arguments, caller, requester, proposed_on, within)
+
+
+def addressed(plan: Plan) -> Plan:
+    """With the address that each of its destinations has now."""
+    return replace(plan, steps=tuple(map(_addressed, plan.steps)))
+
+
+def _addressed(step: Step) -> Step:
+    if isinstance(step.request, Mail) and not step.request.to_staff:  # no mail server drops repeats or can be asked
+        step = replace(step, recovery=Recovery.HUMAN)
+    if step.destination not in destinations():
+        detail = phrase(
+            "This tool needs the destination %(destination)s. Ask an admin to add it.", destination=step.destination
+        )
+        raise Conflict("not_configured", detail)
+    return replace(step, url=destinations()[step.destination].url, undo=step.undo and _addressed(step.undo))
+
+
+def canonical(plan: Plan) -> str:
+    return rfc8785.dumps(msgspec.to_builtins(plan)).decode()
+
+
+def digest_of(shown: str) -> str:
+    return hashlib.sha256(shown.encode()).hexdigest()
+
+
+def show(operation: Operation, plan: Plan) -> None:
+    operation.shown = canonical(plan)
+    operation.digest = digest_of(operation.shown)
+    operation.title, operation.risk, operation.group = sensitive_patterns.masked(plan.title), plan.risk, plan.group
+    operation.approver_groups = [each.group for each in quorums.of(plan) if each.group != plan.group]
+    operation.subject, operation.last_day = plan.subject[:LONGEST_SUBJECT], plan.last_day
+    vars(operation).pop("plan", None)  # what runs is read back from what was hashed
+
+
+def tool_of(operation: Operation) -> Tool:
+    if tool := tool_registry.find(operation.tool):
+        return tool
+    detail = phrase(TOOL_GONE, tool=operation.tool)
+    raise Conflict("tool_gone", detail)
+
+
+def run_of(operation: Operation) -> Run:
+    requester, secrets = user_by_id(operation.requester_id).username, secret_arguments.secrets_of(operation.plan)
+    return Run(operation.id, operation.plan, requester, operation.result or {}, secrets)
+
+
+@remembered
+def _every_group() -> frozenset[str]:
+    return frozenset(["", *Group.objects.values_list("name", flat=True)])

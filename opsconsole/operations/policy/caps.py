@@ -1,0 +1,76 @@
+"""Daily caps on what an agent does without a person."""
+
+from decimal import Decimal, localcontext
+
+from django.db import transaction
+
+from opsconsole.people.languages import calendar_day
+from opsconsole.store import rows
+from opsconsole.store.cache import remembered
+from opsconsole.store.change import Change
+from opsconsole.tools import Plan
+
+from ..models import Cap
+from . import currencies
+from .conditions import Values
+
+EXACT = 100  # digits: more than any sum of what `as_decimal` reads
+
+# The row's lock lasts until the proposal commits, so two proposals cannot both take the last of the room.
+# A day's total is in the currency of its first call, and has no room for another.
+SPEND = """
+    INSERT INTO operations_capuse AS total (cap, agent, sum_of, day, used, currency)
+    SELECT %(cap)s, %(agent)s, %(sum_of)s, %(day)s, %(amount)s, %(currency)s WHERE %(amount)s <= %(limit)s
+    ON CONFLICT (cap, agent, sum_of, day) DO UPDATE SET used = total.used + excluded.used, currency = excluded.currency
+    WHERE total.used + excluded.used <= %(limit)s AND coalesce(total.currency = excluded.currency, true) RETURNING true
+"""
+
+
+def spend(change: Change, plan: Plan, agent_id: int | None) -> str:
+    """Count the plan against all of the agent's caps, or against none and name the one that has no room for it."""
+    caps = _caps_on(plan.tool, agent_id)
+    if not caps:
+        return ""
+    change.begin()
+    with transaction.atomic():
+        for cap in caps:
+            currency = _currency(cap, plan)
+            if cap.currency not in ("", currency) and any(_is_for(each, cap.sum_of, currency) for each in caps):
+                continue
+            amount = _amount(cap, plan) if currency is not None and cap.currency in ("", currency) else None
+            total = {"cap": cap.pk, "agent": agent_id, "sum_of": cap.sum_of, "day": calendar_day(change.now)}
+            wanted = {"amount": amount, "currency": currency, "limit": Decimal(cap.limit)}
+            if amount is None or not rows.execute(SPEND, total | wanted):
+                transaction.set_rollback(True)
+                return cap.name
+    return ""
+
+
+def _is_for(cap: Cap, sum_of: str, currency: str | None) -> bool:
+    """A cap in one currency leaves an amount in another to the cap that names it, if there is one."""
+    return bool(cap.currency) and (cap.sum_of, cap.currency) == (sum_of, currency)
+
+
+def _currency(cap: Cap, plan: Plan) -> str | None:
+    """None if the call's amounts are in more than one."""
+    found = currencies.of(plan.arguments, cap.sum_of) if cap.sum_of else ()
+    return min(found, default="") if len(found) <= 1 else None
+
+
+def _amount(cap: Cap, plan: Plan) -> Decimal | None:
+    """Without signs, so that a negative amount uses room and makes none."""
+    if not cap.sum_of:
+        return Decimal(1)
+    values = Values(plan.arguments, cap.sum_of)
+    with localcontext(prec=EXACT):
+        return sum(map(abs, values.numbers), Decimal()) if values.all_numbers else None
+
+
+@remembered
+def _caps_on(tool: str, agent_id: int | None) -> tuple[Cap, ...]:
+    return tuple(cap for cap in _active() if cap.agent_id == agent_id and (not cap.tools or tool in cap.tools))
+
+
+@remembered
+def _active() -> list[Cap]:
+    return list(Cap.objects.filter(is_active=True).order_by("pk"))  # the order in which their totals are locked

@@ -1,0 +1,114 @@
+"""Comparing a call's arguments with a rule's values. An answer of None means that nobody can tell."""
+
+import re
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.text.folding import folded
+from opsconsole.tools import Condition, Json
+from opsconsole.tools.sensitivity import is_stand_in
+
+# Stricter than Decimal, which also reads "NaN", "1_000", "1e9" and other scripts' digits.
+DECIMAL = re.compile(r"[+-]?[0-9]{1,40}(\.[0-9]{1,40})?")
+
+
+class Comparison(models.TextChoices):
+    OVER = "over", _("is over")
+    UNDER = "under", _("is under")
+    EQUALS = "equals", _("equals")
+    ONE_OF = "one_of", _("is one of")
+    CONTAINS = "contains", _("contains")
+
+
+NUMERIC = (Comparison.OVER, Comparison.UNDER)
+
+
+def from_declared(declared: Json) -> Condition:
+    """From {"argument": "amount", "over": "1000"}."""
+    (comparison,) = declared.keys() - {"argument"}
+    given = declared[comparison]
+    return Condition(declared["argument"], comparison, tuple(given) if isinstance(given, list) else (given,))
+
+
+class Values:
+    """What one argument holds, read once however many rules ask about it."""
+
+    def __init__(self, arguments: Json, path: str) -> None:
+        # A secret cannot be compared, and its stand-in must not pass for it.
+        self.found = [None if is_stand_in(each) else each for each in _at(arguments, path.split("."))]
+
+    @cached_property
+    def numbers(self) -> list[Decimal]:
+        return sorted(number for each in self.found if (number := as_decimal(each)) is not None)
+
+    @property
+    def all_numbers(self) -> bool:
+        return 0 < len(self.numbers) == len(self.found)
+
+    @cached_property
+    def plain(self) -> list[str | int | float]:
+        return [each for each in self.found if isinstance(each, str | int | float)]
+
+    @property
+    def all_plain(self) -> bool:
+        return len(self.plain) == len(self.found)
+
+    @cached_property
+    def identities(self) -> frozenset[Decimal | str]:
+        return frozenset(map(_identity, self.plain))
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(map(folded, self.plain))
+
+
+def checker(condition: Condition) -> Callable[[Values], bool | None]:
+    """Whether the condition holds. In a list, one item is enough."""
+    first = condition.values[0]
+    match Comparison(condition.comparison):
+        case Comparison.OVER:
+            limit = Decimal(first)
+            return lambda each: _answer(bool(each.numbers) and each.numbers[-1] > limit, each.all_numbers)
+        case Comparison.UNDER:
+            limit = Decimal(first)
+            return lambda each: _answer(bool(each.numbers) and each.numbers[0] < limit, each.all_numbers)
+        case Comparison.CONTAINS:
+            part = folded(first)
+            return lambda each: _answer(part in each.text, each.all_plain)
+        case Comparison.EQUALS | Comparison.ONE_OF:
+            wanted = frozenset(map(_identity, condition.values))
+            return lambda each: _answer(not wanted.isdisjoint(each.identities), each.all_plain)
+
+
+def _answer(matched: bool, all_compared: bool) -> bool | None:
+    return matched if matched or all_compared else None
+
+
+def _at(value: Any, path: list[str]) -> Iterator[Any]:
+    """What a path leads to, through every item of each list on the way. None stands for what is missing."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _at(item, path)
+    elif not path:
+        yield value
+    elif isinstance(value, dict):
+        yield from _at(value.get(path[0]), path[1:])
+    else:
+        yield None
+
+
+def as_decimal(value: Any) -> Decimal | None:
+    if type(value) in (int, float):
+        value = f"{Decimal(str(value)):f}"
+    return Decimal(value) if isinstance(value, str) and DECIMAL.fullmatch(value) else None
+
+
+def _identity(value: Any) -> Decimal | str:
+    text = folded(value)
+    number = as_decimal(text if isinstance(value, str) else value)
+    return {"yes": "true", "no": "false"}.get(text, text) if number is None else number

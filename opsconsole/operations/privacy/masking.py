@@ -1,0 +1,227 @@
+"""Keeping marked arguments out of what is written about an operation."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from msgspec.structs import replace as amended
+
+from audit import sensitive_patterns
+from audit.masking import each_text
+from opsconsole.people.directory import user_named
+from opsconsole.phrases import phrase
+from opsconsole.tools import Conflict, Json, Mail, Plan, Refusal, Step, Tool
+from opsconsole.tools.sensitivity import (
+    DISTINCTIVE,
+    MASK,
+    SECRET,
+    SHORTEST_SOUGHT,
+    STAND_IN,
+    Redactor,
+    mask,
+    replaced,
+    value_at,
+)
+from outbox.destinations import decrypted, encrypted
+from outbox.network import Network
+from outbox.outcomes import Result
+from outbox.topics import Send
+
+from .. import tool_registry
+from ..models import Operation
+from ..placeholders import names_in
+from ..proposals import Proposal
+from . import secret_arguments
+
+UNDO = "undo_operation"
+ARGUMENTS = ("arguments", "before", "after")
+# Details that people, agents and receivers write. The others are the console's own words.
+FREE_TEXT = ("key", "rationale", "context", "note", "detail", "saw", "result", "reply", "reason")
+
+
+def _private_values(plan: Plan) -> list[Any]:
+    return [value_at(plan.arguments, path) for path in plan.private]
+
+
+def redactor(plan: Plan, *more: Any) -> Redactor:
+    return Redactor((each, MASK) for each in (*_private_values(plan), *more))
+
+
+def redactor_of(operation: Operation, *more: Any) -> Redactor:
+    return redactor(operation.plan, *masked_too(operation), *more)
+
+
+def keep_masking(operation: Operation, source: Operation) -> None:
+    """What people and agents write may repeat a value that the plan lacks: after an edit, or in an undo."""
+    known = masked_too(operation)
+    if values := [each for each in (*_private_values(source.plan), *masked_too(source)) if each not in known]:
+        operation.progress.masked_too = encrypted(json.dumps(known + values))
+
+
+def masked_too(operation: Operation) -> list[Any]:
+    return json.loads(decrypted(kept)) if (kept := operation.progress.masked_too) else []
+
+
+def discreet(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
+    if tool.marks:
+        _check_lookups(tool, plan)
+        plan = _marked(tool, plan, sealed)
+    if any(isinstance(step.request, Mail) for step in plan.steps):
+        plan = amended(plan, steps=tuple(_for_staff(step, plan) for step in plan.steps))
+    return plan
+
+
+def _check_lookups(tool: Tool, plan: Plan) -> None:
+    """One operation's look-up path is kept and asked again for others, as the proof that the look-up works."""
+    marked = {".".join(map(str, ("arguments", *path))) for path in tool.marks.found(plan.arguments)}
+    for step in filter(None, (*plan.steps, *(each.undo for each in plan.steps))):
+        if STAND_IN.search(step.lookup_path) or not marked.isdisjoint(names_in(step.lookup_path)):
+            detail = phrase(
+                "The lookup_path of %(step)s holds a marked argument. Ask an admin to take it out.", step=step.name
+            )
+            raise Conflict("not_configured", detail)
+
+
+def _marked(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
+    """With its marks, which then hold whatever becomes of the tool. Title and subject are in every list."""
+    private = tuple(path for path, level in tool.marks.found(plan.arguments).items() if level != SECRET)
+    plan = amended(plan, private=tuple(sorted(private, key=str)), sealed=sealed)
+    redact = redactor(plan)
+    return amended(plan, title=redact(plan.title), subject=redact(plan.subject))
+
+
+def _for_staff(step: Step, plan: Plan) -> Step:
+    """Mail to staff is a notification. It is masked in the plan, so that what is approved is still what is sent."""
+    mail = step.request
+    if not (isinstance(mail, Mail) and mail.to_staff):
+        return step
+    redact = redactor(plan) if plan.private else str
+    subject, text = (sensitive_patterns.masked(redact(each)) for each in (mail.subject, mail.text))
+    return amended(step, request=amended(mail, subject=subject, text=text))
+
+
+def without_secrets(proposal: Proposal) -> Proposal:
+    """An agent may repeat a secret in what it says about its call. The arguments themselves are left as they are."""
+    redact = _finder(proposal, everything=False)
+    if not (redact or sensitive_patterns.suspect(msgspec.json.encode([proposal.rationale, proposal.context]))):
+        return proposal
+
+    def clean(text: str) -> str:
+        return sensitive_patterns.without_tokens(redact(text) if redact else text)
+
+    context = each_text(proposal.context, clean)
+    return replace(proposal, key=clean(proposal.key), rationale=clean(proposal.rationale), context=context)
+
+
+def reason_to_keep(operation: Operation, text: str) -> str:
+    """What somebody writes about an operation, without tokens and without its secrets or those of what it undoes."""
+    undone = Operation.objects.filter(pk=operation.undoes_id) if operation.undoes_id else ()
+    for each in (operation, *undone):
+        text = _without_secrets_of(each.plan, text)
+    return sensitive_patterns.without_tokens(text)
+
+
+def _without_secrets_of(plan: Plan, text: str) -> str:
+    """The writer may not know them. So that a list of guesses learns nothing, a short one takes all of its shape."""
+    secrets = []
+    with suppress(Conflict):  # if they cannot be decrypted, a person must still be able to end the operation
+        secrets = [str(each) for each in secret_arguments.secrets_of(plan).values() if not isinstance(each, bool)]
+    if not secrets:
+        return text
+    text = Redactor((each, MASK) for each in secrets if len(each) >= DISTINCTIVE)(text)
+    for short in {each for each in secrets if SHORTEST_SOUGHT <= len(each) < DISTINCTIVE}:
+        shape = "".join(r"\d" if each.isdecimal() else r"[^\W\d]" if each.isalpha() else r"\D" for each in short)
+        text = re.sub(rf"(?<![^\W_]){shape}(?![^\W_])", MASK, text)
+    return text
+
+
+def about_refusal(proposal: Proposal, refusal: Refusal) -> Json:
+    """There is no operation to reveal anything for, so every marked value goes for good."""
+    details: Json = {"detail": refusal.detail}
+    if not _may_repeat_erased(proposal, refusal):
+        named = {"requester": proposal.on_behalf_of} if proposal.on_behalf_of else {}
+        details |= {"key": proposal.key, "context": proposal.context, **named}
+    redact = _finder(proposal, everything=True)
+    return {name: each_text(each, redact) for name, each in details.items()} if redact else details
+
+
+def _may_repeat_erased(proposal: Proposal, refusal: Refusal) -> bool:
+    """An agent that still knows an erased user or operation would bring their names back in its key and context."""
+    if refusal.code == "erased" or (proposal.on_behalf_of and not user_named(proposal.on_behalf_of)):
+        return True
+    return "operation" in refusal.extra and Operation.objects.filter(pk=refusal.extra["operation"], digest="").exists()
+
+
+def masked_details(operation: Operation, details: Json) -> Json | None:
+    """What an audit entry shows in place of these details."""
+    if not _has_private(operation) and "before" not in details:
+        return None
+    tool = tool_registry.find(operation.tool)
+    versions = {name: details[name] for name in ARGUMENTS if name in details}
+    paths = {name: tool.marks.found(each) if tool else {} for name, each in versions.items()}
+    values = [
+        value_at(versions[name], path) for name in paths for path, level in paths[name].items() if level != SECRET
+    ]
+    redact = redactor_of(operation, *values)
+    masked = {name: _in_values(replaced(each, paths[name], mask), redact) for name, each in versions.items()}
+    said = {name: msgspec.to_builtins(details[name], enc_hook=str) for name in FREE_TEXT if name in details}
+    return masked | {name: each_text(each, redact) for name, each in said.items()}
+
+
+def masked_text(operation: Operation, text: str) -> str:
+    """For what is kept to be shown to every reader, such as a request's path."""
+    return sensitive_patterns.masked(redactor_of(operation)(text) if _has_private(operation) else text)
+
+
+def with_masked_summary(send: Send, operation: Operation, step: Step) -> Send:
+    """A mail's summary names refused recipients, and goes into lists and the breaker. Its reply can be revealed."""
+    if not (isinstance(step.request, Mail) and _has_private(operation)):
+        return send
+
+    async def perform(network: Network) -> Result:
+        result = await send.perform(network)
+        if (summary := masked_text(operation, result.summary)) == result.summary:
+            return result
+        return replace(result, summary=summary, reply=f"{result.summary}\n{result.reply}")
+
+    return Send(send.request, perform)
+
+
+def _has_private(operation: Operation) -> bool:
+    """Read in the plan's text, since most operations have no marks and decoding it costs more than an entry."""
+    return '"private":[' in operation.shown or bool(operation.progress.masked_too)
+
+
+def masked_arguments(operation: Operation) -> Json:
+    plan, redact = operation.plan, redactor_of(operation)
+    return _in_values(
+        replaced(plan.arguments, plan.private, mask), lambda text: sensitive_patterns.masked(redact(text))
+    )
+
+
+def _in_values(value: Any, redact: Callable[[str], str]) -> Any:
+    """Names stay, so that a step's placeholders still find their values."""
+    if isinstance(value, dict):
+        return {name: _in_values(each, redact) for name, each in value.items()}
+    return [_in_values(each, redact) for each in value] if isinstance(value, list) else each_text(value, redact)
+
+
+def _finder(proposal: Proposal, *, everything: bool) -> Callable[[str], str] | None:
+    name, arguments = tool_registry.respelled(proposal.tool, proposal.arguments)
+    if name == UNDO:
+        with suppress(ValueError, Operation.DoesNotExist):
+            original = Operation.objects.get(pk=UUID(str(arguments.get("operation"))))
+            return partial(_without_secrets_of, original.plan)
+    tool = tool_registry.find(name)
+    if not (tool and tool.marks):
+        return None
+    found = [(value_at(arguments, path), level) for path, level in tool.marks.found(arguments).items()]
+    if everything:
+        return Redactor((each, MASK) for each, _level in found)
+    return Redactor((each, secret_arguments.stand_in(name, each)) for each, level in found if level == SECRET)

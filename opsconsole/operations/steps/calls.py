@@ -1,0 +1,103 @@
+"""The call that a leg makes, built from the approved plan alone."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from opsconsole.people.notifications.notify import operation_url
+from opsconsole.store.change import Change
+from opsconsole.tools import Http, Json, Mail, Mcp
+from outbox import messages, reply_rules
+from outbox.destinations import destinations
+from outbox.network import Network
+from outbox.outcomes import Result
+from outbox.topics import Send
+
+from ..models import Operation
+from ..placeholders import fill_body, fill_path
+from ..privacy import masking, secret_arguments
+from ..replies import exact_result
+
+CHECK_TOOLS = "check_tools"  # the gateway's topic
+
+LOCATOR = 12
+
+
+def key_of(operation: Operation, leg: str) -> str:
+    """The same through all attempts, and for the same intention even after a restore.
+
+    It ends as its operation's `Key` begins, so a receiver's report leads back there without an index of its own.
+    """
+    step = operation.progress.legs.get(leg.partition(":")[0])
+    salt = step.salt if step else ""
+    digest = hashlib.sha256(f"{operation.seed}:{leg}{salt}".encode()).hexdigest()
+    return digest[: 32 - LOCATOR] + operation.seed[:LOCATOR]
+
+
+def values_for(operation: Operation, key: str) -> Json:
+    return {"key": key, "arguments": operation.plan.arguments, "result": operation.result or {}}
+
+
+def values_to_send(operation: Operation, key: str) -> Json:
+    return values_for(operation, key) | {"result": exact_result(operation)}
+
+
+def build(operation: Operation, leg: str) -> Send:
+    send, step = _unjudged(operation, leg), operation.step_of(leg)
+    rules = reply_rules.rules_of(step, destinations()[step.destination])
+
+    async def perform(network: Network) -> Result:
+        return reply_rules.judged(await send.perform(network), rules)
+
+    return Send(send.request, perform)
+
+
+def _unjudged(operation: Operation, leg: str) -> Send:
+    step, key = operation.step_of(leg), key_of(operation, leg)
+    destination, request = destinations()[step.destination], step.request
+    if isinstance(request, Mail):
+        mail = _with_reference(request, operation) if request.to_staff else _with_secrets(request, operation)
+        evidence = masking.masked_text(operation, f"mail to {', '.join(request.to)}: {request.subject}")
+        return Send(evidence, lambda network: network.mail(destination, mail, key))
+    (public_path, public_body), secrets = filled(operation, leg, request), secret_arguments.secrets_of(operation.plan)
+    path = secret_arguments.in_path(public_path, secrets)
+    if isinstance(request, Mcp):
+        call = (
+            request.tool,
+            request.fingerprint,
+            secret_arguments.opened(public_body, secrets),
+            {request.key_header: key},
+        )
+        evidence = f"MCP tools/call {request.tool} {step.url}{path}"
+        return Send(evidence, lambda network: network.mcp(destination, path).call(*call))
+    body = None if request.body is None else msgspec.json.encode(secret_arguments.opened(public_body, secrets))
+    headers = {request.key_header: key} | ({} if body is None else {"Content-Type": "application/json"})
+    return Send(
+        f"{request.method} {step.url}{masking.masked_text(operation, public_path)}",
+        lambda network: network.http(destination, request.method, path, headers, body),
+    )
+
+
+def filled(operation: Operation, leg: str, request: Http) -> tuple[str, Any]:
+    """A request's path and body, with stand-ins for secrets. In an undo's, {key} is that of the step it undoes."""
+    values = values_to_send(operation, key_of(operation, leg.partition(":")[0]))
+    return fill_path(request.path, values), fill_body(request.body, values)
+
+
+def note_withheld(change: Change, operation: Operation) -> None:
+    """An MCP call may be the first to find its tool changed. A check then holds the tool and tells the admins."""
+    step = operation.step_of(operation.progress.current)
+    if isinstance(step.request, Mcp) and change.first_time((CHECK_TOOLS, step.destination)):
+        messages.enqueue(change, CHECK_TOOLS, step.destination, {})
+
+
+def _with_secrets(mail: Mail, operation: Operation) -> Mail:
+    secrets = secret_arguments.secrets_of(operation.plan)
+    subject, text = (secret_arguments.in_text(each, secrets) for each in (mail.subject, mail.text))
+    return msgspec.structs.replace(mail, subject=subject, text=text)
+
+
+def _with_reference(mail: Mail, operation: Operation) -> Mail:
+    result = [f"{name.capitalize()}: {value}" for name, value in (operation.result or {}).items() if type(value) is int]
+    return msgspec.structs.replace(mail, text="\n".join([mail.text.rstrip(), "", *result, operation_url(operation.id)]))

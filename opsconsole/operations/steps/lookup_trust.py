@@ -1,0 +1,113 @@
+"""Proving that a look-up can find things. A mistyped path finds nothing, and would have every lost call sent again."""
+
+import asyncio
+import hmac
+import os
+import secrets
+from dataclasses import replace
+from functools import partial
+
+from audit import sensitive_patterns
+from opsconsole import config
+from opsconsole.phrases import remark
+from opsconsole.store import rows
+from opsconsole.store.change import Change
+from opsconsole.tools import Recovery
+from outbox import messages
+from outbox.destinations import destinations
+from outbox.models import Destination, Message
+from outbox.network import Network
+from outbox.outcomes import Outcome, Result
+from outbox.topics import Send, Topic
+
+from ..models import LookupProof, Operation
+from ..placeholders import Unfillable, fill_path
+from . import calls, lookup_answers
+from .lookup_answers import FOUND, NOT_FOUND
+
+SAID_FOUND = remark("found; for a made-up key, %(why)s")
+
+
+def signature(operation: Operation) -> str:
+    """Changes whenever the current leg's step or destination does. To a new credential, all may be "not found"."""
+    leg = operation.progress.current
+    step = operation.step_of(leg)
+    destination = destinations()[step.destination]
+    credential = destination.encrypted_credential, os.environ.get(destination.credential_env)
+    proved = operation.tool, leg, step.url, step.request, step.lookup_path + step.found_when, credential
+    return hmac.digest(config.key("look-up proofs"), repr(proved).encode(), "sha256").hex()
+
+
+def lookup_path(operation: Operation, key: str | None = None) -> str:
+    """Where to ask about the current leg, or about another key."""
+    leg = operation.progress.current
+    return fill_path(
+        operation.step_of(leg).lookup_path, calls.values_to_send(operation, key or calls.key_of(operation, leg))
+    )
+
+
+def made_up_path(operation: Operation) -> str:
+    return lookup_path(operation, secrets.token_hex(16))
+
+
+def offer_witness(change: Change, operation: Operation) -> None:
+    """The current leg has just succeeded. If it is its step's first success, try the look-up on it."""
+    step = operation.step_of(operation.progress.current)
+    if step.recovery is not Recovery.LOOKUP or not change.first_time(name := signature(operation)):
+        return
+    try:
+        witness = lookup_path(operation)
+    except Unfillable:
+        return
+    insert = """INSERT INTO operations_lookupproof (signature, witness, proven) VALUES (%s, %s, false)
+                ON CONFLICT DO NOTHING RETURNING true"""
+    if rows.execute(insert, [name, witness]):
+        payload = {"signature": name, "path": witness, "made_up": made_up_path(operation), "url": step.url}
+        messages.enqueue(change, Proving.name, step.destination, payload | {"found_when": step.found_when})
+
+
+def mark_proven(name: str) -> None:
+    rows.execute(
+        """INSERT INTO operations_lookupproof (signature, witness, proven) VALUES (%s, '', true)
+           ON CONFLICT (signature) DO UPDATE SET proven = true, witness = '' WHERE NOT operations_lookupproof.proven""",
+        [name],
+    )
+
+
+def proof_for(operation: Operation) -> LookupProof | None:
+    name = signature(operation)
+    return rows.by_id(LookupProof, [name]).get(name)
+
+
+async def _ask(destination: Destination, path: str, made_up: str, found_when: str, network: Network) -> Result:
+    """Only the status counts. The reply describes an operation, and may repeat its secrets."""
+    asked = [lookup_answers.ask(network, destination, each, found_when) for each in (path, made_up)]
+    answer, control = await asyncio.gather(*asked)
+    if answer.status == FOUND and control.status != NOT_FOUND:  # a catch-all finds the witness too
+        answer = replace(answer, status=None, summary=SAID_FOUND % {"why": control.summary})
+    return replace(answer, reply="")
+
+
+class Proving(Topic):
+    name = "lookup_proof"
+
+    def prepare(self, batch: list[Message]) -> list[Send | Result]:
+        return [self._call(message) for message in batch]
+
+    def _call(self, message: Message) -> Send | Result:
+        destination, path = destinations()[message.destination], message.payload["path"]
+        if destination.url != message.payload["url"]:
+            return Result(Outcome.WITHHELD, "the address has changed")
+        ask = partial(_ask, destination, path, message.payload["made_up"], message.payload.get("found_when", ""))
+        return Send(f"GET {destination.url}{sensitive_patterns.masked(path)}", ask)
+
+    def settle(self, change: Change, message: Message, result: Result) -> None:
+        if result.outcome is Outcome.HELD:
+            messages.hold(change, message, result)
+        elif result.status == FOUND:
+            mark_proven(message.payload["signature"])
+            messages.finish(change, message)
+        elif result.outcome is Outcome.WITHHELD or messages.exhausted(message):
+            messages.finish(change, message)  # look-ups keep trying the witness, and go to a person while it fails
+        else:
+            messages.retry(change, message, result)  # the receiver may be slow to show its effects

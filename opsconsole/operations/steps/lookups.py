@@ -1,0 +1,123 @@
+"""Asking a receiver whether a call took effect, and deciding whether its answer counts."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from audit.entries import WORKER
+from opsconsole.phrases import remark
+from opsconsole.store.change import Change
+from outbox import messages
+from outbox.destinations import backoff, destinations
+from outbox.models import Destination, Message
+from outbox.network import Network
+from outbox.outcomes import Result
+from outbox.topics import Send
+
+from .. import lifecycle, replies
+from ..models import Operation
+from ..privacy import masking
+from ..progress import Fate
+from ..states import Reason
+from . import lookup_answers, lookup_trust
+from .lookup_answers import FOUND, NOT_FOUND
+from .lookup_trust import SAID_FOUND
+from .topic import LegTopic
+
+SOONEST = timedelta(seconds=1)  # within the settle window, each look-up waits as long again as all before it
+SAID_NOT_FOUND = remark("not found")
+SAID_NOT_FOUND_WITH_WITNESS = remark("not found; for a known effect, %(why)s")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding(Result):
+    """A look-up's answer, with the status of the control question that shows whether to believe it."""
+
+    control: int | None = None
+
+
+class LookingUp(LegTopic):
+    name = lifecycle.LOOKUP
+
+    def call(self, operation: Operation) -> Send | Result:
+        step, path = operation.step_of(operation.progress.current), lookup_trust.lookup_path(operation)
+        proof = lookup_trust.proof_for(operation)
+        witness = proof.witness if proof else ""
+        ask = partial(
+            _ask, destinations()[step.destination], path, lookup_trust.made_up_path(operation), witness, step.found_when
+        )
+        return Send(f"GET {step.url}{masking.masked_text(operation, path)}", ask)
+
+    def conclude(self, change: Change, operation: Operation, message: Message, result: Result) -> None:
+        control = result.control if isinstance(result, Finding) else None
+        if result.status == FOUND and control == NOT_FOUND:
+            lifecycle.drop_message(change, operation)
+            if change.first_time(("proven", name := lookup_trust.signature(operation))):
+                lookup_trust.mark_proven(name)
+            replies.keep_reply(operation, result.reply)
+            lifecycle.applied(change, operation, WORKER)
+        elif result.status == FOUND and control == FOUND:
+            _give_up(change, operation, Reason.LOOKUP_FINDS_ALL)
+        elif result.status == NOT_FOUND:
+            _not_found(change, operation, message, result, control)
+        else:
+            _ask_again(change, operation, message, result)
+
+
+async def _ask(
+    destination: Destination, path: str, made_up: str, witness: str, found_when: str, network: Network
+) -> Result:
+    """The questions go side by side, so that together they keep to one call's timeout."""
+    asked = [lookup_answers.ask(network, destination, each, found_when) for each in (path, made_up, witness) if each]
+    answer, about_made_up, *about_witness = await asyncio.gather(*asked)
+    if answer.status == FOUND:
+        control, summary = about_made_up.status, SAID_FOUND % {"why": about_made_up.summary}
+    elif answer.status == NOT_FOUND and about_witness:
+        control, summary = about_witness[0].status, SAID_NOT_FOUND_WITH_WITNESS % {"why": about_witness[0].summary}
+    else:
+        control, summary = None, SAID_NOT_FOUND if answer.status == NOT_FOUND else answer.summary
+    return Finding(
+        answer.outcome, summary, answer.status, answer.reply, answer.retry_after, control, cause=answer.cause
+    )
+
+
+def _not_found(change: Change, operation: Operation, message: Message, result: Result, control: int | None) -> None:
+    destination, leg = destinations()[message.destination], operation.leg
+    assert leg.given_up_at and message.started_at
+    settled_at = leg.given_up_at + timedelta(seconds=destination.settle_seconds)
+    if message.started_at < settled_at:  # the call may still be running
+        message.spent -= not message.probe  # a probe has spent none
+        messages.postpone(change, message, min(settled_at, change.now + max(change.now - leg.given_up_at, SOONEST)))
+        return
+    if control == FOUND:
+        lookup_trust.mark_proven(lookup_trust.signature(operation))
+    proof = lookup_trust.proof_for(operation)
+    if proof and proof.proven:
+        did_not_happen(change, operation, destination)
+    elif proof and control != NOT_FOUND:  # the question about the known effect got no answer
+        _ask_again(change, operation, message, result)
+    else:
+        _give_up(change, operation, Reason.LOOKUP_UNPROVEN)
+
+
+def did_not_happen(change: Change, operation: Operation, destination: Destination) -> None:
+    leg = operation.leg
+    leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
+    lifecycle.drop_message(change, operation)
+    if leg.spent >= destination.max_attempts or operation.progress.cancelled_by:
+        lifecycle.failed(change, operation, WORKER, Reason.OUT_OF_ATTEMPTS, f"{destination.name}: not found")
+    else:
+        lifecycle.send(change, operation, WORKER, change.now + backoff(destination, leg.tries))
+
+
+def _ask_again(change: Change, operation: Operation, message: Message, result: Result) -> None:
+    if messages.exhausted(message):
+        _give_up(change, operation, Reason.LOOKUP_FAILED, f"{message.destination}: {result.summary}")
+    else:
+        messages.retry(change, message, result)
+
+
+def _give_up(change: Change, operation: Operation, reason: Reason, detail: str = "") -> None:
+    lifecycle.drop_message(change, operation)
+    lifecycle.hand_over(change, operation, WORKER, reason, detail)

@@ -1,0 +1,86 @@
+"""Which operations an agent or a user may read."""
+
+from collections import defaultdict
+from datetime import date, datetime, time
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from approvals import delegations, seats
+from approvals.models import Approval, open_panels
+from opsconsole.people.models import User
+from opsconsole.store import cache, clock, rows
+from opsconsole.store.queries import has
+from opsconsole.tools import NotFound
+
+from . import idempotency
+from .agents import Caller
+from .models import Key, Operation
+from .models.operation import ONCE_ASKED
+
+
+def proposed_by(caller: Caller) -> QuerySet[Operation]:
+    joined = Exists(Key.objects.filter(operation=OuterRef("pk"), agent=caller.id))
+    return Operation.objects.filter(Q(agent=caller.id) | joined)  # its own keys may have been pruned
+
+
+def read(caller: Caller, operation_id: UUID) -> Operation:
+    operation = rows.by_id(Operation, [operation_id]).get(operation_id)
+    if not operation or not (operation.agent_id == caller.id or operation.keys.filter(agent=caller.id).exists()):
+        raise NotFound("unknown_operation", f"You have proposed no operation {operation_id}.")
+    return operation
+
+
+def by_key(caller: Caller, key: str) -> Operation | None:
+    digest = idempotency.request_key(caller.actor, key)
+    holder = idempotency.look_up({digest: Key.Kind.REQUEST})[digest].holder
+    return holder.operation if holder else None
+
+
+def visible_to(user: User) -> QuerySet[Operation]:
+    return visible_by_role(user) | Operation.objects.filter(interested__contains=[user.pk])
+
+
+def visible_by_role(user: User) -> QuerySet[Operation]:
+    """What the user may read without having asked for it."""
+    if user.reads_everything or user.is_operator:
+        return Operation.objects.all()
+    approves = Q(approver_groups__overlap=list(user.manages.values_list("group__name", flat=True)))
+    return Operation.objects.filter(Q(group__in=user.sees) | approves | delegated_to(user))
+
+
+def delegated_to(user: User) -> Q:
+    """A delegate reads what has been waiting for the manager during the period, and nothing else of the group's."""
+    delegated = Q(pk__in=[])
+    for (manager, first_day), groups in _stands_in(user).items():
+        start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
+        asked = Approval.objects.filter(Q(closed_at=None) | Q(closed_at__gte=start), id=OuterRef("approval"))
+        delegated |= _concerning(groups) & has(asked.exclude(panel__excluded__contains=[manager]))
+    return delegated
+
+
+def decidable_by(user: User) -> QuerySet[Operation]:
+    """What this user can decide now. Approvals with equal panels are judged once, however long the queue is."""
+    cache.refresh()
+    theirs = [each for each in open_panels() if user.pk in seats.standing(each).deciders]
+    if not theirs:
+        return Operation.objects.none()
+    waiting = Approval.objects.filter(state=Approval.State.OPEN, expires_at__gt=clock.now())
+    asked = waiting.filter(pk=OuterRef("approval"), panel__in=theirs)
+    groups = {group for each in theirs for group in each.groups}
+    return Operation.objects.filter(_concerning(groups), has(asked), ONCE_ASKED)
+
+
+def _concerning(groups: set[str]) -> Q:
+    return Q(group__in=groups) | Q(approver_groups__overlap=list(groups))
+
+
+def _stands_in(user: User) -> dict[tuple[int, date], set[str]]:
+    """The groups of each manager for whom the user stands in now, by manager and first day."""
+    held = delegations.in_force().filter(delegate=user)
+    groups = defaultdict(set)
+    for manager, first_day, group in held.values_list("manager", "first_day", "manager__manages__group__name"):
+        if group:
+            groups[manager, first_day].add(group)
+    return groups

@@ -1,0 +1,70 @@
+"""A new password by mail. The link is made as the mail leaves, so the database never holds one."""
+
+from functools import partial
+
+from django.conf import settings
+from django.contrib.auth.tokens import default_token_generator as tokens
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from audit.entries import record
+from opsconsole.store.change import Change
+from opsconsole.tools import MAIL, Mail
+from outbox import messages
+from outbox.destinations import destinations
+from outbox.models import Destination, Message
+from outbox.network import Network
+from outbox.outcomes import Outcome, Result
+from outbox.topics import Send, Topic
+
+from ..languages import writing_for
+from ..models import User
+from . import account_audit, lockout
+
+
+def offered() -> bool:
+    return bool(settings.PASSWORD_SIGN_IN and settings.EMAIL_URL)
+
+
+def ask(name_or_address: str) -> None:
+    for user in _resettable().filter(Q(username=name_or_address) | Q(email__iexact=name_or_address)):
+        with Change() as change:
+            if not lockout.reached(change, user.username, lockout.RESETS):
+                lockout.strike(change, user.username, lockout.RESETS)
+                messages.enqueue(change, ResetMail.name, MAIL, {"user": user.pk})
+                record(change, account_audit.SIGN_IN_PAGE, "user.reset_asked", details={"name": user.username})
+
+
+def holder_of(user_id: int, token: str) -> User | None:
+    user = _resettable().filter(pk=user_id).first()
+    return user if offered() and tokens.check_token(user, token) else None
+
+
+def _resettable() -> QuerySet[User]:
+    """A user who was given no password must not get one this way."""
+    return User.objects.filter(is_active=True).exclude(email="").exclude(password__startswith="!").exclude(password="")
+
+
+class ResetMail(Topic):
+    name = "password_reset"
+
+    def prepare(self, batch: list[Message]) -> list[Send | Result]:
+        users = _resettable().in_bulk([each.payload["user"] for each in batch])
+        return [
+            Send(f"reset link to user {user.pk}", partial(_send, destinations()[MAIL], _mail(user), each))
+            if (user := users.get(each.payload["user"]))
+            else Result(Outcome.APPLIED, "not needed: the account has no password to reset")
+            for each in batch
+        ]
+
+
+def _mail(user: User) -> Mail:
+    link = f"{settings.PUBLIC_URL}/sign-in/reset/{user.pk}/{tokens.make_token(user)}/"
+    with writing_for(user):
+        offer = _("Choose a new password for %(name)s. The link works once, for an hour:") % {"name": user.username}
+        text = f"{offer}\n{link}\n\n" + _("If you did not ask for this, do nothing. Your password stays as it is.")
+        return Mail((user.email,), _("Choose a new password"), text, to_staff=True)
+
+
+async def _send(destination: Destination, mail: Mail, message: Message, network: Network) -> Result:
+    return await network.mail(destination, mail, message.id.hex)

@@ -1,0 +1,109 @@
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth.models import Group
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.sections import NOT_A_VARIABLE, ConfigurationForm, one_of
+from opsconsole.tools import Json
+from outbox.destinations import decrypted, encrypted
+from outbox.models import Destination
+
+from ..models.notification import Channel
+
+LONGEST_URL = 2000
+
+
+class ChannelForm(ConfigurationForm):
+    section, noun = "channels", "channel"
+    admin_only = ("url",)
+
+    group = one_of(Group.objects.all(), "name", label=_("Group"))
+    language = forms.ChoiceField(label=_("Language"), choices=settings.LANGUAGES)
+    url = forms.CharField(
+        label=_("Webhook URL"),
+        required=False,
+        max_length=LONGEST_URL,
+        widget=forms.PasswordInput,
+        help_text=_("It is stored encrypted and never shown again. Leave it empty to change nothing."),
+    )
+    allow_private = forms.BooleanField(
+        label=_("Allow private addresses"),
+        required=False,
+        help_text=_("Loopback and private addresses are refused without it."),
+    )
+
+    class Meta:
+        model = Channel
+        fields = ["name", "group", "service", "language", "is_active"]
+
+    @classmethod
+    def keys(cls) -> dict[str, forms.Field]:
+        return super().keys() | {"url_env": forms.CharField()}
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        if (variable := entry.get("url_env")) is None:
+            return entry
+        if not variable.isidentifier():  # it may be the URL itself, which the error must not repeat
+            raise forms.ValidationError({"url_env": NOT_A_VARIABLE})
+        if not (url := os.environ.get(variable)):
+            raise forms.ValidationError({"url_env": _("The environment variable %s is not set.") % variable})
+        return entry | {"url": url}
+
+    def read(self, name: str) -> Any:
+        channel = self.instance
+        if name == "group":
+            return channel.group.name if channel.group_id else ""
+        if name == "allow_private":
+            return bool(channel.destination_id) and channel.destination.allow_private
+        return super().read(name)
+
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        if self.is_new and Destination.objects.filter(name=_destination_name(name)).exists():
+            raise forms.ValidationError(_("There is a destination named %s already.") % _destination_name(name))
+        return name
+
+    def clean_url(self) -> str:
+        """Empty if it is the one that is stored."""
+        url = self.cleaned_data["url"]
+        if not url and self.is_new:
+            raise forms.ValidationError(_("Give the webhook's URL. In a file, name its variable in url_env."))
+        return "" if not self.is_new and url == decrypted(self.instance.encrypted_url) else url
+
+    def clean(self) -> None:
+        super().clean()
+        if "url" in self.cleaned_data:
+            url = self.cleaned_data["url"] or decrypted(self.instance.encrypted_url)
+            if not _usable(url, ("https", "http") if self.cleaned_data["allow_private"] else ("https",)):
+                self.add_error("url", _("Give an https:// address in ASCII, with no user name and no #."))
+
+    def write(self) -> None:
+        channel, data = self.instance, self.cleaned_data
+        tuning = {"allow_private": data["allow_private"]}
+        if data["url"]:
+            channel.encrypted_url, parts = encrypted(data["url"]), urlsplit(data["url"])
+            tuning["url"] = f"{parts.scheme}://{parts.netloc}"  # only shown: posts go to the encrypted URL
+        name = _destination_name(channel.name)
+        channel.destination = Destination.objects.update_or_create(name=name, defaults=tuning)[0]
+        super().write()
+
+    def secrets_changed(self) -> list[str]:
+        return ["url"] if self.cleaned_data["url"] else []
+
+
+def _destination_name(channel: str) -> str:
+    return f"chat-{channel}"
+
+
+def _usable(url: str, schemes: tuple[str, ...]) -> bool:
+    try:
+        parts = urlsplit(url)
+        reachable = parts.scheme in schemes and parts.hostname and parts.port != 0 and "@" not in parts.netloc
+    except ValueError:
+        return False
+    return bool(reachable) and all("!" <= character <= "~" and character != "#" for character in url)

@@ -1,0 +1,180 @@
+"""Where text is stored, and what erasure does about each column. A test fails for a column that is not named here."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Model, Q, QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Approval, Decision
+from opsconsole.people.models.notification import Announcement, Notification
+from opsconsole.phrases import remark
+from outbox.models import Attempt, Message
+
+GONE = remark("[erased]")
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """Rows that hold some of an operation's data."""
+
+    title: str | Promise
+    model: type[Model]
+    operation: str  # the path to the operation's id
+    blanks: Mapping[str, Any] = field(default_factory=dict)  # what each column becomes; with none, the row is deleted
+    in_use: Callable[[], Q] | None = None  # rows for which a purge waits
+    searched: tuple[str, ...] | None = None  # where a name can be, if not in each of `blanks`
+
+    def of(self, operations: Iterable[UUID]) -> QuerySet[Any]:
+        return self.model._default_manager.filter(**{f"{self.operation}__in": operations})
+
+    def erase(self, rows: QuerySet[Any]) -> None:
+        _blank(rows, self.blanks)
+
+
+@dataclass(frozen=True, slots=True)
+class Loose:
+    """Rows of no operation, which nobody can edit. Erasing a person takes those that name them."""
+
+    title: str | Promise
+    model: type[Model]
+    searched: tuple[str, ...]
+    blanks: Mapping[str, Any] = field(default_factory=dict)  # as for a copy
+    spared: Q = field(default_factory=lambda: Q(pk__in=[]))  # rows that a preview only points out
+    held_by: tuple[str, ...] = ()  # where else the target of a legal hold can be
+
+    @property
+    def label(self) -> str:
+        return self.model._meta.label_lower
+
+    def among(self, ids: Mapping[str, list[str]]) -> QuerySet[Any]:
+        return self.model._default_manager.filter(pk__in=ids.get(self.label, []))
+
+    def erase(self, rows: QuerySet[Any]) -> None:
+        _blank(rows, self.blanks)
+
+
+def _blank(rows: QuerySet[Any], blanks: Mapping[str, Any]) -> None:
+    if blanks:
+        rows.update(**blanks)
+    else:
+        rows.delete()
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Columns that no copy blanks, by model label. A value lists names, with spaces between them."""
+
+    erased: Mapping[str, str] = field(default_factory=dict)  # by `erasing.erase` itself
+    configured: Mapping[str, str] = field(default_factory=dict)  # people maintain them; a preview points out a name
+    impersonal: Mapping[str, str] = field(default_factory=dict)  # codes, keyed hashes and names of configuration
+
+
+ONLY_THE_STEP = RawSQL("jsonb_strip_nulls(jsonb_build_object('leg', payload -> 'leg'))", ())
+ATTEMPTS = Copy(
+    _("Attempts and replies"),
+    Attempt,
+    "subject",
+    {"payload": ONLY_THE_STEP, "request": "", "summary": GONE, "reply": ""},
+)
+MESSAGES = Copy(_("Messages"), Message, "subject", searched=("payload", "error"))
+DECISIONS = Copy(_("Reasons for decisions"), Decision, "approval__subject", {"reason": ""})
+
+copies = [
+    Copy(_("Digests on approvals"), Approval, "subject", {"digest": ""}, searched=()),
+    DECISIONS,
+    ATTEMPTS,
+    MESSAGES,
+    Copy(_("Notifications"), Notification, "operation"),
+    Copy(_("Chat announcements"), Announcement, "operation"),
+]
+loose: list[Loose] = []
+columns = [
+    Columns(
+        erased={
+            "approvals.delegation": "name",
+            "audit.entry": "details salt",
+            "operations.lookupproof": "witness",
+            "operations.operation": "detail rationale context shown digest title subject progress result",
+            "outbox.breaker": "last_failure",
+            "outbox.message": "payload error",
+            "people.user": "username email password roles language time_zone totp_secret recovery_codes sso_subject",
+        },
+        configured={
+            "auth.group": "name",
+            "connectors.connector": "name path partitions columns group",
+            "connectors.page": "position problem",
+            "connectors.partition": "name problem",
+            "events.subscription": "name agents groups",
+            "gateway.declaration": "name description business_key title subject schema steps remote_name accepted held",
+            "gateway.mcpserver": "path listing problem",
+            "inbox.source": "name",
+            "maintenance.hold": "target reason",
+            "operations.agent": "name",
+            "operations.cap": "name currency",
+            "operations.pause": "reason",
+            "operations.restore": "incomplete",
+            "operations.rule": "name conditions currency",
+            "outbox.destination": "name url health_path applied_when refused_when retry_when",
+            "people.channel": "name",
+        },
+        impersonal={
+            "admin.logentry": "object_id object_repr change_message",  # never written
+            "approvals.approval": "rule panel state",
+            "audit.batch": "hashes tags",
+            "audit.entry": "action outcome actor leaf mac",
+            "audit.head": "note frontier",
+            "audit.node": "hash",
+            "audit.verdict": "problem sent",
+            "auth.permission": "name codename",
+            "connectors.call": "destination",
+            "connectors.connector": "items total next sink date_order",
+            "connectors.page": "state",
+            "connectors.sighting": "key cells",
+            "connectors.sync": "signature state learned",
+            "console.figure": "group state",
+            "contenttypes.contenttype": "app_label model",
+            "events.logged": "aggregatetype aggregateid type payload",  # always empty
+            "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret retired_secrets",
+            "gateway.declaration": "risk lookalike_key",
+            "inbox.receipt": "digest",
+            "inbox.source": "secret_env encrypted_secret",
+            "maintenance.erasure": "scope",
+            "maintenance.hold": "kind",
+            "monitoring.total": "series",
+            "operations.agent": "tools",
+            "operations.cap": "tools sum_of limit",
+            "operations.capuse": "sum_of currency",
+            "operations.forgotten": "key kind calls",
+            "operations.key": "kind digest fingerprint",
+            "operations.lookupproof": "signature",
+            "operations.operation": "tool state reason alert risk group approver_groups fingerprint seed traceparent",
+            "operations.pause": "scope name",
+            "operations.recipe": "tool kind names",
+            "operations.rule": "tools then",
+            "operations.token": "digest hint",
+            "outbox.attempt": "topic destination outcome",
+            "outbox.breaker": "destination",
+            "outbox.destination": "credential_header credential_env encrypted_credential",
+            "outbox.message": "topic destination held ordering_key",
+            "outbox.heartbeat": "duty",
+            "people.announcement": "kind",
+            "people.channel": "service language encrypted_url",
+            "people.contact": "key",
+            "people.notification": "kind",
+            "people.strikes": "account scope",
+            "sessions.session": "session_key session_data",
+            "store.revision": "secret_check",
+        },
+    )
+]
+
+
+def register(*declared: Copy | Loose | Columns) -> None:
+    loose.extend(each for each in declared if isinstance(each, Loose))
+    copies.extend(each for each in declared if isinstance(each, Copy))
+    columns.extend(each for each in declared if isinstance(each, Columns))

@@ -1,0 +1,129 @@
+"""Changing configuration. A form is a section of the file that `apply` reads and also a page of the admin."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.db.models import Model, QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from audit.entries import Actor, record
+from opsconsole.store import journal_hooks, rows
+from opsconsole.store.change import Change
+from opsconsole.text.folding import folded
+from opsconsole.tools import Json
+
+UNKNOWN_NAME = {"invalid_choice": _("“%(value)s” does not exist.")}
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+NOT_A_VARIABLE = _("Give the name of an environment variable, not its value.")
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """What a form changed. `before` is None for a new row."""
+
+    noun: str
+    name: str
+    before: Json | None
+    after: Json
+    changed: list[str]
+
+
+class ConfigurationForm(forms.ModelForm):
+    """Its fields are the section's keys, and name other rows by their names."""
+
+    section: str  # in the file
+    noun: str  # in audit entries
+    identity = "name"  # the field that names a row and never changes; empty for a table of one row
+    admin_only: tuple[str, ...] = ()  # fields, such as secrets, that are neither in the file nor in `state`
+
+    def __init__(self, *args: Any, among_others: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.among_others = among_others
+        self.is_new = self.instance._state.adding
+        self.before = self.state()
+        self.initial = dict(self.before)
+        if self.identity and not self.is_new:
+            self.fields[self.identity].disabled = True
+
+    @classmethod
+    def keys(cls) -> dict[str, forms.Field]:
+        """What an entry in the file may hold."""
+        return {name: field for name, field in cls.base_fields.items() if name not in cls.admin_only}
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        """An entry as the form's data."""
+        return entry
+
+    def state(self) -> Json:
+        """The row as the file would declare it."""
+        return {name: self.read(name) for name in self.base_fields if name not in self.admin_only}
+
+    def read(self, name: str) -> Any:
+        return getattr(self.instance, name)
+
+    def write(self) -> None:
+        self.save()
+
+    def secrets_changed(self) -> list[str]:
+        return []
+
+    def check_with_others(self) -> None:
+        """Raise a ValidationError for a rule that spans rows. `apply` asks once it has written the whole file."""
+
+    def _refuse_look_alike(self) -> None:
+        """Else a slip in a name would make a twin, and leave the row that was meant as it was: still active, say."""
+        if self.is_new and isinstance(name := self.cleaned_data.get(self.identity), str):
+            wanted, taken = folded(name), self._meta.model._default_manager.values_list(self.identity, flat=True)
+            if twin := next((each for each in taken if each != name and folded(each) == wanted), None):
+                problem = _("“%s” exists already. Spell it exactly so, or choose a name that looks different.")
+                self.add_error(self.identity, problem % twin)
+
+    def _post_clean(self) -> None:
+        self._refuse_look_alike()
+        super()._post_clean()  # type: ignore[misc]
+        if not self.errors and not self.among_others:
+            try:
+                self.check_with_others()
+            except forms.ValidationError as error:
+                self.add_error(None, error)
+
+    def commit(self, change: Change, actor: Actor) -> Edit | None:
+        """Save a valid form, and audit it if that changed anything."""
+        self.write()
+        if edit := self.edit():
+            details = {"name": edit.name, "changed": edit.changed, "before": edit.before, "after": edit.after}
+            record(change, actor, f"{self.noun}.{'changed' if edit.before else 'created'}", details=details)
+            journal_hooks.announce(change)  # a new rule takes access away too
+        return edit
+
+    def edit(self) -> Edit | None:
+        before, after = self.before, self.state()
+        # As text, because to Python 1 equals true, and the order of a schema's properties is nothing.
+        changed = [name for name in after if json.dumps(before[name]) != json.dumps(after[name])]
+        changed += self.secrets_changed()
+        if self.is_new and self.identity:
+            return Edit(self.noun, after[self.identity], None, after, changed)
+        return Edit(self.noun, after.get(self.identity, ""), before, after, changed) if changed else None
+
+
+def take_turn() -> None:
+    """Wait for other changes of configuration, so that what is validated still holds when it commits."""
+    rows.execute("SELECT FROM store_revision FOR NO KEY UPDATE")
+
+
+def one_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.ModelChoiceField:
+    return forms.ModelChoiceField(choices.order_by(by), to_field_name=by, error_messages=UNKNOWN_NAME, **options)
+
+
+def any_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.ModelMultipleChoiceField:
+    return forms.ModelMultipleChoiceField(
+        choices.order_by(by), to_field_name=by, required=False, error_messages=UNKNOWN_NAME, **options
+    )
+
+
+def names(row: Model, relation: str, by: str) -> list[str]:
+    return [] if row._state.adding else sorted(getattr(row, relation).values_list(by, flat=True))
