@@ -16,6 +16,7 @@ from opsconsole.text.folding import folded
 from opsconsole.tools import Json
 
 UNKNOWN_NAME = {"invalid_choice": _("“%(value)s” does not exist.")}
+OUR_SECRETS = re.compile(r"OPSCONSOLE_.*|CELERY_.*|DATABASE_URL|REDIS_URL|EMAIL_URL|PGPASSWORD", re.IGNORECASE)
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 NOT_A_VARIABLE = _("Give the name of an environment variable, not its value.")
 

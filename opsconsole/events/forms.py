@@ -9,11 +9,10 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from audit.entries import Actor
-from opsconsole.configuration.forms.agents import own_spellings, tool_choices
-from opsconsole.configuration.forms.destinations import OUR_SECRETS
+from opsconsole.gateway.tool_choices import own_spellings, tool_choices
 from opsconsole.operations.models import Agent
 from opsconsole.operations.states import State
-from opsconsole.sections import NOT_A_VARIABLE, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
+from opsconsole.sections import NOT_A_VARIABLE, OUR_SECRETS, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json

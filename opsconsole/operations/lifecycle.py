@@ -99,6 +99,16 @@ def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | 
         transitions.move(change, operation, operation.compensate, actor)
 
 
+def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
+    operation.progress.approved, operation.progress.approvers = operation.digest, approvers
+    operation.advanced_at, operation.flagged_at = change.now, None
+    leg = operation.leg
+    if lost_calls.used_up_key(operation):
+        leg.salt = change.id.hex
+    leg.fate, leg.doubted_at, leg.given_up_at, leg.spent, leg.ordered = Fate.PENDING, None, None, 0, True
+    send(change, operation, actor)
+
+
 def reconcile_forgotten(change: Change, operation: Operation, actor: Actor) -> None:
     """Settle the current leg by its own rule, as if a call had been made and its answer lost."""
     recovery = lost_calls.rule_for(operation)

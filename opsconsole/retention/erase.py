@@ -1,6 +1,5 @@
 """Removing data from everywhere it was copied. Rows that keys, proofs and counts rely on stay, emptied."""
 
-from functools import partial
 from itertools import batched
 from typing import Any
 from uuid import UUID
@@ -13,11 +12,11 @@ from django.utils.translation import gettext as _
 from approvals.models import Decision, Delegation, Manager
 from audit.entries import Actor, record
 from audit.erase import erasable, erase_details
-from opsconsole.backup import journal
 from opsconsole.operations import plans, transitions
 from opsconsole.operations.models import Agent, LookupProof, Operation
 from opsconsole.operations.states import Reason
 from opsconsole.people.models import Notification, User
+from opsconsole.store import journal_hooks
 from opsconsole.store.change import Change
 from opsconsole.store.fields import new_id
 from opsconsole.tools import Conflict, Plan
@@ -74,7 +73,7 @@ def erase(
     if scope.user:
         _forget_user(scope.user)
     erasure = Erasure.objects.create(id=id or new_id(), at=change.now, scope=msgspec.to_builtins(scope))
-    change.after_commit(partial(journal.keep_after_commit, erasure))
+    journal_hooks.announce(change, erasure)
     summary = {"erasure": erasure.pk, "operations": len(scope.operations), "user": scope.user}
     record(change, actor, action, details=summary | details)
     return erasure

@@ -11,10 +11,9 @@ from django.utils.translation import gettext as _
 
 from audit.entries import Actor, record
 from audit.models import Entry
-from opsconsole.backup import journal
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
-from opsconsole.store import rows
+from opsconsole.store import journal_hooks, rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict
 from opsconsole.tools.sensitivity import MASK
@@ -51,7 +50,7 @@ def place(actor: Actor, kind: str, target: str, reason: str) -> Hold:
         target, reason = name_search.checked(kind, target), name_search.checked_reason(reason)
         hold = Hold.objects.create(kind=kind, target=target, reason=reason, placed_at=change.now)
         record(change, actor, "hold.placed", details={"hold": hold.pk, "kind": kind, "target": target, "note": reason})
-        change.after_commit(journal.keep_after_commit)
+        journal_hooks.announce(change)
     return hold
 
 
@@ -62,7 +61,7 @@ def release(actor: Actor, id: UUID) -> None:
             raise Conflict("no_hold", _("There is no such hold. It may have been released already."))
         record(change, actor, "hold.released", details={"hold": id, "kind": hold.kind, "target": hold.target})
         hold.delete()
-        change.after_commit(journal.keep_after_commit)
+        journal_hooks.announce(change)
 
 
 def held(batch: QuerySet[Any], operation: str, itself: Itself | None = None) -> set[Any]:

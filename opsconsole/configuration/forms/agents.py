@@ -1,11 +1,10 @@
-from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.gateway.models import Declaration
+from opsconsole.gateway.tool_choices import own_spellings, tool_choices
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
@@ -58,18 +57,3 @@ class AgentForm(ConfigurationForm):
         if name in ("acts_for", "groups"):
             return names(agent, name, "username" if name == "acts_for" else "name")
         return own_spellings(agent.tools) if name == "tools" else super().read(name)
-
-
-def tool_choices(chosen: Iterable[str]) -> list[tuple[str, str]]:
-    """With those already chosen: a tool that is gone for now must not block other edits."""
-    known = {
-        *filter(tool_registry.find, tool_registry.coded_names()),
-        *Declaration.objects.values_list("name", flat=True),
-        *chosen,
-    }
-    return [(name, name) for name in own_spellings(known)]
-
-
-def own_spellings(tools: Iterable[str]) -> list[str]:
-    coded = tool_registry.coded_names()
-    return sorted({tool_registry.respelled(name, {})[0] if name in coded else name for name in tools})

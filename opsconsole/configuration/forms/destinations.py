@@ -1,5 +1,4 @@
 import json
-import re
 
 from django import forms
 from django.core.validators import RegexValidator
@@ -7,12 +6,10 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.gateway.http_tools.steps import calls_of, header_problem, read_steps
 from opsconsole.gateway.models import Declaration
-from opsconsole.sections import NOT_A_VARIABLE, VARIABLE, ConfigurationForm
+from opsconsole.sections import NOT_A_VARIABLE, OUR_SECRETS, VARIABLE, ConfigurationForm
 from opsconsole.tools import MAIL, Json
 from outbox.destinations import destinations, encrypted
 from outbox.models import Destination
-
-OUR_SECRETS = re.compile(r"OPSCONSOLE_.*|CELERY_.*|DATABASE_URL|REDIS_URL|EMAIL_URL|PGPASSWORD", re.IGNORECASE)
 
 
 class DestinationForm(ConfigurationForm):

@@ -5,6 +5,7 @@ from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.gateway.models import Declaration
+from opsconsole.gateway.tool_choices import own_spellings, tool_choices
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent, Cap, Rule
 from opsconsole.operations.policy import currencies
@@ -12,7 +13,6 @@ from opsconsole.operations.policy.conditions import NUMERIC
 from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
 from opsconsole.tools import Json
 
-from .agents import own_spellings, tool_choices
 from .conditions_field import ConditionsField, clean_number, clean_path
 
 

@@ -19,7 +19,6 @@ from outbox.models import Message
 
 from .. import idempotency, lifecycle, plans, replies, transitions
 from ..gate import approval_requests
-from ..journal import lost_calls
 from ..models import Operation
 from ..policy import rules
 from ..privacy import masking
@@ -177,17 +176,7 @@ def _order_resend(change: Change, operation: Operation, actor: Actor, reason: st
         transitions.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
         approval_requests.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, one_of_each=stands)
     else:
-        resend_approved(change, operation, actor, progress.approvers)
-
-
-def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
-    operation.progress.approved, operation.progress.approvers = operation.digest, approvers
-    operation.advanced_at, operation.flagged_at = change.now, None
-    leg = operation.leg
-    if lost_calls.used_up_key(operation):
-        leg.salt = change.id.hex
-    leg.fate, leg.doubted_at, leg.given_up_at, leg.spent, leg.ordered = Fate.PENDING, None, None, 0, True
-    lifecycle.send(change, operation, actor)
+        lifecycle.resend_approved(change, operation, actor, progress.approvers)
 
 
 def take(operation_id: UUID, user: User) -> None:

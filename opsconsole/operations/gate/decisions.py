@@ -20,7 +20,6 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
 from .. import idempotency, lifecycle, plans, transitions
-from ..control import takeover
 from ..duplicates import repeats
 from ..idempotency import Kind
 from ..models import Key, Operation
@@ -114,7 +113,7 @@ def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
     )
     if approval.state == Approval.State.GRANTED:
         approvers = [vote.user for vote in approval.panel.votes]
-        (lifecycle.admit if at_the_gate else takeover.resend_approved)(change, operation, user.actor, approvers)
+        (lifecycle.admit if at_the_gate else lifecycle.resend_approved)(change, operation, user.actor, approvers)
     elif approve:
         approver_coverage.pass_on(change, approval, asked - {user.pk})
     elif at_the_gate:

@@ -9,7 +9,7 @@ from django.db import models
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
-from audit.entries import COMMAND_LINE, Actor
+from audit.entries import COMMAND_LINE, Actor, record
 from opsconsole.store.change import Change
 
 from ..languages import languages, time_zones
@@ -24,12 +24,13 @@ class Role(models.TextChoices):
 class Users(BaseUserManager["User"]):
     def create_superuser(self, username: str, password: str | None = None, **fields: Any) -> "User":
         """For Django's `createsuperuser`."""
-        from ..auth.account_audit import create  # it imports this module
-
         user = self.model(username=username, roles=[Role.ADMIN], **fields)
         user.set_password(password)
         with Change() as change:
-            create(change, user, COMMAND_LINE)
+            user.save()
+            after = {"username": username, "email": user.email, "roles": user.roles}
+            details = {"name": username, "changed": [*after, "password"], "before": None, "after": after}
+            record(change, COMMAND_LINE, "user.created", details=details)
         return user
 
 
