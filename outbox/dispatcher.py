@@ -21,7 +21,7 @@ from .destinations import configured, destinations
 from .models import Breaker, Destination, Message
 from .network import Network
 from .outcomes import Outcome, Result
-from .settlement import Report
+from .settlement import EndedCall
 from .topics import Send, topics
 
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
@@ -46,8 +46,8 @@ class Dispatcher:
         self._stirred = threading.Event()
         self._stopping = False
         self._in_flight: Counter[str] = Counter()  # by destination, until settled
-        self._ended: deque[Report] = deque()
-        self._unsettled: list[Report] = []
+        self._ended: deque[EndedCall] = deque()
+        self._unsettled: list[EndedCall] = []
         self._handled = 0  # calls started or settled in this round
 
     def wake(self) -> None:
@@ -105,7 +105,7 @@ class Dispatcher:
         self._unsettled = []
         return True
 
-    def _count_for_breakers(self, ended: list[Report]) -> None:
+    def _count_for_breakers(self, ended: list[EndedCall]) -> None:
         calls, failing = defaultdict(list), breaker.failing()
         for report in ended:
             result, lease_until = report.result, report.message.lease_until
@@ -175,17 +175,17 @@ class Dispatcher:
     async def _perform(self, message: Message, send: Send | Result, destination: Destination) -> None:
         ends = clock.now() + timedelta(seconds=destination.timeout_seconds)
         if isinstance(send, Result):
-            report = Report(message, send)
+            report = EndedCall(message, send)
         elif message.lease_until and ends > message.lease_until:
-            report = Report(message, NOT_STARTED)  # it could outlive the lease, and run beside its own repeat
+            report = EndedCall(message, NOT_STARTED)  # it could outlive the lease, and run beside its own repeat
         else:
             started = time.perf_counter()
             try:
                 result = await send.perform(self._network)
-                report = Report(message, result, send.request, seconds=time.perf_counter() - started)
+                report = EndedCall(message, result, send.request, seconds=time.perf_counter() - started)
             except Exception as error:
                 log.exception("The call for message %s broke", message.id, extra=settlement.about(message))
-                report = Report(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
+                report = EndedCall(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
         self._ended.append(report)
         self.wake()
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class EndedCall:
     message: Message  # as the reporter read it
     result: Result
     request: str = ""
@@ -33,7 +33,7 @@ class Report:
 
 
 # Wiring adds them. They hear of each call once, inside the change that settles it.
-followers: list[Callable[[Change, Message, Report], None]] = []
+followers: list[Callable[[Change, Message, EndedCall], None]] = []
 
 
 def about(message: Message) -> dict[str, object]:
@@ -47,7 +47,7 @@ def about(message: Message) -> dict[str, object]:
     }
 
 
-def settle(reports: list[Report]) -> None:
+def settle(reports: list[EndedCall]) -> None:
     """Safe to repeat after a passing error: a report counts only while its message is as it was."""
     by_topic = defaultdict(list)
     for report in reports:
@@ -59,18 +59,18 @@ def settle(reports: list[Report]) -> None:
 def reap() -> int:
     """Settle the calls of workers that died holding them. Nobody knows whether those took effect."""
     overdue = Message.objects.filter(lease_until__lt=clock.now(), dead_at=None)[:BATCH]
-    settle([Report(message, LOST, witnessed=False) for message in overdue])
+    settle([EndedCall(message, LOST, witnessed=False) for message in overdue])
     return len(overdue)
 
 
 def hold_all(destination: str, reason: str) -> int:
     """Let the messages for a destination that takes none say why they wait."""
     untold = Message.objects.filter(destination=destination, held="", due_at__isnull=False)[:BATCH]
-    settle([Report(message, Result(Outcome.HELD, reason), witnessed=False) for message in untold])
+    settle([EndedCall(message, Result(Outcome.HELD, reason), witnessed=False) for message in untold])
     return len(untold)
 
 
-def _settle_or_split(batch: list[Report]) -> None:
+def _settle_or_split(batch: list[EndedCall]) -> None:
     try:
         _settle(batch)
     except PASSING:
@@ -87,7 +87,7 @@ def _settle_or_split(batch: list[Report]) -> None:
                 messages.bury(change, message, f"could not be settled ({type(error).__name__})", unsettled=True)
 
 
-def _settle(batch: list[Report]) -> None:
+def _settle(batch: list[EndedCall]) -> None:
     topic = topics[batch[0].message.topic]
     with Change() as change:
         topic.lock(change, [report.message for report in batch])
@@ -109,10 +109,10 @@ def _settle(batch: list[Report]) -> None:
                 topic.settle_late(change, report.message, kept.result)
 
 
-def _wordless(report: Report) -> Report:
+def _wordless(report: EndedCall) -> EndedCall:
     message = copy(report.message)
     message.payload = message.payload if message.subject else {}  # an operation's names only its step
-    return Report(message, replace(report.result, summary=summaries.NOT_KEPT, reply="", http=None))
+    return EndedCall(message, replace(report.result, summary=summaries.NOT_KEPT, reply="", http=None))
 
 
 def _unchanged(message: Message, read: Message) -> bool:
@@ -124,7 +124,7 @@ def _spends_an_attempt(message: Message, result: Result) -> bool:
     return not (message.probe or (result.cause is Cause.ACCOUNT and result.outcome is Outcome.NOT_APPLIED))
 
 
-def _on_record(report: Report) -> bool:
+def _on_record(report: EndedCall) -> bool:
     """Whether an earlier try to settle this did commit, although its connection broke."""
     message = report.message
     assert message.started_at
@@ -132,7 +132,7 @@ def _on_record(report: Report) -> bool:
     return same_call.filter(summary__in=[report.result.summary, summaries.NOT_KEPT]).exists()
 
 
-def _keep_evidence(change: Change, report: Report, *, late: bool = False) -> None:
+def _keep_evidence(change: Change, report: EndedCall, *, late: bool = False) -> None:
     message, result = report.message, report.result
     change.add(
         rows.new(

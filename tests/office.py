@@ -117,7 +117,7 @@ class Office:
 
     def resolve(self, operation, verdict, user=None, **options):
         seen = takeover.situation(fresh(operation))
-        verdict = takeover.Verdict(verdict)
+        verdict = takeover.Resolution(verdict)
         return takeover.resolve(operation.id, user or self.operator, verdict, "Checked by phone", seen=seen, **options)
 
     def work(self, operation=None):

@@ -75,7 +75,7 @@ class Leaf(Struct):
     details: str
 
 
-class Erasure(Struct):
+class ErasureProof(Struct):
     entries: list[UUID] = []
 
 
@@ -192,7 +192,7 @@ class _Walk:
         elif len(line.salt or "") != 32 or salted_digest(details.decode(), line.salt or "") != leaf.details:
             raise BadBundle(f"the details of entry {leaf.id} differ from those that were hashed.")
         elif leaf.action == ERASED:
-            named = msgspec.json.decode(details, type=Erasure).entries
+            named = msgspec.json.decode(details, type=ErasureProof).entries
             self.scratch.executemany("DELETE FROM unexplained WHERE id = ?", ([id.bytes] for id in named))
         elif leaf.id == self.export and leaf.action == EXPORTED:
             self.recorded = msgspec.json.decode(details, type=_Export).scope

@@ -39,7 +39,7 @@ class Leaf(msgspec.Struct, gc=False):
     details: str
 
 
-class Erasure(msgspec.Struct):
+class ErasureDetails(msgspec.Struct):
     entries: list[UUID] = []
 
 
@@ -79,5 +79,5 @@ class Checker:
                 self._erasures.add(erasure)
                 [row] = tree.query(BY_ID, [[erasure]])
                 if not next(self.faults([row])):
-                    for id in msgspec.json.decode(row[LEAF + 2][32:], type=Erasure).entries:
+                    for id in msgspec.json.decode(row[LEAF + 2][32:], type=ErasureDetails).entries:
                         self._erased[id.bytes[-2:]] += id.bytes

@@ -12,7 +12,7 @@ from outbox.destinations import configured, destinations, lease
 from outbox.models import Destination, Message
 from outbox.network import Network
 from outbox.outcomes import Result
-from outbox.settlement import Report
+from outbox.settlement import EndedCall
 from outbox.topics import Send
 
 from . import syncs
@@ -27,7 +27,7 @@ class Stalled(Exception):
     """The sync stays open, for workers or a later command."""
 
 
-def work(sync: Sync) -> Iterator[Report]:
+def work(sync: Sync) -> Iterator[EndedCall]:
     """Yields each call that this process made, until the run has ended."""
     assert sync.message
     network = Network()
@@ -39,9 +39,9 @@ def work(sync: Sync) -> Iterator[Report]:
                 if _take(message, destination):
                     [send] = Paging().prepare([message])
                     if isinstance(send, Result):
-                        report = Report(message, send)
+                        report = EndedCall(message, send)
                     else:
-                        report = Report(message, runner.run(_perform(send, network)), send.request)
+                        report = EndedCall(message, runner.run(_perform(send, network)), send.request)
                     breaker.count(destination, [(report.result, breaker.Probe.HARMLESS if message.probe else None)])
                     settlement.settle([report])
                     if report.request:
@@ -70,7 +70,7 @@ def _take(message: Message, destination: Destination) -> bool:
     if not configured(destination):
         raise Stalled(f"{destination.credential_env} is not set")
     if message.lease_until and message.lease_until < now:
-        settlement.settle([Report(message, settlement.LOST, witnessed=False)])
+        settlement.settle([EndedCall(message, settlement.LOST, witnessed=False)])
         return False
     state = breaker.failing().get(destination.name)
     is_open = bool(state and state.opened_at)

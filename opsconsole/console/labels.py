@@ -6,7 +6,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.operations import replies
-from opsconsole.operations.control.takeover import Verdict
+from opsconsole.operations.control.takeover import Resolution
 from opsconsole.operations.duplicates.twins import Twin
 from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
@@ -87,37 +87,37 @@ RECOVERIES = {
     Recovery.LOOKUP: _("If its answer is lost, the receiver is asked whether it arrived."),
 }
 VERDICTS = {
-    Verdict.HAPPENED: Sign(
+    Resolution.HAPPENED: Sign(
         _("It happened"),
         "check",
         meaning=_("The step counts as done and is not sent again. The operation goes on from there."),
     ),
-    Verdict.SEND_AGAIN: Sign(
+    Resolution.SEND_AGAIN: Sign(
         _("It did not happen: send again"),
         "send",
         meaning=_("If it did happen after all, it may happen twice. At high risk an approver has to agree first."),
     ),
-    Verdict.COMPENSATE: Sign(
+    Resolution.COMPENSATE: Sign(
         _("Compensate"),
         "undo",
         meaning=_("What was or may have been done is undone, last step first. What has no undo stands."),
     ),
-    Verdict.ABANDON: Sign(
+    Resolution.ABANDON: Sign(
         _("Abandon"),
         "stop_circle",
         meaning=_("The operation ends for good. Nothing more is sent, and nothing is undone."),
     ),
-    Verdict.TOOK_EFFECT: Sign(
+    Resolution.TOOK_EFFECT: Sign(
         _("It took effect"),
         "check",
         meaning=_("It counts as done, and the state follows. Nothing is sent. While it stands, a repeat is stopped."),
     ),
-    Verdict.NO_EFFECT: Sign(
+    Resolution.NO_EFFECT: Sign(
         _("It did not take effect"),
         "close",
         meaning=_("It counts as not done, and the state follows. If nothing else stands, it can be proposed again."),
     ),
-    Verdict.SEEN: Sign(
+    Resolution.SEEN: Sign(
         _("I have dealt with the late answer"),
         "visibility",
         meaning=_("The alert is cleared. Nothing else changes."),

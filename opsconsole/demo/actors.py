@@ -22,7 +22,7 @@ class OffScript(Exception):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApiAnswer:
     status: int
     body: Json
 
@@ -39,7 +39,7 @@ class Agent:
 
     async def get(self, path: str) -> Json:
         async with self.session.get(self.api + path, headers=self.headers) as response:
-            return Answer(response.status, await response.json()).expect(200)
+            return ApiAnswer(response.status, await response.json()).expect(200)
 
     async def wait_for_console(self) -> None:
         while True:
@@ -51,14 +51,14 @@ class Agent:
     async def find(self, key: str) -> Json | None:
         return next(iter((await self.get(f"/operations?key={key}"))["items"]), None)
 
-    async def propose(self, key: str, proposal: Json) -> Answer:
+    async def propose(self, key: str, proposal: Json) -> ApiAnswer:
         headers, body = self.headers | {"Idempotency-Key": key}, proposal | {"context": CONTEXT}
         async with self.session.post(f"{self.api}/operations", json=body, headers=headers) as response:
-            return Answer(response.status, await response.json())
+            return ApiAnswer(response.status, await response.json())
 
     async def propose_unanswered(self, key: str, proposal: Json) -> None:
         """Through a relay that passes the call on and keeps the answer, until the agent has timed out."""
-        passed_on: asyncio.Future[asyncio.Task[Answer]] = asyncio.Future()
+        passed_on: asyncio.Future[asyncio.Task[ApiAnswer]] = asyncio.Future()
 
         async def relay(request: web.BaseRequest) -> web.Response:
             passed_on.set_result(asyncio.create_task(self.propose(key, await request.json())))

@@ -30,7 +30,9 @@ def _handle(change: Change, inbound: Inbound, *, applied: bool) -> None:
         faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise Invalid("invalid_body", faults) from None
     reply = "" if body.data.reply is None else msgspec.json.encode(inbound.exact_body["data"]["reply"]).decode()
-    report = receiver_reports.Report(inbound.source.destination_id, body.data.key, applied, body.timestamp, reply)
+    report = receiver_reports.ReceiverReport(
+        inbound.source.destination_id, body.data.key, applied, body.timestamp, reply
+    )
     try:
         receiver_reports.hear(change, inbound.actor, report)
     except receiver_reports.InFlight:

@@ -10,7 +10,7 @@ from opsconsole.operations.states import OPEN, Reason, State
 from opsconsole.store.change import Change
 from outbox.models import Message
 from outbox.outcomes import Outcome
-from outbox.settlement import Report, about
+from outbox.settlement import EndedCall, about
 
 from . import totals
 
@@ -27,7 +27,7 @@ def count_ending(change: Change, operation: Operation, entry: Entry) -> None:
         change.after_commit(partial(totals.count, "operations", outcome))
 
 
-def count_call(change: Change, message: Message, report: Report) -> None:
+def count_call(change: Change, message: Message, report: EndedCall) -> None:
     """The message is as its topic has left it, and the report's is as it was before the call."""
     change.after_commit(partial(_count_call, report))
     if report.message.tries or report.result.outcome is not Outcome.APPLIED:
@@ -42,7 +42,7 @@ def count_call(change: Change, message: Message, report: Report) -> None:
         change.after_commit(partial(_log_call, fields))
 
 
-def _count_call(report: Report) -> None:
+def _count_call(report: EndedCall) -> None:
     destination, outcome = report.message.destination, report.result.outcome
     totals.count("calls", destination, outcome)
     if report.message.tries:

@@ -26,7 +26,7 @@ MOST_SHOWN = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class ErasurePreview:
     scope: Scope
     pattern: str  # of the person's name
     counts: list[tuple[Any, int]]
@@ -39,7 +39,7 @@ class Preview:
         return erasure_scope.code_of(self.scope, [count for _title, count in self.counts])
 
 
-def preview(kind: str, target: str) -> Preview:
+def preview(kind: str, target: str) -> ErasurePreview:
     target, user, pattern = name_search.checked(kind, target), None, ""
     if kind == Target.OPERATION:
         scope = erasure_scope.of_operation(UUID(target))
@@ -54,7 +54,7 @@ def preview(kind: str, target: str) -> Preview:
         raise Invalid("unknown_kind", _("Choose an operation or a person."))
     shown = list(Operation.objects.filter(pk__in=scope.operations[:MOST_SHOWN]).order_by("pk"))
     remaining = name_search.still_configured(pattern, but=user) if pattern else []
-    return Preview(scope, pattern, _counts(scope), shown, _obstacles(scope, user), remaining)
+    return ErasurePreview(scope, pattern, _counts(scope), shown, _obstacles(scope, user), remaining)
 
 
 def confirm(actor: Actor, kind: str, target: str, code: str, reason: str) -> Erasure:

@@ -93,7 +93,7 @@ _reached: dict[Period, tuple[datetime, UUID]] = {}
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class PurgePreview:
     counts: list[tuple[Any, int]]
     code: str
 
@@ -102,13 +102,13 @@ def current() -> Retention:
     return Retention.objects.first() or Retention()
 
 
-def preview(retention: Retention) -> Preview:
+def preview(retention: Retention) -> PurgePreview:
     counts: list[tuple[Any, int]] = []
     for period in (*OPERATIONS, REFUSALS, ATTEMPTS):
         due = period.due(retention)
         counts.append((period.title, due.count() - len(period.held(due))))
     periods = [getattr(retention, name) for name in PERIODS]
-    return Preview(counts, erasure_scope.code_of(periods, [count for _title, count in counts]))
+    return PurgePreview(counts, erasure_scope.code_of(periods, [count for _title, count in counts]))
 
 
 def confirm(actor: Actor, form: RetentionForm, code: str) -> None:

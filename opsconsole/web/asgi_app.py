@@ -46,7 +46,7 @@ LARGE_BODIES_OF_STRANGERS = 4  # at once; the others wait unread
 
 
 class Deciding(ASGIRequest):
-    verdict: decisions.Verdict | None = None
+    verdict: decisions.DecisionRequest | None = None
 
 
 class Server:

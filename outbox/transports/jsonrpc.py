@@ -15,7 +15,7 @@ _decode_exactly = msgspec.json.Decoder(dict, float_hook=msgspec.Raw).decode
 
 
 @dataclass(slots=True)
-class Answer:
+class RpcAnswer:
     id: int
     message: dict[str, Any] | None = None
     document: bytes = b""  # that the message was read from

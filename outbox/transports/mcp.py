@@ -18,7 +18,7 @@ from opsconsole.tools import Json
 from outbox import summaries
 from outbox.outcomes import Cause, Outcome, Result
 
-from .jsonrpc import Answer
+from .jsonrpc import RpcAnswer
 from .replies import LARGEST_REPLY, MAX_REPLY_BYTES, storable
 
 CURRENT = "2026-07-28"
@@ -108,7 +108,7 @@ class Conversation:
         if version not in WITH_HANDSHAKE:
             raise _NotReady("handshake", "the server speaks no protocol version that the console does")
         self._version = version
-        http = await self._post({"method": "notifications/initialized"}, {}, Answer(0))
+        http = await self._post({"method": "notifications/initialized"}, {}, RpcAnswer(0))
         if http.outcome is not Outcome.APPLIED:
             raise _NotReady("handshake", http.summary, http)
 
@@ -147,7 +147,7 @@ class Conversation:
             return [self._storable(each, depth + 1) for each in value]
         return storable(value, self._secrets) if isinstance(value, str) else value
 
-    def _judge(self, http: Result, answer: Answer) -> Result:
+    def _judge(self, http: Result, answer: RpcAnswer) -> Result:
         result, said = answer.result, (answer.message or {}).get("error")
         if http.status == 404 and self._session:
             outcome, summary = Outcome.NOT_APPLIED, "HTTP 404: the server had ended the session"
@@ -170,9 +170,9 @@ class Conversation:
         for_rules = http.http and replace(http.http, text=body, whole=bool(answer.message), content=reply)
         return replace(http, outcome=outcome, summary=summary, reply=storable(reply, self._secrets), http=for_rules)
 
-    async def _ask(self, method: str, params: Json, headers: dict[str, str] | None = None) -> tuple[Result, Answer]:
+    async def _ask(self, method: str, params: Json, headers: dict[str, str] | None = None) -> tuple[Result, RpcAnswer]:
         self._requests += 1
-        answer, headers = Answer(self._requests), headers or {}
+        answer, headers = RpcAnswer(self._requests), headers or {}
         if self._version == CURRENT:
             params, headers = params | {"_meta": ENVELOPE}, headers | {"Mcp-Method": method}
         http = await self._post({"id": answer.id, "method": method, "params": params}, headers, answer)
@@ -180,7 +180,7 @@ class Conversation:
             await self._resume(answer)
         return http, answer
 
-    async def _resume(self, answer: Answer) -> None:
+    async def _resume(self, answer: RpcAnswer) -> None:
         """An older server may hang up while it works, and expect to be asked for the rest. That repeats no request."""
         while answer.resumable and self._clock() + (pause := max(answer.pause, SHORTEST_PAUSE)) < self._deadline:
             await asyncio.sleep(pause)
@@ -189,7 +189,7 @@ class Conversation:
             if http.outcome is not Outcome.APPLIED:
                 return
 
-    async def _post(self, message: Json, headers: dict[str, str], answer: Answer) -> Result:
+    async def _post(self, message: Json, headers: dict[str, str], answer: RpcAnswer) -> Result:
         formats = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         body, timeout = msgspec.json.encode({"jsonrpc": "2.0", **message}), self._deadline - self._clock()
         return await self._send("POST", headers | formats | self._headers(), body, timeout, answer.read)
@@ -204,7 +204,7 @@ class Conversation:
         return {name: value for name, value in known.items() if value}
 
 
-def _needed(stage: str, http: Result, answer: Answer) -> Json:
+def _needed(stage: str, http: Result, answer: RpcAnswer) -> Json:
     if http.outcome is not Outcome.APPLIED:
         raise _NotReady(stage, http.summary, http)
     if answer.result is None:

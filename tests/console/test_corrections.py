@@ -31,7 +31,7 @@ def disputed(office, receiver, invoice):
     operation = office.work(office.propose(arguments={"invoice": invoice}))
     with Change() as change:
         receiver_reports.hear(
-            change, WORKER, receiver_reports.Report("billing", calls.key_of(operation, "charge"), applied=True)
+            change, WORKER, receiver_reports.ReceiverReport("billing", calls.key_of(operation, "charge"), applied=True)
         )
     return fresh(operation)
 

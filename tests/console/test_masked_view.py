@@ -160,7 +160,7 @@ def test_no_reason_keeps_a_secret_of_the_operation_that_it_is_about(office, hire
     assert "The password •••• was wrong" in client_of(office.manager).get(undo.get_absolute_url()).text
     decisions.decide(undo.id, office.manager, undo.digest, approve=True, reason=told)
     stuck = office.approve(hire(desk="D-3"))
-    takeover.resolve(stuck.id, office.operator, takeover.Verdict.ABANDON, told, seen=takeover.situation(stuck))
+    takeover.resolve(stuck.id, office.operator, takeover.Resolution.ABANDON, told, seen=takeover.situation(stuck))
     assert office.work(undo).state == "completed" and CORE not in dump()
 
 
@@ -304,7 +304,9 @@ def test_the_reason_for_sending_again_is_masked_in_lists(office, receiver, clien
     receiver.script("/charge", drop(apply=False))
     operation = office.work(office.approve(office.propose()))
     seen = takeover.situation(operation)
-    takeover.resolve(operation.id, office.operator, takeover.Verdict.SEND_AGAIN, f"Nothing reached {IBAN}", seen=seen)
+    takeover.resolve(
+        operation.id, office.operator, takeover.Resolution.SEND_AGAIN, f"Nothing reached {IBAN}", seen=seen
+    )
     assert "Nothing reached ••••1326" in client_of(office.operator).get("/takeover/").text
 
 

@@ -89,7 +89,7 @@ def test_cancelling_during_a_call_waits_for_its_outcome(office, outcome, state):
     operation = office.propose()
     [message] = messages.claim({"billing": 1}, timezone.now())
     assert cancellation.cancel(operation.id, office.clerk.actor).state == "processing"
-    settlement.settle([settlement.Report(message, Result(outcome, "seen"))])
+    settlement.settle([settlement.EndedCall(message, Result(outcome, "seen"))])
     assert office.work(operation).state == state
 
 

@@ -212,7 +212,9 @@ class World(RuleBasedStateMachine):
         """As the server does, so the same operation can be decided twice in one batch."""
         waiting = operations(id__in=Approval.objects.filter(state=Approval.State.OPEN).values("subject"))
         chosen = [each for number in (number, *company) for each in pick(number, waiting)]
-        verdicts = [decisions.Verdict(each.id, self.approver, each.digest, approve, "Checked") for each in chosen]
+        verdicts = [
+            decisions.DecisionRequest(each.id, self.approver, each.digest, approve, "Checked") for each in chosen
+        ]
         for operation, decided in zip(chosen, decisions.decide_together(verdicts), strict=True):
             if not decided:
                 with suppress(Conflict, NotFound):

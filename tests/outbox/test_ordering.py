@@ -16,7 +16,7 @@ from outbox import messages, settlement, topics
 from outbox.dispatcher import Dispatcher
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
-from outbox.settlement import Report
+from outbox.settlement import EndedCall
 from outbox.topics import Send, Topic
 from tests.office import at_once, later
 
@@ -60,7 +60,7 @@ def numbers(claimed):
 
 
 def end(claimed, outcome=Outcome.APPLIED):
-    settlement.settle([Report(each, Result(outcome, "")) for each in claimed])
+    settlement.settle([EndedCall(each, Result(outcome, "")) for each in claimed])
 
 
 def test_only_the_first_of_each_line_is_claimed_also_when_it_is_retried(topic):

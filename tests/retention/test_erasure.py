@@ -173,7 +173,7 @@ def test_a_late_answer_brings_nothing_back(office, billing, outcome):
         erase("text", NAME)
         answered = Result(outcome, f"HTTP 200: {NAME}", reply=json.dumps({"payee": NAME}, ensure_ascii=False))
         for _ in range(2):  # as after a connection that broke at the commit
-            settlement.settle([settlement.Report(call, answered, f"POST /charge/{NAME}")])
+            settlement.settle([settlement.EndedCall(call, answered, f"POST /charge/{NAME}")])
     assert lines_with(SURNAME) == [] and Attempt.objects.get(late=True).outcome == outcome
     assert bool(fresh(operation).alert) == (outcome is Outcome.APPLIED)
     assert signed_in(office.operator).get(operation.get_absolute_url()).status_code == 200
@@ -188,7 +188,7 @@ def test_a_late_answer_to_a_notification_brings_no_address_back(office, mail):
         office.work_for(rounds=1, minutes=5)
         User.objects.filter(pk=leaver.pk).update(is_active=False)
         erase("user", leaver.username)
-        settlement.settle([settlement.Report(call, Result(Outcome.APPLIED, "250"), f"mail to {leaver.email}")])
+        settlement.settle([settlement.EndedCall(call, Result(Outcome.APPLIED, "250"), f"mail to {leaver.email}")])
     assert Attempt.objects.filter(late=True).exists() and lines_with(SURNAME) == []
 
 

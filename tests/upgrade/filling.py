@@ -28,7 +28,7 @@ from opsconsole.legalops import staff_work
 from opsconsole.legalops.models import Contract
 from opsconsole.legalops.notices.proof_of_service import occasions
 from opsconsole.legalops.uploads import attempts, launcher, lifecycle
-from opsconsole.legalops.uploads.preview import Preview
+from opsconsole.legalops.uploads.preview import ImportPreview
 from opsconsole.monitoring import totals
 from opsconsole.operations import pauses
 from opsconsole.operations.control import cancellation, restore_mode
@@ -103,7 +103,7 @@ def use_the_legal_pack(office):
 def upload_registers():
     admin = User.objects.get(username="admin")
     upload = lifecycle.receive(admin, "imported.csv", io.BytesIO(f"number,group\nC-3,{GROUP}".encode()))
-    lifecycle.start(admin, upload, Preview(upload, None).choices)
+    lifecycle.start(admin, upload, ImportPreview(upload, None).choices)
     attempts.run(launcher.claim())
     lifecycle.receive(admin, "draft.csv", io.BytesIO(b"number\nC-4"))
 

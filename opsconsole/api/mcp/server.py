@@ -25,7 +25,7 @@ from ..long_poll import WORTH_WAITING, Watcher
 from ..problems import problem
 from ..threads import Overdue, Threads, Unavailable
 from . import tools as mcp_tools
-from .tools import BadToken, Call, Found
+from .tools import BadToken, Found, ToolCall
 
 INSTRUCTIONS = (
     "Except for the read-only tools, a call proposes an operation. It takes effect once, after a person's approval "
@@ -96,7 +96,7 @@ class Endpoint:
         token, body, receive = _carried(context)
         assert context.request
         scope, in_headers = context.request.scope, ",".join(context.request.headers.getlist("traceparent"))
-        call = Call(token, params.name, body, in_headers)
+        call = ToolCall(token, params.name, body, in_headers)
         try:
             new = await self._lane.ask(mcp_tools.call_new, call)
             answer = new if new else await self._in_thread(mcp_tools.call, call)

@@ -49,7 +49,7 @@ class BadToken(Refusal):
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ToolCall:
     token: str
     name: str
     body: bytes  # as it was sent: the SDK's parser lets NaN and repeated keys through
@@ -97,7 +97,7 @@ def listed(token: str) -> list[Json]:
     ]
 
 
-def call_new(calls: list[Call]) -> list[Found | None]:
+def call_new(calls: list[ToolCall]) -> list[Found | None]:
     """Accept the new proposals that can share a commit. `call` takes the rest."""
     asked = {}
     for index, each in enumerate(calls):
@@ -110,7 +110,7 @@ def call_new(calls: list[Call]) -> list[Found | None]:
     ]
 
 
-def call(asked: Call) -> Found | Json:
+def call(asked: ToolCall) -> Found | Json:
     caller = _authenticated(asked.token)
     if reader := _reader(caller, asked.name):
         rate_limit.admit_read(caller)
@@ -162,7 +162,7 @@ def _without_headers(schema: Any) -> Any:
     return kept
 
 
-def _read(asked: Call) -> tuple[Json, Json, str]:
+def _read(asked: ToolCall) -> tuple[Json, Json, str]:
     """The call's arguments, the fields that its `_meta` adds to a proposal, and its trace."""
     params = proposals.decode_json(asked.body)["params"]
     arguments, meta = params.get("arguments") or {}, params.get("_meta") or {}
@@ -171,7 +171,7 @@ def _read(asked: Call) -> tuple[Json, Json, str]:
     return arguments, fields, tracing.valid(meta.get("traceparent")) or asked.traceparent
 
 
-def _proposal(asked: Call) -> Proposal:
+def _proposal(asked: ToolCall) -> Proposal:
     arguments, fields, traceparent = _read(asked)
     own = _own_arguments(asked.name[:200])
     key = arguments.get(KEY) if KEY in own else arguments.pop(KEY, None)

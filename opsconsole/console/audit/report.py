@@ -31,14 +31,14 @@ class Chain:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class AuditReport:
     chains: list[Chain]
     others: list[timeline.Event]  # what belongs to no operation
     entries: list[Entry]
     continues_after: UUID | None
 
 
-def part_of(entries: QuerySet[Entry], after: UUID | None) -> Report:
+def part_of(entries: QuerySet[Entry], after: UUID | None) -> AuditReport:
     found = list(entries.filter(Q(pk__gt=after) if after else Q()).order_by("id")[: PART + 1])
     shown, events = found[:PART], defaultdict(list)
     for event in timeline.events_of(shown):
@@ -50,4 +50,4 @@ def part_of(entries: QuerySet[Entry], after: UUID | None) -> Report:
         for id, its in events.items()
         if id
     ]
-    return Report(chains, others, shown, shown[-1].id if found[PART:] else None)
+    return AuditReport(chains, others, shown, shown[-1].id if found[PART:] else None)

@@ -144,7 +144,7 @@ def _takeover(user: User, operation: Operation) -> dict[str, Any]:
         "queued": queued,
         "verdicts": [(verdict.value, VERDICTS[verdict]) for verdict in verdicts],
         "situation": takeover.situation(operation),
-        "takes_reply": takes_reply and (legs or takeover.Verdict.HAPPENED in verdicts),
+        "takes_reply": takes_reply and (legs or takeover.Resolution.HAPPENED in verdicts),
         "legs": legs,
         "irreversible": retold(", ".join(lifecycle.irreversible(operation))),
     }

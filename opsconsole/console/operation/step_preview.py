@@ -21,19 +21,19 @@ from ..labels import RECOVERIES
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class StepPreview:
     step: Step
     key: str  # by which the receiver knows the step, also in its undo
     fate: str  # a `Fate`, or "accepted"
     recovery: str
-    undo: "Preview | None"
+    undo: "StepPreview | None"
     mail: Mail | None = None
     address: str = ""
     body: Any = None
     problem: Text = ""  # why it cannot be sent as it stands
 
 
-def previews(operation: Operation) -> list[Preview]:
+def previews(operation: Operation) -> list[StepPreview]:
     return [_preview(operation, step, step.name, calls.key_of(operation, step.name)) for step in operation.plan.steps]
 
 
@@ -42,21 +42,21 @@ def named(value: Any, operation: Operation) -> Any:
     return secret_arguments.opened(value, dict.fromkeys(operation.plan.sealed, _("‹secret›")))
 
 
-def _preview(operation: Operation, step: Step, leg: str, key: str) -> Preview:
+def _preview(operation: Operation, step: Step, leg: str, key: str) -> StepPreview:
     undo = _preview(operation, step.undo, undo_leg(step.name), key) if step.undo else None
     fate = operation.fate_of(leg)
     accepted = fate is Fate.APPLIED and operation.progress.legs[leg].accepted
     known = step, key, "accepted" if accepted else fate, str(RECOVERIES[step.recovery]), undo
     if isinstance(step.request, Mail):
         subject, text = named([step.request.subject, step.request.text], operation)
-        return Preview(*known, mail=replace(step.request, subject=subject, text=text))
+        return StepPreview(*known, mail=replace(step.request, subject=subject, text=text))
     values = calls.values_for(operation, key)
     try:
         path = fill_path(_foreseen(step.request.path, values), values).replace(quote(MASK), MASK)
         body = fill_body(_foreseen(step.request.body, values), values)
-        return Preview(*known, address=step.url + named(path, operation), body=named(body, operation))
+        return StepPreview(*known, address=step.url + named(path, operation), body=named(body, operation))
     except Unfillable as error:
-        return Preview(*known, address=step.url, problem=error.args[0])
+        return StepPreview(*known, address=step.url, problem=error.args[0])
 
 
 def _foreseen(template: Any, values: Json) -> Any:

@@ -38,7 +38,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
             raise Invalid("no_decision", _("Choose Approve or Reject."))
         digest, approve, reason = form.get("digest", ""), form["decision"] == "approve", form.get("reason", "")
         if hasattr(request, "verdict"):  # the server records it with others, and holds the response back until then
-            request.verdict = decisions.Verdict(id, user_of(request), digest, approve, reason)
+            request.verdict = decisions.DecisionRequest(id, user_of(request), digest, approve, reason)
         else:
             decisions.decide(id, user_of(request), digest, approve=approve, reason=reason)
     except Refusal as refusal:
@@ -127,9 +127,9 @@ def take(request: HttpRequest, operation: Operation) -> None:
 @_action
 def resolve(request: HttpRequest, operation: Operation) -> None:
     form = request.POST
-    if form.get("verdict") not in takeover.Verdict:
+    if form.get("verdict") not in takeover.Resolution:
         raise Invalid("no_verdict", _("Choose what should be done."))
-    verdict, reason, reply = takeover.Verdict(form.get("verdict", "")), form.get("reason", ""), form.get("reply", "")
+    verdict, reason, reply = takeover.Resolution(form.get("verdict", "")), form.get("reason", ""), form.get("reply", "")
     seen, leg = form.get("seen", ""), form.get("leg", "")
     takeover.resolve(operation.id, user_of(request), verdict, reason, seen=seen, reply=reply.strip(), about=leg)
     messages.success(request, _("Your decision is recorded."))

@@ -44,7 +44,7 @@ def page(request: HttpRequest) -> HttpResponse:
 def _preview(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = None) -> HttpResponse:
     queued = takeover.queue().filter(pk__in=ids).select_related("owner").order_by("advanced_at", "id")
     offered = {each: verdicts for each in queued if (verdicts := takeover.verdicts_for(each))}
-    shared = [each for each in takeover.Verdict if all(each in verdicts for verdicts in offered.values())]
+    shared = [each for each in takeover.Resolution if all(each in verdicts for verdicts in offered.values())]
     return show(
         request,
         "takeover_bulk",
@@ -58,9 +58,9 @@ def _preview(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = No
 
 
 def _answer(request: HttpRequest, chosen: dict[UUID, str]) -> HttpResponse:
-    if request.POST.get("verdict") not in takeover.Verdict:
+    if request.POST.get("verdict") not in takeover.Resolution:
         raise Invalid("no_verdict", _("Choose what should be done."))
-    verdict, reason = takeover.Verdict(request.POST.get("verdict", "")), request.POST.get("reason", "")
+    verdict, reason = takeover.Resolution(request.POST.get("verdict", "")), request.POST.get("reason", "")
     refused = takeover.resolve_all(chosen, user_of(request), verdict, reason)
     if count := len(chosen) - len(refused):
         words = ngettext("You answered for %(count)d operation.", "You answered for %(count)d operations.", count)

@@ -116,7 +116,7 @@ def correct(user: User, pk: int, posted: QueryDict) -> bool:
             raise Conflict("changed", _("The contract has changed since you opened it. Check it again."))
         if form.problems:
             return False
-        changes = importer.store((form.reading,), form.groups, importer.Report())
+        changes = importer.store((form.reading,), form.groups, importer.ImportReport())
         review.corrected = sorted({*review.corrected, *form.reading.values} - {"number"})
         review.waiting = False
         forget_settled(review, review.cells)

@@ -28,7 +28,7 @@ COLUMNS = [each.attname for each in Contract._meta.concrete_fields if not each.p
 
 
 @dataclass
-class Report:
+class ImportReport:
     created: int = 0
     updated: int = 0
     unchanged: int = 0
@@ -63,12 +63,12 @@ def import_contracts(
     group: str = "",
     dry_run: bool = False,
     progress: Progress | None = None,
-) -> Report:
+) -> ImportReport:
     """`group` is for rows that name none. `source` says in the audit log where the rows came from.
 
     `progress` is called inside the transaction, so what it writes to the database shows only at the end.
     """
-    report = Report()
+    report = ImportReport()
     with Change() as change:
         take_turn()
         groups = dict(Group.objects.order_by("-pk").values_list("name", "pk"))
@@ -90,7 +90,7 @@ def import_contracts(
     return report
 
 
-def _add_groups(names: Iterable[str | None], ids: dict[str, int], alike: dict[str, int], report: Report) -> None:
+def _add_groups(names: Iterable[str | None], ids: dict[str, int], alike: dict[str, int], report: ImportReport) -> None:
     """Ids by name and by folded name. A new group has no members, so creating it gives nobody access."""
     for name in dict.fromkeys(names):
         if name and name not in ids:
@@ -100,7 +100,7 @@ def _add_groups(names: Iterable[str | None], ids: dict[str, int], alike: dict[st
             ids[name] = alike[fold(name)]
 
 
-def store(batch: tuple[Reading, ...], groups: dict[str, int], report: Report) -> Json:
+def store(batch: tuple[Reading, ...], groups: dict[str, int], report: ImportReport) -> Json:
     """Write what differs, and return it for the audit log."""
     numbers = [reading.values["number"] for reading in batch]
     locked = Contract.objects.filter(number__in=numbers).order_by("pk").select_for_update(no_key=True)

@@ -86,7 +86,7 @@ def _require_own(user: User, readings: Mapping[str, Reading], complaint: str) ->
 
 
 def _report(
-    table: Table, readings: Mapping[str, Reading], report: importer.Report
+    table: Table, readings: Mapping[str, Reading], report: importer.ImportReport
 ) -> Iterator[tuple[int, str, str, str]]:
     for line, cells in table:
         number = one_line(cells["number"])

@@ -42,7 +42,7 @@ def table_of(upload: Upload, choices: Json) -> Table:
     return replace(table, columns=choices.get("columns", table.columns))
 
 
-class Preview:
+class ImportPreview:
     """`choices` is set only when nothing is left to ask, and is then what the page shows."""
 
     def __init__(self, upload: Upload, posted: QueryDict | None) -> None:

@@ -16,7 +16,7 @@ from opsconsole.console import csv_export
 from opsconsole.console.pages import page_of, show
 from opsconsole.legalops.models import Upload
 from opsconsole.legalops.register.table import MAX_BYTES, MAX_ROWS
-from opsconsole.legalops.uploads.preview import Preview
+from opsconsole.legalops.uploads.preview import ImportPreview
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import User
 from opsconsole.tools import Invalid, Refusal
@@ -58,7 +58,7 @@ page.largest_upload = MAX_BYTES + 65_536  # type: ignore[attr-defined]  # the re
 def one(request: HttpRequest, id: UUID) -> HttpResponse:
     upload, user = _upload(request, id), user_of(request)
     if upload.state == Upload.State.DRAFT and upload.user == user:
-        preview = Preview(upload, request.POST if request.method == "POST" else None)
+        preview = ImportPreview(upload, request.POST if request.method == "POST" else None)
         if request.POST.get("do") == "import" and preview.choices and preview.confirmed:
             lifecycle.start(user, upload, preview.choices)
         else:

@@ -31,7 +31,7 @@ PATIENCE = timedelta(hours=1)
 LONGEST_REASON = 4000
 
 
-class Verdict(StrEnum):
+class Resolution(StrEnum):
     HAPPENED = "happened"
     SEND_AGAIN = "send_again"  # it did not happen
     COMPENSATE = "compensate"
@@ -41,7 +41,7 @@ class Verdict(StrEnum):
     SEEN = "seen"  # answers an alert, and changes nothing else
 
 
-CORRECTIONS = [Verdict.TOOK_EFFECT, Verdict.NO_EFFECT]
+CORRECTIONS = [Resolution.TOOK_EFFECT, Resolution.NO_EFFECT]
 
 
 def queue() -> QuerySet[Operation]:
@@ -66,22 +66,24 @@ def dead_letters() -> QuerySet[Message]:
     return Message.objects.filter(dead_at__isnull=False)
 
 
-def verdicts_for(operation: Operation) -> list[Verdict]:
+def verdicts_for(operation: Operation) -> list[Resolution]:
     verdicts = [*CORRECTIONS] if corrections.correctable(operation) else []
     if operation.alert and idempotency.taken_by(
         operation
     ):  # else clearing the alert would let a repeat through unasked
-        verdicts.append(Verdict.SEEN)
+        verdicts.append(Resolution.SEEN)
     progress = operation.progress
     if operation.state not in UNDER_WAY or (operation.undoes_id and progress.started):
         return verdicts
     if progress.current:
         verdicts += (
-            [Verdict.HAPPENED, Verdict.SEND_AGAIN] if operation.leg.fate is not Fate.APPLIED else [Verdict.HAPPENED]
+            [Resolution.HAPPENED, Resolution.SEND_AGAIN]
+            if operation.leg.fate is not Fate.APPLIED
+            else [Resolution.HAPPENED]
         )
     if operation.may_have_effect() and not progress.undoing:
-        verdicts.append(Verdict.COMPENSATE)
-    return [*verdicts, Verdict.ABANDON]
+        verdicts.append(Resolution.COMPENSATE)
+    return [*verdicts, Resolution.ABANDON]
 
 
 def leg_for(operation: Operation) -> str:
@@ -98,7 +100,7 @@ def situation(operation: Operation) -> str:
 
 
 def resolve(
-    operation_id: UUID, user: User, verdict: Verdict, reason: str, *, seen: str, reply: str = "", about: str = ""
+    operation_id: UUID, user: User, verdict: Resolution, reason: str, *, seen: str, reply: str = "", about: str = ""
 ) -> Operation:
     """Record an operator's word. `reply` is what the receiver would have answered, for later steps that need it.
 
@@ -115,10 +117,10 @@ def resolve(
         operation.owner_id = user.pk
         transitions.record(change, operation, user.actor, f"takeover.{verdict}", verdict, step=step, note=reason)
         if verdict in CORRECTIONS:
-            applied = verdict is Verdict.TOOK_EFFECT
+            applied = verdict is Resolution.TOOK_EFFECT
             corrections.correct(change, operation, user.actor, step, reason, applied=applied, reply=reply)
             return operation
-        if verdict is Verdict.SEEN:
+        if verdict is Resolution.SEEN:
             operation.alert = ""
             return operation
         approval_requests.withdraw(change, operation)
@@ -130,13 +132,13 @@ def resolve(
             leg.tries += 1
             leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
         lifecycle.drop_message(change, operation)
-        if verdict is not Verdict.HAPPENED or lifecycle.irreversible(operation) or not operation.step_of(step).undo:
+        if verdict is not Resolution.HAPPENED or lifecycle.irreversible(operation) or not operation.step_of(step).undo:
             operation.progress.cancelled_by = ""  # else this is the outcome that a cancellation was waiting for
         _carry_out(change, operation, user.actor, verdict, reason, reply)
         return operation
 
 
-def resolve_all(seen: dict[UUID, str], user: User, verdict: Verdict, reason: str) -> dict[UUID, Refusal]:
+def resolve_all(seen: dict[UUID, str], user: User, verdict: Resolution, reason: str) -> dict[UUID, Refusal]:
     """The same word on each operation, in the situation that was seen. Returns why any were refused."""
     _authorise(user, reason)
     refused = {}
@@ -148,14 +150,16 @@ def resolve_all(seen: dict[UUID, str], user: User, verdict: Verdict, reason: str
     return refused
 
 
-def _carry_out(change: Change, operation: Operation, actor: Actor, verdict: Verdict, reason: str, reply: str) -> None:
-    if verdict is Verdict.HAPPENED:
+def _carry_out(
+    change: Change, operation: Operation, actor: Actor, verdict: Resolution, reason: str, reply: str
+) -> None:
+    if verdict is Resolution.HAPPENED:
         if reply:
             replies.keep_reply(operation, reply)
         lifecycle.applied(change, operation, actor)
-    elif verdict is Verdict.SEND_AGAIN:
+    elif verdict is Resolution.SEND_AGAIN:
         _order_resend(change, operation, actor, reason)
-    elif verdict is Verdict.COMPENSATE:
+    elif verdict is Resolution.COMPENSATE:
         lifecycle.compensate(change, operation, actor, Reason.BY_OPERATOR, reason)
     elif operation.may_have_effect():
         lifecycle.abandon(change, operation, actor, Reason.BY_OPERATOR, reason)

@@ -35,7 +35,7 @@ UNDECIDED = remark("nobody decided in time")
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class DecisionRequest:
     operation_id: UUID
     user: User
     digest: str
@@ -47,7 +47,7 @@ def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason
     """Approve or reject what `digest` describes. A refusal is audited, then raised."""
     try:
         with Change() as change:
-            decided = decide_in(change, Verdict(operation_id, user, digest, approve, reason))
+            decided = decide_in(change, DecisionRequest(operation_id, user, digest, approve, reason))
         if isinstance(decided, Refusal):  # the operation changed, and that had to be committed
             raise decided
         return decided
@@ -63,7 +63,7 @@ def record_refusal(operation_id: UUID, user: User, refusal: Refusal) -> None:
             transitions.record(change, operation, user.actor, "decision.refused", "refused", **why)
 
 
-def decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
+def decide_together(verdicts: list[DecisionRequest]) -> list[Operation | None]:
     """Record in one commit those that need wait for no lock, unless one is refused. `decide` takes the rest."""
     with suppress(Refusal), Change() as change:
         operations = change.lock_all(Operation, [verdict.operation_id for verdict in verdicts], wait=False)
@@ -80,7 +80,7 @@ def decide_together(verdicts: list[Verdict]) -> list[Operation | None]:
     return [None] * len(verdicts)
 
 
-def decide_in(change: Change, verdict: Verdict) -> Operation | Refusal:
+def decide_in(change: Change, verdict: DecisionRequest) -> Operation | Refusal:
     operation_id, user, digest = verdict.operation_id, verdict.user, verdict.digest
     approve, reason = verdict.approve, verdict.reason.strip()
     check_json(reason)

@@ -94,7 +94,7 @@ def _edit_and_approve(edit: Edit, seal: str, note: str) -> Operation:
                 totp_policy.check_decider(edit.user.pk, high_risk=revision.operation.risk == Risk.HIGH)
                 approver_coverage.review(change, revision.approval)
                 return revision.operation
-            verdict = decisions.Verdict(edit.operation_id, edit.user, revision.operation.digest, True, note)
+            verdict = decisions.DecisionRequest(edit.operation_id, edit.user, revision.operation.digest, True, note)
             if isinstance(decided := decisions.decide_in(change, verdict), Refusal):
                 raise decided
             return decided

@@ -39,7 +39,7 @@ type LookUp = Callable[[dict[str, Kind]], dict[str, Slot]]
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Proposed:
     operation: Operation
     replayed: bool
 
@@ -59,10 +59,10 @@ class Request:
         return self.caller.id if self.caller else None
 
 
-def propose(asker: Caller | User, proposal: Proposal) -> Answer:
+def propose(asker: Caller | User, proposal: Proposal) -> Proposed:
     """For an asker that was authenticated just now, which refreshed the cache. A refusal is audited, then raised."""
 
-    def attempt() -> Answer:
+    def attempt() -> Proposed:
         with Change(begin=False) as change:
             return _propose(change, asker, proposal, idempotency.look_up)
 
@@ -80,9 +80,9 @@ def propose(asker: Caller | User, proposal: Proposal) -> Answer:
     raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
 
 
-def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Answer | None]:
+def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Proposed | None]:
     """Accept in one commit those that are new, valid, within their rate and need no lock. `propose` takes the rest."""
-    drafts: dict[int, tuple[Draft, set[str], Answer]] = {}
+    drafts: dict[int, tuple[Draft, set[str], Proposed]] = {}
     for index, (caller, proposal) in enumerate(asked):
         draft, assumed = Draft(), set[str]()
         with suppress(Refusal, NeedsTransaction):
@@ -92,7 +92,7 @@ def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Answer | None]:
                 _propose(draft, caller, proposal, partial(idempotency.assume_unused, assumed)),
             )
     used = idempotency.used(digest for _, assumed, _ in drafts.values() for digest in assumed) if drafts else set()
-    answers: list[Answer | None] = [None] * len(asked)
+    answers: list[Proposed | None] = [None] * len(asked)
     try:
         with Change(begin=False) as change:
             for index, (draft, assumed, answer) in drafts.items():
@@ -129,7 +129,7 @@ def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> No
         entries.record(change, asker.actor, "proposal.refused", "refused", details, agent=agent)
 
 
-def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: LookUp) -> Answer:
+def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: LookUp) -> Proposed:
     name, arguments = tool_registry.respelled(proposal.tool, proposal.arguments)
     caller = asker if isinstance(asker, Caller) else None
     # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
@@ -201,7 +201,7 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         approval_requests.ask(change, operation, request.actor, Reason.OVER_CAP, cap)
     else:
         lifecycle.admit(change, operation, request.actor, approvers=[])
-    return Answer(operation, replayed=False)
+    return Proposed(operation, replayed=False)
 
 
 def _derived_keys(request: Request, requester: User, search: Search) -> dict[str, str]:
@@ -213,7 +213,7 @@ def _derived_keys(request: Request, requester: User, search: Search) -> dict[str
     return {digest: each for digest, each in derived.items() if digest != request.slot.digest}
 
 
-def _replay(change: Change, request: Request) -> Answer:
+def _replay(change: Change, request: Request) -> Proposed:
     key, named = request.slot.holder, request.proposal.on_behalf_of
     assert key
     for_another = named and user_by_id(key.user_id).username not in (named, f"erased:{key.user_id}")
@@ -222,10 +222,10 @@ def _replay(change: Change, request: Request) -> Answer:
         raise Invalid("key_reused", detail, operation=str(key.operation_id))
     operation = change.lock(Operation, key.operation_id)
     transitions.record(change, operation, request.actor, "proposal.replayed", key=request.proposal.key)
-    return Answer(operation, replayed=True)
+    return Proposed(operation, replayed=True)
 
 
-def _join(change: Change, request: Request, requester: User, earlier: Operation) -> Answer:
+def _join(change: Change, request: Request, requester: User, earlier: Operation) -> Proposed:
     """Answer with another proposal's operation. From now on this asker has an interest in it too."""
     operation = change.lock(Operation, earlier.id)
     idempotency.take(change, request.slot, operation, request.fingerprint, request.agent_id, requester.pk)
@@ -237,7 +237,7 @@ def _join(change: Change, request: Request, requester: User, earlier: Operation)
             approver_coverage.review(change, approval)
     details = {"key": request.proposal.key, "requester": requester.username, "context": request.proposal.context}
     transitions.record(change, operation, request.actor, "proposal.duplicate", **details)
-    return Answer(operation, replayed=True)
+    return Proposed(operation, replayed=True)
 
 
 def _create(change: Change, request: Request, requester: User, plan: Plan, origin: Slot) -> Operation:

@@ -29,7 +29,7 @@ NOT_APPLIED = remark("%(destination)s: reported as not applied")
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ReceiverReport:
     destination: str | None  # the one that its sender speaks for
     key: str
     applied: bool
@@ -48,7 +48,7 @@ class InFlight(Exception):
     """A call is under way, and its own answer is heard first."""
 
 
-def hear(change: Change, actor: Actor, report: Report) -> None:
+def hear(change: Change, actor: Actor, report: ReceiverReport) -> None:
     operation, name = _leg_with(change, report.key)
     if operation.erased:
         _hear_of_erased(change, actor, operation, name, report)
@@ -96,7 +96,7 @@ def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
     raise NotFound("unknown_key", "No step has this key.")
 
 
-def _hear_of_erased(change: Change, actor: Actor, operation: Operation, name: str, report: Report) -> None:
+def _hear_of_erased(change: Change, actor: Actor, operation: Operation, name: str, report: ReceiverReport) -> None:
     """Its plan is gone, but not where its calls went or how they ended. The reply is not kept."""
     if not Attempt.objects.filter(subject=operation.id, destination=report.destination or "").exists():
         raise Forbidden("other_destination", OTHER_DESTINATION)
@@ -125,7 +125,7 @@ def _weigh_applied(operation: Operation, name: str, is_open: bool) -> Weight:
     return Weight.CONTRADICTS if leg.fate is Fate.UNKNOWN and operation.state == State.ABANDONED else Weight.AGREES
 
 
-def _weigh_denial(operation: Operation, name: str, report: Report) -> Weight:
+def _weigh_denial(operation: Operation, name: str, report: ReceiverReport) -> Weight:
     """All calls share one key, so after a repeat only its date can show that a denial is about the last of them."""
     leg = operation.progress.legs[name]
     if leg.fate is Fate.PENDING or (leg.fate is Fate.UNKNOWN and operation.reason == Reason.RESEND_NEEDS_APPROVAL):
@@ -138,7 +138,7 @@ def _weigh_denial(operation: Operation, name: str, report: Report) -> Weight:
     return Weight.SETTLES if covers_all else Weight.INCONCLUSIVE
 
 
-def _settle(change: Change, operation: Operation, actor: Actor, report: Report) -> None:
+def _settle(change: Change, operation: Operation, actor: Actor, report: ReceiverReport) -> None:
     step, leg, stopped = operation.step_of(operation.progress.current), operation.leg, operation.state
     approval_requests.withdraw(change, operation)
     lifecycle.drop_message(change, operation)

@@ -29,7 +29,9 @@ A = {"invoice": "A"}
 
 def report(operation, leg="charge", applied=True):
     with Change() as change:
-        receiver_reports.hear(change, WORKER, receiver_reports.Report("billing", calls.key_of(operation, leg), applied))
+        receiver_reports.hear(
+            change, WORKER, receiver_reports.ReceiverReport("billing", calls.key_of(operation, leg), applied)
+        )
     return fresh(operation)
 
 
@@ -97,7 +99,7 @@ def test_only_an_operator_corrects_with_a_reason_and_a_step_of_the_operation(off
     seen = takeover.situation(operation)
     office.resolve(operation, "took_effect")
     with pytest.raises(Conflict):
-        takeover.resolve(operation.id, office.operator, takeover.Verdict.NO_EFFECT, "Too late", seen=seen)
+        takeover.resolve(operation.id, office.operator, takeover.Resolution.NO_EFFECT, "Too late", seen=seen)
     assert fresh(operation).state == "completed"
 
 

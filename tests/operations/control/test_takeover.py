@@ -86,7 +86,7 @@ def test_only_an_operator_with_a_reason_resolves(office, receiver):
         office.resolve(operation, "happened", office.user("admin", roles=["admin"]))
     with pytest.raises(Invalid):
         takeover.resolve(
-            operation.id, office.operator, takeover.Verdict.HAPPENED, " ", seen=takeover.situation(operation)
+            operation.id, office.operator, takeover.Resolution.HAPPENED, " ", seen=takeover.situation(operation)
         )
 
 
@@ -96,7 +96,7 @@ def test_a_stale_page_cannot_answer_for_a_later_call(office, receiver):
     receiver.script("/charge", drop(apply=True))
     assert office.work(office.resolve(operation, "send_again")).state == "needs_human"
     with pytest.raises(Conflict):
-        takeover.resolve(operation.id, office.operator, takeover.Verdict.SEND_AGAIN, "Twice", seen=seen)
+        takeover.resolve(operation.id, office.operator, takeover.Resolution.SEND_AGAIN, "Twice", seen=seen)
 
 
 def test_what_has_waited_an_hour_shows_in_the_queue_and_operators_hear_once(office, receiver, mail):

@@ -74,8 +74,8 @@ def test_a_batch_that_loses_a_race_stores_nothing(office, post, monkeypatch):
 def test_decisions_share_a_commit_unless_one_is_refused(office, billing):
     office.offer(step(), risk="medium")
     operations = [office.propose() for _ in range(6)]
-    verdicts = [decisions.Verdict(each.id, office.manager, each.digest, True, "") for each in operations]
-    stale = decisions.Verdict(operations[5].id, office.manager, "another digest", True, "")
+    verdicts = [decisions.DecisionRequest(each.id, office.manager, each.digest, True, "") for each in operations]
+    stale = decisions.DecisionRequest(operations[5].id, office.manager, "another digest", True, "")
     assert decisions.decide_together([*verdicts[:5], stale]) == [None] * 6
     assert {fresh(each).state for each in operations} == {"awaiting_approval"}
     assert all(decisions.decide_together(verdicts))
@@ -85,7 +85,7 @@ def test_decisions_share_a_commit_unless_one_is_refused(office, billing):
 def test_a_batch_of_decisions_does_not_wait_for_an_operation_that_is_locked(office, billing):
     office.offer(step(), risk="medium")
     held, free = office.propose(), office.propose()
-    verdicts = [decisions.Verdict(each.id, office.manager, each.digest, True, "") for each in (held, free)]
+    verdicts = [decisions.DecisionRequest(each.id, office.manager, each.digest, True, "") for each in (held, free)]
     with Change() as change:
         change.lock(Operation, held.id)
         [decided] = at_once(partial(decisions.decide_together, verdicts))
@@ -95,6 +95,6 @@ def test_a_batch_of_decisions_does_not_wait_for_an_operation_that_is_locked(offi
 def test_one_person_twice_in_a_batch_is_not_a_quorum(office, billing):
     office.offer(step(), risk="medium", approvals=2)
     operation = office.propose()
-    verdict = decisions.Verdict(operation.id, office.manager, operation.digest, True, "")
+    verdict = decisions.DecisionRequest(operation.id, office.manager, operation.digest, True, "")
     first, second = decisions.decide_together([verdict, verdict])
     assert (first.state, second, Decision.objects.count()) == ("awaiting_approval", None, 1)

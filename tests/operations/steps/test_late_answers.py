@@ -21,7 +21,7 @@ def claim():
 
 
 def succeeds(message):
-    settlement.settle([settlement.Report(message, Result(Outcome.APPLIED, "HTTP 200"))])
+    settlement.settle([settlement.EndedCall(message, Result(Outcome.APPLIED, "HTTP 200"))])
 
 
 def paths(receiver):
@@ -77,7 +77,7 @@ def test_a_late_success_stops_a_resend_that_was_claimed_and_not_made(office, rec
         office.resolve(office.work(operation), "send_again")
         resend = claim()
         succeeds(call)
-        settlement.settle([settlement.Report(resend, Result(Outcome.HELD, ""))])
+        settlement.settle([settlement.EndedCall(resend, Result(Outcome.HELD, ""))])
         assert (office.work(operation).state, receiver.requests) == ("needs_human", [])
 
 

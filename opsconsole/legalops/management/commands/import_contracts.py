@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from audit.entries import COMMAND_LINE
 from opsconsole.legalops.register.dates import Order
 from opsconsole.legalops.register.headers import FIELDS, key
-from opsconsole.legalops.register.importer import Report, import_contracts
+from opsconsole.legalops.register.importer import ImportReport, import_contracts
 from opsconsole.legalops.register.rows import LENGTHS, Progress, Readings, read_contracts
 from opsconsole.legalops.register.table import Table, read_table
 from opsconsole.legalops.text import tidy
@@ -70,7 +70,7 @@ class Command(BaseCommand):
         return show
 
 
-def describe(table: Table, readings: Readings, report: Report) -> Iterator[str]:
+def describe(table: Table, readings: Readings, report: ImportReport) -> Iterator[str]:
     for number, reason in report.needs_review.items():
         yield f"Line {readings[number].line}, {number!r} needs review: {reason}"
     how = f"the sheet {table.sheet!r}" if table.sheet else f"as {table.encoding}"

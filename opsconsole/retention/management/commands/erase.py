@@ -28,7 +28,7 @@ class Command(BaseCommand):
         except Refusal as refusal:
             raise CommandError(refusal.detail) from None
 
-    def _show(self, preview: erasure_requests.Preview) -> None:
+    def _show(self, preview: erasure_requests.ErasurePreview) -> None:
         for title, count in preview.counts:
             self.stdout.write(f"{title}: {count}")
         for operation in preview.operations:
