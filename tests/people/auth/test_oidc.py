@@ -19,7 +19,7 @@ from tests.people.codes import code, enrol
 
 @pytest.fixture(scope="module")
 def provider(tmp_path_factory, live_server):
-    port, script = free_port(), Path(__file__).with_name("provider.py")
+    port, script = free_port(), Path(__file__).parents[1] / "provider.py"
     command = [sys.executable, script, tmp_path_factory.mktemp("provider"), str(port)]
     environment = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
     redirect = f"{live_server.url}/sign-in/sso/return/"
