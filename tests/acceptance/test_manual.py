@@ -1,28 +1,14 @@
 """The examples of docs/configuration.md and docs/tools.md, run as they are printed."""
 
-import re
 from uuid import uuid4
 
 import pytest
 import requests
 
+from tests.acceptance.manual import approve, examples
 from tests.acceptance.story import PASSWORD
 from tests.receiver import Receiver, answer
-from tests.stack import CHECKOUT, Stack
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
-
-
-def approve(operation, username):
-    def hidden(page):
-        return dict(re.findall(r'type="hidden" name="(csrfmiddlewaretoken|digest|next)" value="([^"]*)"', page.text))
-
-    with requests.Session() as session:
-        page = session.get(operation["url"], timeout=60)
-        page = session.post(page.url, hidden(page) | {"username": username, "password": PASSWORD}, timeout=60)
-        session.post(page.url, hidden(page) | {"decision": "approve"}, timeout=60).raise_for_status()
+from tests.stack import Stack
 
 
 @pytest.fixture(scope="module")

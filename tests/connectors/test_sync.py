@@ -1,28 +1,23 @@
-import io
-import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
-from django.core.management import CommandError, call_command
 from django.db import connection
 
 from audit.entries import COMMAND_LINE
-from opsconsole.configuration.config_file import apply
 from opsconsole.connectors import ledger, syncs
 from opsconsole.connectors.models import Page, Sync
 from opsconsole.legalops.models import Contract
 from opsconsole.people.models import Notification
 from opsconsole.tools import Invalid
 from outbox.models import Breaker, Message
+from tests.connectors.commands import NUMBERED, declare, sync
 from tests.connectors.source import PERIODS, Source
 from tests.office import at_once, later, step
 
-NUMBERED = "/contracts?period={partition}&page={page}&size={size}"
 LINKED = {"path": "/contracts?period={partition}&size={size}"}
 CURSORS = {"path": "/contracts?after={cursor}&period={partition}&size={size}", "next": "meta.next"}
 LEDGER = "/admin/connectors/connector/register/ledger/"
@@ -42,19 +37,6 @@ def small(source):
     source.rows = 6
     source.failures.clear()
     return source
-
-
-def declare(quota="{ calls = 1000, seconds = 1 }", columns="{}", **keys):
-    keys = {"name": "register", "destination": "source", "path": NUMBERED, "partitions": PERIODS[:1]} | keys
-    lines = [f"{key} = {json.dumps(value)}" for key, value in ({"page_size": 2, "retries": 0} | keys).items()]
-    apply("\n".join(["[[connectors]]", f"quota = {quota}", f"columns = {columns}", *lines]).encode(), COMMAND_LINE)
-
-
-def sync():
-    out = io.StringIO()
-    with suppress(CommandError):
-        call_command("sync", "register", "--json", stdout=out, stderr=io.StringIO())
-    return json.loads(out.getvalue())
 
 
 def reasons(summary):

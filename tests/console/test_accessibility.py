@@ -10,7 +10,6 @@ from string import Template
 from urllib.parse import urlsplit
 
 import pytest
-from axe_playwright_python.base import AXE_SCRIPT
 from django.contrib import admin
 from django.urls import NoReverseMatch, get_resolver, reverse
 from django.utils import timezone
@@ -28,31 +27,15 @@ from opsconsole.operations.models import Restore
 from opsconsole.people.auth import first_admin, password_reset
 from opsconsole.people.languages import calendar_day
 from opsconsole.retention.purge import RetentionForm, current
-from tests.console.test_who_gets_in import routes
+from tests.accessibility import DESK, PHONE, WATCH_POLICY, findings
+from tests.console.routes import routes
 from tests.finance import applied, finance_file
 from tests.legalops.conftest import import_rows  # noqa: F401
 from tests.office import GROUP, PASSWORD
 from tests.people.codes import code
 
-DESK, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 800}
 SAMPLES = ("home", "audit_entry-changelist", "people_user-changelist", "people_user-row", "legalops_task-row")
 SETUP = Path(__file__).parents[1] / "upgrade/setup.toml"  # it has a row of every kind
-WATCH_POLICY = """window.refused = [];
-    addEventListener("securitypolicyviolation", it => refused.push(`${it.violatedDirective} ${it.blockedURI}`))"""
-STILL = "*, ::before, ::after { transition: none !important; animation: none !important }"
-SERIOUS = """async ([context, only]) => {
-    const found = await axe.run(context, {resultTypes: ["violations"], preload: false, ...(only && {runOnly: only})});
-    return found.violations.filter(each => ["serious", "critical"].includes(each.impact))
-        .flatMap(each => each.nodes.slice(0, 3).map(node => `${each.id}: ${node.html.slice(0, 200)}`));
-}"""
-SIDEWAYS = """() => [...document.querySelectorAll("html, #main, #main :not(textarea, input, select)")]
-    .filter(each => each.matches("html, #main") || /auto|scroll/.test(getComputedStyle(each).overflowX))
-    .filter(each => !each.matches("[role=region][tabindex][aria-label]:has(> table)"))  // as WCAG allows a data table
-    .filter(each => each.scrollWidth > each.clientWidth + 1)
-    .map(each => `scrolls sideways: ${each.outerHTML.slice(0, 200)}`)"""
-COLOUR_ALONE = """() => [...document.querySelectorAll(".oc-good, .oc-warn, .oc-bad, .oc-info")]
-    .filter(each => !each.textContent.trim() && !each.closest("[role=img], [aria-hidden=true]"))
-    .map(each => `only its colour speaks: ${each.outerHTML.slice(0, 200)}`)"""
 SUBMIT = """([action, fields]) => {
     const form = Object.assign(document.createElement("form"), {method: "post", action});
     fields.csrfmiddlewaretoken = document.querySelector("[name=csrfmiddlewaretoken]").value;
@@ -139,28 +122,6 @@ def answers(operations):
         "erasure": (reverse("erase"), {"kind": "operation", "target": str(done.id)}, "[name=code]"),
         "purge": (reverse("retention_periods"), {each.name: each.value() for each in periods}, "[name=code]"),
     }
-
-
-def findings(page, shots, *, dark=True, frame=True):
-    """In light at a desk, then in dark on a phone, where only what can differ is checked again."""
-    page.add_style_tag(content=STILL)
-    page.evaluate(AXE_SCRIPT)
-    context = {"exclude": [] if frame else ["#nav-sidebar"]}
-    found = page.evaluate(SERIOUS, [context, None]) + page.evaluate(COLOUR_ALONE)
-    if shots:
-        page.screenshot(path=f"{shots}-desk.png", full_page=True)
-    if dark:
-        page.evaluate("document.documentElement.classList.add('dark')")
-        found += [
-            f"dark {each}" for each in page.evaluate(SERIOUS, [context, ["color-contrast", "link-in-text-block"]])
-        ]
-    page.set_viewport_size(PHONE)
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    found += page.evaluate(SIDEWAYS)
-    if shots:
-        page.screenshot(path=f"{shots}-phone.png", full_page=True)
-    found += [f"the policy refused {each}" for each in page.evaluate("refused")]
-    return found
 
 
 class Visitor:

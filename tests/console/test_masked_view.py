@@ -33,8 +33,8 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Fact, Http, Invalid, Mail, Personal, Plan, Refusal, Risk, Secret, Step, Tool
 from outbox import messages
 from outbox.models import Attempt
+from tests.configuration.inline_toml import toml
 from tests.finance import applied
-from tests.gateway.http_tools.test_declared_tools import toml
 from tests.office import GROUP, Pay, actions, fresh, later, step
 from tests.receiver import answer, drop
 

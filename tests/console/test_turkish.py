@@ -18,11 +18,11 @@ from opsconsole.operations.states import Reason
 from opsconsole.people.languages import translated
 from opsconsole.tools import InvalidArguments, Refusal
 from tests.console.forms import act, read
-from tests.console.operation.test_edit_form import ORDER, Order
+from tests.console.order_tool import ORDER, Order
 from tests.finance import applied
 from tests.legalops.conftest import clock, import_rows, register  # noqa: F401
-from tests.legalops.tasks.test_tool import TASK
-from tests.legalops.test_uploads import upload
+from tests.legalops.forms import upload
+from tests.legalops.tasks.arguments import TASK
 from tests.office import GROUP, fresh, step
 
 

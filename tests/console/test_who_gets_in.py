@@ -28,6 +28,7 @@ from opsconsole.store import cache
 from opsconsole.store.change import Change
 from outbox import messages
 from outbox.models import Destination, Message
+from tests.console.routes import routes
 from tests.finance import applied, finance_file
 from tests.office import GROUP
 
@@ -122,15 +123,6 @@ ADMIN_TABLES = {
     **dict.fromkeys(["audit_entry", "operations_key", "outbox_message", "outbox_attempt"], RECORD),
     **dict.fromkeys(["legalops_contract", "legalops_task"], (SIGNED_IN, GROUPS_OWN, NOBODY)),
 }
-
-
-def routes(patterns, prefix="", namespace=""):
-    for each in patterns:
-        route = prefix + str(each.pattern)
-        if hasattr(each, "url_patterns"):
-            yield from routes(each.url_patterns, route, namespace + (f"{each.namespace}:" if each.namespace else ""))
-        else:
-            yield (namespace + each.name if each.name else route), route
 
 
 def model_at(route):

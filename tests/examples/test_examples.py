@@ -13,8 +13,8 @@ import psycopg
 import pytest
 from opsconsole_client import AsyncConsole, Console, Refused
 
+from tests.acceptance.manual import approve, examples
 from tests.acceptance.story import PASSWORD
-from tests.acceptance.test_manual import approve, examples
 from tests.receiver import Receiver, answer
 from tests.stack import CHECKOUT, Stack
 

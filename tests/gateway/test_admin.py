@@ -10,6 +10,7 @@ from opsconsole.operations import agents
 from opsconsole.people.models import User
 from outbox.destinations import credential
 from outbox.models import Destination
+from tests.admin_forms import submit, url
 from tests.finance import applied, finance_file
 from tests.office import PASSWORD
 
@@ -26,19 +27,6 @@ def admin(office, client):
 @pytest.fixture
 def rows(office, admin):
     return [office.group, office.manager, office.agent, Destination.objects.get(), Declaration.objects.get()]
-
-
-def url(row, view="change"):
-    name = f"admin:{row._meta.app_label}_{row._meta.model_name}_{view}"
-    return reverse(name, args=[] if view in ("add", "changelist") else [row.pk])
-
-
-def submit(client, row, **changes):
-    """Send the page's form back with these changes. Returns its errors."""
-    form = client.get(url(row)).context["adminform"].form
-    data = {field.name: field.value() for field in form} | changes
-    response = client.post(url(row), {name: each for name, each in data.items() if each not in (None, False)})
-    return {} if response.status_code == 302 else response.context["adminform"].form.errors
 
 
 def test_saving_a_page_as_it_is_changes_and_audits_nothing(client, rows):

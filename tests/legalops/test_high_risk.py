@@ -8,37 +8,18 @@ from opsconsole.configuration.forms.agents import tool_choices
 from opsconsole.legalops.models import Notice
 from opsconsole.operations import agents
 from opsconsole.tools import Conflict, Forbidden, Invalid
+from tests.legalops.high_risk import PAYMENT, TERMINATION, by_two, outward, provide, undo
 from tests.legalops.parties import ADDRESS, with_parties
 from tests.mailserver import DROP
 from tests.office import fresh
 from tests.receiver import answer, drop
 
-PAYMENT = {"contract": "C-1", "invoice": "INV-7", "amount": "1250.5", "currency": "TRY", "purpose": "October"}
 SIGNATURE = {"contract": "C-1", "document": "Annex", "document_sha256": "AB" * 32, "signer": "ceo@example.com"}
-TERMINATION = {"contract": "OPEN", "ground": "notice", "ends_on": "2026-12-31", "text": "We have moved.\n\nThanks."}
 
 
 @pytest.fixture
 def legal(office, clock, import_rows):
     return with_parties(office, import_rows)
-
-
-def provide(tool="request_payment", **keys):
-    keys = {"tool": tool, "destination": "billing", "path": "/calls"} | keys
-    apply("\n".join(["[[providers]]", *(f'{key} = "{each}"' for key, each in keys.items())]).encode(), COMMAND_LINE)
-
-
-def by_two(legal, operation):
-    assert legal.approve(operation).state == "awaiting_approval"
-    return legal.approve(operation, legal.second)
-
-
-def undo(legal, operation):
-    return legal.propose("undo_operation", {"operation": str(operation.id), "reason": "A mistake"})
-
-
-def outward(mail):
-    return [each for each in mail.messages if ADDRESS in each.recipients]
 
 
 def test_a_notice_goes_once_to_the_register_and_is_undone_by_a_correction(legal, mail):

@@ -10,13 +10,13 @@ from opsconsole.legalops.notices import proof_of_service
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import calendar_day
 from opsconsole.tools import Invalid
+from tests.connectors.commands import declare, sync
 from tests.connectors.source import Source
-from tests.connectors.test_sync import declare, sync
+from tests.legalops.forms import save
+from tests.legalops.high_risk import PAYMENT, TERMINATION, by_two, outward, provide, undo
 from tests.legalops.parties import ADDRESS, HEADER, TOOLS, with_parties
-from tests.legalops.register.test_contract_review import save
-from tests.legalops.test_high_risk import PAYMENT, TERMINATION, by_two, outward, provide, undo
 from tests.office import GROUP
-from tests.operations.gate.test_edits import edit
+from tests.operations.gate.editor import edit
 
 END = date(2027, 2, 28)
 

@@ -5,7 +5,7 @@ import requests
 
 from opsconsole.launcher.locks import wait_until
 from tests.monitoring.conftest import TOKEN, Scrape
-from tests.monitoring.test_tracing import TRACE
+from tests.monitoring.traces import TRACE
 
 SET_UP = """
 users = [{{username = "clerk", email = "clerk@example.com"}}]

@@ -7,12 +7,11 @@ from opsconsole.api.mcp import tools
 from opsconsole.operations.models import Operation
 from outbox import tracing
 from tests.events.conftest import subscribe  # noqa: F401
+from tests.monitoring.traces import IDS, TRACE
 from tests.office import later, step
 from tests.operations.ready import ready
 from tests.receiver import answer
 
-IDS = "4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7"
-TRACE = f"00-{IDS}-01"
 CALL = {"tool": "pay", "arguments": {"invoice": "A-1"}}
 
 

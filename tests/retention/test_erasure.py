@@ -14,7 +14,6 @@ from django.db import connection, transaction
 from django.test import Client
 from django.utils import timezone
 
-from audit import erase as erasing_entries
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.configuration import config_file
@@ -24,8 +23,8 @@ from opsconsole.legalops.uploads import lifecycle
 from opsconsole.operations.gate import edits
 from opsconsole.operations.models import LookupProof, Operation
 from opsconsole.people.models import User
-from opsconsole.retention import erase as erasing
 from opsconsole.retention import legal_holds, name_search, purge, stored_text
+from opsconsole.retention.erase import erase as erase_scope
 from opsconsole.retention.erasure_scope import Scope
 from opsconsole.retention.models import Erasure
 from opsconsole.store import rows
@@ -142,7 +141,7 @@ def test_a_name_goes_from_uploads_and_notes_and_a_proof_is_pointed_out(office, a
         transaction.set_rollback(True)
     for scope in journal:
         with Change() as change:
-            erasing.erase(change, COMMAND_LINE, msgspec.convert(scope, Scope))
+            erase_scope(change, COMMAND_LINE, msgspec.convert(scope, Scope))
 
     assert (Upload.objects.get(), RenewalDecision.objects.get().note) == (other, stored_text.GONE)
     assert not Service.objects.get().file
@@ -249,7 +248,7 @@ def test_a_user_is_erased_and_what_they_approved_stays(office, billing, mail):
 def test_a_replayed_erasure_of_a_user_ends_the_hold_that_a_backup_had_on_them(office):
     legal_holds.place(COMMAND_LINE, "user", "operator", "Dispute")
     with Change() as change:
-        erasing.erase(change, COMMAND_LINE, Scope(user=office.operator.pk))
+        erase_scope(change, COMMAND_LINE, Scope(user=office.operator.pk))
     assert command("hold", "list") == ""
 
 
@@ -284,7 +283,7 @@ def test_what_is_open_or_was_not_previewed_is_not_erased(office):
     with pytest.raises(Conflict, match="still open"):
         erase("operation", first.id)
     with pytest.raises(Conflict, match="still open"), Change() as change:
-        erasing.erase(change, COMMAND_LINE, Scope([first.id]))
+        erase_scope(change, COMMAND_LINE, Scope([first.id]))
     office.reject(first)
     code = command("erase", "text", NAME).split()[-1]
     with pytest.raises(CommandError, match="leave the name out"):
@@ -347,7 +346,7 @@ def test_a_purge_gets_past_whole_batches_that_are_held(office, monkeypatch):
 
 
 def test_an_erasure_is_replayed_from_its_ids_and_listed_in_bounded_entries(office, admin, monkeypatch):
-    monkeypatch.setattr(erasing_entries, "MOST_LISTED", 2)
+    monkeypatch.setattr("audit.erase.MOST_LISTED", 2)
     office.offer(risk="medium")
     office.reject(office.propose(arguments={"invoice": NAME}))
     with transaction.atomic():  # as if a backup from before it were restored
@@ -355,7 +354,7 @@ def test_an_erasure_is_replayed_from_its_ids_and_listed_in_bounded_entries(offic
         transaction.set_rollback(True)
     for _ in range(2):
         with Change() as change:
-            erasing.erase(change, admin.actor, msgspec.json.decode(journal, type=Scope))
+            erase_scope(change, admin.actor, msgspec.json.decode(journal, type=Scope))
     assert lines_with(SURNAME) == []
     records = [each.facts for each in Entry.objects.filter(action="audit.erased")]
     assert all(len(each["entries"]) <= 2 and each["by"] == f"user:{admin.pk}" for each in records)

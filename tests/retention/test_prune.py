@@ -11,8 +11,7 @@ from opsconsole.inbox.models import Receipt
 from opsconsole.operations import agents, tasks, visibility
 from opsconsole.operations.models import Key
 from opsconsole.people.models import Notification
-from opsconsole.retention import erasure_requests, legal_holds
-from opsconsole.retention import prune as pruning
+from opsconsole.retention import erasure_requests, legal_holds, prune
 from outbox.models import Attempt, Message
 from tests.office import later, step
 from tests.receiver import drop
@@ -20,13 +19,13 @@ from tests.receiver import drop
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(pruning, "BATCH", 2)
-    monkeypatch.setattr(pruning, "walks", [replace(walk, after=None, ended_at=None) for walk in pruning.walks])
+    monkeypatch.setattr(prune, "BATCH", 2)
+    monkeypatch.setattr(prune, "walks", [replace(walk, after=None, ended_at=None) for walk in prune.walks])
 
 
-def prune(days):
+def prune_after(days):
     with later(days=days):
-        while pruning.prune():
+        while prune.prune():
             pass
 
 
@@ -45,9 +44,9 @@ def test_an_expired_key_goes_and_its_business_key_still_stops_a_duplicate(office
     paid = office.work(office.propose(arguments={"invoice": "A-1"}, key="first"))
     _, token = office.add_agent("second-agent")
     office.propose(arguments={"invoice": "A-1"}, token=token)
-    prune(29)
+    prune_after(29)
     assert kinds(paid) == ["business", "request", "request"]
-    prune(31)
+    prune_after(31)
     assert kinds(paid) == ["business", "request"]
     for each in (office.token, token):
         assert list(visibility.proposed_by(agents.authenticate(each))) == [paid]
@@ -63,7 +62,7 @@ def test_a_key_used_again_after_pruning_gives_its_step_a_new_key(office, billing
     first = office.work(office.propose(key="monthly"))
     if erased:
         erase(first)
-    prune(40)
+    prune_after(40)
     with later(days=40):
         office.work(office.propose(key="monthly"))
     assert len({effect.key for effect in receiver.effects}) == 2
@@ -73,7 +72,7 @@ def test_a_key_used_again_after_pruning_gives_its_step_a_new_key(office, billing
 def test_a_key_lasts_as_long_as_its_risk_says(office, billing, risk, days, left):
     office.offer(step(), risk=risk, business_key=("invoice",))
     ended, still_open = office.work(office.approve(office.propose())), office.propose()
-    prune(days)
+    prune_after(days)
     assert (kinds(ended).count("request"), kinds(still_open).count("request")) == (left, 1)
 
 
@@ -90,9 +89,9 @@ def test_routine_and_emptied_attempts_go_and_evidence_stays(office, billing, rec
     erase(erased)
     dead = Message.objects.create(topic="check_tools", created_at=timezone.now(), dead_at=timezone.now())
     of_dead, routine = check(message=dead.id), [check() for _ in range(5)]
-    prune(29)
+    prune_after(29)
     assert Attempt.objects.filter(topic="check_tools").count() == len(routine) + 1
-    prune(31)
+    prune_after(31)
     assert list(Attempt.objects.filter(topic="check_tools")) == [of_dead]
     assert set(Attempt.objects.exclude(subject=None).values_list("subject", flat=True)) == {paid.id, in_doubt.id}
 
@@ -105,10 +104,10 @@ def test_a_hold_keeps_its_rows_until_it_is_released(office, billing, kind):
     target = {"operation": str(paid.id), "user": "legal-clerk", "text": "Disputed"}[kind]
     hold, _ = legal_holds.place(COMMAND_LINE, kind, target, "Dispute"), check(reply=target)
     rows = [Key.objects.filter(kind="request"), Notification.objects, Attempt.objects.filter(topic="check_tools")]
-    prune(401)
+    prune_after(401)
     assert all(each.exists() for each in rows)
     legal_holds.release(COMMAND_LINE, hold.pk)
-    prune(403)
+    prune_after(403)
     assert not any(each.exists() for each in rows)
 
 
@@ -119,10 +118,10 @@ def test_the_sweep_prunes_sessions_receipts_and_read_notifications(office):
         Receipt.objects.create(digest=digest, received_at=now, done_at=done_at)
     for read_at in (now, None):
         Notification.objects.create(user=office.manager, kind="audit", created_at=now, read_at=read_at)
-    assert pruning.prune in tasks.slow_duties
-    prune(0)
+    assert prune.prune in tasks.slow_duties
+    prune_after(0)
     assert (Session.objects.count(), Notification.objects.count(), Receipt.objects.count()) == (1, 2, 2)
-    prune(399)
+    prune_after(399)
     assert (Session.objects.count(), Notification.objects.get().read_at, Receipt.objects.count()) == (0, None, 2)
-    prune(401)
+    prune_after(401)
     assert Receipt.objects.get().digest == "dead"

@@ -16,8 +16,7 @@ from django.core.management import CommandError, call_command
 from msgspec import Raw
 
 from audit import entries, merkle, sealing, tree
-from audit.bundles import contents
-from audit.bundles import export as bundling
+from audit.bundles import contents, export
 from audit.bundles.contents import BadBundle, Shown, Skipped, encode
 from audit.entries import COMMAND_LINE
 from audit.erase import erase_details
@@ -56,11 +55,11 @@ def lines_of(chunks):
 
 
 def whole():
-    return lines_of(bundling.of_period(COMMAND_LINE))
+    return lines_of(export.of_period(COMMAND_LINE))
 
 
 def of_operation():
-    return lines_of(bundling.of_operation(COMMAND_LINE, OPERATION))
+    return lines_of(export.of_operation(COMMAND_LINE, OPERATION))
 
 
 def verify(lines, keys=None):
@@ -103,15 +102,15 @@ def test_a_period_is_every_leaf_from_its_first_to_its_last(monkeypatch):
         ids = [UUID(int=(int(NOON.timestamp()) + each) * 1000 << 80 | at) for at, each in enumerate(seconds)]
         patch.setattr(entries, "new_id", iter(ids).__next__)
         made = [note()[0] for _ in seconds]
-    lines = lines_of(bundling.of_period(COMMAND_LINE, NOON, NOON + timedelta(minutes=1)))
+    lines = lines_of(export.of_period(COMMAND_LINE, NOON, NOON + timedelta(minutes=1)))
     assert [each["id"] for each in shown(lines)[:-1]] == [str(each.id) for each in made[1:4]]
     assert "3 entries" in str(verify(lines))
-    assert ": 0 entries" in str(verify(bundling.of_period(COMMAND_LINE, until=NOON - timedelta(1))))
+    assert ": 0 entries" in str(verify(export.of_period(COMMAND_LINE, until=NOON - timedelta(1))))
 
 
-@pytest.mark.parametrize("export", [whole, of_operation])
-def test_each_kind_of_tampering_is_named(chain, export):
-    lines = export()
+@pytest.mark.parametrize("exported", [whole, of_operation])
+def test_each_kind_of_tampering_is_named(chain, exported):
+    lines = exported()
     at, last = place_of(lines, chain[1]), place_of(lines, chain[-1])
     line, read = lines[at], json.loads(lines[at])
     forged = chain[1].leaf.replace('"done"', '"void"').encode()
@@ -173,7 +172,7 @@ def test_a_bundle_carries_the_erasures_of_its_entries_and_no_others(chain):
 
 
 def test_an_erasure_during_the_export_is_carried_too(chain):
-    exports = [bundling.of_period(COMMAND_LINE), bundling.of_operation(COMMAND_LINE, OPERATION)]
+    exports = [export.of_period(COMMAND_LINE), export.of_operation(COMMAND_LINE, OPERATION)]
     erase(chain[0])
     assert [verify(each).erased for each in exports] == [1, 1]
 

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from audit import tree
 from audit.bundles import contents
-from tests.console.test_accessibility import WATCH_POLICY, findings
+from tests.accessibility import WATCH_POLICY, findings
 
 
 def test_an_auditor_finds_an_operation_and_takes_it_away(office, stuck, client_of, live_server, page, pytestconfig):

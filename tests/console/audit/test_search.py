@@ -13,12 +13,11 @@ from audit.entries import COMMAND_LINE, Actor
 from audit.models import Entry
 from opsconsole.console import csv_export
 from opsconsole.console.audit import report
-from opsconsole.console.audit import search as trail
 from opsconsole.operations.models import Operation
 from opsconsole.retention.erase import erase
 from opsconsole.retention.erasure_scope import Scope
 from opsconsole.store.change import Change
-from tests.console.test_query_counts import grow, queries
+from tests.console.query_counts import grow, queries
 from tests.office import step
 
 LOG = "/admin/audit/entry/"
@@ -108,9 +107,9 @@ def test_the_ends_of_the_calendar_are_periods_too(auditor):
 
 
 def test_pages_and_stretches_lead_to_every_entry_once(auditor, monkeypatch):
-    monkeypatch.setattr(trail, "LONG_STRETCH", 7)
-    monkeypatch.setattr(trail, "PAGE_SIZE", 3)
-    monkeypatch.setattr(trail, "BATCH", 4)
+    monkeypatch.setattr("opsconsole.console.audit.search.LONG_STRETCH", 7)
+    monkeypatch.setattr("opsconsole.console.audit.search.PAGE_SIZE", 3)
+    monkeypatch.setattr("opsconsole.console.audit.search.BATCH", 4)
     wanted = [note() for _ in range(9)]
     for _ in range(8):
         note(action="other.thing")

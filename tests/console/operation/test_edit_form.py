@@ -1,55 +1,15 @@
 import json
-from dataclasses import dataclass
 
 import pytest
 from playwright.sync_api import expect
 
 from opsconsole.console.diff import differences
 from opsconsole.console.operation.edit_form import ArgumentForm
-from opsconsole.gateway.schemas.validation import Schema
 from opsconsole.operations import tool_registry
 from opsconsole.tools import Refusal
 from tests.console.forms import act, decide, hidden, read
-from tests.office import GROUP, Pay, actions, fresh, step
-
-LINE = {
-    "type": "object",
-    "required": ["count"],
-    "properties": {"item": {"type": "string"}, "count": {"type": "integer"}},
-}
-SCHEMA = {
-    "type": "object",
-    "required": ["invoice", "lines"],
-    "$defs": {"line": LINE},
-    "properties": {
-        "invoice": {"type": "string", "maxLength": 8, "description": "As printed on the invoice."},
-        "currency": {"enum": ["TRY", "EUR"]},
-        "pay_on": {"anyOf": [{"type": "string", "format": "date"}, {"type": "null"}]},
-        "urgent": {"type": "boolean"},
-        "letter": {"type": "string"},
-        "payee": {
-            "type": "object",
-            "properties": {"name": {"type": "string"}, "parent": {"$ref": "#/properties/payee"}},
-        },
-        "lines": {"type": "array", "items": {"$ref": "#/$defs/line"}},
-    },
-}
-ORDER = {
-    "invoice": "A-1",
-    "currency": "TRY",
-    "pay_on": None,
-    "letter": "\nPlease pay within thirty days of receipt,\r\nand quote <b>our</b> reference.\u202e",
-    "lines": [{"item": "Advice", "count": 2}, {"item": "Travel", "count": 1}],
-}
-
-
-@dataclass
-class Order(Pay):
-    def schema(self):
-        return SCHEMA
-
-    def validate(self, arguments):
-        return Schema(SCHEMA).validate(arguments)
+from tests.console.order_tool import ORDER, SCHEMA, Order
+from tests.office import GROUP, actions, fresh, step
 
 
 def review(client, operation, **changes):

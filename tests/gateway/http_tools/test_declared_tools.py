@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from audit.entries import COMMAND_LINE
@@ -9,17 +7,12 @@ from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
 from opsconsole.tools import Conflict, Invalid
+from tests.configuration.inline_toml import toml
 from tests.finance import applied, finance_file
 from tests.office import fresh
 from tests.receiver import answer, drop
 
 INVOICE = {"invoice": "F-1", "amount": "12.50"}
-
-
-def toml(value):
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{json.dumps(key)} = {toml(each)}' for key, each in value.items())}}}"
-    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
 def declare(**keys):

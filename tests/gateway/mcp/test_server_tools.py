@@ -20,10 +20,10 @@ from opsconsole.operations.models import Operation
 from opsconsole.people.models import Notification
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid
-from tests.console.test_accessibility import WATCH_POLICY, findings
+from tests.accessibility import WATCH_POLICY, findings
+from tests.admin_forms import submit, url
 from tests.finance import applied
 from tests.gateway.mcp_servers import TOOL, Crm, Scripted, raw, result
-from tests.gateway.test_admin import submit, url
 from tests.office import GROUP, later
 
 PAGE = "/admin/gateway/mcpserver/crm/tools/"

@@ -9,16 +9,8 @@ from opsconsole.legalops.models import Contract, Review
 from opsconsole.legalops.register import importer
 from opsconsole.legalops.uploads import attempts, launcher
 from tests.legalops.conftest import ROWS
-from tests.legalops.test_uploads import client_of
+from tests.legalops.forms import LEASE, client_of, save
 from tests.office import GROUP
-
-LEASE = "17/2026"
-
-
-def save(user, number=LEASE, **changes):
-    url = f"/contracts/review/{Contract.objects.get(number=number).pk}/"
-    shown = client_of(user).get(url).context["form"].initial
-    return client_of(user).post(url, shown | {"do": "save"} | changes)
 
 
 def test_a_correction_stands_until_the_register_says_something_else(office, register, import_rows):

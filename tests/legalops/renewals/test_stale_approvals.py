@@ -2,9 +2,9 @@ import pytest
 
 from approvals.models import Approval
 from opsconsole.legalops.models import Clause, Contract, Recheck
+from tests.connectors.commands import declare, sync
 from tests.connectors.source import Source
-from tests.connectors.test_sync import declare, sync
-from tests.legalops.register.test_contract_review import LEASE, save
+from tests.legalops.forms import LEASE, save
 from tests.office import GROUP
 
 NUMBER = "SZL-2026-1842"

@@ -5,7 +5,7 @@ from django.contrib.auth.models import Group
 
 from opsconsole.legalops.models import Task
 from tests.console.forms import act, hidden
-from tests.legalops.tasks.test_tool import TASK
+from tests.legalops.tasks.arguments import TASK
 
 
 def test_an_edited_task_is_checked_again_and_created_as_edited(office, register, client, mail):

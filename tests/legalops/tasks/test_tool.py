@@ -8,10 +8,8 @@ from opsconsole.configuration.config_file import apply
 from opsconsole.legalops.models import Assignment, Task
 from opsconsole.tools import Conflict, Forbidden, Invalid
 from tests.legalops.conftest import CLAUSE
+from tests.legalops.tasks.arguments import NUMBER, TASK
 from tests.office import GROUP, at_once, fresh
-
-NUMBER = "SZL-2026-1842"
-TASK = {"contract": NUMBER, "title": "Yenileme kararını değerlendir", "group": GROUP}
 
 
 @pytest.fixture

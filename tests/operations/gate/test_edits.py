@@ -9,6 +9,7 @@ from opsconsole.operations.gate import decisions, edits
 from opsconsole.operations.models import Key, Operation, Rule
 from opsconsole.tools import Refusal
 from tests.office import GROUP, Pay, actions, at_once, fresh, later, step
+from tests.operations.gate.editor import edit
 from tests.receiver import answer
 
 
@@ -21,11 +22,6 @@ def billing(office, receiver):
 @pytest.fixture
 def deputy(office):
     return office.user("legal-deputy", manages=[GROUP])
-
-
-def edit(operation, user, **changes):
-    wanted = edits.Edit(operation.id, user, operation.digest, operation.plan.arguments | changes)
-    return edits.edit_and_approve(wanted, edits.preview(wanted).seal)
 
 
 def refused(function, *args, **kwargs):

@@ -7,32 +7,19 @@ import pytest
 import xlsxwriter
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
-from django.test import Client
 
 from audit.models import Entry
 from opsconsole.launcher.demo import with_database
 from opsconsole.launcher.locks import wait_until
 from opsconsole.legalops.models import Contract, Upload, UploadPart
 from opsconsole.legalops.uploads import attempts, launcher, lifecycle
+from tests.legalops.forms import HEADER, client_of, upload
 from tests.office import GROUP, later
-
-HEADER = "number,title,group,end_date,notice_period"
-
-
-def client_of(user):
-    client = Client()
-    client.force_login(user)
-    return client
 
 
 @pytest.fixture
 def admin(office):
     return office.user("admin", roles=["admin"])
-
-
-def upload(user, *rows, header=HEADER, encoding="utf-8"):
-    file = SimpleUploadedFile("register.csv", "\n".join([header, *rows]).encode(encoding))
-    return client_of(user).post("/contracts/import/", {"file": file}).url
 
 
 def post(user, url, **changes):
