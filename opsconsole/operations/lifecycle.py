@@ -102,10 +102,9 @@ def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | 
 def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
     operation.progress.approved, operation.progress.approvers = operation.digest, approvers
     operation.advanced_at, operation.flagged_at = change.now, None
-    leg = operation.leg
     if lost_calls.used_up_key(operation):
-        leg.salt = change.id.hex
-    leg.fate, leg.doubted_at, leg.given_up_at, leg.spent, leg.ordered = Fate.PENDING, None, None, 0, True
+        operation.leg.salt = change.id.hex
+    operation.leg.order_resend()
     send(change, operation, actor)
 
 
@@ -143,7 +142,7 @@ def drop_message(change: Change, operation: Operation) -> None:
 
 def applied(change: Change, operation: Operation, actor: Actor) -> None:
     """The current leg has taken effect."""
-    operation.leg.fate = Fate.APPLIED
+    operation.leg.confirm()
     _tell_tool(operation, applied=True)
     advance(change, operation, actor)
 

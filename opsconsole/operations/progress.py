@@ -14,7 +14,7 @@ class Fate(StrEnum):
 
 
 class Leg(Struct, omit_defaults=True):
-    """The calls made for one step, or for its undo."""
+    """The calls made for one step, or for its undo. Only the methods below change its fate."""
 
     fate: Fate = Fate.PENDING
     tries: int = 0
@@ -25,6 +25,34 @@ class Leg(Struct, omit_defaults=True):
     ordered: bool = False  # a person has said to send it
     salt: str = ""  # gives the step and its undo new keys, where a forgotten call has used up theirs
     objections: list[str] = []  # the HMAC of each that was put to a person; an order overrules only these
+
+    def confirm(self) -> None:
+        self.fate = Fate.APPLIED
+
+    def doubt(self, started_at: datetime | None, now: datetime) -> None:
+        """A call that began at this time may have taken effect."""
+        self.fate, self.doubted_at, self.given_up_at = Fate.UNKNOWN, self.doubted_at or started_at, now
+
+    def doubt_since_restore(self, since: datetime, now: datetime) -> None:
+        """Calls that the database has lost may have been made after this time. An earlier order to send is void."""
+        self.doubt(since, now)
+        self.doubted_at, self.spent, self.ordered = min(self.doubted_at or since, since), 0, False
+
+    def reopen(self) -> None:
+        """What the record says of it can no longer be relied on."""
+        self.fate = Fate.UNKNOWN
+
+    def rule_out(self) -> None:
+        """None of its calls so far has taken effect."""
+        self.fate, self.doubted_at, self.given_up_at = Fate.PENDING, None, None
+
+    def order_resend(self) -> None:
+        self.rule_out()
+        self.spent, self.ordered = 0, True
+
+    def corrected(self, fate: Fate) -> "Leg":
+        """An operator's word replaces all that was known, except how many calls were made."""
+        return Leg(fate, tries=self.tries)
 
 
 class Progress(Struct, omit_defaults=True):

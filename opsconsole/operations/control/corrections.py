@@ -114,7 +114,7 @@ def _set_fates(change: Change, operation: Operation, actor: Actor, fates: dict[s
         stays = lifecycle.LOCAL in lifecycle.irreversible(operation)
         progress.local_undone = progress.local is Fate.APPLIED and not stays
     for name, fate in changed.items():
-        progress.legs[name] = Leg(fate, tries=progress.legs.get(name, Leg()).tries)
+        progress.legs[name] = progress.legs.get(name, Leg()).corrected(fate)
         if fate is Fate.PENDING and operation.result:
             progress.replies.pop(name, None)
             operation.result = {each: value for each, value in operation.result.items() if each != name} or None

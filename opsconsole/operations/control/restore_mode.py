@@ -138,7 +138,7 @@ def end_erased(change: Change, actor: Actor, ids: list[UUID]) -> None:
         lifecycle.drop_message(change, operation)
         for step in operation.plan.steps:
             if operation.fate_of(step.name) is Fate.PENDING:
-                operation.progress.legs[step.name] = Leg(Fate.UNKNOWN)
+                operation.progress.legs.setdefault(step.name, Leg()).reopen()
         if operation.state == State.AWAITING_APPROVAL:
             operation.process()
         transitions.move(change, operation, operation.abandon, actor, Reason.ENDED_SINCE_BACKUP)

@@ -128,9 +128,8 @@ def resolve(
         if message and message.lease_until and not message.dead_at:
             raise Conflict("in_flight", _("A call is under way. Wait a moment for its answer."))
         if message and message.lease_until and message.topic == lifecycle.STEP:  # its answer could not be settled
-            leg = operation.leg
-            leg.tries += 1
-            leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
+            operation.leg.tries += 1
+            operation.leg.doubt(message.started_at, change.now)
         lifecycle.drop_message(change, operation)
         if verdict is not Resolution.HAPPENED or lifecycle.irreversible(operation) or not operation.step_of(step).undo:
             operation.progress.cancelled_by = ""  # else this is the outcome that a cancellation was waiting for

@@ -91,7 +91,7 @@ def used_up_key(operation: Operation) -> bool:
 def doubt_steps(operation: Operation, now: datetime) -> None:
     for step in operation.plan.steps:
         if operation.progress.forgotten_differs and step.undo and operation.fate_of(step.name) is Fate.APPLIED:
-            operation.progress.legs[step.name].fate = Fate.UNKNOWN  # it may have been undone since
+            operation.progress.legs[step.name].reopen()  # it may have been undone since
         doubt(operation, step.name, now)
 
 
@@ -102,9 +102,7 @@ def doubt(operation: Operation, name: str, now: datetime) -> None:
         return
     if progress.proposed_in_recovery and operation.step_of(name).recovery is Recovery.HUMAN:
         return  # its approver was told why they were asked, and is that person
-    leg = progress.legs.setdefault(name, Leg())
-    leg.fate, leg.spent, leg.ordered, leg.given_up_at = Fate.UNKNOWN, 0, False, now
-    leg.doubted_at = min(leg.doubted_at or now, progress.forgotten_since)
+    progress.legs.setdefault(name, Leg()).doubt_since_restore(progress.forgotten_since, now)
 
 
 def note_state(operation: Operation) -> None:

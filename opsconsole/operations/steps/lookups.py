@@ -18,7 +18,6 @@ from outbox.topics import Send
 from .. import lifecycle, replies
 from ..models import Operation
 from ..privacy import masking
-from ..progress import Fate
 from ..states import Reason
 from . import lookup_answers, lookup_trust
 from .lookup_answers import FOUND, NOT_FOUND
@@ -103,7 +102,7 @@ def _not_found(change: Change, operation: Operation, message: Message, result: R
 
 def did_not_happen(change: Change, operation: Operation, destination: Destination) -> None:
     leg = operation.leg
-    leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
+    leg.rule_out()
     lifecycle.drop_message(change, operation)
     if leg.spent >= destination.max_attempts or operation.progress.cancelled_by:
         lifecycle.failed(change, operation, WORKER, Reason.OUT_OF_ATTEMPTS, f"{destination.name}: not found")

@@ -72,8 +72,7 @@ def hear(change: Change, actor: Actor, report: ReceiverReport) -> None:
     if is_open and (report.applied or weight is Weight.SETTLES):  # whatever else it means, never send it again
         _settle(change, operation, actor, report)
     elif report.applied and operation.state in UNDER_WAY and operation.fate_of(name) is Fate.PENDING:
-        leg = operation.progress.legs[name]
-        leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, change.now, change.now  # so that it is undone too
+        operation.progress.legs[name].doubt(change.now, change.now)  # so that it is undone too
     if weight is Weight.CONTRADICTS:
         corrections.raise_alert(change, operation, name)
 
@@ -139,7 +138,7 @@ def _weigh_denial(operation: Operation, name: str, report: ReceiverReport) -> We
 
 
 def _settle(change: Change, operation: Operation, actor: Actor, report: ReceiverReport) -> None:
-    step, leg, stopped = operation.step_of(operation.progress.current), operation.leg, operation.state
+    step, stopped = operation.step_of(operation.progress.current), operation.state
     approval_requests.withdraw(change, operation)
     lifecycle.drop_message(change, operation)
     if report.applied:
@@ -147,7 +146,7 @@ def _settle(change: Change, operation: Operation, actor: Actor, report: Receiver
             replies.keep_reply(operation, report.reply)
         lifecycle.applied(change, operation, actor)
     elif stopped == State.NEEDS_HUMAN:  # what has reached a person is sent again only on a person's word
-        leg.fate, leg.doubted_at, leg.given_up_at = Fate.PENDING, None, None
+        operation.leg.rule_out()
         lifecycle.failed(change, operation, actor, Reason.REFUSED, NOT_APPLIED % {"destination": step.destination})
     else:
         lookups.did_not_happen(change, operation, destinations()[step.destination])

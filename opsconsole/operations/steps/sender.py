@@ -62,7 +62,7 @@ class Sending(LegTopic):
             return
         replies.keep_reason(operation, result)
         if result.outcome is Outcome.UNKNOWN:
-            leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, leg.doubted_at or message.started_at, change.now
+            leg.doubt(message.started_at, change.now)
         if leg.fate is Fate.UNKNOWN:
             _reconcile(change, operation, message, result)
         elif result.needs_person and not operation.progress.cancelled_by:
@@ -92,7 +92,7 @@ class Sending(LegTopic):
             _succeed(change, operation, result)
         if sent_again or leg.fate is not Fate.APPLIED:
             if operation.state in UNDER_WAY and leg.fate is Fate.PENDING:
-                leg.fate, leg.doubted_at, leg.given_up_at = Fate.UNKNOWN, message.started_at, change.now
+                leg.doubt(message.started_at, change.now)
             corrections.raise_alert(change, operation, name)
 
 
