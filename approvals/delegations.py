@@ -1,6 +1,7 @@
 """Who stands in for whom. Only a manager's own authority is handed over, so there are no chains."""
 
 from datetime import date
+from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.db.models import QuerySet
@@ -17,7 +18,7 @@ def today() -> date:
     return clock.today(timezone.get_default_timezone())
 
 
-def able() -> QuerySet:
+def able() -> QuerySet[Any]:
     """The users who can decide anything at all. Auditors only read, whatever else names them."""
     return get_user_model().objects.filter(is_active=True).exclude(roles=["auditor"])
 

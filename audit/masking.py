@@ -29,7 +29,7 @@ def shown(entry: Entry, *, reveal: bool = False) -> dict[str, Any]:
     if not (reveal and covered):
         return details
     try:
-        return details | msgspec.json.decode(_cipher().decrypt(base64.b85decode(covered), None))
+        return details | msgspec.json.decode(_cipher().decrypt(base64.b85decode(covered), None), type=dict)
     except (InvalidTag, ValueError):  # written under another secret, or tampered with, which verifying reports
         return details
 

@@ -100,7 +100,8 @@ def alarm_is_new() -> bool:
 
 
 def _last_waiting() -> int | None:
-    return rows.execute(WAITING)[0][0]
+    last: int | None = rows.execute(WAITING)[0][0]
+    return last
 
 
 def _lock_head(*, wait: bool) -> Head | None:

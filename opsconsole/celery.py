@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from celery import Celery, beat, signals
-from redis.connection import get_default_socket_keepalive_options
+from redis.connection import get_default_socket_keepalive_options  # type: ignore[attr-defined]
 
 from opsconsole import watchdog
 
@@ -37,7 +37,7 @@ class Scheduler(beat.Scheduler):
     """Asks for no sweep while one is waiting. Redis would keep them all for as long as no worker runs."""
 
     def apply_async(self, entry: Any, producer: Any = None, advance: bool = True, **options: Any) -> Any:
-        if self.connection.default_channel.queue_declare(QUEUE).message_count:
+        if self.connection.default_channel.queue_declare(QUEUE).message_count:  # type: ignore[attr-defined]
             return None
         return super().apply_async(entry, producer, advance, **options)
 

@@ -32,7 +32,7 @@ class Edit:
     changed: list[str]
 
 
-class ConfigurationForm(forms.ModelForm):
+class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic only in the stubs
     """Its fields are the section's keys, and name other rows by their names."""
 
     section: str  # in the file
@@ -116,11 +116,11 @@ def take_turn() -> None:
     rows.execute("SELECT FROM store_revision FOR NO KEY UPDATE")
 
 
-def one_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.ModelChoiceField:
+def one_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.Field:
     return forms.ModelChoiceField(choices.order_by(by), to_field_name=by, error_messages=UNKNOWN_NAME, **options)
 
 
-def any_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.ModelMultipleChoiceField:
+def any_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.Field:
     return forms.ModelMultipleChoiceField(
         choices.order_by(by), to_field_name=by, required=False, error_messages=UNKNOWN_NAME, **options
     )

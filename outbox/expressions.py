@@ -74,7 +74,7 @@ def expression_problem(text: str) -> str:
         return _("A reply has status, headers and body, but no “%s”. Write 'text', `true` or `503`.") % min(strangers)
     for node in nodes:
         if node["type"] == "function_expression" and not _is_callable(node):
-            return _("JMESPath has no function %s() that takes these arguments.") % node["value"]
+            return _("JMESPath has no function %s() that takes these arguments.") % str(node["value"])
     if any(_compares_status_with_text(node) for node in _operands(nodes[0])):
         return _("The status is a number. Write it in backticks: status == `503`")
     return ""

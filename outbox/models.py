@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -24,7 +25,7 @@ name_validator = RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_-]*\Z", _("Use letters
 header_validator = RegexValidator(r"\A[A-Za-z][A-Za-z0-9_-]*\Z", _("This is not the name of an HTTP header."))
 
 
-def between(least: float, most: float) -> list:
+def between(least: float, most: float) -> list[Callable[[float], None]]:
     return [MinValueValidator(least), MaxValueValidator(most)]
 
 

@@ -51,7 +51,8 @@ class Topic(ABC):
 
     def payload_to_keep(self, message: Message) -> dict[str, Any]:
         """What an attempt records of it."""
-        return message.payload
+        payload: dict[str, Any] = message.payload
+        return payload
 
     def keeps_late_words(self, change: Change, message: Message) -> bool:
         """Whether to store what a late call sent and heard, once its message is gone. It may have been erased."""

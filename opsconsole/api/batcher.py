@@ -32,7 +32,7 @@ class Lane:
 
         Raises `Overdue`.
         """
-        answer = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Result | None] = asyncio.get_running_loop().create_future()
         self._waiting[serve].append((item, answer))
         if not self._serving or self._serving.done():
             self._serving = asyncio.create_task(self._serve_all())

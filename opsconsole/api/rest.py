@@ -144,7 +144,7 @@ def list_operations(request: AgentRequest, key: str | None = None, before: UUID 
     response=schemas.Operation,
     openapi_extra={"responses": schemas.problems({404: "Not this agent's operation.", 422: "Invalid."})},
 )
-def get_operation(request: AgentRequest, id: UUID, wait: float = Query(0, ge=0)) -> HttpResponse:
+def get_operation(request: AgentRequest, id: UUID, wait: float = Query(0, ge=0)) -> HttpResponse:  # type: ignore[type-arg]
     """With `wait`, answers once it has ended or needs a person, or after that many seconds (300 at most)."""
     operation = visibility.read(request.auth, id)
     if not wait or operation.state not in WORTH_WAITING:

@@ -8,7 +8,6 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import display
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
@@ -39,7 +38,7 @@ class ConnectorAdmin(ConfigurationAdmin):
         page = path("<str:name>/ledger/", self.admin_site.admin_view(self.ledger), name="connector_ledger")
         return [page, *super().get_urls()]
 
-    @display(description=_("ledger"))
+    @admin.display(description=_("ledger"))
     def latest_sync(self, connector: Connector) -> Any:
         if connector._state.adding:
             return "–"

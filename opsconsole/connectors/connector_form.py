@@ -56,7 +56,7 @@ class ConnectorForm(ConfigurationForm):
         return (self.instance.destination_id or "") if name == "destination" else super().read(name)
 
     def clean_path(self) -> str:
-        path = self.cleaned_data["path"]
+        path: str = self.cleaned_data["path"]
         if not re.fullmatch(r"/[!-~]*", path) or re.search("[{}#]", PLACEHOLDER.sub("", path)):
             raise forms.ValidationError(
                 _("Start with /, use ASCII without spaces, and name only {partition}, {page}, {size} or {cursor}.")
@@ -64,13 +64,14 @@ class ConnectorForm(ConfigurationForm):
         return path
 
     def clean_partitions(self) -> list[str]:
-        names = self.cleaned_data["partitions"]
+        names: list[str] = self.cleaned_data["partitions"]
         if len(set(names)) < len(names) or {".", ".."} & set(names):
             raise forms.ValidationError(_("Give each partition a name of its own."))
         return names
 
     def clean_group(self) -> str:
-        if (name := self.cleaned_data["group"]) and not Group.objects.filter(name=name).exists():
+        name: str = self.cleaned_data["group"]
+        if name and not Group.objects.filter(name=name).exists():
             raise forms.ValidationError(_("“%(value)s” does not exist.") % {"value": name})
         return name
 

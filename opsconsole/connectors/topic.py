@@ -8,8 +8,8 @@ from opsconsole.store.change import Change
 from outbox import messages
 from outbox.destinations import destinations
 from outbox.models import Message
-from outbox.outcomes import Outcome, Result
-from outbox.settlement import LOST, UNSENT
+from outbox.outcomes import UNSENT, Outcome, Result
+from outbox.settlement import LOST
 from outbox.topics import Send, Topic
 from outbox.wakeup import wake
 

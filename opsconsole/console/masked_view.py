@@ -94,7 +94,7 @@ def veiled_payload(payload: Json) -> Json:
     for operation in content.operations_in(payload):
         secrets = secret_arguments.secrets_of(operation.plan).values()
         payload = each_text(payload, masking.redactor_of(operation, *secrets))
-    return each_text(payload, sensitive_patterns.masked)
+    return dict(each_text(payload, sensitive_patterns.masked))
 
 
 class Veil:

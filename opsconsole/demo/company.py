@@ -13,7 +13,7 @@ from dateutil.relativedelta import relativedelta
 from django.core.management import call_command
 
 from opsconsole.legalops.models import Contract
-from opsconsole.legalops.register.table import FIELDS
+from opsconsole.legalops.register.headers import FIELDS
 from opsconsole.operations.agents import authenticate
 from opsconsole.store import clock
 

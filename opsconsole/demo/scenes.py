@@ -22,7 +22,7 @@ class Scene:
 
     @property
     def is_payment(self) -> bool:
-        return self.proposal["tool"] == "pay_invoice"
+        return bool(self.proposal["tool"] == "pay_invoice")
 
     def agent(self, stage: Stage) -> Agent:
         return stage.billing_agent if self.is_payment else stage.contract_agent

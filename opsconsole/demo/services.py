@@ -66,7 +66,8 @@ class Billing:
         return web.json_response(entry, status=201)
 
     def _find(self, book: str, request: web.Request) -> Json:
-        if entry := self.books[book].get(request.match_info["key"]):
+        entry: Json | None = self.books[book].get(request.match_info["key"])
+        if entry:
             return entry
         raise web.HTTPNotFound
 

@@ -10,7 +10,6 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
-from unfold.decorators import display
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
@@ -40,7 +39,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
         **dict.fromkeys(["url", "allow_private", "secret"], "kind == 'webhook'"),
         **dict.fromkeys(["redis_env", "max_length"], "kind == 'stream'"),
     }
-    change_form_outer_before_template = "events/delivery.html"
+    change_form_outer_before_template = "events/delivery.html"  # type: ignore[assignment]
 
     def get_urls(self) -> list[URLPattern]:
         views = {"rotate_secret": self.rotate, "replay_events": self.replay, "stop_replays": self.stop}
@@ -89,7 +88,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
         messages.success(request, _("Replaying has stopped. What was queued already still goes."))
         return redirect(PAGE, quote(name))
 
-    @display(description=_("goes to"))
+    @admin.display(description=_("goes to"))
     def goes_to(self, subscription: Subscription) -> str:
         if not subscription.destination:
             return Logged._meta.db_table

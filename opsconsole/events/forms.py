@@ -100,13 +100,13 @@ class SubscriptionForm(ConfigurationForm):
         return (values | {"redis_env": own.credential_env})[name]
 
     def clean_name(self) -> str:
-        name = self.cleaned_data["name"]
+        name: str = self.cleaned_data["name"]
         if self.is_new and Destination.objects.filter(name=_destination_name(name)).exists():
             raise forms.ValidationError(_("There is a destination named %s already.") % _destination_name(name))
         return name
 
     def clean_kind(self) -> str:
-        kind = self.cleaned_data["kind"]
+        kind: str = self.cleaned_data["kind"]
         if not self.is_new and kind != self.before["kind"]:
             raise forms.ValidationError(_("The kind cannot be changed. Add another subscription."))
         if self.is_new and kind == Kind.TABLE and rows.execute("SHOW wal_level") != [("logical",)]:
@@ -123,7 +123,7 @@ class SubscriptionForm(ConfigurationForm):
         return "" if stored and secret == decrypted(stored) else secret
 
     def clean_redis_env(self) -> str:
-        variable = self.cleaned_data["redis_env"]
+        variable: str = self.cleaned_data["redis_env"]
         if variable and not VARIABLE.fullmatch(variable):
             raise forms.ValidationError(NOT_A_VARIABLE)
         if OUR_SECRETS.fullmatch(variable):

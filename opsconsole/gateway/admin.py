@@ -2,7 +2,6 @@ from typing import Any
 
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import display
 
 from opsconsole.people.section_admin import ConfigurationAdmin
 
@@ -27,6 +26,6 @@ class ToolAdmin(ConfigurationAdmin):
         (_("Definition"), {"fields": ["schema", "steps", "errors_have_no_effect"]}),
     ]
 
-    @display(description=_("held"))
+    @admin.display(description=_("held"))
     def is_held(self, tool: Declaration) -> Any:
         return _("Held") if tool.held else "-"

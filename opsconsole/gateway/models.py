@@ -40,7 +40,8 @@ class McpServer(models.Model):
 
     @cached_property
     def listed(self) -> dict[str, Json]:
-        return json.loads(self.listing)
+        tools: dict[str, Json] = json.loads(self.listing)
+        return tools
 
 
 class Declaration(models.Model):

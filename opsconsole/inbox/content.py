@@ -19,7 +19,8 @@ def stored(id: str, body: Json | msgspec.Raw) -> Json:
 
 
 def exact_body(payload: Json) -> Json:
-    return replies.exactly(decrypted(payload[ENCRYPTED]))["body"]
+    body: Json = replies.exactly(decrypted(payload[ENCRYPTED]))["body"]
+    return body
 
 
 def omitted(payload: Json) -> Json:
@@ -29,7 +30,7 @@ def omitted(payload: Json) -> Json:
 def opened(payload: Json) -> Json:
     """The payload with the message's id and body, unless it has none or they are damaged."""
     try:
-        return omitted(payload) | json.loads(decrypted(payload.get(ENCRYPTED, "")))
+        return omitted(payload) | dict(json.loads(decrypted(payload.get(ENCRYPTED, ""))))
     except InvalidToken:
         return omitted(payload)
 

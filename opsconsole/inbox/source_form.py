@@ -40,19 +40,20 @@ class SourceForm(ConfigurationForm):
         return (self.instance.destination_id or "") if name == "destination" else super().read(name)
 
     def clean_name(self) -> str:
-        name = self.cleaned_data["name"]
+        name: str = self.cleaned_data["name"]
         if self.is_new and Destination.objects.filter(name=(lane := Source(name=name).lane)).exists():
             raise forms.ValidationError(_("There is a destination named %s already.") % lane)
         return name
 
     def clean_secret_env(self) -> str:
-        variable = self.cleaned_data["secret_env"]
+        variable: str = self.cleaned_data["secret_env"]
         if variable and (not variable.isidentifier() or variable.startswith("whsec_")):
             raise forms.ValidationError(NOT_A_VARIABLE)
         return variable
 
     def clean_secret(self) -> str:
-        if (secret := self.cleaned_data["secret"]) and not usable(secret):
+        secret: str = self.cleaned_data["secret"]
+        if secret and not usable(secret):
             raise forms.ValidationError(_("Give whsec_ and at least 24 random bytes in Base64."))
         return secret
 

@@ -18,7 +18,7 @@ def is_loopback(host: str) -> bool:
 
 def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as probe:
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
 def reserve(host: str, port: int) -> socket.socket:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -40,7 +40,7 @@ class Contracts(ChangeList):
         for contract in self.result_list:
             contract.dates = standing(contract.terms, outcomes[contract.pk], today, lead_days)
 
-    def url_for_result(self, result: Contract) -> str:
+    def url_for_result(self, result: Model) -> str:
         return reverse("contract", args=[result.pk])
 
 
@@ -83,11 +83,11 @@ class ContractAdmin(ReadOnlyAdmin):
     def status(self, contract: Any) -> tuple[Status, Any]:
         return contract.dates.status, STATUSES[contract.dates.status].label
 
-    @display(description=_("last day for notice"))
+    @admin.display(description=_("last day for notice"))
     def notice_deadline(self, contract: Any) -> Any:
         return localize(contract.dates.notice_deadline or "-")
 
-    @display(description=_("missed deadline"))
+    @admin.display(description=_("missed deadline"))
     def missed_deadline(self, contract: Any) -> Any:
         return localize(contract.dates.missed_deadline or "-")
 
@@ -113,11 +113,11 @@ class TaskAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Task]:
         return tasks_of(user_of(request)).order_by(*self.ordering)
 
-    @display(description=_("assigned to"))
+    @admin.display(description=_("assigned to"))
     def assigned_to(self, task: Task) -> str:
         return str(task.assignment or "-")
 
-    @display(description=_("operation"))
+    @admin.display(description=_("operation"))
     def operation_link(self, task: Task) -> str:
         return format_html(
             '<a class="text-link" href="{}">{}</a>', operation_url(task.operation), _("Who proposed and approved it")
@@ -138,7 +138,7 @@ class ProviderAdmin(ConfigurationAdmin):
         (_("Replies to an undo"), {"fields": ["undo_applied_when", "undo_refused_when", "undo_retry_when"]}),
     ]
 
-    @display(description=_("destination"))
+    @admin.display(description=_("destination"))
     def its_destination(self, provider: Provider) -> str:
         return str(provider.destination)
 
@@ -159,6 +159,6 @@ class SettingsAdmin(ReadOnlyAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return redirect("admin:legalops_settings_change", Settings().pk)
 
-    def save_model(self, request: HttpRequest, obj: Settings, form: Any, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
         with Change() as unit:
             form.commit(unit, user_of(request).actor)

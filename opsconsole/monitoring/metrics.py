@@ -21,8 +21,7 @@ from opsconsole.store import cache, clock, rows
 from outbox import breaker, heartbeat
 from outbox.destinations import destinations
 from outbox.models import Pulse
-from outbox.outcomes import Outcome
-from outbox.settlement import UNSENT
+from outbox.outcomes import UNSENT, Outcome
 
 from . import totals
 from .counters import ENDINGS, UNDONE

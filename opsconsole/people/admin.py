@@ -6,7 +6,6 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import display
 
 from approvals.models import Delegation
 
@@ -40,11 +39,11 @@ class GroupAdmin(ConfigurationAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
         return super().get_queryset(request).prefetch_related("members", "managers__user")
 
-    @display(description=_("managers"))
+    @admin.display(description=_("managers"))
     def its_managers(self, group: Group) -> str:
         return _listed([each.user.username for each in group.managers.all()] if group.pk else [])
 
-    @display(description=_("members"))
+    @admin.display(description=_("members"))
     def its_members(self, group: Group) -> str:
         return _listed([each.username for each in group.members.all()] if group.pk else [])
 
@@ -69,15 +68,15 @@ class UserAdmin(ConfigurationAdmin):
         if obj == request.user and form.secrets_changed():
             update_session_auth_hash(request, obj)  # a new password ends the user's other sessions only
 
-    @display(description=_("roles"))
+    @admin.display(description=_("roles"))
     def its_roles(self, user: User) -> str:
         return _listed([str(Role(role).label) for role in user.roles])
 
-    @display(description=_("member of"))
+    @admin.display(description=_("member of"))
     def its_groups(self, user: User) -> str:
         return _listed([group.name for group in user.groups.all()])
 
-    @display(description=_("manages"))
+    @admin.display(description=_("manages"))
     def managed_groups(self, user: User) -> str:
         return _listed([each.group.name for each in user.manages.all()])
 
@@ -90,7 +89,7 @@ class DelegationAdmin(ConfigurationAdmin):
     list_select_related = ["manager", "delegate"]
     search_fields = ["name", "manager__username", "delegate__username"]
     ordering = ["-last_day"]
-    fieldsets = [(None, {"fields": list_display})]
+    fieldsets = [(None, {"fields": ["name", "manager", "delegate", "first_day", "last_day", "is_active"]})]
 
 
 def _listed(names: list[str]) -> str:

@@ -78,7 +78,7 @@ class UserForm(ConfigurationForm):
 
     def clean_new_password(self) -> str:
         """Empty if it is the password that the user has, since setting it again would end their sessions."""
-        password = self.cleaned_data["new_password"]
+        password: str = self.cleaned_data["new_password"]
         if not password or (not self.is_new and check_password(password, self.instance.password)):
             return ""
         validate_password(password)

@@ -91,9 +91,10 @@ class HandOverForm(DelegationForm):
         self.initial["first_day"] = str(delegations.today())
 
     def clean_first_day(self) -> date:
-        if self.cleaned_data["first_day"] < delegations.today():
+        day: date = self.cleaned_data["first_day"]
+        if day < delegations.today():
             raise forms.ValidationError(_("The first day cannot be in the past."))
-        return self.cleaned_data["first_day"]
+        return day
 
 
 def colleagues(manager: User) -> QuerySet[User]:

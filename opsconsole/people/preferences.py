@@ -12,7 +12,7 @@ from opsconsole.store.change import Change
 from .models import User
 
 
-class PreferencesForm(forms.ModelForm):
+class PreferencesForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = User
         fields = ["language", "time_zone"]

@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from django import forms
+from django.contrib import admin
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
-from unfold.decorators import display
 
 from opsconsole.sections import ConfigurationForm, take_turn
 from opsconsole.store.change import Change
@@ -61,7 +61,7 @@ class ConfigurationAdmin(ReadOnlyAdmin):
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         """The form has saved them."""
 
-    @display(description=_("settings"))
+    @admin.display(description=_("settings"))
     def as_declared(self, row: Model) -> str:
         form = self.form(instance=row)
         shown = ((form[name], value) for name, value in form.before.items() if name in form.fields)

@@ -60,7 +60,8 @@ def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:
         memory, question = _thread.memory, (load, arguments)
         if question not in memory:
             memory[question] = load(*arguments)  # type: ignore[call-arg]
-        return memory[question]
+        answer: T = memory[question]
+        return answer
 
     return recall  # type: ignore[return-value]
 

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import TYPE_CHECKING
 from uuid import UUID
 
 import msgspec
@@ -11,11 +11,16 @@ def new_id() -> UUID:
     return uuid7()
 
 
-class StructField(models.JSONField):
+class StructField[S](models.JSONField):
     """A msgspec struct, kept as jsonb. The field's default is the struct's class."""
 
-    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+    if TYPE_CHECKING:
+
+        def __init__(self, *, default: type[S]) -> None: ...
+        def __get__(self, instance: object, owner: object) -> S: ...  # type: ignore[override]
+
+    def from_db_value(self, value: str | None, expression: object, connection: object) -> S | None:
         return None if value is None else msgspec.json.decode(value, type=self.default)  # None in an outer join
 
-    def get_prep_value(self, value: Any) -> Any:
+    def get_prep_value(self, value: object) -> object:
         return msgspec.to_builtins(value)

@@ -32,7 +32,8 @@ class RpcAnswer:
     @property
     def exact_result(self) -> dict[str, Any]:
         """With each decimal as it was written, for msgspec to encode."""
-        return _decode_exactly(self.document)["result"]
+        result: dict[str, Any] = _decode_exactly(self.document)["result"]
+        return result
 
     @property
     def error_code(self) -> int | None:

@@ -147,7 +147,8 @@ def _misdirected(host: str, origin: str | None) -> HttpResponse | None:
 
 def _carried(context: ServerRequestContext[Any, Any]) -> tuple[str, bytes, Any]:
     assert context.request
-    return context.request.scope[CARRIED]
+    carried: tuple[str, bytes, Any] = context.request.scope[CARRIED]
+    return carried
 
 
 def _result(answer: Json, *, is_error: bool = False) -> types.CallToolResult:

@@ -57,7 +57,7 @@ class DestinationForm(ConfigurationForm):
         return values | seconds | {"stored_credential": bool(self.instance.encrypted_credential)}
 
     def clean_credential_env(self) -> str:
-        variable = self.cleaned_data["credential_env"]
+        variable: str = self.cleaned_data["credential_env"]
         if variable and not VARIABLE.fullmatch(variable):
             raise forms.ValidationError(NOT_A_VARIABLE)
         if OUR_SECRETS.fullmatch(variable):
@@ -65,9 +65,10 @@ class DestinationForm(ConfigurationForm):
         return variable
 
     def clean_credential_header(self) -> str:
-        if problem := header_problem(self.cleaned_data["credential_header"]):
+        header: str = self.cleaned_data["credential_header"]
+        if problem := header_problem(header):
             raise forms.ValidationError(problem)
-        return self.cleaned_data["credential_header"]
+        return header
 
     def clean(self) -> None:
         super().clean()

@@ -9,7 +9,6 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
-from unfold.decorators import display
 
 from opsconsole.configuration.forms.agents import AgentForm
 from opsconsole.operations import agents
@@ -33,7 +32,7 @@ class AgentAdmin(ConfigurationAdmin):
         (None, {"fields": ["name", "is_active", "sponsor", "rate_per_minute"]}),
         (_("Authority"), {"fields": ["tools", "groups", "acts_for"]}),
     ]
-    change_form_outer_after_template = "configuration/tokens.html"
+    change_form_outer_after_template = "configuration/tokens.html"  # type: ignore[assignment]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
         return super().get_queryset(request).prefetch_related("groups")
@@ -72,10 +71,10 @@ class AgentAdmin(ConfigurationAdmin):
         messages.success(request, _("The token %s no longer works.") % token)
         return redirect("admin:operations_agent_change", agent_id)
 
-    @display(description=_("tools"))
+    @admin.display(description=_("tools"))
     def its_tools(self, agent: Agent) -> str:
         return ", ".join(agent.tools) or "-"
 
-    @display(description=_("groups"))
+    @admin.display(description=_("groups"))
     def its_groups(self, agent: Agent) -> str:
         return ", ".join(sorted(group.name for group in agent.groups.all())) or "-"

@@ -2,7 +2,6 @@ from typing import Any
 
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import display
 
 from opsconsole.configuration.forms.destinations import DestinationForm
 from opsconsole.people.section_admin import ConfigurationAdmin
@@ -31,7 +30,7 @@ class DestinationAdmin(ConfigurationAdmin):
         (_("Breaker"), {"fields": ["breaker_failures", "breaker_reset_seconds", "health_path"]}),
     ]
 
-    @display(description=_("credential in use"))
+    @admin.display(description=_("credential in use"))
     def credential_in_use(self, destination: Destination) -> Any:
         if destination.credential_env:
             return _("From %s") % destination.credential_env

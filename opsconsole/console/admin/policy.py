@@ -4,7 +4,6 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import display
 
 from opsconsole.configuration.forms.policy import CapForm, RuleForm
 from opsconsole.operations.models import Cap, Rule
@@ -16,7 +15,7 @@ class PolicyAdmin(ConfigurationAdmin):
     search_fields = ["name"]
     ordering = ["name"]
 
-    @display(description=_("tools"))
+    @admin.display(description=_("tools"))
     def its_tools(self, row: Rule | Cap) -> Any:
         return ", ".join(row.tools) or _("All")
 
@@ -40,11 +39,11 @@ class RuleAdmin(PolicyAdmin):
             return self.fieldsets
         return [(None, {"fields": [*self.list_display, "approver_group"]})]
 
-    @display(description=_("agents"))
+    @admin.display(description=_("agents"))
     def its_agents(self, rule: Rule) -> Any:
         return ", ".join(sorted(agent.name for agent in rule.agents.all())) or _("All")
 
-    @display(description=_("what it says"))
+    @admin.display(description=_("what it says"))
     def in_words(self, rule: Rule) -> str:
         return rules.in_words(rules.ruling_of(rule))
 

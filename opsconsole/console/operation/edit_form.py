@@ -96,7 +96,7 @@ class Field:
     @property
     def can_add(self) -> bool:
         if self.widget == "array":
-            return len(self.children) < self.shape.get("maxItems", MOST_FIELDS)
+            return len(self.children) < int(self.shape.get("maxItems", MOST_FIELDS))
         return self.widget == "object" and not self.is_set
 
     @property

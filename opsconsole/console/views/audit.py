@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
-from typing import Any
 from uuid import UUID
 
 import msgspec
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.utils.http import content_disposition_header
@@ -34,9 +33,9 @@ COLUMNS = (
 )
 
 
-def _for_readers(view: Callable[[HttpRequest, search.Filters], HttpResponseBase]) -> Callable[..., Any]:
+def _for_readers[R](view: Callable[[HttpRequest, search.Filters], R]) -> Callable[[HttpRequest], R | HttpResponse]:
     @wraps(view)
-    def guarded(request: HttpRequest) -> HttpResponseBase:
+    def guarded(request: HttpRequest) -> R | HttpResponse:
         if not user_of(request).reads_everything:
             raise PermissionDenied
         filters = search.Filters(request.GET)
@@ -48,7 +47,7 @@ def _for_readers(view: Callable[[HttpRequest, search.Filters], HttpResponseBase]
     return guarded
 
 
-def _list(request: HttpRequest, filters: search.Filters, refusal: Refusal | None = None) -> HttpResponseBase:
+def _list(request: HttpRequest, filters: search.Filters, refusal: Refusal | None = None) -> HttpResponse:
     found = search.newest(filters, as_id(request.GET.get("before", "")))
     operations = search.operations_of(found.entries).only("title", "digest").in_bulk()
     context = {

@@ -16,7 +16,7 @@ from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
 
 
-class FirstAdminForm(BaseUserCreationForm):
+class FirstAdminForm(BaseUserCreationForm):  # type: ignore[type-arg]
     class Meta:
         model = User
         fields = ("username", "email")

@@ -96,7 +96,7 @@ def code(request: HttpRequest) -> HttpResponse:
 @require_GET
 def sso(request: HttpRequest) -> HttpResponse:
     try:
-        response = _oidc().depart(request)
+        response: HttpResponse = _oidc().depart(request)
     except Refusal as refusal:
         return _front(request, PasswordForm(), refusal)
     request.session["onward"] = _onward(request)

@@ -40,7 +40,8 @@ class DeclaredTool(Tool):
         self.lookalike_key = tuple(row.lookalike_key)
 
     def schema(self) -> Json:
-        return json.loads(self._row.schema)
+        schema: Json = json.loads(self._row.schema)
+        return schema
 
     @cached_property
     def marks(self) -> Marks:

@@ -122,12 +122,14 @@ class ToolForm(ConfigurationForm):
         return (value.name if value else "") if name == "approver_group" else value
 
     def clean_name(self) -> str:
-        if self.is_new and self.cleaned_data["name"] in tool_registry.coded_names() | RESERVED_NAMES:
+        name: str = self.cleaned_data["name"]
+        if self.is_new and name in tool_registry.coded_names() | RESERVED_NAMES:
             raise forms.ValidationError(_("A built-in tool has this name."))
-        return self.cleaned_data["name"]
+        return name
 
     def clean_description(self) -> str:
-        return self.cleaned_data["description"].replace("\r\n", "\n")  # as a browser sends it
+        text: str = self.cleaned_data["description"]
+        return text.replace("\r\n", "\n")  # as a browser sends it
 
     def clean(self) -> None:
         super().clean()

@@ -9,7 +9,6 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import display
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
@@ -38,7 +37,7 @@ class ServerAdmin(ConfigurationAdmin):
     def response_add(self, request: HttpRequest, obj: McpServer, post_url_continue: Any = None) -> HttpResponse:
         return redirect(f"{_page(obj)}?checking")
 
-    @display(description=_("tools"))
+    @admin.display(description=_("tools"))
     def its_tools(self, server: McpServer) -> Any:
         if server._state.adding:
             return _("You pick them next.")

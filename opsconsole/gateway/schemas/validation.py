@@ -38,7 +38,7 @@ class Schema:
         self.required = {name for name in document.get("required", ()) if name in self.properties}
 
     def validate(self, arguments: Json) -> Json:
-        complete = self.completed(arguments, self.document)
+        complete: Json = self.completed(arguments, self.document)
         if sum(1 for _value in islice(_leaves(complete), MOST_VALUES + 1)) > MOST_VALUES:
             raise InvalidArguments(
                 Complaint("", phrase("Send at most %(most)s values in one call", most=f"{MOST_VALUES:,}"))
@@ -99,7 +99,7 @@ class Schema:
             own = self._resolved(known[name]).get("title") or as_label(name) if name in known else f"“{name}”"
             yield from self._facts(value[name], known.get(name), f"{label} › {own}" if label else own)
 
-    def _resolved(self, schema: Any) -> Json:
+    def _resolved(self, schema: object) -> Json:
         """A subschema, together with what its `$ref` points at in the same document."""
         if not isinstance(schema, dict):
             return {}

@@ -43,9 +43,9 @@ class ServiceForm(forms.Form):
             raise forms.ValidationError(_("Use plain text."))
         return reference
 
-    def clean_file(self) -> UploadedFile | None:
-        file = self.cleaned_data["file"]
-        if file and file.size > LARGEST_PROOF:
+    def clean_file(self) -> "UploadedFile[bytes] | None":
+        file: UploadedFile[bytes] | None = self.cleaned_data["file"]
+        if file and (file.size or 0) > LARGEST_PROOF:
             raise forms.ValidationError(_("The file is larger than 3 MB."))
         return file
 

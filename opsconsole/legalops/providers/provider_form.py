@@ -38,9 +38,10 @@ class ProviderForm(ConfigurationForm):
         return float(self.instance.dedupe_hours) if name == "dedupe_hours" else super().read(name)
 
     def clean_dedupe_hours(self) -> float:
-        if not 0 < self.cleaned_data["dedupe_hours"] <= 100_000:
+        hours: float = self.cleaned_data["dedupe_hours"]
+        if not 0 < hours <= 100_000:
             raise ValidationError(_("Give more than 0 and at most 100,000."))
-        return self.cleaned_data["dedupe_hours"]
+        return hours
 
     def check_with_others(self) -> None:
         try:

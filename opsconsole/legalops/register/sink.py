@@ -12,9 +12,10 @@ from ..labels import worded
 from ..text import Unreadable
 from .corrections import dispute
 from .dates import Order, readings
+from .headers import FIELDS
 from .importer import import_contracts
 from .rows import YEARS, read_contracts
-from .table import FIELDS, bad_register
+from .table import bad_register
 
 
 def store(page: Delivery) -> None:

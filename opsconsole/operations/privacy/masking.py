@@ -200,9 +200,9 @@ def _has_private(operation: Operation) -> bool:
 
 def masked_arguments(operation: Operation) -> Json:
     plan, redact = operation.plan, redactor_of(operation)
-    return _in_values(
-        replaced(plan.arguments, plan.private, mask), lambda text: sensitive_patterns.masked(redact(text))
-    )
+    arguments = replaced(plan.arguments, plan.private, mask)
+    masked: Json = _in_values(arguments, lambda text: sensitive_patterns.masked(redact(text)))
+    return masked
 
 
 def _in_values(value: Any, redact: Callable[[str], str]) -> Any:

@@ -80,7 +80,7 @@ def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
         return arguments
     secrets = secrets_of(plan)
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
-    clear = replaced(arguments, paths, lambda each: secrets.get(each, each))
+    clear: Json = replaced(arguments, paths, lambda each: secrets.get(each, each))
     if STAND_IN.search(json.dumps(clear)):
         raise InvalidArguments(Complaint("", phrase("A secret stands in an argument that is not marked as secret")))
     return clear

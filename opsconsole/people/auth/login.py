@@ -72,4 +72,5 @@ def finish(change: Change, request: HttpRequest, user: User, by: str) -> None:
 
 def is_recent(request: HttpRequest) -> bool:
     """A browser that was left open must not be enough to put a stranger's second factor on the account."""
-    return clock.timestamp() - request.session.get("since", 0) < TO_FINISH.total_seconds()
+    since: float = request.session.get("since", 0)
+    return clock.timestamp() - since < TO_FINISH.total_seconds()

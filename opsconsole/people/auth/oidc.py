@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 def depart(request: HttpRequest) -> HttpResponse:
     with _provider() as provider:
-        return provider.authorize_redirect(request, settings.PUBLIC_URL + reverse("sso_return"))
+        redirect: HttpResponse = provider.authorize_redirect(request, settings.PUBLIC_URL + reverse("sso_return"))
+        return redirect
 
 
 def claims(request: HttpRequest) -> dict[str, Any]:

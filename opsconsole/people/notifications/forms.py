@@ -63,7 +63,7 @@ class ChannelForm(ConfigurationForm):
         return super().read(name)
 
     def clean_name(self) -> str:
-        name = self.cleaned_data["name"]
+        name: str = self.cleaned_data["name"]
         if self.is_new and Destination.objects.filter(name=_destination_name(name)).exists():
             raise forms.ValidationError(_("There is a destination named %s already.") % _destination_name(name))
         return name
