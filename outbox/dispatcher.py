@@ -10,7 +10,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import uvloop
-from django.db import connection
 
 from opsconsole import watchdog
 from opsconsole.store import cache, clock
@@ -66,7 +65,6 @@ class Dispatcher:
                 self.turn()
             except Exception:
                 log.exception("The outbox will try again in a moment")
-                connection.close()
                 if self._stopping and not self._calls:
                     break  # their leases end, and another worker takes them as unknown
                 time.sleep(1)

@@ -77,6 +77,12 @@ def caller(agent_id: int) -> Caller:
     )
 
 
+def bearer_token(authorization: str) -> str:
+    """The token in an Authorization header. Empty for any other scheme."""
+    scheme, _space, token = authorization.partition(" ")
+    return token if scheme.lower() == "bearer" else ""
+
+
 def authenticate(token: str) -> Caller | None:
     cache.refresh()
     return holder_of(token)

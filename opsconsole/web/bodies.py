@@ -101,7 +101,7 @@ class Body:
 def is_from_known_sender(scope: Event) -> bool:
     request = ASGIRequest(scope, io.BytesIO())
     try:
-        token = request.headers.get("Authorization", "").partition(" ")[2]
+        token = agents.bearer_token(request.headers.get("Authorization", ""))
         return bool(token and agents.authenticate(token)) or sessions.is_signed_in(request)
     except Error:
         return False

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from opsconsole.api.problems import problem
 from opsconsole.config import Config
+from opsconsole.operations.agents import bearer_token
 from opsconsole.people.models import User
 from opsconsole.store import cache, rows
 from outbox import heartbeat
@@ -68,7 +69,6 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def _may_scrape(request: HttpRequest) -> bool:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if settings.METRICS_TOKEN and scheme.lower() == "bearer":
+    if settings.METRICS_TOKEN and (token := bearer_token(request.headers.get("Authorization", ""))):
         return compare_digest(token.encode(), settings.METRICS_TOKEN.encode())
     return isinstance(user := request.user, User) and (user.reads_everything or user.is_operator)

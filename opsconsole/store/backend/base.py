@@ -1,4 +1,4 @@
-"""Callers take an OperationalError for a passing fault and any other for their own. psycopg sorts a few otherwise."""
+"""Django's PostgreSQL backend, which also replaces a broken connection and tells passing faults from lasting ones."""
 
 from functools import cached_property
 from types import SimpleNamespace
@@ -17,11 +17,13 @@ FIXED_LIMITS = "54"  # such as a value too long for its index. Tried again for e
 
 
 class Sorting(DatabaseErrorWrapper):
+    """Callers take an OperationalError for a passing fault, and any other for their own."""
+
     wrapper: "DatabaseWrapper"
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if isinstance(error, PASSING):
-            self.wrapper.errors_occurred = True
+            self.wrapper.connection.close()  # a new one finds the primary
             raise OperationalError(*error.args).with_traceback(traceback) from error
         if isinstance(error, psycopg.Error) and (error.sqlstate or "").startswith(FIXED_LIMITS):
             raise DataError(*error.args).with_traceback(traceback) from error
@@ -30,6 +32,12 @@ class Sorting(DatabaseErrorWrapper):
 
 class DatabaseWrapper(base.DatabaseWrapper):
     Database = SimpleNamespace(**vars(psycopg) | {"connect": Connection.connect})  # type: ignore[assignment]
+
+    def ensure_connection(self) -> None:
+        """Threads keep their connections. One that broke is replaced here, at its next use outside a transaction."""
+        if self.connection and self.connection.closed and not self.in_atomic_block:
+            self.close()
+        super().ensure_connection()
 
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
