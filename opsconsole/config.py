@@ -23,28 +23,56 @@ SCHEMES = {
 
 
 class Config(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="OPSCONSOLE_", env_ignore_empty=True, hide_input_in_errors=True)
+    """scripts/reference prints the docstring under each field in the manual."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="OPSCONSOLE_", env_ignore_empty=True, hide_input_in_errors=True, use_attribute_docstrings=True
+    )
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("opsconsole"))
+    """Data, keys and logs; by default `~/.local/share/opsconsole`. Homes can run side by side."""
     database_url: str = Field("", validation_alias="DATABASE_URL")
+    """Your own PostgreSQL, in place of the embedded one."""
     redis_url: str = Field("", validation_alias="REDIS_URL")
+    """Your own Redis or Valkey. With `DATABASE_URL` too, `up` downloads nothing."""
     email_url: str = Field("", validation_alias="EMAIL_URL")
+    """`smtp://`, `smtp+tls://` or `smtps://`, then `user:password@host:port`. As in the other URLs, percent-encode
+    `/`, `#` and `?` in the password."""
     email_from: str = Field("opsconsole@localhost", validation_alias="EMAIL_FROM")
+    """The sender of mail."""
     public_url: str = Field("http://127.0.0.1:8000", pattern=r"^https?://[^/]+/?$")
+    """The address that people and agents use, with no path. The default follows `--port`. Required behind a proxy,
+    or with a `--host` beyond loopback."""
     time_zone: str = Field(default_factory=lambda: tzlocal.get_localzone_name() or "UTC")
-    language: str = Field("en", pattern="^(en|tr)$")  # of mail to a group, and to users who have chosen none
+    """The zone of calendar days, such as `Europe/Istanbul`; by default the machine's."""
+    language: str = Field("en", pattern="^(en|tr)$")
+    """`en` or `tr`: the language of mail to a group, and to users who have chosen none."""
     secret: SecretStr | None = Field(None, min_length=32)
+    """At least 32 characters; every key is derived from it. By default it is generated, in the home's
+    `keys/secret`."""
     backup_passphrase: SecretStr | None = None
+    """Encrypts a backup. Without it, `backup` and `restore` ask at a terminal."""
     metrics_token: SecretStr | None = Field(None, min_length=16)
-    checkpoint_destination: str = ""  # the name of the destination that audit checkpoints are posted to
-    packs: str = "opsconsole.legalops"  # Django apps, comma-separated
-    web_processes: int = Field(max(1, min((os.process_cpu_count() or 1) // 2, 4)), ge=1)  # fewer make larger batches
-    proxies: int = Field(0, ge=0, le=10)  # in front of the console, each appending to X-Forwarded-For
-    second_factor: Literal["optional", "approvers", "everybody"] = "optional"  # of whom it is required
+    """The bearer token that reads `/metrics`; at least 16 characters."""
+    checkpoint_destination: str = ""
+    """The name of the destination that audit checkpoints are posted to."""
+    packs: str = "opsconsole.legalops"
+    """The packs to load, separated by commas."""
+    # Fewer processes make larger batches.
+    web_processes: int = Field(default_factory=lambda: max(1, min((os.process_cpu_count() or 1) // 2, 4)), ge=1)
+    """Processes of the web server; by default one for every two cores, from 1 to 4."""
+    proxies: int = Field(0, ge=0, le=10)
+    """How many proxies append to `X-Forwarded-For`, up to 10. With an `https` URL, 0 counts as 1."""
+    second_factor: Literal["optional", "approvers", "everybody"] = "optional"
+    """Who must have one: `optional`, `approvers` or `everybody`."""
     oidc_issuer: str = Field("", pattern=r"^(https://.+|http://(127\.0\.0\.1|localhost)(:\d+)?(/.*)?)?$")
+    """The issuer for single sign-on, exactly as its tokens spell it; `https`, except on loopback."""
     oidc_client_id: str = ""
+    """The console's client at the provider; required with an issuer."""
     oidc_client_secret: SecretStr = SecretStr("")
+    """That client's secret; required with an issuer."""
     password_sign_in: bool = True
+    """`false` leaves single sign-on as the only way in, for admins too."""
 
     @field_validator(*SCHEMES)
     @classmethod

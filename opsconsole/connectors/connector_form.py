@@ -35,12 +35,18 @@ class ConnectorForm(ConfigurationForm):
             "every_minutes": _("With 0, it runs only when asked."),
             "columns": _('Fields that the source names otherwise, such as {"number": "contract.id"}.'),
             "date_order": _("Needed only if the source's own dates do not settle it."),
+            "max_pages": _("In each partition."),
+            "items": _("The key of the rows, with dots for nested keys. Empty if the reply is the list."),
+            "total": _("The key of the partition's row count. Empty if there is none."),
+            "next": _("The key of the next cursor or link."),
+            "retries": _("For each page in each run, with the destination's backoff."),
+            "allow_empty": _("Accept an empty partition that had rows before, or that gives no total."),
         }
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:
         return {name: field for name, field in super().keys().items() if name not in QUOTA_KEYS} | {
-            "quota": forms.Field()
+            "quota": forms.Field(required=False, help_text="By default { calls = 8, seconds = 60 }.")
         }
 
     @classmethod

@@ -41,7 +41,12 @@ class SubscriptionForm(ConfigurationForm):
 
     tools, agents, groups = _filter(_("Tools")), _filter(_("Agents")), _filter(_("Groups"))
     states = _filter(_("States"), State.choices)
-    url = forms.CharField(label=_("Webhook URL"), required=False, max_length=2000)
+    url = forms.CharField(
+        label=_("Webhook URL"),
+        required=False,
+        max_length=2000,
+        help_text=_("For a webhook: http:// or https://, with no query or password."),
+    )
     allow_private = forms.BooleanField(
         label=_("Allow private addresses"),
         required=False,
@@ -63,6 +68,7 @@ class SubscriptionForm(ConfigurationForm):
     class Meta:
         model = Subscription
         fields = ["name", "kind", "is_active", *FILTERS, "max_length"]
+        help_texts = {"max_length": _("The most entries that a stream holds.")}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -74,7 +80,11 @@ class SubscriptionForm(ConfigurationForm):
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {"secret_env": forms.CharField()}
+        return super().keys() | {
+            "secret_env": forms.CharField(
+                required=False, help_text="For a webhook: the variable from which apply reads the signing secret."
+            )
+        }
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:

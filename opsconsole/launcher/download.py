@@ -30,7 +30,10 @@ class Source(BaseSettings):
     model_config = Config.model_config
 
     cache: Path = Field(default_factory=default_cache)
+    """The embedded servers' programs, shared by all homes; by default `~/.cache/opsconsole`, or
+    `/var/cache/opsconsole` for root."""
     conda_channel: str = "conda-forge"
+    """Where the embedded servers are downloaded from: a mirror's URL, if you need one."""
 
 
 def programs() -> Path:

@@ -16,6 +16,7 @@ class Place(BaseSettings):
     model_config = config.Config.model_config
 
     journal: Path = Field(default_factory=lambda: platformdirs.user_state_path("opsconsole") / "journal")
+    """The journal's folder, which `up` must be able to write; by default `~/.local/state/opsconsole/journal`."""
 
 
 def directory(under: Path | None = None) -> Path:

@@ -34,7 +34,7 @@ class UserForm(ConfigurationForm):
         help_text=_("Operators take over stuck operations, auditors read everything, and admins configure."),
         error_messages={"invalid_choice": _("“%(value)s” is not a role. Use operator, auditor or admin.")},
     )
-    member_of = any_of(Group.objects.all(), "name", label=_("Member of"))
+    member_of = any_of(Group.objects.all(), "name", label=_("Member of"), help_text=_("Members see a group's data."))
     manages = any_of(Group.objects.all(), "name", label=_("Manages"), help_text=_("Managers approve for a group."))
     new_password = forms.CharField(
         label=_("New password"),
@@ -47,10 +47,15 @@ class UserForm(ConfigurationForm):
     class Meta:
         model = User
         fields = ["username", "email", "is_active", "language", "time_zone", "digest_only", "roles"]
+        help_texts = {"digest_only": _("Mail only the daily digest, and the warning before a proposal expires.")}
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {"password_env": forms.CharField()}
+        return super().keys() | {
+            "password_env": forms.CharField(
+                required=False, help_text="The variable that holds the password when apply runs."
+            )
+        }
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:

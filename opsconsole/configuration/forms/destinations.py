@@ -44,6 +44,11 @@ class DestinationForm(ConfigurationForm):
             "applied_when": _("JMESPath over status, headers and body, such as: body.ok"),
             "refused_when": _("Such a reply had no effect, and never will. For example: body.error == 'closed'"),
             "retry_when": _("Such a reply had no effect, and the call is sent again. For example: status == `503`"),
+            "timeout_seconds": _("For the whole call."),
+            "backoff_seconds": _("The longest first delay. It doubles with each try, up to an hour."),
+            "breaker_failures": _("Failures in a row that open the breaker."),
+            "breaker_reset_seconds": _("The time between an open breaker's probes."),
+            "concurrency": _("Calls at once, for each worker."),
         }
 
     @classmethod

@@ -129,7 +129,9 @@ class CapForm(PolicyForm):
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {"limit": forms.Field()}  # a whole number or text
+        return super().keys() | {
+            "limit": forms.Field(help_text="A whole number, or a decimal in quotes.")
+        }  # a whole number or text
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:

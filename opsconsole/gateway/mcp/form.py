@@ -60,7 +60,7 @@ class ServerForm(ConfigurationForm):
 class ServerSection(ServerForm):
     """The file also names the tools, which the console picks on a page of their own."""
 
-    tools = SimpleArrayField(forms.CharField(strip=False), required=False)
+    tools = SimpleArrayField(forms.CharField(strip=False), required=False, help_text="The server's names for them.")
 
     def read(self, name: str) -> Any:
         if name != "tools":

@@ -42,7 +42,11 @@ class ChannelForm(ConfigurationForm):
 
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {"url_env": forms.CharField()}
+        return super().keys() | {
+            "url_env": forms.CharField(
+                required=False, help_text="The variable from which apply reads the URL. A new channel needs it."
+            )
+        }
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:
