@@ -5,7 +5,7 @@ import hashlib
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
 import msgspec
@@ -42,12 +42,12 @@ def record(
     actor: Actor,
     action: str,
     outcome: str = "done",
-    details: Mapping[str, Any] | None = None,
+    details: Mapping[str, object] | None = None,
     *,
     operation: UUID | None = None,
     position: int | None = None,
     agent: int | None = None,
-    masked: Mapping[str, Any] | None = None,
+    masked: Mapping[str, object] | None = None,
 ) -> Entry:
     columns = {
         "id": new_id(),

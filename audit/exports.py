@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from opsconsole.store.change import Change
 
@@ -9,7 +9,7 @@ from .models import Entry
 EXPORTED = "audit.exported"
 
 
-def record(actor: entries.Actor, form: Literal["csv", "report", "bundle"], scope: Mapping[str, Any]) -> Entry:
+def record(actor: entries.Actor, form: Literal["csv", "report", "bundle"], scope: Mapping[str, object]) -> Entry:
     """Commits before the export begins, so that one that is broken off is on record too."""
     with Change() as change:
         return entries.record(change, actor, EXPORTED, details={"form": form, **scope})

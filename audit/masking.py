@@ -6,13 +6,14 @@ So a search, an export or a bundle shows nothing by accident. Pages read details
 import base64
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import cast
 
 import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from opsconsole import config
+from opsconsole.type_aliases import Json, JsonValue
 
 from . import sensitive_patterns
 from .models import Entry
@@ -22,7 +23,7 @@ COVERED = "_masked"
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
-def shown(entry: Entry, *, reveal: bool = False) -> dict[str, Any]:
+def shown(entry: Entry, *, reveal: bool = False) -> Json:
     """An entry's details. Whoever passes `reveal` has checked the reader's right, and recorded the look."""
     details = entry.facts
     covered = details.pop(COVERED, None)
@@ -38,7 +39,7 @@ def is_masked(entry: Entry) -> bool:
     return COVERED in entry.facts
 
 
-def stored(details: Mapping[str, Any], masked: Mapping[str, Any] | None = None) -> str:
+def stored(details: Mapping[str, object], masked: Mapping[str, object] | None = None) -> str:
     """The text to keep. `masked` has other values for the details that hold something personal or confidential."""
     text = _encode(details)
     if not masked and not sensitive_patterns.suspect(text):
@@ -52,14 +53,18 @@ def stored(details: Mapping[str, Any], masked: Mapping[str, Any] | None = None) 
     return text.decode()
 
 
-def each_text(value: Any, change: Callable[[str], str]) -> Any:
-    """A JSON value with each string, name and number put through `change`."""
+def each_text[V: JsonValue](value: V, change: Callable[[str], str]) -> V:
+    """A JSON value of the same shape, with each string, name and number put through `change`."""
+    return cast(V, _each_text(value, change))
+
+
+def _each_text(value: JsonValue, change: Callable[[str], str]) -> JsonValue:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {change(name): each_text(each, change) for name, each in value.items()}
+        return {change(name): _each_text(each, change) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [each_text(each, change) for each in value]
+        return [_each_text(each, change) for each in value]
     if type(value) in (int, float) and (changed := change(str(value))) != str(value):
         return changed
     return value

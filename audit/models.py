@@ -1,13 +1,14 @@
 import json
-from typing import Any
 
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from opsconsole.type_aliases import Json
+
 
 class IdsField(models.Field):
-    def db_type(self, connection: Any) -> str:
+    def db_type(self, connection: object) -> str:
         return "uuid[]"
 
 
@@ -46,7 +47,7 @@ class Entry(models.Model):
         return self.action
 
     @property
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Json:
         return json.loads(self.details) if self.details else {}
 
 

@@ -13,7 +13,7 @@ from audit.entries import Actor, record
 from opsconsole.store import journal_hooks, rows
 from opsconsole.store.change import Change
 from opsconsole.text.folding import folded
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 UNKNOWN_NAME = {"invalid_choice": _("“%(value)s” does not exist.")}
 OUR_SECRETS = re.compile(r"OPSCONSOLE_.*|CELERY_.*|DATABASE_URL|REDIS_URL|EMAIL_URL|PGPASSWORD", re.IGNORECASE)
@@ -63,8 +63,9 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
         """The row as the file would declare it."""
         return {name: self.read(name) for name in self.base_fields if name not in self.admin_only}
 
-    def read(self, name: str) -> Any:
-        return getattr(self.instance, name)
+    def read(self, name: str) -> JsonValue:
+        value: JsonValue = getattr(self.instance, name)
+        return value
 
     def write(self) -> None:
         self.save()
@@ -116,11 +117,11 @@ def take_turn() -> None:
     rows.execute("SELECT FROM store_revision FOR NO KEY UPDATE")
 
 
-def one_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.Field:
+def one_of(choices: QuerySet[Model], by: str, **options: Any) -> forms.Field:
     return forms.ModelChoiceField(choices.order_by(by), to_field_name=by, error_messages=UNKNOWN_NAME, **options)
 
 
-def any_of(choices: QuerySet[Any], by: str, **options: Any) -> forms.Field:
+def any_of(choices: QuerySet[Model], by: str, **options: Any) -> forms.Field:
     return forms.ModelMultipleChoiceField(
         choices.order_by(by), to_field_name=by, required=False, error_messages=UNKNOWN_NAME, **options
     )

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
 from uuid import UUID
 
 from opsconsole.store import rows
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import Json
 
 from .destinations import backoff, destinations, lease
 from .models import Message
@@ -36,7 +36,7 @@ def enqueue(
     change: Change,
     topic: str,
     destination: str,
-    payload: dict[str, Any],
+    payload: Json,
     *,
     subject: UUID | None = None,
     due_at: datetime | None = None,

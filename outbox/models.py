@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -10,12 +9,10 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.store.fields import new_id
 from opsconsole.tools import MAIL
+from opsconsole.type_aliases import Label
 
 from .expressions import LONGEST, validate_expression
 from .outcomes import Outcome
-
-if TYPE_CHECKING:
-    from django.utils.functional import _StrOrPromise as StrOrPromise
 
 DAY = 86_400
 ORDERED = Q(ordering_key__isnull=False)
@@ -29,7 +26,7 @@ def between(least: float, most: float) -> list[Callable[[float], None]]:
     return [MinValueValidator(least), MaxValueValidator(most)]
 
 
-def rule_field(label: "StrOrPromise") -> models.CharField:
+def rule_field(label: Label) -> models.CharField:
     return models.CharField(label, max_length=LONGEST, blank=True, validators=[validate_expression])
 
 

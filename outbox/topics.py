@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import Json
 
 from . import messages
 from .models import Message
@@ -49,9 +49,9 @@ class Topic(ABC):
         else:
             messages.retry(change, message, result)
 
-    def payload_to_keep(self, message: Message) -> dict[str, Any]:
+    def payload_to_keep(self, message: Message) -> Json:
         """What an attempt records of it."""
-        payload: dict[str, Any] = message.payload
+        payload: Json = message.payload
         return payload
 
     def keeps_late_words(self, change: Change, message: Message) -> bool:

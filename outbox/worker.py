@@ -1,7 +1,6 @@
 """The dispatcher as a part of a Celery worker."""
 
 import threading
-from typing import Any
 
 from celery import bootsteps
 
@@ -14,14 +13,14 @@ from .wakeup import listen
 class Dispatching(bootsteps.StartStopStep):
     dispatcher: Dispatcher | None = None
 
-    def start(self, parent: Any) -> None:
+    def start(self, parent: object) -> None:
         self.dispatcher = Dispatcher()
         run = watchdog.watched()(self.dispatcher.run)  # each of its rounds asks the database
         self.thread = threading.Thread(target=run, name="dispatcher", daemon=True)
         self.thread.start()
         threading.Thread(target=listen, args=[self.dispatcher.wake], name="listening", daemon=True).start()
 
-    def stop(self, parent: Any) -> None:
+    def stop(self, parent: object) -> None:
         if self.dispatcher:
             self.dispatcher.stop()
             self.thread.join()

@@ -19,11 +19,11 @@ UNSURE = "A proposal may or may not have been accepted: send it again with the s
 log = logging.getLogger(__name__)
 
 
-def problem(status: int, code: str, detail: str, **extra: Any) -> HttpResponse:
+def problem(status: int, code: str, detail: str, **extra: object) -> HttpResponse:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
     response = HttpResponse(msgspec.json.encode(body | extra), status=status, content_type=CONTENT_TYPE)
     if "retry_after" in extra:
-        response["Retry-After"] = extra["retry_after"]
+        response["Retry-After"] = str(extra["retry_after"])
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"
     return response

@@ -3,7 +3,6 @@
 import hmac
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 from django.contrib.postgres.expressions import ArraySubquery
@@ -97,7 +96,7 @@ def take_back(change: Change, last: Access) -> int:
 
 def _changes(holder: Holder, state: Json, last: Json) -> Json:
     """Nothing is granted that the backup lacks but a role, since the rules that came with it are forgotten."""
-    wanted: dict[str, Any] = {name: last[name] for name in holder.carried}
+    wanted: dict[str, object] = {name: last[name] for name in holder.carried}
     wanted |= {name: [each for each in state[name] if each in last[name]] for name in (*holder.lists, *holder.links)}
     if not last["is_active"] or any(state[name] != last[name] for name in holder.terms):
         wanted |= INACTIVE

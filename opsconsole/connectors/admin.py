@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -11,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.type_aliases import Label
 from outbox.models import Message
 
 from . import ledger
@@ -39,7 +38,7 @@ class ConnectorAdmin(ConfigurationAdmin):
         return [page, *super().get_urls()]
 
     @admin.display(description=_("ledger"))
-    def latest_sync(self, connector: Connector) -> Any:
+    def latest_sync(self, connector: Connector) -> Label:
         if connector._state.adding:
             return "–"
         sync = connector.syncs.order_by("pk").last()

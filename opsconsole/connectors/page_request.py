@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 import aiohttp
 from yarl import URL
 
+from opsconsole.type_aliases import JsonValue
 from outbox.models import Destination
 from outbox.network import Network
 from outbox.outcomes import Outcome, Result
@@ -87,7 +88,7 @@ def _parse(body: bytearray) -> Any:
         raise NotAPage("the reply is not JSON") from None
 
 
-def _at(document: Any, path: str) -> Any:
+def _at(document: JsonValue, path: str) -> Any:
     if isinstance(document, dict) and path in document:
         return document[path]
     for key in path.split(".") if path else ():
@@ -97,7 +98,7 @@ def _at(document: Any, path: str) -> Any:
     return document
 
 
-def _rows(connector: Connector, document: Any) -> list[Cells]:
+def _rows(connector: Connector, document: JsonValue) -> list[Cells]:
     items, sink = _at(document, connector.items), sinks[connector.sink]
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise NotAPage(f"the reply has no list of rows at {connector.items!r}")
@@ -108,7 +109,7 @@ def _rows(connector: Connector, document: Any) -> list[Cells]:
     return [{name: _cell(name, _at(item, keys[name])) for name in given} for item in items]
 
 
-def _cell(name: str, value: Any) -> str:
+def _cell(name: str, value: JsonValue) -> str:
     if value is None or value is ABSENT:
         return ""
     if not isinstance(value, str | int) or re.search("[\0\ud800-\udfff]", str(value)):
@@ -116,7 +117,7 @@ def _cell(name: str, value: Any) -> str:
     return str(value).strip()
 
 
-def _total(connector: Connector, document: Any) -> int | None:
+def _total(connector: Connector, document: JsonValue) -> int | None:
     total = _at(document, connector.total) if connector.total else ABSENT
     if not connector.total or (total in (ABSENT, None) and not connector.numbered):
         return None
@@ -130,7 +131,7 @@ def _check_length(connector: Connector, number: int, length: int, total: int | N
         raise NotAPage(f"the page has {length} rows instead of {due}")
 
 
-def _following(connector: Connector, destination: Destination, partition: str, path: str, pointer: Any) -> str:
+def _following(connector: Connector, destination: Destination, partition: str, path: str, pointer: JsonValue) -> str:
     if pointer is ABSENT or pointer is None or pointer is False or pointer == "":
         return ""
     if type(pointer) not in (str, int) or len(text := str(pointer)) > LONGEST_POSITION or not text.isprintable():

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 
 def snippets(agent: Agent, token: str = "YOUR_TOKEN") -> list[tuple[str, str, str]]:
@@ -45,6 +45,6 @@ def _example(agent: Agent) -> tuple[str, Json]:
     }
 
 
-def _blank(name: str, schema: Any) -> Any:
+def _blank(name: str, schema: JsonValue) -> Any:
     kind = str(schema.get("type")) if isinstance(schema, dict) else ""
     return {"integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}.get(kind, name.upper())

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+
+from opsconsole.type_aliases import JsonValue
 
 from .formatting import ARGUMENTS, marked, outline
 
@@ -23,7 +24,7 @@ class Difference:
     after: SafeString
 
 
-def differences(before: Any, after: Any, label: str = "", key: str = "") -> Iterator[Difference]:
+def differences(before: JsonValue, after: JsonValue, label: str = "", key: str = "") -> Iterator[Difference]:
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
             own = ARGUMENTS.name(name)
@@ -35,7 +36,7 @@ def differences(before: Any, after: Any, label: str = "", key: str = "") -> Iter
         yield Difference(label, *_compared(before, after, key))
 
 
-def _compared(before: Any, after: Any, key: str) -> tuple[SafeString, SafeString]:
+def _compared(before: JsonValue, after: JsonValue, key: str) -> tuple[SafeString, SafeString]:
     old, new = (WORDS.findall(each) if isinstance(each, str) else [] for each in (before, after))
     if not all(FEWEST_WORDS <= len(words) <= MOST_WORDS for words in (old, new)):
         return outline(before, ARGUMENTS, key), outline(after, ARGUMENTS, key)

@@ -3,7 +3,6 @@
 import json
 import re
 import unicodedata
-from typing import Any
 
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
@@ -13,6 +12,7 @@ from django.utils.translation import pgettext
 from audit import sensitive_patterns
 from opsconsole.people.languages import translated
 from opsconsole.phrases import Phrase
+from opsconsole.type_aliases import JsonValue
 
 UNUSUAL = re.compile(r"(?!\r\n)[^ -~\n\t]")
 UNSEEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp", "Zs"}
@@ -82,7 +82,7 @@ class ArgumentGlossary(Glossary):
 AS_WRITTEN, ARGUMENTS = Glossary(), ArgumentGlossary()
 
 
-def outline(value: Any, words: Glossary = AS_WRITTEN, key: str = "") -> SafeString:
+def outline(value: JsonValue, words: Glossary = AS_WRITTEN, key: str = "") -> SafeString:
     """A JSON value as nested lists. `key` is the one under which it stands."""
     if value is None or value in ("", [], {}):
         return format_html('<span class="oc-quiet">{}</span>', _("none") if value is None else _("empty"))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.operations import replies
@@ -12,19 +11,20 @@ from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
 from opsconsole.operations.states import WITHOUT_EFFECT, State
 from opsconsole.tools import Recovery, Risk
+from opsconsole.type_aliases import Label
 from outbox.models import Attempt
 from outbox.outcomes import Outcome
 
 
 @dataclass(frozen=True, slots=True)
 class Sign:
-    label: str | Promise
+    label: Label
     icon: str
     tone: str = "plain"  # or good, bad, warn, info
-    meaning: str | Promise = ""
+    meaning: Label = ""
 
 
-def _state(state: State, icon: str, tone: str, meaning: str | Promise) -> tuple[str, Sign]:
+def _state(state: State, icon: str, tone: str, meaning: Label) -> tuple[str, Sign]:
     return state, Sign(state.label, icon, tone, meaning)
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from typing import Any
 
 from django.utils.translation import gettext as _
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from opsconsole.people.languages import translated
 from opsconsole.people.models import User
 from opsconsole.phrases import Phrase
 from opsconsole.store.change import Change
-from opsconsole.tools import Fact, Forbidden, Json, Mail, Step
+from opsconsole.tools import Fact, Forbidden, Json, JsonValue, Mail, Step
 from opsconsole.tools.sensitivity import MASK
 from outbox.models import Attempt
 
@@ -94,7 +93,7 @@ def veiled_payload(payload: Json) -> Json:
     for operation in content.operations_in(payload):
         secrets = secret_arguments.secrets_of(operation.plan).values()
         payload = each_text(payload, masking.redactor_of(operation, *secrets))
-    return dict(each_text(payload, sensitive_patterns.masked))
+    return each_text(payload, sensitive_patterns.masked)
 
 
 class Veil:
@@ -105,7 +104,7 @@ class Veil:
     def _redact(self, text: str) -> str:
         return sensitive_patterns.masked(self._marked(text))
 
-    def over(self, value: Any) -> Any:
+    def over[V: JsonValue](self, value: V) -> V:
         return each_text(value, self._redact)
 
     def reply(self, text: str) -> str:

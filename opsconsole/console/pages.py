@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -29,13 +29,13 @@ def show(request: HttpRequest, name: str, title: str, refusal: Refusal | None = 
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
-    rows: list[Any]
+class Page[Row]:
+    rows: list[Row]
     previous: str  # a query string, if there is such a page
     next: str
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Any], parameter: str = "page") -> Page:
+def page_of[Row](request: HttpRequest, rows: QuerySet[Model, Row], parameter: str = "page") -> Page[Row]:
     try:
         number = min(max(int(request.GET.get(parameter, 1)), 1), LAST_PAGE)
     except ValueError:
@@ -49,13 +49,13 @@ def page_of(request: HttpRequest, rows: QuerySet[Any], parameter: str = "page") 
     return Page(found[:PAGE_SIZE], link(number - 1) if number > 1 else "", link(number + 1) if more else "")
 
 
-def tally(*lists: QuerySet[Any]) -> str:
+def tally(*lists: QuerySet[Model]) -> str:
     """How many rows there are, as a badge says it: nothing, a number, or "99+"."""
     count = sum(rows.order_by().values("pk")[: MOST_COUNTED + 1].count() for rows in lists)
     return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count or "")
 
 
-def stretch_of(table: QuerySet[Any], before: UUID | None = None, size: int | None = None) -> tuple[Q, UUID | None]:
+def stretch_of(table: QuerySet[Model], before: UUID | None = None, size: int | None = None) -> tuple[Q, UUID | None]:
     """The newest stretch of a table, or the one before an id. Also its first id, if there are older rows."""
     end, size = Q(pk__lt=before) if before else Q(), size or STRETCH
     edge = list(table.filter(end).order_by("-pk").values_list("pk", flat=True)[size - 1 : size + 1])

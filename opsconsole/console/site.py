@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db import transaction
-from django.http import HttpRequest, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
@@ -12,6 +12,7 @@ from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.auth import account_audit, lockout
 from opsconsole.sections import take_turn
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import Context
 
 from .pages import show
 from .views import sign_in
@@ -20,11 +21,11 @@ from .views import sign_in
 class Site(UnfoldAdminSite):
     logout_template = "console/sign_in/left.html"
 
-    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+    def login(self, request: HttpRequest, extra_context: Context | None = None) -> HttpResponse:
         """The admin has no door of its own."""
         return sign_in.password(request)
 
-    def logout(self, request: HttpRequest, extra_context: Any = None) -> Any:
+    def logout(self, request: HttpRequest, extra_context: Context | None = None) -> Any:
         if request.method != "POST":
             return super().logout(request, extra_context)
         with transaction.atomic():
@@ -32,11 +33,11 @@ class Site(UnfoldAdminSite):
                 account_audit.signed_out(change, user_of(request))
             return super().logout(request, {"title": _("You are signed out")})
 
-    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Context | None = None) -> Any:
         """The sidebar lists the tables, and not by Python package."""
         return redirect("home")
 
-    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+    def password_change(self, request: HttpRequest, extra_context: Context | None = None) -> Any:
         extra_context = {"title": _("Change your password")}  # Django's Turkish title is misspelt
         if request.method not in ("POST", "PUT"):
             return super().password_change(request, extra_context)

@@ -1,4 +1,6 @@
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote
@@ -13,7 +15,8 @@ from django.views.decorators.http import require_POST
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
-from opsconsole.tools import Conflict
+from opsconsole.tools import Conflict, Json
+from opsconsole.type_aliases import Label
 from outbox.models import Breaker, Message
 
 from . import replay, signatures
@@ -49,7 +52,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
         ]
         return [*own, *super().get_urls()]
 
-    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    def render_change_form(self, request: HttpRequest, context: Json, *args: Any, **kwargs: Any) -> HttpResponse:
         if subscription := context["original"]:
             queued = Message.objects.filter(destination=subscription.destination_id or "")
             context["queue"] = queued.aggregate(all=Count("pk"), dead=Count("pk", filter=Q(dead_at__isnull=False)))
@@ -106,7 +109,9 @@ class SubscriptionAdmin(ConfigurationAdmin):
         return TemplateResponse(request, "events/secret.html", self.admin_site.each_context(request) | context)
 
 
-def _replay(request: HttpRequest, subscription: Subscription, operation: Any, since: Any, until: Any) -> Any:
+def _replay(
+    request: HttpRequest, subscription: Subscription, operation: UUID | None, since: datetime, until: datetime
+) -> Label:
     actor = user_of(request).actor
     if operation:
         return _("Events queued again: %d.") % replay.replay_operation(subscription, operation, actor)

@@ -15,7 +15,8 @@ from opsconsole.operations.states import State
 from opsconsole.sections import NOT_A_VARIABLE, OUR_SECRETS, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
 from opsconsole.store import rows
 from opsconsole.store.change import Change
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
+from opsconsole.type_aliases import Label
 from outbox import messages
 from outbox.destinations import decrypted
 from outbox.models import Destination
@@ -31,7 +32,7 @@ ONLY_FOR = {"url": Kind.WEBHOOK, "allow_private": Kind.WEBHOOK, "secret": Kind.W
 PATIENCE = {"max_attempts": 160, "timeout_seconds": 15}
 
 
-def _filter(label: Any, choices: Any = ()) -> forms.MultipleChoiceField:
+def _filter(label: Label, choices: Any = ()) -> forms.MultipleChoiceField:
     return forms.MultipleChoiceField(label=label, choices=choices, required=False, error_messages=UNKNOWN_NAME)
 
 
@@ -98,7 +99,7 @@ class SubscriptionForm(ConfigurationForm):
             raise forms.ValidationError({"secret_env": _("The environment variable %s is not set.") % variable})
         return entry | {"secret": secret}
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         subscription = self.instance
         if name in FILTERS:
             return sorted(set(getattr(subscription, name)))
@@ -192,7 +193,7 @@ def _destination_name(subscription: str) -> str:
     return f"events-{subscription}"
 
 
-def _moment(label: Any) -> forms.DateTimeField:
+def _moment(label: Label) -> forms.DateTimeField:
     widget = UnfoldAdminTextInputWidget(attrs={"type": "datetime-local"})
     not_ancient = MinValueValidator(datetime(2000, 1, 1, tzinfo=UTC), _("Give a time no earlier than the year 2000."))
     return forms.DateTimeField(label=label, required=False, widget=widget, validators=[not_ancient])

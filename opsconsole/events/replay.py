@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
@@ -12,7 +11,7 @@ from audit.entries import WORKER, Actor, record
 from audit.models import Entry
 from opsconsole.operations.models import Operation
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict
+from opsconsole.tools import Conflict, Json
 from outbox.models import Message
 
 from . import publisher
@@ -101,7 +100,7 @@ def _end(change: Change, replay: Replay, actor: Actor, action: str) -> None:
     change.remove(replay)
 
 
-def _details(replay: Replay) -> dict[str, Any]:
+def _details(replay: Replay) -> Json:
     return {"name": replay.subscription_id, "since": replay.since, "until": replay.until}
 
 

@@ -1,9 +1,8 @@
-from typing import Any
-
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.type_aliases import Label
 
 from .http_tools.form import ToolForm
 from .mcp import admin as _mcp_admin  # noqa: F401 - it registers its page
@@ -27,5 +26,5 @@ class ToolAdmin(ConfigurationAdmin):
     ]
 
     @admin.display(description=_("held"))
-    def is_held(self, tool: Declaration) -> Any:
+    def is_held(self, tool: Declaration) -> Label:
         return _("Held") if tool.held else "-"

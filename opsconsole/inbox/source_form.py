@@ -1,10 +1,9 @@
-from typing import Any
-
 from django import forms
 from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.sections import NOT_A_VARIABLE, ConfigurationForm, one_of
+from opsconsole.type_aliases import JsonValue
 from outbox.destinations import encrypted
 from outbox.models import Destination
 
@@ -36,7 +35,7 @@ class SourceForm(ConfigurationForm):
         fields = ["name", "destination", "secret_env", "is_active"]
         help_texts = {"name": _("The source posts to /api/v1/inbox/NAME.")}
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         return (self.instance.destination_id or "") if name == "destination" else super().read(name)
 
     def clean_name(self) -> str:

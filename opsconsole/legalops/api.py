@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlencode
 from uuid import UUID
 
@@ -23,7 +23,7 @@ from opsconsole.operations.intake import rate_limit
 from opsconsole.operations.proposals import LARGEST_BODY, read_json
 from opsconsole.people.directory import user_by_id
 from opsconsole.store import clock
-from opsconsole.tools import Forbidden, Invalid, NotFound
+from opsconsole.tools import Forbidden, Invalid, Json, NotFound
 from opsconsole.tools.argument_errors import from_pydantic
 
 from .contract_status import dates_of
@@ -102,12 +102,12 @@ class TaskPage(Schema):
 
 
 @router.get("/contracts/{path:number}", response=ContractOut, openapi_extra={"responses": problems(READING)})
-def get_contract(request: AgentRequest, number: str) -> dict[str, Any]:
+def get_contract(request: AgentRequest, number: str) -> Json:
     """A contract, its clauses, and its coming deadline as of today."""
     return read_contract(request.auth, number)
 
 
-def read_contract(caller: Caller, number: str) -> dict[str, Any]:
+def read_contract(caller: Caller, number: str) -> Json:
     contract = _contract_in_scope(caller, number)
     dates = dates_of(contract, clock.today())
     return (
@@ -128,7 +128,7 @@ def list_tasks(
     contract: str,
     after: Annotated[int, Field(ge=0, lt=2**63)] = 0,
     limit: Annotated[int, Field(ge=1, le=200)] = 100,
-) -> dict[str, Any]:
+) -> Json:
     """A contract's tasks, oldest first. `next` is the address of the following page."""
     items, more = read_tasks(request.auth, contract, after, limit)
     if not more:
@@ -137,7 +137,7 @@ def list_tasks(
     return {"items": items, "next": f"{settings.PUBLIC_URL}{request.path}?{query}"}
 
 
-def read_tasks(caller: Caller, contract: str, after: int, limit: int) -> tuple[list[dict[str, Any]], bool]:
+def read_tasks(caller: Caller, contract: str, after: int, limit: int) -> tuple[list[Json], bool]:
     """A page of a contract's tasks, and whether more follow."""
     found = _contract_in_scope(caller, contract)
     own_users = {caller.sponsor.pk, *caller.acts_for}
@@ -150,7 +150,7 @@ def read_tasks(caller: Caller, contract: str, after: int, limit: int) -> tuple[l
 
 
 @router.get("/tasks/{int:number}", response=TaskOut, openapi_extra={"responses": problems(READING)})
-def get_task(request: AgentRequest, response: HttpResponse, number: int) -> dict[str, Any]:
+def get_task(request: AgentRequest, response: HttpResponse, number: int) -> Json:
     """One task. Its `ETag` header is what an update has to quote."""
     task = _read_task(request.auth, number)
     response["ETag"] = _etag(task)
@@ -169,7 +169,7 @@ def get_task(request: AgentRequest, response: HttpResponse, number: int) -> dict
         "responses": problems(UPDATING),
     },
 )
-def update_task(request: AgentRequest, response: HttpResponse, number: int) -> dict[str, Any]:
+def update_task(request: AgentRequest, response: HttpResponse, number: int) -> Json:
     """Change a task's note, or a personal draft's title or due date, unless it has changed since it was read."""
     caller, quoted_tags = request.auth, {tag.strip() for tag in request.headers.get("If-Match", "").split(",")}
     rate_limit.admit(caller)
@@ -184,7 +184,7 @@ def update_task(request: AgentRequest, response: HttpResponse, number: int) -> d
     return task
 
 
-def _read_task(caller: Caller, number: int) -> dict[str, Any]:
+def _read_task(caller: Caller, number: int) -> Json:
     contract = Task.objects.filter(pk=number).values_list("contract__number", flat=True).first()
     with suppress(Forbidden):  # numbers can be counted through, and its words would name the contract
         for task in read_tasks(caller, contract, number - 1, 1)[0] if contract else ():
@@ -204,11 +204,11 @@ def _read_changes(body: bytes) -> update.TaskChanges:
         raise Invalid("invalid_body", f"{detail} Only note, title and due_date can be changed.") from None
 
 
-def _etag(task: dict[str, Any]) -> str:
+def _etag(task: Json) -> str:
     return f'"{hashlib.sha256(TaskOut(**task).model_dump_json().encode()).hexdigest()[:32]}"'
 
 
-def _described(task: Task, contract: Contract) -> dict[str, Any]:
+def _described(task: Task, contract: Contract) -> Json:
     held = task.assignment
     group, owner = (held.group and held.group.name, held.user and held.user.username) if held else (None, None)
     return vars(task) | {"contract": contract.number, "group": group, "owner": owner}

@@ -2,12 +2,12 @@
 
 import logging
 from functools import partial
-from typing import Any
 
 from audit.models import Entry
 from opsconsole.operations.models import Operation
 from opsconsole.operations.states import OPEN, Reason, State
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import Json
 from outbox.models import Message
 from outbox.outcomes import Outcome
 from outbox.settlement import EndedCall, about
@@ -51,7 +51,7 @@ def _count_call(report: EndedCall) -> None:
         totals.observe("call_seconds", destination, report.seconds)
 
 
-def _log_call(fields: dict[str, Any]) -> None:
+def _log_call(fields: Json) -> None:
     if fields["outcome"] is Outcome.APPLIED:
         log.info("A retry succeeded", extra=fields)
     else:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from opsconsole.phrases import phrase, remark
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 PLACEHOLDER = re.compile(r"\{(key|(?:arguments|result)(?:\.[^.{}]+)*)\}")
 UNSAFE = remark("%(placeholder)s cannot stand in a path")
@@ -30,7 +30,7 @@ def fill_path(template: str, values: Json) -> str:
     return PLACEHOLDER.sub(escaped, template)
 
 
-def fill_body(template: Any, values: Json) -> Any:
+def fill_body(template: JsonValue, values: Json) -> Any:
     """A string that is one placeholder becomes its value, type and all. A member with no argument is left out."""
     if isinstance(template, dict):
         return {name: fill_body(each, values) for name, each in template.items() if not _absent(each, values)}
@@ -43,7 +43,7 @@ def fill_body(template: Any, values: Json) -> Any:
     return PLACEHOLDER.sub(lambda match: as_text(_value(match[1], values)), template)
 
 
-def names_in(template: Any) -> Iterator[str]:
+def names_in(template: JsonValue) -> Iterator[str]:
     """The dotted name of each placeholder."""
     if isinstance(template, str):
         yield from PLACEHOLDER.findall(template)
@@ -52,7 +52,7 @@ def names_in(template: Any) -> Iterator[str]:
             yield from names_in(each)
 
 
-def _absent(template: Any, values: Json) -> bool:
+def _absent(template: JsonValue, values: Json) -> bool:
     whole = isinstance(template, str) and PLACEHOLDER.fullmatch(template)
     if not whole or not whole[1].startswith("arguments."):
         return False
@@ -72,7 +72,7 @@ def _value(name: str, values: Any) -> Any:
     return values
 
 
-def as_text(value: Any) -> str:
+def as_text(value: JsonValue) -> str:
     if isinstance(value, msgspec.Raw | dict | list):  # a reply's decimals are kept as they were written
         return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

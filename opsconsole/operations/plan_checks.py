@@ -9,7 +9,7 @@ import rfc8785
 from django.utils.translation import gettext as _
 
 from opsconsole.phrases import phrase
-from opsconsole.tools import MAIL, Conflict, InvalidArguments, Json, Mail, Plan, Recovery, Step, Tool
+from opsconsole.tools import MAIL, Conflict, InvalidArguments, Json, JsonValue, Mail, Plan, Recovery, Step, Tool
 from opsconsole.tools.argument_errors import Complaint
 from outbox.reply_rules import rule_problems
 
@@ -111,14 +111,14 @@ def _call_problems(step: Step, done: Collection[str], missing: Collection[str] |
                 yield key, _("{%s} is not the result of an earlier step.") % name
 
 
-def _templates(step: Step) -> dict[str, Any]:
+def _templates(step: Step) -> Json:
     if isinstance(step.request, Mail):  # it is sent word for word
         return {}
     looked_up = {"lookup_path": step.lookup_path} if step.recovery == Recovery.LOOKUP else {}
     return {"path": step.request.path, "body": step.request.body} | looked_up
 
 
-def _early(template: Any) -> Any:
+def _early(template: JsonValue) -> Any:
     """With a stand-in for each value that is known only once the operation runs."""
     if isinstance(template, dict):
         return {name: _early(each) for name, each in template.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opsconsole.phrases import phrase
-from opsconsole.tools import Invalid, Json, Refusal
+from opsconsole.tools import Invalid, Json, JsonValue, Refusal
 from outbox import tracing
 
 LARGEST_BODY = 1024 * 1024
@@ -30,7 +30,7 @@ class Proposal:
     traceparent: str = ""
 
 
-def read_proposal(key: str | None, body: Any, traceparent: object = None) -> Proposal:
+def read_proposal(key: str | None, body: JsonValue, traceparent: object = None) -> Proposal:
     """From an idempotency key and a decoded body, which `read_json` or `check_json` has passed.
 
     None asks for a key that is derived from the content.
@@ -72,7 +72,7 @@ def decode_json(text: bytes | str) -> Any:
         raise Refusal("not_json", f"This is not JSON: {error}.") from None
 
 
-def check_json(value: Any, depth: int = 0) -> None:
+def check_json(value: JsonValue, depth: int = 0) -> None:
     """Refuse what could not be stored, hashed or shown as it was sent. `depth` counts the containers round it."""
     if isinstance(value, str):
         if UNSTORABLE.search(value):
@@ -102,7 +102,7 @@ def _text(body: Json, name: str, longest: int) -> str:
     return value or ""
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+def _without_repeats(pairs: list[tuple[str, JsonValue]]) -> Json:
     if len(value := dict(pairs)) < len(pairs):
         raise ValueError("an object holds one key twice")
     return value

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from audit.masking import each_text
-from opsconsole.tools import Http, Json
+from opsconsole.tools import Http, Json, JsonValue
 from outbox.outcomes import Cause, Result
 
 from .models import Operation
@@ -97,7 +97,7 @@ def _decimal(text: str) -> float | str:
     return text
 
 
-def _storable(value: Any, depth: int = 0) -> Any:
+def _storable(value: JsonValue, depth: int = 0) -> Any:
     if depth > DEEPEST:
         raise ValueError("nested too deep")
     if isinstance(value, dict):

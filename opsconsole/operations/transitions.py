@@ -1,7 +1,6 @@
 """Every change to an operation is saved here, together with its audit entry."""
 
 from collections.abc import Callable
-from typing import Any
 
 from audit import entries
 from audit.entries import Actor
@@ -24,7 +23,7 @@ followers: list[Callable[[Change, Operation, Entry], None]] = []
 
 
 def record(
-    change: Change, operation: Operation, actor: Actor, action: str, outcome: str = "", /, **details: Any
+    change: Change, operation: Operation, actor: Actor, action: str, outcome: str = "", /, **details: object
 ) -> None:
     """Add an entry to a locked operation's sequence. Its outcome is the operation's state, unless one is given."""
     operation.entries += 1
@@ -58,7 +57,7 @@ def move(
     actor: Actor,
     reason: Reason = Reason.NONE,
     detail: str = "",
-    **details: Any,
+    **details: object,
 ) -> bool:
     """Run one of a locked operation's transitions. Returns whether its state or reason is now another."""
     before = operation.state, operation.reason

@@ -1,7 +1,6 @@
 """Undoing a completed operation is an operation of its own, and passes the gate like any other."""
 
 from collections.abc import Iterator
-from typing import Any
 from uuid import UUID
 
 import pydantic
@@ -12,7 +11,7 @@ from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import as_phrase, writing_for
 from opsconsole.phrases import phrase, recalled
 from opsconsole.store import rows
-from opsconsole.tools import Call, Conflict, Fact, Invalid, Mail, Plan, Risk, Step, Tool
+from opsconsole.tools import Call, Conflict, Fact, Invalid, JsonValue, Mail, Plan, Risk, Step, Tool
 
 from . import lifecycle, tool_registry
 from .models import Operation
@@ -103,7 +102,7 @@ def _describe(original: Operation, step: Step) -> str:
     return "\n".join([f"{request.method} {step.undo.url}{path}", *(() if request.body is None else _lines(body))])
 
 
-def _lines(value: Any, label: str = "") -> Iterator[str]:
+def _lines(value: JsonValue, label: str = "") -> Iterator[str]:
     """A body, a value a line, for people who do not read JSON."""
     if value and isinstance(value, dict | list):
         for name, each in value.items() if isinstance(value, dict) else enumerate(value, 1):

@@ -2,9 +2,11 @@
 
 from typing import Any, cast
 
+from django.db.models import Model
 from django.http import HttpRequest
-from django.utils.functional import Promise
 from unfold.admin import ModelAdmin
+
+from opsconsole.type_aliases import Label
 
 from .models import User
 
@@ -16,7 +18,7 @@ def user_of(request: HttpRequest) -> User:
 class ReadOnlyAdmin(ModelAdmin):
     """Admins and auditors read; nobody writes. Override `may_read`, and scope `get_queryset`, to let staff in."""
 
-    purpose: str | Promise = ""  # what the table is for, said while it is empty
+    purpose: Label = ""  # what the table is for, said while it is empty
 
     def may_read(self, user: User) -> bool:
         return user.reads_everything
@@ -27,16 +29,16 @@ class ReadOnlyAdmin(ModelAdmin):
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return request.user.is_authenticated and self.may_read(user_of(request))
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return request.user.is_authenticated and self.may_write(user_of(request))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_change_permission(request)
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
@@ -44,7 +46,7 @@ class ReadOnlyAdmin(ModelAdmin):
         offered = {getattr(each, "parameter_name", each) for each in self.list_filter}
         return lookup.partition("__")[0] in offered and super().lookup_allowed(lookup, value, request)
 
-    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+    def log_addition(self, request: HttpRequest, obj: Any, message: object) -> Any:
         """The audit log is the history. Django's own would keep names where no erasure reaches them."""
 
     log_change = log_addition

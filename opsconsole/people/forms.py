@@ -1,5 +1,4 @@
 import os
-from typing import Any
 
 from django import forms
 from django.contrib.auth.hashers import check_password
@@ -9,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Manager
 from opsconsole.sections import NOT_A_VARIABLE, VARIABLE, ConfigurationForm, any_of, names
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 from . import sessions
 from .models import Role, User
@@ -71,7 +70,7 @@ class UserForm(ConfigurationForm):
             raise forms.ValidationError({"password_env": error.messages}) from None
         return entry | {"new_password": password}
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         if name == "member_of":
             return names(self.instance, "groups", "name")
         if name == "manages":

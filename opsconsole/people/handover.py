@@ -1,7 +1,6 @@
 """Handing a manager's approvals to a colleague for a period, and taking them back."""
 
 from datetime import date
-from typing import Any
 from uuid import uuid4
 
 from django import forms
@@ -14,7 +13,8 @@ from approvals import delegations
 from approvals.models import Delegation
 from opsconsole.sections import ConfigurationForm, one_of, take_turn
 from opsconsole.store.change import Change
-from opsconsole.tools import Forbidden, Json, NotFound
+from opsconsole.tools import Forbidden, Json, JsonValue, NotFound
+from opsconsole.type_aliases import Label
 
 from .models import User
 
@@ -23,7 +23,7 @@ PEOPLE = ("manager", "delegate")
 LONGEST_DAYS = 366
 
 
-def _day(label: Any) -> forms.DateField:
+def _day(label: Label) -> forms.DateField:
     picker = forms.DateInput({"type": "date", "class": " ".join(INPUT_CLASSES)})
     return forms.DateField(label=label, widget=picker)
 
@@ -47,7 +47,7 @@ class DelegationForm(ConfigurationForm):
                 raise forms.ValidationError({key: _("Give a date with no quotes and no time, such as 2027-07-01.")})
         return entry
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         value = getattr(self.instance, name, None)
         return str(value) if value and name in (*PEOPLE, *DAYS) else value
 

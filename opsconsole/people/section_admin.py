@@ -14,6 +14,7 @@ from unfold import widgets
 
 from opsconsole.sections import ConfigurationForm, take_turn
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import JsonValue
 
 from .admin_permissions import ReadOnlyAdmin, user_of
 from .models import User
@@ -37,12 +38,12 @@ class ConfigurationAdmin(ReadOnlyAdmin):
     def may_write(self, user: User) -> bool:
         return user.is_admin
 
-    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+    def get_form(self, request: HttpRequest, obj: Model | None = None, change: bool = False, **kwargs: Any) -> Any:
         styled: Any = type(self.form.__name__, (self.form,), {})
         styled.base_fields = {name: _styled(field) for name, field in self.form.base_fields.items()}
         return styled
 
-    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+    def get_fieldsets(self, request: HttpRequest, obj: Model | None = None) -> Any:
         if not self.has_change_permission(request):
             return [(None, {"fields": ["as_declared", *self.readonly_fields]})]
         return self.fieldsets
@@ -58,7 +59,7 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         with Change() as unit:
             form.commit(unit, user_of(request).actor)
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+    def save_related(self, request: HttpRequest, form: Any, formsets: object, change: bool) -> None:
         """The form has saved them."""
 
     @admin.display(description=_("settings"))
@@ -80,7 +81,7 @@ def _styled(field: forms.Field) -> forms.Field:
     return field
 
 
-def _readable(field: forms.Field, value: Any) -> Any:
+def _readable(field: forms.Field, value: JsonValue) -> object:
     choices = () if isinstance(field, forms.ModelChoiceField) else getattr(field, "choices", ())  # rows come by name
     words = {str(code): str(label) for code, label in choices if code}
     if isinstance(value, bool):

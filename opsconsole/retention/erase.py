@@ -1,7 +1,6 @@
 """Removing data from everywhere it was copied. Rows that keys, proofs and counts rely on stay, emptied."""
 
 from itertools import batched
-from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -43,7 +42,7 @@ def erase(
     action: str = REPLAYED,
     *,
     id: UUID | None = None,
-    **details: Any,
+    **details: object,
 ) -> Erasure:
     """The one way in which data is removed. It skips what is missing or erased, so a scope can be replayed."""
     change.begin()
@@ -97,7 +96,7 @@ def _quiet_breakers(attempts: QuerySet[Attempt]) -> None:
 
 def _forget_user(id: int) -> None:
     """The row stays, since operations and decisions point at it. No form accepts its new name."""
-    blanks: dict[str, Any] = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
+    blanks: dict[str, object] = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
     blanks |= {"totp_secret": "", "recovery_codes": [], "sso_subject": ""}
     # Only a replay finds one: it had been released by the time of the erasure.
     Hold.objects.filter(kind=Target.USER, target__in=User.objects.filter(pk=id).values("username")).delete()

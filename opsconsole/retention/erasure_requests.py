@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
@@ -15,6 +14,7 @@ from opsconsole.operations.states import UNDER_WAY
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid
+from opsconsole.type_aliases import Label
 from outbox.models import Attempt, Message
 
 from . import erasure_scope, legal_holds, name_search, stored_text
@@ -29,10 +29,10 @@ MOST_SHOWN = 50
 class ErasurePreview:
     scope: Scope
     pattern: str  # of the person's name
-    counts: list[tuple[Any, int]]
+    counts: list[tuple[Label, int]]
     operations: list[Operation]  # the first few
     obstacles: list[str]
-    remaining: list[tuple[Any, int]]  # where the name stays until somebody edits it
+    remaining: list[tuple[Label, int]]  # where the name stays until somebody edits it
 
     @property
     def code(self) -> str:
@@ -76,10 +76,10 @@ def confirm(actor: Actor, kind: str, target: str, code: str, reason: str) -> Era
         return erase(change, actor, found.scope, "erasure.done", kind=kind, note=reason)
 
 
-def _counts(scope: Scope) -> list[tuple[Any, int]]:
+def _counts(scope: Scope) -> list[tuple[Label, int]]:
     beyond = {Attempt: scope.attempts, Message: scope.messages}
     entries = erasable().filter(Q(pk__in=scope.entries) | Q(operation__in=scope.operations))
-    counts: list[tuple[Any, int]] = [
+    counts: list[tuple[Label, int]] = [
         (_("User accounts"), int(scope.user is not None)),
         (_("Operations"), len(scope.operations)),
         (_("Mentions as a recipient, in operations that stay"), len(scope.mentions)),

@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 from msgspec.structs import replace
 
 from audit import masking, periods
@@ -51,7 +51,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
         return self != Scope()
 
 
-def code_of(*previewed: Any) -> str:
+def code_of(*previewed: object) -> str:
     """What a confirmation has to quote."""
     return hashlib.sha256(msgspec.json.encode(previewed)).hexdigest()[:16]
 
@@ -60,7 +60,7 @@ def unerased() -> QuerySet[Operation]:
     return Operation.objects.exclude(digest="")
 
 
-def ids(rows: QuerySet[Any]) -> set[Any]:
+def ids(rows: QuerySet[Model]) -> set[Any]:
     return set(rows.values_list("pk", flat=True))
 
 

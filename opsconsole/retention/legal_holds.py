@@ -6,7 +6,7 @@ from itertools import batched
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from audit.entries import Actor, record
@@ -64,7 +64,7 @@ def release(actor: Actor, id: UUID) -> None:
         journal_hooks.announce(change)
 
 
-def held(batch: QuerySet[Any], operation: str, itself: Itself | None = None) -> set[Any]:
+def held(batch: QuerySet[Model], operation: str, itself: Itself | None = None) -> set[Any]:
     """The ids of those of the rows that a hold covers: through the operation that a column names, or by `itself`."""
     found: set[Any] = set()
     holds = list(Hold.objects.all())

@@ -7,7 +7,6 @@ once a day. A worker that restarts begins again, and two that walk at once do no
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 from uuid import UUID
 
 from django.contrib.sessions.models import Session
@@ -27,6 +26,7 @@ from opsconsole.operations.states import WITHOUT_EFFECT
 from opsconsole.people.models import Notification
 from opsconsole.store import clock
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import JsonValue
 from outbox.models import Attempt, Message
 
 from . import legal_holds, stored_text
@@ -84,7 +84,7 @@ class Walk:
     spent: Callable[[datetime], Q]
     operation: str = ""  # the column by which a hold covers a row; empty if its rows name nobody and nothing
     itself: legal_holds.Itself | None = None
-    after: Any = None
+    after: JsonValue = None
     ended_at: datetime | None = None
 
     def step(self, now: datetime) -> int:

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from functools import partial
-from typing import Any
 from uuid import UUID
 
 from dateutil.relativedelta import relativedelta
-from django.db.models import QuerySet
-from django.utils.functional import Promise
+from django.db.models import Model, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -21,6 +19,7 @@ from opsconsole.operations.models import Operation
 from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Risk
+from opsconsole.type_aliases import Label
 from outbox.models import Attempt
 
 from . import erasure_scope, legal_holds, name_search, stored_text
@@ -42,20 +41,20 @@ class RetentionForm(sections.ConfigurationForm):
 class Period:
     """What one of the periods is for."""
 
-    title: str | Promise
+    title: Label
     months: str
-    rows: Callable[[], QuerySet[Any]]
+    rows: Callable[[], QuerySet[Model]]
     since: str = "ended_at"
     operation: str = "pk"  # these two are for `holding.held`
     itself: legal_holds.Itself | None = None
 
-    def due(self, retention: Retention) -> QuerySet[Any]:
+    def due(self, retention: Retention) -> QuerySet[Model]:
         if not (months := getattr(retention, self.months)):
             return self.rows().none()
         today = datetime.combine(clock.now().date(), time.min, UTC)  # whole days, so that a preview stays true
         return self.rows().filter(**{f"{self.since}__lt": today - relativedelta(months=months)})
 
-    def held(self, rows: QuerySet[Any]) -> set[UUID]:
+    def held(self, rows: QuerySet[Model]) -> set[UUID]:
         return legal_holds.held(rows, self.operation, self.itself)
 
 
@@ -94,7 +93,7 @@ _reached: dict[Period, tuple[datetime, UUID]] = {}
 
 @dataclass(frozen=True, slots=True)
 class PurgePreview:
-    counts: list[tuple[Any, int]]
+    counts: list[tuple[Label, int]]
     code: str
 
 
@@ -103,7 +102,7 @@ def current() -> Retention:
 
 
 def preview(retention: Retention) -> PurgePreview:
-    counts: list[tuple[Any, int]] = []
+    counts: list[tuple[Label, int]] = []
     for period in (*OPERATIONS, REFUSALS, ATTEMPTS):
         due = period.due(retention)
         counts.append((period.title, due.count() - len(period.held(due))))

@@ -10,14 +10,15 @@ from uuid import UUID
 
 import pydantic
 from msgspec import Struct
+from pydantic_core import ErrorDetails
 
 from opsconsole.phrases import Phrase, Text, lines, phrase
+from opsconsole.type_aliases import Json as Json
+from opsconsole.type_aliases import JsonValue as JsonValue
 
 from .argument_errors import NOT_VALID, Complaint, from_pydantic
 from .sensitivity import CONFIDENTIAL, KEYWORD, PERSONAL, SECRET, Marks, Path
 from .validation_cost import ValidationCost
-
-type Json = dict[str, Any]
 
 MOST_COMPLAINTS = 20
 MAIL = "mail"  # the destination that EMAIL_URL configures
@@ -202,7 +203,7 @@ class Run(Struct, frozen=True):
     plan: Plan
     requester: str
     result: Json  # what `Tool.apply` returned
-    secrets: Mapping[str, Any] = {}  # by stand-in
+    secrets: Json = {}  # by stand-in
 
 
 class Tool(ABC):
@@ -281,7 +282,7 @@ def _costs(model: type[pydantic.BaseModel]) -> list[ValidationCost]:
     return [ValidationCost(model.model_json_schema(by_alias=by_alias)) for by_alias in (True, False)]
 
 
-def _complaint(error: Mapping[str, Any], marked: set[str | int]) -> Complaint:
+def _complaint(error: ErrorDetails, marked: set[str | int]) -> Complaint:
     """A validator's own message may quote a marked value, in part or reshaped, so it is dropped."""
     place = error["loc"]
     may_quote = "url" not in error or not error.get("ctx", {}).keys().isdisjoint({"error", "tag"})

@@ -1,7 +1,8 @@
 """What is wrong with an argument: in the validator's words for an agent, and in plain ones for a person."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic_core import ErrorDetails
 
 from opsconsole.phrases import Phrase, Text, phrase, sentences
 
@@ -66,7 +67,7 @@ def in_plain_words(keyword: str, limit: object = "") -> Phrase:
     return phrase(PLAIN.get(keyword, NOT_VALID).text, limit=str(limit))
 
 
-def from_pydantic(error: Mapping[str, Any]) -> Complaint:
+def from_pydantic(error: ErrorDetails) -> Complaint:
     """A tool's own validator speaks for itself, in the reader's language if it raises `ValueError(phrase(…))`."""
     argument, context, kind = ".".join(map(str, error["loc"])), error.get("ctx", {}), error["type"]
     if "url" not in error or kind in ("value_error", "assertion_error"):

@@ -5,10 +5,11 @@ the work, and a few hundred bytes can take all the memory there is.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
+
+from opsconsole.type_aliases import Json, JsonValue
 
 from .sensitivity import pointed_at
 
@@ -19,8 +20,6 @@ SAME_VALUE = ("allOf", "anyOf", "not", "if", "then", "else")
 EACH_ITEM = ("items", "additionalItems", "unevaluatedItems", "contains")
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
-type Json = dict[str, Any]
-
 
 class ValidationCost:
     """An upper bound. A step is one subschema tried on one value."""
@@ -28,21 +27,23 @@ class ValidationCost:
     def __init__(self, document: Json) -> None:
         self._document = document
         self._objects = list(objects_in(document))
-        self._targets: dict[str, list[Any]] = {}
+        self._targets: dict[str, Sequence[JsonValue]] = {}
 
-    def too_high_for_pydantic(self, value: Any) -> bool:
+    def too_high_for_pydantic(self, value: JsonValue) -> bool:
         """Pydantic writes `oneOf` for a union with a discriminator, of which it tries one branch."""
         return not _is_slight(value) and self._steps(value, max, _own_size) > MOST_STEPS
 
-    def too_high_to_explain(self, value: Any) -> bool:
+    def too_high_to_explain(self, value: JsonValue) -> bool:
         """Each error of jsonschema-rs holds a copy of the value that it is about."""
         sizes: dict[int, int] = {}
         return self._steps(value, sum, lambda each: _whole_size(each, sizes)) > MOST_STEPS
 
-    def _steps(self, whole: Any, one_of: Callable[[list[float]], float], size: Callable[[Any], int]) -> float:
+    def _steps(
+        self, whole: JsonValue, one_of: Callable[[list[float]], float], size: Callable[[JsonValue], int]
+    ) -> float:
         known: dict[tuple[int, int], float] = {}
 
-        def steps(schema: Any, value: Any) -> float:
+        def steps(schema: JsonValue, value: JsonValue) -> float:
             if isinstance(schema, list):
                 return sum(steps(each, value) for each in schema)
             if not isinstance(schema, dict):
@@ -62,14 +63,14 @@ class ValidationCost:
         except (OverflowError, RecursionError):
             return math.inf
 
-    def _beside(self, schema: Json) -> Iterator[Any]:
+    def _beside(self, schema: Json) -> Iterator[JsonValue]:
         """The subschemas that apply to the same value."""
         yield from (schema[name] for name in SAME_VALUE if name in schema)
         for name in ("dependentSchemas", "dependencies"):
             yield from schema.get(name, {}).values()
         yield from (self._named_by(schema[name]) for name in REFERENCES if name in schema)
 
-    def _named_by(self, reference: str) -> list[Any]:
+    def _named_by(self, reference: str) -> Sequence[JsonValue]:
         """All that it could name, whichever `$id` it is read against."""
         if reference not in self._targets:
             fragment = reference.partition("#")[2]
@@ -79,7 +80,7 @@ class ValidationCost:
         return self._targets[reference]
 
 
-def objects_in(value: Any) -> Iterator[Json]:
+def objects_in(value: JsonValue) -> Iterator[Json]:
     if isinstance(value, dict):
         yield value
     if isinstance(value, dict | list):
@@ -95,7 +96,7 @@ def _anchors(schema: Json) -> list[str]:
     return [str(schema.get(name, "")).removeprefix("#") for name in ("$anchor", "$dynamicAnchor", "$id", "id")]
 
 
-def _below(schema: Json, value: Any) -> Iterator[tuple[Any, Any]]:
+def _below(schema: Json, value: JsonValue) -> Iterator[tuple[JsonValue, JsonValue]]:
     """Each member of the value, with the subschemas that may apply to it."""
     if isinstance(value, list):
         for name in ("prefixItems", "items"):
@@ -112,27 +113,27 @@ def _below(schema: Json, value: Any) -> Iterator[tuple[Any, Any]]:
                 yield schema.get("propertyNames"), name
 
 
-def _missing(schema: Json, value: Any) -> int:
+def _missing(schema: Json, value: JsonValue) -> int:
     """Each is an error of its own."""
     return sum(name not in value for name in _listed(schema.get("required"))) if isinstance(value, dict) else 0
 
 
-def _is_slight(value: Any) -> bool:
+def _is_slight(value: JsonValue) -> bool:
     """Most calls are too short and flat to be worth the walk."""
     text = msgspec.json.encode(value)
     return len(text) < 4096 and text.count(b"{") + text.count(b"[") <= 3
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: JsonValue) -> list[JsonValue]:
     return value if isinstance(value, list) else []
 
 
-def _own_size(value: Any) -> int:
+def _own_size(value: JsonValue) -> int:
     """Long text and long lists take time even where nothing is tried on their parts."""
     return 1 + len(value) // CHARACTERS_A_STEP if isinstance(value, str | list | dict) else 1
 
 
-def _whole_size(value: Any, known: dict[int, int]) -> int:
+def _whole_size(value: JsonValue, known: dict[int, int]) -> int:
     if not isinstance(value, dict | list):
         return _own_size(value)
     if id(value) not in known:

@@ -4,10 +4,11 @@ import codecs
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import aiohttp
 import msgspec
+
+from opsconsole.type_aliases import Json
 
 from .replies import LARGEST_REPLY
 
@@ -17,7 +18,7 @@ _decode_exactly = msgspec.json.Decoder(dict, float_hook=msgspec.Raw).decode
 @dataclass(slots=True)
 class RpcAnswer:
     id: int
-    message: dict[str, Any] | None = None
+    message: Json | None = None
     document: bytes = b""  # that the message was read from
     session: str = ""
     size: int = 0
@@ -25,14 +26,14 @@ class RpcAnswer:
     pause: float = 1  # the seconds to wait before that
 
     @property
-    def result(self) -> dict[str, Any] | None:
+    def result(self) -> Json | None:
         result = self.message.get("result") if self.message and "error" not in self.message else None
         return result if isinstance(result, dict) else None
 
     @property
-    def exact_result(self) -> dict[str, Any]:
+    def exact_result(self) -> Json:
         """With each decimal as it was written, for msgspec to encode."""
-        result: dict[str, Any] = _decode_exactly(self.document)["result"]
+        result: Json = _decode_exactly(self.document)["result"]
         return result
 
     @property

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 from outbox import summaries
 from outbox.outcomes import Cause, Outcome, Result
 
@@ -138,7 +138,7 @@ class Conversation:
             params = {"cursor": cursor}
         raise _NotReady("listing tools", "the list is longer than 1,000 tools or 4 MiB")
 
-    def _storable(self, value: Any, depth: int = 0) -> Any:
+    def _storable(self, value: JsonValue, depth: int = 0) -> Any:
         if depth > DEEPEST:
             raise _NotReady("listing tools", f"a tool is nested deeper than {DEEPEST} levels")
         if isinstance(value, dict):

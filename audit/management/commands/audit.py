@@ -39,7 +39,7 @@ class Command(BaseCommand):
         export.add_argument("--since", type=_moment, metavar="TIME", help="the period's first moment")
         export.add_argument("--until", type=_moment, metavar="TIME", help="the first moment after the period")
 
-    def handle(self, *args: Any, action: str, **options: Any) -> None:
+    def handle(self, *args: object, action: str, **options: Any) -> None:
         try:
             getattr(self, action)(options)
         except Tampered as problem:

@@ -9,11 +9,11 @@ from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
 from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 
 class ToolsField(forms.MultipleChoiceField):
-    def validate(self, value: Any) -> None:
+    def validate(self, value: list[str]) -> None:
         for name in value:
             if tool_registry.coded(name) and not self.valid_value(name):
                 problem = _("“%s” is not offered yet. First set up what it needs, such as a provider.")
@@ -50,7 +50,7 @@ class AgentForm(ConfigurationForm):
     def from_file(cls, entry: Json) -> Json:
         return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         agent = self.instance
         if name == "sponsor":
             return agent.sponsor.username if agent.sponsor_id else ""

@@ -10,7 +10,7 @@ from unfold.widgets import INPUT_CLASSES, SELECT_CLASSES
 
 from opsconsole.operations.policy.conditions import NUMERIC, Comparison, as_decimal, from_declared
 from opsconsole.text.folding import folded
-from opsconsole.tools import Condition, Json
+from opsconsole.tools import Condition, Json, JsonValue
 
 MOST_CONDITIONS = 10
 MOST_VALUES = 1000
@@ -36,7 +36,7 @@ class ConditionRows(forms.Widget):
     def id_for_label(self, id_: str) -> str:
         return f"{id_}-0"
 
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+    def render(self, name: str, value: JsonValue, attrs: Any = None, renderer: object = None) -> SafeString:
         filled = [from_declared(each) for each in value if len(each) == 2] if isinstance(value, list) else []
         context = {
             "name": name,
@@ -51,20 +51,20 @@ class ConditionRows(forms.Widget):
 class ConditionsField(forms.Field):
     widget = ConditionRows
 
-    def to_python(self, value: Any) -> list[Json]:
+    def to_python(self, value: JsonValue) -> list[Json]:
         if not isinstance(value, list) or len(value) > MOST_CONDITIONS:
             raise forms.ValidationError(_("Give a list of at most %d conditions.") % MOST_CONDITIONS)
         return [_condition(each) for each in value]
 
 
-def clean_path(value: Any) -> str:
+def clean_path(value: JsonValue) -> str:
     path = _line(value)
     if not all(part and part == part.strip() for part in path.split(".")):
         raise forms.ValidationError(_("Name an argument, such as amount or payee.country."))
     return path
 
 
-def clean_number(value: Any) -> str:
+def clean_number(value: JsonValue) -> str:
     if as_decimal(number := _line(value)) is None:
         raise forms.ValidationError(_("“%s” is not a number. Write it like 10000 or 99.50.") % number)
     return number
@@ -83,13 +83,13 @@ def _condition(given: Any) -> Json:
     return {"argument": argument, comparison: [_value(each) for each in value]}
 
 
-def _value(given: Any) -> str:
+def _value(given: JsonValue) -> str:
     if not folded(value := _line(given)):
         raise forms.ValidationError(_("Give a value to compare with."))
     return value
 
 
-def _line(given: Any) -> str:
+def _line(given: JsonValue) -> str:
     if not isinstance(given, str | int):  # a float in the file is already rounded
         raise forms.ValidationError(_("Give each value as text in quotes."))
     text = str(given).strip()

@@ -11,7 +11,7 @@ from opsconsole.operations.models import Agent, Cap, Rule
 from opsconsole.operations.policy import currencies
 from opsconsole.operations.policy.conditions import NUMERIC
 from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 from .conditions_field import ConditionsField, clean_number, clean_path
 
@@ -84,7 +84,7 @@ class RuleForm(PolicyForm):
             "currency": _("Of the limits above, such as EUR. An amount in another currency counts as matching them."),
         }
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         rule = self.instance
         if name == "approver_group":
             return rule.approver_group.name if rule.approver_group else ""
@@ -139,7 +139,7 @@ class CapForm(PolicyForm):
             raise forms.ValidationError({"limit": _("Give a whole number, or a decimal in quotes.")})
         return super().from_file(entry)
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         if name == "agent":
             return self.instance.agent.name if self.instance.agent_id else ""
         return super().read(name)

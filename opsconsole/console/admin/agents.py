@@ -45,7 +45,9 @@ class AgentAdmin(ConfigurationAdmin):
             *super().get_urls(),
         ]
 
-    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         if agent := context["original"]:
             cache.refresh()
             context["snippets"] = agent_snippets.snippets(agent)

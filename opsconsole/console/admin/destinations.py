@@ -1,10 +1,9 @@
-from typing import Any
-
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.configuration.forms.destinations import DestinationForm
 from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.type_aliases import Label
 from outbox.models import Destination
 
 
@@ -31,7 +30,7 @@ class DestinationAdmin(ConfigurationAdmin):
     ]
 
     @admin.display(description=_("credential in use"))
-    def credential_in_use(self, destination: Destination) -> Any:
+    def credential_in_use(self, destination: Destination) -> Label:
         if destination.credential_env:
             return _("From %s") % destination.credential_env
         return _("Stored, encrypted") if destination.encrypted_credential else _("Not set")

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -9,6 +9,7 @@ from opsconsole.configuration.forms.policy import CapForm, RuleForm
 from opsconsole.operations.models import Cap, Rule
 from opsconsole.operations.policy import rules
 from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.type_aliases import Label
 
 
 class PolicyAdmin(ConfigurationAdmin):
@@ -16,7 +17,7 @@ class PolicyAdmin(ConfigurationAdmin):
     ordering = ["name"]
 
     @admin.display(description=_("tools"))
-    def its_tools(self, row: Rule | Cap) -> Any:
+    def its_tools(self, row: Rule | Cap) -> Label:
         return ", ".join(row.tools) or _("All")
 
 
@@ -34,13 +35,13 @@ class RuleAdmin(PolicyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
         return super().get_queryset(request).select_related("approver_group").prefetch_related("agents")
 
-    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+    def get_fieldsets(self, request: HttpRequest, obj: Model | None = None) -> Any:
         if self.has_change_permission(request):
             return self.fieldsets
         return [(None, {"fields": [*self.list_display, "approver_group"]})]
 
     @admin.display(description=_("agents"))
-    def its_agents(self, rule: Rule) -> Any:
+    def its_agents(self, rule: Rule) -> Label:
         return ", ".join(sorted(agent.name for agent in rule.agents.all())) or _("All")
 
     @admin.display(description=_("what it says"))

@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.operations.policy.conditions import Comparison
 from opsconsole.people.languages import retold
+from opsconsole.type_aliases import JsonValue
 
 from .. import formatting
 from ..formatting import ARGUMENTS, AS_WRITTEN, Glossary
@@ -184,7 +185,7 @@ class ResultGlossary(Glossary):
 RESULT = ResultGlossary()
 
 
-def outline(value: Any, *, edited: bool = False) -> SafeString:
+def outline(value: JsonValue, *, edited: bool = False) -> SafeString:
     return formatting.outline(value, DetailGlossary(edited))
 
 

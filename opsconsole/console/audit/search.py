@@ -14,6 +14,7 @@ from audit.models import Entry
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.people.models import User
 from opsconsole.text.search import matching
+from opsconsole.type_aliases import Label
 
 from ..pages import PAGE_SIZE, STRETCH, as_id, stretch_of
 
@@ -21,11 +22,11 @@ LONG_STRETCH = 100_000  # entries that one page looks through when it compares o
 BATCH = 1000
 
 
-def _text(label: Any, **attributes: Any) -> forms.CharField:
+def _text(label: Label, **attributes: Any) -> forms.CharField:
     return forms.CharField(label=label, required=False, max_length=200, widget=forms.TextInput(attributes))
 
 
-def _moment(label: Any) -> forms.DateTimeField:
+def _moment(label: Label) -> forms.DateTimeField:
     return forms.DateTimeField(label=label, required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
 
 

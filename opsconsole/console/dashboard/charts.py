@@ -7,18 +7,19 @@ from typing import Any
 from django.db.models import Max, Sum
 
 from opsconsole.people.models import User
+from opsconsole.type_aliases import Context
 
 from . import counts
 
 
 @dataclass(frozen=True, slots=True)
 class Bar:
-    label: Any
+    label: object
     number: int
     percent: int  # of the longest bar
 
 
-def charts(user: User) -> dict[str, Any]:
+def charts(user: User) -> Context:
     """Empty if the user can see nothing in these days."""
     sums: list[Any] = list(
         counts.visible_to(user).values("day", "state", "wait").annotate(sum=Sum("number"), at=Max("counted_at"))
@@ -42,6 +43,6 @@ def charts(user: User) -> dict[str, Any]:
     }
 
 
-def _bars(numbers: list[tuple[Any, int]]) -> list[Bar]:
+def _bars(numbers: list[tuple[object, int]]) -> list[Bar]:
     most = max(number for _label, number in numbers)
     return [Bar(label, number, -(-100 * number // most)) for label, number in numbers] if most else []

@@ -20,6 +20,7 @@ from opsconsole.people.languages import retold
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.tools import Http
+from opsconsole.type_aliases import Context
 from outbox.models import Attempt
 
 from .. import permissions, queues
@@ -106,9 +107,7 @@ def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
     }
 
 
-def _offers(
-    user: User, operation: Operation, gate: Gate | None, records: list[Key], undos: list[Operation]
-) -> dict[str, Any]:
+def _offers(user: User, operation: Operation, gate: Gate | None, records: list[Key], undos: list[Operation]) -> Context:
     now, progress = clock.now(), operation.progress
     may_decide = bool(gate and gate.may_decide)
     has_decided = bool(gate and any(each.user_id == user.pk for each in gate.decisions))
@@ -132,7 +131,7 @@ def _offers(
     }
 
 
-def _takeover(user: User, operation: Operation) -> dict[str, Any]:
+def _takeover(user: User, operation: Operation) -> Context:
     if not user.is_operator:
         return {}
     queued, leg = takeover.queue().filter(pk=operation.pk).exists(), operation.progress.current

@@ -7,7 +7,7 @@ so that a browser's habits, such as rewriting line ends, change nothing that the
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from opsconsole.operations.proposals import DEEPEST, LARGEST_NUMBER
 from opsconsole.people.languages import translated
-from opsconsole.tools import Conflict, InvalidArguments, Json, Refusal
+from opsconsole.tools import Conflict, InvalidArguments, Json, JsonValue, Refusal
 from opsconsole.tools.argument_errors import Complaint
 
 from ..formatting import ARGUMENTS, label_of, revealed
@@ -35,7 +35,7 @@ class Field:
     path: Path
     label: str
     shape: Json
-    value: Any
+    value: JsonValue
     required: bool
     children: list["Field"] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
@@ -104,11 +104,11 @@ class Field:
         return self.is_item or (self.widget == "object" and self.is_set and self.optional)
 
     @property
-    def _options(self) -> list[Any]:
+    def _options(self) -> list[JsonValue]:
         return self.shape.get("enum") or ([True, False] if self.shape["type"] == "boolean" else [])
 
     @property
-    def _nothing(self) -> Any:
+    def _nothing(self) -> JsonValue:
         return None if self.shape["nullable"] or self.is_item else ABSENT
 
     def walk(self) -> Iterator["Field"]:
@@ -116,7 +116,7 @@ class Field:
         for child in self.children:
             yield from child.walk()
 
-    def read(self, posted: Mapping[str, Any]) -> Any:
+    def read(self, posted: Json) -> Any:
         """The value that the form now gives it, after any Add or Remove button."""
         if posted.get("remove") == self.name:
             return ABSENT if self.is_item else self._nothing
@@ -129,12 +129,12 @@ class Field:
         members = {each.path[-1]: value for each in self.children if (value := each.read(posted)) is not ABSENT}
         return members if self.widget == "object" else [*members.values(), *[None] * adding]
 
-    def _in_words(self, value: Any) -> str:
+    def _in_words(self, value: JsonValue) -> str:
         if isinstance(value, bool):
             return _("yes") if value else _("no")
         return revealed(ARGUMENTS.value(str(self.path[-1]), str(value)))
 
-    def _parsed(self, text: str) -> Any:
+    def _parsed(self, text: str) -> JsonValue:
         if not text and (self.optional or self.widget not in ("text", "textarea")):
             return self._nothing
         if self.widget == "select":
@@ -157,7 +157,7 @@ class ArgumentForm:
     def faulty(self) -> list[Field]:
         return [each for each in self.root.walk() if each.errors]
 
-    def filled(self, posted: Mapping[str, Any]) -> "ArgumentForm":
+    def filled(self, posted: Json) -> "ArgumentForm":
         return ArgumentForm(self.schema, self.root.read(posted))
 
     def check(self) -> bool:
@@ -186,7 +186,7 @@ class ArgumentForm:
             placed &= bool(name)
         return placed
 
-    def _field(self, path: Path, label: str, schema: Any, value: Any, *, required: bool) -> Field:
+    def _field(self, path: Path, label: str, schema: JsonValue, value: JsonValue, *, required: bool) -> Field:
         self._count += 1
         if self._count > MOST_FIELDS or len(path) > DEEPEST:
             raise Conflict("too_large_to_edit", _("This has too many values to edit. Reject it, and say why."))

@@ -3,13 +3,13 @@
 from typing import Any
 from urllib.parse import unquote
 
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", dict: "object", list: "array"}
 MOST_PARTS = 200  # a schema may refer to itself
 
 
-def shape_of(schema: Any, value: Any, document: Json) -> Json:
+def shape_of(schema: JsonValue, value: JsonValue, document: Json) -> Json:
     """With references followed, the alternative that fits the value chosen, one `type`, and `nullable`."""
     options = _alternatives(schema, document)
     real = [each for each in options if each.get("type") != "null"] or [{}]
@@ -25,7 +25,7 @@ def shape_of(schema: Any, value: Any, document: Json) -> Json:
     return shape | {"type": kind, "nullable": any(_takes_null(each) for each in options)}
 
 
-def item_schema(shape: Json, index: int) -> Any:
+def item_schema(shape: Json, index: int) -> JsonValue:
     leading = shape.get("prefixItems", ())
     return leading[index] if index < len(leading) else shape.get("items")
 
@@ -34,7 +34,7 @@ def _takes_null(option: Json) -> bool:
     return option.get("type") == "null" or None in option.get("enum", ())
 
 
-def _alternatives(schema: Any, document: Json) -> list[Json]:
+def _alternatives(schema: JsonValue, document: Json) -> list[Json]:
     pending, options = [schema if isinstance(schema, dict) else {}], []
     for _ in range(MOST_PARTS):
         if not pending:
@@ -54,7 +54,7 @@ def _alternatives(schema: Any, document: Json) -> list[Json]:
     return options
 
 
-def _merged(part: Any, own: Json) -> Json:
+def _merged(part: JsonValue, own: Json) -> Json:
     if not isinstance(part, dict):
         return own
     merged = part | own

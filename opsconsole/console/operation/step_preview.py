@@ -14,7 +14,7 @@ from opsconsole.operations.privacy import secret_arguments
 from opsconsole.operations.progress import Fate, undo_leg
 from opsconsole.operations.steps import calls
 from opsconsole.phrases import Text
-from opsconsole.tools import Json, Mail, Step
+from opsconsole.tools import Json, JsonValue, Mail, Step
 from opsconsole.tools.sensitivity import MASK
 
 from ..labels import RECOVERIES
@@ -59,7 +59,7 @@ def _preview(operation: Operation, step: Step, leg: str, key: str) -> StepPrevie
         return StepPreview(*known, address=step.url, problem=error.args[0])
 
 
-def _foreseen(template: Any, values: Json) -> Any:
+def _foreseen(template: JsonValue, values: Json) -> Any:
     """With a description in place of each answer that an earlier step has yet to give."""
 
     def describe(match: re.Match[str]) -> str:

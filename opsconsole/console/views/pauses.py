@@ -1,7 +1,5 @@
 """Pausing and resuming, beside how each destination is doing."""
 
-from typing import Any
-
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Min
@@ -17,6 +15,7 @@ from opsconsole.operations.proposals import check_json
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.store import cache
 from opsconsole.tools import Refusal
+from opsconsole.type_aliases import Context
 from outbox import breaker
 from outbox.destinations import configured, destinations
 from outbox.models import Breaker, Message
@@ -68,7 +67,7 @@ def _targets() -> list[tuple[Scope, list[str]]]:
     return [(Scope.AGENT, sorted(agents)), (Scope.TOOL, sorted(tools)), (Scope.DESTINATION, sorted(destinations()))]
 
 
-def _destinations(pauses: list[Pause]) -> list[dict[str, Any]]:
+def _destinations(pauses: list[Pause]) -> list[Context]:
     failing = breaker.failing()
     due = Message.objects.filter(due_at__isnull=False).values("destination")
     backlogs = {each["destination"]: each for each in due.annotate(size=Count("*"), oldest=Min("due_at"))}

@@ -40,7 +40,7 @@ def _show(request: HttpRequest, refusal: Refusal | None = None, **context: Any) 
 def _admins_form(act: Callable[..., HttpResponse | None]) -> Callable[..., HttpResponse]:
     @require_POST
     @wraps(act)
-    def view(request: HttpRequest, **named: Any) -> HttpResponse:
+    def view(request: HttpRequest, **named: object) -> HttpResponse:
         if not user_of(request).is_admin:
             raise PermissionDenied
         try:

@@ -1,12 +1,12 @@
 """The pages of somebody who is not signed in yet: a password, single sign-on, and the code that follows either."""
 
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 from django import forms
 from django.conf import settings
 from django.contrib.auth.forms import UsernameField
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -47,7 +47,7 @@ def door(view: View) -> View:
     return never_cache(sensitive_post_parameters()(require_http_methods(["GET", "HEAD", "POST"])(view)))
 
 
-def posted(request: HttpRequest) -> Any:
+def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
@@ -120,7 +120,7 @@ def sso_return(request: HttpRequest) -> HttpResponse:
     return _front(request, PasswordForm(), unknown)
 
 
-def _oidc() -> Any:
+def _oidc() -> ModuleType:
     if not settings.OIDC_ISSUER:
         raise Http404
     from opsconsole.people.auth import oidc

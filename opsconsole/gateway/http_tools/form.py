@@ -11,7 +11,7 @@ from opsconsole.operations import tool_registry
 from opsconsole.operations.placeholders import names_in
 from opsconsole.operations.proposals import check_json, read_json
 from opsconsole.sections import ConfigurationForm, one_of
-from opsconsole.tools import Json, Refusal, Risk
+from opsconsole.tools import Json, JsonValue, Refusal, Risk
 
 from ..models import Declaration
 from ..schemas.keywords import check_keywords
@@ -28,10 +28,10 @@ class DocumentField(forms.Field):
 
     widget = forms.Textarea({"rows": 16, "class": "font-mono", "spellcheck": "false"})
 
-    def prepare_value(self, value: Any) -> Any:
+    def prepare_value(self, value: JsonValue) -> JsonValue:
         return json.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict | list) else value
 
-    def to_python(self, value: Any) -> str:
+    def to_python(self, value: JsonValue) -> str:
         if value is None or value == "":
             return ""
         if self.disabled:
@@ -115,8 +115,8 @@ class ToolForm(ConfigurationForm):
     def state(self) -> Json:
         return super().state() | {"version": self.instance.version}
 
-    def read(self, name: str) -> Any:
-        value = super().read(name)
+    def read(self, name: str) -> JsonValue:
+        value: Any = super().read(name)
         if name in ("schema", "steps"):
             return json.loads(value) if value else None
         return (value.name if value else "") if name == "approver_group" else value

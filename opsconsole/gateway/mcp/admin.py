@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -15,6 +13,7 @@ from opsconsole.people.section_admin import ConfigurationAdmin
 from opsconsole.sections import take_turn
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Refusal
+from opsconsole.type_aliases import Label
 
 from ..models import McpServer
 from . import catalogue, discovery, server_tools
@@ -34,11 +33,11 @@ class ServerAdmin(ConfigurationAdmin):
         tools = path("<str:server_id>/tools/", self.admin_site.admin_view(self.tools), name="mcp_tools")
         return [tools, *super().get_urls()]
 
-    def response_add(self, request: HttpRequest, obj: McpServer, post_url_continue: Any = None) -> HttpResponse:
+    def response_add(self, request: HttpRequest, obj: McpServer, post_url_continue: str | None = None) -> HttpResponse:
         return redirect(f"{_page(obj)}?checking")
 
     @admin.display(description=_("tools"))
-    def its_tools(self, server: McpServer) -> Any:
+    def its_tools(self, server: McpServer) -> Label:
         if server._state.adding:
             return _("You pick them next.")
         offered = server.declarations.filter(is_active=True)

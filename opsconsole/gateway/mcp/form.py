@@ -1,5 +1,3 @@
-from typing import Any
-
 from django import forms
 from django.contrib.auth.models import Group
 from django.contrib.postgres.forms import SimpleArrayField
@@ -9,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from audit.entries import Actor
 from opsconsole.sections import ConfigurationForm, Edit, one_of
 from opsconsole.store.change import Change
-from opsconsole.tools import MAIL, Invalid, Refusal
+from opsconsole.tools import MAIL, Invalid, JsonValue, Refusal
 from outbox.destinations import configured
 from outbox.models import Destination
 from outbox.transports.mcp import Listed
@@ -39,7 +37,7 @@ class ServerForm(ConfigurationForm):
         fields = ["destination", "path", "approver_group"]
         help_texts = {"path": _("Added to the destination's address, such as /mcp.")}
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         server = self.instance
         if name == "approver_group":
             return server.approver_group.name if server.approver_group_id else ""
@@ -62,7 +60,7 @@ class ServerSection(ServerForm):
 
     tools = SimpleArrayField(forms.CharField(strip=False), required=False, help_text="The server's names for them.")
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         if name != "tools":
             return super().read(name)
         offered = [] if self.instance._state.adding else self.instance.declarations.filter(is_active=True)

@@ -1,12 +1,11 @@
 """Refusing an argument that a tool's schema does not name. JSON Schema would let it through to the receiver."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import jsonschema_rs
 
 from opsconsole.phrases import phrase
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 from opsconsole.tools.argument_errors import Complaint
 from opsconsole.tools.sensitivity import pointed_at
 
@@ -34,7 +33,7 @@ class ArgumentNames:
         ]
 
 
-def _parts(schema: Any, document: Json, seen: set[int]) -> Iterator[Json]:
+def _parts(schema: JsonValue, document: Json, seen: set[int]) -> Iterator[Json]:
     """A schema, and each subschema that applies to the same value."""
     if isinstance(schema, list):
         for each in schema:

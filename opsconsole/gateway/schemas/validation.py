@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from opsconsole.operations.proposals import DEEPEST
 from opsconsole.phrases import Text, phrase
-from opsconsole.tools import MOST_COMPLAINTS, Fact, Invalid, InvalidArguments, Json
+from opsconsole.tools import MOST_COMPLAINTS, Fact, Invalid, InvalidArguments, Json, JsonValue
 from opsconsole.tools.argument_errors import Complaint, in_plain_words
 from opsconsole.tools.sensitivity import KEYWORD, LEVELS, SECRET, Marks, pointed_at, reachable
 from opsconsole.tools.validation_cost import ValidationCost, objects_in
@@ -61,7 +61,7 @@ class Schema:
         unsure = phrase("The arguments do not fit the schema, and this one is too large or too deep to say where")
         return [_complaint(error) for error in islice(certain, MOST_COMPLAINTS)] or [Complaint(largest, unsure)]
 
-    def completed(self, value: Any, schema: Any, depth: int = 0) -> Any:
+    def completed(self, value: JsonValue, schema: JsonValue, depth: int = 0) -> Any:
         """With defaults, and in the form that it has after hashing, so that planning it again gives the same plan."""
         if not isinstance(value, dict | list):
             return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -82,7 +82,7 @@ class Schema:
         masked = self._facts(self.marks.masked(arguments), self.document, "")
         return tuple(Fact(a.label, a.value, private=a != b) for a, b in zip(facts, masked, strict=True))
 
-    def _facts(self, value: Any, schema: Any, label: str) -> Iterator[Fact]:
+    def _facts(self, value: JsonValue, schema: JsonValue, label: str) -> Iterator[Fact]:
         if len(label) > LONGEST_LABEL:
             raise InvalidArguments(Complaint(label, phrase("Use shorter names")))
         if not value or not isinstance(value, dict | list):
@@ -111,7 +111,7 @@ class Schema:
         return schema
 
 
-def read_schema(document: Any) -> Schema:
+def read_schema(document: JsonValue) -> Schema:
     """A schema that is being saved, or a ValidationError."""
     if not isinstance(document, dict) or document.get("type") != "object":
         raise ValidationError(_('Give a JSON Schema whose type is "object".'))
@@ -168,7 +168,7 @@ def as_label(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def in_words(value: Any) -> Text:
+def in_words(value: JsonValue) -> Text:
     if isinstance(value, bool):
         return phrase("Yes") if value else phrase("No")
     if value in (None, "", [], {}):
@@ -176,12 +176,12 @@ def in_words(value: Any) -> Text:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _item(schema: Json, index: int) -> Any:
+def _item(schema: Json, index: int) -> JsonValue:
     leading = schema.get("prefixItems", ())
     return leading[index] if index < len(leading) else schema.get("items")
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def _leaves(value: JsonValue) -> Iterator[JsonValue]:
     if value and isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
             yield from _leaves(each)

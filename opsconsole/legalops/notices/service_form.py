@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.legalops.models import Contract, Purpose, Service
 from opsconsole.people.languages import calendar_day, day
+from opsconsole.type_aliases import Label
 
 from ..text import CONTROLS, tidy
 from .proof_of_service import Occasion, occasions
@@ -15,7 +16,7 @@ LARGEST_PROOF = 3 * 1024 * 1024  # with the other fields, within what the server
 EARLIEST = date(2000, 1, 1)
 
 
-def _day_field(label: Any) -> forms.DateField:
+def _day_field(label: Label) -> forms.DateField:
     picker = forms.DateInput({"type": "date"}, "%Y-%m-%d")
     return forms.DateField(label=label, input_formats=["%Y-%m-%d"], widget=picker)
 

@@ -1,10 +1,9 @@
-from typing import Any
-
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.gateway.http_tools.steps import check_steps
 from opsconsole.sections import ConfigurationForm, one_of
+from opsconsole.type_aliases import JsonValue
 from outbox.models import Destination
 
 from ..models import Provider
@@ -32,7 +31,7 @@ class ProviderForm(ConfigurationForm):
             "undo_path": _("Such as /payments/{key}/refund. Without one, the operation cannot be undone."),
         }
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         if name == "destination":
             return self.instance.destination_id or ""
         return float(self.instance.dedupe_hours) if name == "dedupe_hours" else super().read(name)

@@ -5,7 +5,6 @@ import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
@@ -16,7 +15,7 @@ from opsconsole.operations.plans import addressed
 from opsconsole.people.languages import writing_for
 from opsconsole.phrases import phrase, remark
 from opsconsole.store.cache import remembered
-from opsconsole.tools import Call, Fact, Invalid, Json, Plan, Run, Step
+from opsconsole.tools import Call, Fact, Invalid, Json, JsonValue, Plan, Run, Step
 from outbox.reply_rules import EXPRESSIONS
 
 from ..high_risk import HighRiskTool, high_risk_plan
@@ -53,7 +52,7 @@ class ProvidedTool(HighRiskTool):
     def title(self, arguments: Json) -> str: ...
 
     @abstractmethod
-    def business_key(self, arguments: Json) -> tuple[Any, ...]: ...
+    def business_key(self, arguments: Json) -> tuple[JsonValue, ...]: ...
 
     @abstractmethod
     def facts(self, arguments: Json) -> tuple[Fact, ...]: ...
@@ -97,7 +96,7 @@ class RequestPayment(ProvidedTool):
     def title(self, arguments: Json) -> str:
         return _("Pay %(amount)s %(currency)s for invoice %(invoice)s") % arguments
 
-    def business_key(self, arguments: Json) -> tuple[Any, ...]:
+    def business_key(self, arguments: Json) -> tuple[JsonValue, ...]:
         """Case, accents and punctuation do not make another invoice."""
         return ("".join(filter(str.isalnum, _letters(arguments["invoice"]))),)
 
@@ -126,7 +125,7 @@ class RequestSignature(ProvidedTool):
     def title(self, arguments: Json) -> str:
         return _("Ask for a signature on %(document)s") % arguments
 
-    def business_key(self, arguments: Json) -> tuple[Any, ...]:
+    def business_key(self, arguments: Json) -> tuple[JsonValue, ...]:
         return arguments["document_sha256"], arguments["signer"].lower()
 
     def facts(self, arguments: Json) -> tuple[Fact, ...]:

@@ -14,7 +14,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import chardet
 from django.utils.translation import gettext as _
@@ -36,7 +35,7 @@ BARE_NUMBER = re.compile(FIGURE)
 type Row = tuple[int, dict[str, str]]  # the line it starts on, and its cells by field
 
 
-def bad_register(detail: str, **extra: Any) -> Invalid:
+def bad_register(detail: str, **extra: object) -> Invalid:
     return Invalid("invalid_register", detail, **extra)
 
 

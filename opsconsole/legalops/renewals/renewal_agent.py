@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import Any
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group
@@ -23,7 +22,7 @@ from opsconsole.people.models import User
 from opsconsole.sections import take_turn
 from opsconsole.store import cache, clock
 from opsconsole.store.change import Change
-from opsconsole.tools import Plan, Refusal, Risk
+from opsconsole.tools import Json, Plan, Refusal, Risk
 
 from ..contract_status import dates_of
 from ..groups import RULES_USER
@@ -84,7 +83,7 @@ def hindrance(contract: Contract) -> str:
     return ""
 
 
-def _consider(caller: Caller, contract: Contract) -> dict[str, Any]:
+def _consider(caller: Caller, contract: Contract) -> Json:
     """Propose the coming term's task unless that is done. Returns when to look again.
 
     It keeps no memory of its own. What was proposed is read from the gate's keys, so a kill at any point loses nothing.

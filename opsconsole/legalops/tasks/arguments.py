@@ -3,12 +3,13 @@
 import re
 from contextlib import suppress
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from django.utils.translation import gettext_noop
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from opsconsole.phrases import phrase
+from opsconsole.type_aliases import JsonValue
 
 from ..text import CONTROLS, tidy
 
@@ -20,14 +21,14 @@ def plain_line(text: str) -> str:
     return line
 
 
-def iso_date(value: Any) -> date:
+def iso_date(value: JsonValue) -> date:
     if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
         with suppress(ValueError):
             return date.fromisoformat(value)
     raise ValueError(phrase("Should be a date written YYYY-MM-DD"))
 
 
-def blank_as_none(value: Any) -> Any:
+def blank_as_none(value: JsonValue) -> JsonValue:
     return None if value == "" else value
 
 

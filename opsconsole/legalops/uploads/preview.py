@@ -1,9 +1,9 @@
 """How an upload will be read, for a person to check and change. The worker reads it through the same function."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 from django import forms
 from django.forms import BoundField
@@ -18,6 +18,7 @@ from opsconsole.legalops.register.headers import FIELDS, candidates
 from opsconsole.legalops.register.rows import date_orders
 from opsconsole.legalops.register.table import Table, preview_table
 from opsconsole.tools import Json, Refusal
+from opsconsole.type_aliases import Label
 
 from . import lifecycle
 
@@ -82,7 +83,9 @@ class ImportPreview:
         """Whether the columns that were posted are those of this header."""
         return self._posted.get("stamp") == self.stamp
 
-    def _select(self, name: str, title: Any, choices: dict[str, Any], chosen: str, hint: str = "") -> BoundField:
+    def _select(
+        self, name: str, title: Label, choices: Mapping[str, object], chosen: str, hint: str = ""
+    ) -> BoundField:
         self._form.fields[name] = forms.ChoiceField(
             label=title, choices=list(choices.items()), initial=chosen, help_text=hint, required=False
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
@@ -83,7 +82,7 @@ def report(request: HttpRequest, id: UUID) -> StreamingHttpResponse:
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)
 
 
-def _report(upload: Upload) -> Iterator[list[tuple[Any, ...]]]:
+def _report(upload: Upload) -> Iterator[list[tuple[object, ...]]]:
     words = {outcome: str(name) for outcome, name in OUTCOMES.items()}
     parts = upload.report.order_by("pk").values_list("pk", flat=True)
     batches = (upload.report.get(pk=pk).rows for pk in parts)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.text.folding import folded
-from opsconsole.tools import Condition, Json
+from opsconsole.tools import Condition, Json, JsonValue
 from opsconsole.tools.sensitivity import is_stand_in
 
 # Stricter than Decimal, which also reads "NaN", "1_000", "1e9" and other scripts' digits.
@@ -89,7 +88,7 @@ def _answer(matched: bool, all_compared: bool) -> bool | None:
     return matched if matched or all_compared else None
 
 
-def _at(value: Any, path: list[str]) -> Iterator[Any]:
+def _at(value: JsonValue, path: list[str]) -> Iterator[JsonValue]:
     """What a path leads to, through every item of each list on the way. None stands for what is missing."""
     if isinstance(value, list):
         for item in value:
@@ -102,13 +101,13 @@ def _at(value: Any, path: list[str]) -> Iterator[Any]:
         yield None
 
 
-def as_decimal(value: Any) -> Decimal | None:
+def as_decimal(value: JsonValue) -> Decimal | None:
     if type(value) in (int, float):
         value = f"{Decimal(str(value)):f}"
     return Decimal(value) if isinstance(value, str) and DECIMAL.fullmatch(value) else None
 
 
-def _identity(value: Any) -> Decimal | str:
+def _identity(value: JsonValue) -> Decimal | str:
     text = folded(value)
     number = as_decimal(text if isinstance(value, str) else value)
     return {"yes": "true", "no": "false"}.get(text, text) if number is None else number

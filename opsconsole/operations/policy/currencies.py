@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from opsconsole.text.folding import folded
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 
 NAMES = re.compile(r"currenc|ccy|para.?birim|d[oö]v[iı]z", re.IGNORECASE)
 # ISO 4217, to recognise a currency under an argument of any other name.
@@ -25,11 +24,11 @@ def of(arguments: Json, amount: str) -> frozenset[str]:
     return frozenset(_found(arguments, amount.split("."), []))
 
 
-def code(value: Any) -> str:
+def code(value: JsonValue) -> str:
     return "" if value is None else folded(str(value)).upper()[:LONGEST]
 
 
-def _found(value: Any, path: list[str], outer: list[str]) -> Iterator[str]:
+def _found(value: JsonValue, path: list[str], outer: list[str]) -> Iterator[str]:
     """An amount is in the currency that stands beside it, or else in that of the nearest object around it."""
     if isinstance(value, list):
         for item in value:

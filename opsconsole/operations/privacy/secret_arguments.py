@@ -8,9 +8,8 @@ import functools
 import hmac
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 from urllib.parse import quote
 
 from cryptography.exceptions import InvalidTag
@@ -19,7 +18,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from audit.masking import each_text
 from opsconsole import config
 from opsconsole.phrases import phrase, remark
-from opsconsole.tools import Conflict, InvalidArguments, Json, Plan, Tool
+from opsconsole.tools import Conflict, InvalidArguments, Json, JsonValue, Plan, Tool
 from opsconsole.tools.argument_errors import Complaint
 from opsconsole.tools.sensitivity import DISTINCTIVE, SECRET, STAND_IN, Redactor, is_stand_in, replaced, value_at
 from outbox.network import Network
@@ -32,7 +31,7 @@ LONGEST_SECRET = 8192
 STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|-?[0-9][0-9.eE+-]*+')
 UNREADABLE = remark("Its secrets were encrypted under another OPSCONSOLE_SECRET.")
 
-type Secrets = Mapping[str, Any]  # by stand-in
+type Secrets = Json  # by stand-in
 
 
 def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
@@ -59,7 +58,7 @@ def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
     return public, {name: base64.b64encode(each).decode() for name, each in sealed.items()}
 
 
-def stand_in(tool: str, secret: Any) -> str:
+def stand_in(tool: str, secret: JsonValue) -> str:
     digest = hmac.digest(config.key("stand-ins"), json.dumps([tool, secret]).encode(), "sha256")
     return f"~secret-{digest[:12].hex()}~"
 
@@ -80,13 +79,13 @@ def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
         return arguments
     secrets = secrets_of(plan)
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
-    clear: Json = replaced(arguments, paths, lambda each: secrets.get(each, each))
+    clear = replaced(arguments, paths, lambda each: secrets.get(each, each) if isinstance(each, str) else each)
     if STAND_IN.search(json.dumps(clear)):
         raise InvalidArguments(Complaint("", phrase("A secret stands in an argument that is not marked as secret")))
     return clear
 
 
-def opened(value: Any, secrets: Secrets) -> Any:
+def opened[V: JsonValue](value: V, secrets: Secrets) -> V:
     """A body or a text as its receiver gets it."""
     if not secrets:
         return value

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from joserfc.errors import JoseError
 from requests import RequestException
 
-from opsconsole.tools import Forbidden
+from opsconsole.tools import Forbidden, Json
 
 TIMEOUT_SECONDS = 5
 CLOCKS_DIFFER_SECONDS = 60
@@ -28,7 +28,7 @@ def depart(request: HttpRequest) -> HttpResponse:
         return redirect
 
 
-def claims(request: HttpRequest) -> dict[str, Any]:
+def claims(request: HttpRequest) -> Json:
     """From an ID token whose signature, issuer, audience, nonce and time all hold."""
     expected = {
         "iss": {"essential": True, "value": settings.OIDC_ISSUER},

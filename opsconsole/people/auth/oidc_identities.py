@@ -1,8 +1,6 @@
 """Which user an identity provider's claims stand for. Nobody is ever created here."""
 
 import hmac
-from collections.abc import Mapping
-from typing import Any
 
 from django.conf import settings
 
@@ -11,12 +9,13 @@ from opsconsole import config
 from opsconsole.sections import take_turn
 from opsconsole.store import journal_hooks
 from opsconsole.store.change import Change
+from opsconsole.type_aliases import Json
 
 from .. import sessions
 from ..models import User
 
 
-def match(change: Change, claims: Mapping[str, Any]) -> User | None:
+def match(change: Change, claims: Json) -> User | None:
     """By the stored subject. The first time, by a verified address that exactly one user has."""
     provider = _hashed(settings.OIDC_ISSUER) + ":"
     subject = provider + _hashed(claims["sub"])

@@ -6,6 +6,7 @@ from django.contrib.auth.models import Group
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models import Model
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
@@ -80,7 +81,7 @@ class User(AbstractBaseUser):
         factor = self.totp_secret or self.totp_step  # the step outlasts a removal, so older sessions stay ended
         return salted_hmac("sessions", f"{self.password} {factor}", secret, algorithm="sha256").hexdigest()
 
-    def has_perm(self, permission: str, obj: Any = None) -> bool:
+    def has_perm(self, permission: str, obj: Model | None = None) -> bool:
         return False
 
     def has_module_perms(self, app_label: str) -> bool:

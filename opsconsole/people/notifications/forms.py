@@ -1,5 +1,4 @@
 import os
-from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
@@ -8,7 +7,7 @@ from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.sections import NOT_A_VARIABLE, ConfigurationForm, one_of
-from opsconsole.tools import Json
+from opsconsole.tools import Json, JsonValue
 from outbox.destinations import decrypted, encrypted
 from outbox.models import Destination
 
@@ -58,7 +57,7 @@ class ChannelForm(ConfigurationForm):
             raise forms.ValidationError({"url_env": _("The environment variable %s is not set.") % variable})
         return entry | {"url": url}
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> JsonValue:
         channel = self.instance
         if name == "group":
             return channel.group.name if channel.group_id else ""

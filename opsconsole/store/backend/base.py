@@ -1,8 +1,7 @@
 """Django's PostgreSQL backend, which also replaces a broken connection and tells passing faults from lasting ones."""
 
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
+from types import SimpleNamespace, TracebackType
 
 import psycopg
 from django.db.backends.postgresql import base
@@ -21,7 +20,9 @@ class Sorting(DatabaseErrorWrapper):
 
     wrapper: "DatabaseWrapper"
 
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
         if isinstance(error, PASSING):
             self.wrapper.connection.close()  # a new one finds the primary
             raise OperationalError(*error.args).with_traceback(traceback) from error

@@ -1,14 +1,13 @@
 import json
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
 from audit.entries import COMMAND_LINE
 from opsconsole.configuration.config_file import LARGEST_FILE, apply
 from opsconsole.sections import Edit
-from opsconsole.tools import Refusal
+from opsconsole.tools import Json, Refusal
 
 LONGEST_SHOWN = 120
 
@@ -21,7 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, metavar="FILE.toml")
         parser.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
 
-    def handle(self, *args: Any, file: Path, dry_run: bool, **options: Any) -> None:
+    def handle(self, *args: object, file: Path, dry_run: bool, **options: object) -> None:
         try:
             with file.open("rb") as source:
                 content = source.read(LARGEST_FILE + 1)
@@ -45,7 +44,7 @@ def _line(edit: Edit, dry_run: bool) -> str:
     return f"{'Would change' if dry_run else 'Changed'} {what}: {changes}"
 
 
-def _difference(name: str, before: dict[str, Any], after: dict[str, Any]) -> str:
+def _difference(name: str, before: Json, after: Json) -> str:
     if name not in after:  # a secret
         return name
     values = " -> ".join(json.dumps(state[name], ensure_ascii=False) for state in (before, after))

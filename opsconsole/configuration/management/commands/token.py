@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
@@ -15,7 +14,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("agent", metavar="AGENT")
 
-    def handle(self, *args: Any, agent: str, **options: Any) -> None:
+    def handle(self, *args: object, agent: str, **options: object) -> None:
         found = Agent.objects.filter(name=agent).first()
         if found is None:
             raise CommandError(f"There is no agent {agent!r}. Declare it with apply, or in the admin.")

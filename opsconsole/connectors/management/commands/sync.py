@@ -1,6 +1,5 @@
 import json
 import logging
-from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
@@ -17,7 +16,7 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", help="print the whole sync's figures as JSON")
         parser.add_argument("--afresh", action="store_true", help="read everything again instead of resuming")
 
-    def handle(self, *, connector: str, afresh: bool, **options: Any) -> None:
+    def handle(self, *, connector: str, afresh: bool, **options: object) -> None:
         if not Connector.objects.filter(pk=connector).exists():
             raise CommandError(f"There is no connector {connector!r}.")
         sync, why = syncs.start(connector, COMMAND_LINE, afresh=afresh), "run it again to fetch what is missing"

@@ -1,5 +1,4 @@
 from getpass import getpass
-from typing import Any
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -19,7 +18,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")
 
-    def handle(self, *args: Any, username: str, **options: Any) -> None:
+    def handle(self, *args: object, username: str, **options: object) -> None:
         if not (user := User.objects.filter(username=username).first()):
             raise CommandError(f"There is no user {username!r}.")
         password = getpass("Password: ")

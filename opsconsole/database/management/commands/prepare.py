@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -13,7 +11,7 @@ class Command(BaseCommand):
     help = "Migrate the database if it needs that. While there is no admin, print a link that creates one."
     requires_system_checks = []
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: object) -> None:
         if "unfinished_restore" in connection.introspection.table_names():  # it would send everything again
             raise CommandError("A restore into this database has not finished. If it was stopped, run it again.")
         with migrating_alone():

@@ -3,7 +3,6 @@ import os
 import signal
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from aiohttp import ClientError
 from asgiref.sync import sync_to_async
@@ -26,7 +25,7 @@ class Command(BaseCommand):
     help = "Play the demo and run its outside services. `up --demo` starts this."
     requires_system_checks = []
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: object) -> None:
         home = Home(Config().home)
         if not (is_demo(home) and Child(home, "demo").pid() == os.getpid()):
             raise CommandError("The demo runs in a home of its own. Start it with: opsconsole up --demo")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 from itertools import batched
-from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
@@ -23,7 +22,7 @@ class Command(BaseCommand):
         parser.add_argument("--today", type=day, metavar="DATE", help="answer as on this day, written YYYY-MM-DD")
         parser.add_argument("--json", action="store_true", help="print a JSON array")
 
-    def handle(self, *, today: date | None, **options: Any) -> None:
+    def handle(self, *, today: date | None, **options: object) -> None:
         found = rows(today or clock.today())
         if options["json"]:
             self.stdout.write("[", ending="")
@@ -36,7 +35,7 @@ class Command(BaseCommand):
             self.stdout.write("\t".join(CONTROLS.sub("", str(value or "")) for value in row.values()))
 
 
-def rows(today: date) -> Iterator[dict[str, Any]]:
+def rows(today: date) -> Iterator[dict[str, object]]:
     cache.refresh()
     lead_days = current_settings().task_lead_days
     for batch in batched(Contract.objects.order_by("number").iterator(), 2000, strict=False):

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
@@ -15,7 +14,7 @@ class Command(BaseCommand):
         for name in PERIODS:
             parser.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="MONTHS")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: object) -> None:
         form = RetentionForm({}, instance=current())
         form.data = form.before | {name: options[name] for name in PERIODS if options[name] is not None}
         if not form.is_valid():
