@@ -18,7 +18,7 @@ from opsconsole.retention import erasure_scope
 from opsconsole.sections import ConfigurationForm, Edit, take_turn
 from opsconsole.store import cache
 from opsconsole.store.change import Change
-from opsconsole.text.folding import suggestion
+from opsconsole.text.suggestions import suggestion
 from opsconsole.tools import Invalid, Json
 
 LARGEST_FILE = 10 * 1024 * 1024

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from opsconsole.text.folding import unaccented
+
 INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # they can make text show as other text
 
@@ -17,9 +19,7 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Without case or accents, so that İŞ GÜNÜ, iş günü and is gunu are equal."""
-    letters = unicodedata.normalize("NFKD", tidy(text).casefold().replace("ı", "i"))
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return unaccented(tidy(text))
 
 
 def quoted(text: str) -> str:

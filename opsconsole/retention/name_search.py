@@ -22,7 +22,8 @@ from opsconsole.inbox.handling import Handling
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
 from opsconsole.people.models import User
-from opsconsole.text.search import ALIKE, LONGEST, MARK
+from opsconsole.text.folding import ALIKE
+from opsconsole.text.search import LONGEST, MARK
 from opsconsole.tools import Invalid, Json
 from outbox.models import Message
 

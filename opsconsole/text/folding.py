@@ -1,39 +1,34 @@
-"""Text that is typed differently and means the same, and what a misspelt word was meant to be."""
+"""Text that is typed differently and means the same. Stored keys are made from it, so its results must not change.
 
-import difflib
+No one rule of case serves English and Turkish, since I is the capital of i in one and of ı in the other.
+"""
+
 import unicodedata
-from collections.abc import Iterable
-from typing import Any
 
-from django.utils.translation import gettext as _
-
-SAME_I = str.maketrans({"İ": "i", "ı": "i"})
-MOST_LISTED = 20
-CLOSE = 0.65  # at difflib's own 0.6, "steps" is taken for "users"
+# What `unaccented` makes equal in Turkish, for patterns that the database matches.
+ALIKE = ("iIıİîÎ", "sSşŞ", "gGğĞ", "cCçÇ", "oOöÖ", "uUüÜûÛ", "aAâÂ")
 
 
-def folded(value: Any) -> str:
+def lowered(text: str) -> str:
+    """In lower case and of the same length, with the four forms of i as one."""
+    return text.replace("İ", "i").lower().replace("ı", "i").replace("ς", "σ")
+
+
+def folded(value: object) -> str:
     """Without differences of case, spacing, Unicode form or invisible characters."""
     text = str(value)
     if not text.isascii():
-        letters = unicodedata.normalize("NFKC", text).translate(SAME_I)
+        letters = lowered(unicodedata.normalize("NFKC", text))
         text = "".join(each for each in letters if unicodedata.category(each) != "Cf")
     return " ".join(text.casefold().split())
 
 
-def bare(value: Any) -> str:
+def unaccented(text: str) -> str:
+    """Without case or accents, so that İŞ GÜNÜ, iş günü and is gunu are equal."""
+    letters = unicodedata.normalize("NFKD", lowered(text).casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def bare(value: object) -> str:
     """Only its letters and digits, without case or accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", folded(value))))
-
-
-def closest(wrong: str, known: Iterable[str]) -> str | None:
-    by_folded = {folded(each): each for each in known}
-    return next((by_folded[each] for each in difflib.get_close_matches(folded(wrong), by_folded, 1, CLOSE)), None)
-
-
-def suggestion(wrong: str, known: Iterable[str]) -> str:
-    known = list(known)
-    if meant := closest(wrong, known):
-        return _("Did you mean %s?") % meant
-    listed = known if len(known) <= MOST_LISTED else [*known[:MOST_LISTED], "…"]
-    return _("Use one of these: %s.") % ", ".join(listed)

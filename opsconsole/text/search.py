@@ -1,7 +1,4 @@
-"""Search that forgives case and Turkish marks: "isik", "IŞIK" and "ışık" find one another.
-
-No one rule of case serves both languages, since I is the capital of i in English and of ı in Turkish.
-"""
+"""Search that forgives case and Turkish marks: "isik", "IŞIK" and "ışık" find one another."""
 
 import re
 import unicodedata
@@ -10,8 +7,9 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.lookups import IRegex
 
+from .folding import ALIKE
+
 LONGEST = 200  # characters of a word that count
-ALIKE = ("iIıİîÎ", "sSşŞ", "gGğĞ", "cCçÇ", "oOöÖ", "uUüÜûÛ", "aAâÂ")
 MARK = "[\u0300-\u036f]"  # as a character of its own, such as the dot that lower-casing İ leaves behind
 _PATTERNS = {letter: f"[{letters}]{MARK}?" for letters in ALIKE for letter in letters}
 

@@ -8,6 +8,8 @@ from urllib.parse import quote, quote_plus, unquote
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
+from opsconsole.text.folding import lowered
+
 KEYWORD = "x-sensitivity"
 LEVELS = PERSONAL, CONFIDENTIAL, SECRET = "personal", "confidential", "secret"  # the last is the strictest
 MASK = "••••"
@@ -44,7 +46,7 @@ class Redactor:
     """Replaces values wherever text repeats them, in any case and in JSON or URL spelling, in one pass."""
 
     def __init__(self, replacements: Iterable[tuple[Any, str]]) -> None:
-        by_spelling = {_folded(each): new for value, new in replacements for each in _spellings(value)}
+        by_spelling = {lowered(each): new for value, new in replacements for each in _spellings(value)}
         long = {old: new for old, new in by_spelling.items() if len(old) >= DISTINCTIVE}
         short = {old: new for old, new in by_spelling.items() if old not in long}
         self._searches = [
@@ -54,7 +56,7 @@ class Redactor:
         ]
 
     def __call__(self, text: str) -> str:
-        folded = _folded(text)
+        folded = lowered(text)
         spans = sorted(
             (start, -end, new[index])
             for search, new, words in self._searches
@@ -160,8 +162,3 @@ def _spellings(value: Any) -> set[str]:
     in_json = json.dumps(text)[1:-1]
     escaped = json.dumps(text, ensure_ascii=False)[1:-1], in_json, in_json.replace("/", "\\/"), repr(text)[1:-1]
     return {text, *escaped, quote(text, safe=""), quote(text), quote_plus(text)}
-
-
-def _folded(text: str) -> str:
-    """In lower case and of the same length, with the four Turkish forms of i as one."""
-    return text.replace("İ", "i").lower().replace("ı", "i").replace("ς", "σ")

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from opsconsole.operations.placeholders import PLACEHOLDER, names_in
 from opsconsole.operations.plan_checks import about_step, step_problems
-from opsconsole.text.folding import suggestion
+from opsconsole.text.suggestions import suggestion
 from opsconsole.tools import MAIL, Http, Recovery, Step
 from outbox.models import Destination, header_validator, name_validator
 from outbox.reply_rules import EXPRESSIONS

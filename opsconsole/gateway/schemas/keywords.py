@@ -6,7 +6,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from opsconsole.text.folding import closest, suggestion
+from opsconsole.text.suggestions import closest, suggestion
 from opsconsole.tools import Json, sensitivity
 
 HOLD_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
