@@ -13,7 +13,7 @@ from unfold.views import ChangeList
 
 from opsconsole.legalops.models import Contract, Provider, Settings, Task, current_settings
 from opsconsole.legalops.settings_form import SettingsForm
-from opsconsole.legalops.staff_work import contracts_of, tasks_of
+from opsconsole.legalops.visibility import contracts_of, tasks_of
 from opsconsole.people.admin_permissions import ReadOnlyAdmin, user_of
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User

@@ -3,10 +3,11 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from audit.models import Entry
-from opsconsole.legalops import staff_work, stored_deadlines
+from opsconsole.legalops import stored_deadlines
 from opsconsole.legalops.contract_status import dates_of
 from opsconsole.legalops.models import Contract, Outlook, Service, Task
 from opsconsole.legalops.notices import proof_of_service
+from opsconsole.legalops.renewals.decide import decide
 from opsconsole.operations.models import Operation
 from opsconsole.people.languages import calendar_day
 from opsconsole.tools import Invalid
@@ -65,7 +66,7 @@ def test_a_notice_that_follows_a_decision_to_keep_opens_the_deadline_again(legal
         legal.work()
         return not Outlook.objects.get(contract=contract()).decided
 
-    staff_work.decide(legal.clerk, contract().pk, END, "renegotiate")
+    decide(legal.clerk, contract().pk, END, "renegotiate")
     assert not needs_action()
     operation = legal.work(notice(legal))
     assert needs_action()
@@ -74,17 +75,17 @@ def test_a_notice_that_follows_a_decision_to_keep_opens_the_deadline_again(legal
     legal.work(notice(legal))
     clock.move_to(datetime(2026, 12, 2, 12, tzinfo=UTC))
     assert dates().status == "missed"
-    staff_work.decide(legal.clerk, contract().pk, END, "renegotiate")
+    decide(legal.clerk, contract().pk, END, "renegotiate")
     assert dates().status == "open"
 
 
 def test_a_miss_shows_although_its_term_is_not_running_yet(legal, monthly, clock):
-    staff_work.decide(legal.clerk, monthly.pk, date(2026, 10, 31), "renew")
-    staff_work.decide(legal.clerk, monthly.pk, date(2026, 11, 30), "end")
+    decide(legal.clerk, monthly.pk, date(2026, 10, 31), "renew")
+    decide(legal.clerk, monthly.pk, date(2026, 11, 30), "end")
     clock.shift(timedelta(days=1))
     assert (dates("M").status, dates("M").missed_deadline) == ("missed", date(2026, 10, 1))
     assert "2026-11-30" in dates("M").reason
-    staff_work.decide(legal.clerk, monthly.pk, date(2026, 11, 30), "renew")
+    decide(legal.clerk, monthly.pk, date(2026, 11, 30), "renew")
     assert dates("M").missed_deadline is None
 
 
@@ -119,7 +120,7 @@ def test_overruling_one_objection_to_a_notice_leaves_the_others(legal, mail, imp
     operation = notice(legal)
     import_rows("C-1,new@example.com", header="number,notice_email")
     assert "address" in legal.work(operation).detail
-    staff_work.decide(legal.clerk, contract().pk, END, "renew")
+    decide(legal.clerk, contract().pk, END, "renew")
     operation = order_again(legal, operation)
     assert (outward(mail), "decided to keep" in operation.detail) == ([], True)
     assert order_again(legal, operation).state == "completed"

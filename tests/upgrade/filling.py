@@ -24,9 +24,9 @@ from opsconsole.configuration import config_file
 from opsconsole.connectors import syncs
 from opsconsole.events import replay
 from opsconsole.events.models import Subscription
-from opsconsole.legalops import staff_work
 from opsconsole.legalops.models import Contract
 from opsconsole.legalops.notices.proof_of_service import occasions
+from opsconsole.legalops.renewals.decide import decide
 from opsconsole.legalops.uploads import attempts, launcher, lifecycle
 from opsconsole.legalops.uploads.preview import ImportPreview
 from opsconsole.monitoring import totals
@@ -92,7 +92,7 @@ def recover():
 def use_the_legal_pack(office):
     today, contract = timezone.localdate(), Contract.objects.get(number="C-2")
     office.work(office.approve(office.propose("create_task", {"contract": "C-1", "title": "Decide", "group": GROUP})))
-    staff_work.decide(office.manager, contract.pk, contract.end_date, "end", "Too dear")
+    decide(office.manager, contract.pk, contract.end_date, "end", "Too dear")
     office.work(office.approve(office.propose("send_notice", {"contract": "C-2"})))
     (pages := Client(headers={"host": "localhost"})).force_login(office.clerk)
     service = {"occasion": occasions(contract)[0].key, "method": "notary", "reference": "Journal 4471"}

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from audit.entries import WORKER, Actor, record
 from opsconsole.legalops.models import Contract, Notice, Outlook, Purpose, Service
 from opsconsole.legalops.models.notice import CLOSES, CURRENT, terms_relied_on
-from opsconsole.legalops.staff_work import may_decide, set_tasks, settle_tasks
+from opsconsole.legalops.renewals.decide import may_decide, set_tasks, settle_tasks
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.retention import legal_holds, name_search

@@ -18,13 +18,17 @@ from opsconsole.people.languages import calendar_day, day
 from opsconsole.store import cache
 from opsconsole.tools import Invalid, Refusal
 
-from .. import staff_work
 from ..contract_status import dates_of
 from ..deadlines.compute import arithmetic
 from ..models import Contract, Outlook, RenewalDecision, Task
 from ..renewals import renewal_agent
+from ..renewals.decide import decide as decide_term
+from ..renewals.decide import may_decide, terms_to_decide
 from ..status_labels import STATUSES
+from ..tasks.reassign import MOVABLE, holders_for, may_reassign
+from ..tasks.reassign import reassign as reassign_task
 from ..tasks.tool import dates_relied_on
+from ..visibility import contracts_of, tasks_of
 
 REGISTER = (
     *("start_date", "end_date", "renewal_term", "max_renewals", "notice_period"),
@@ -53,7 +57,7 @@ def decide(request: HttpRequest, id: int) -> HttpResponse:
     contract, form = contract_for(request, id), request.POST
     try:
         term_end = _date(form.get("term_end", ""))
-        staff_work.decide(user_of(request), id, term_end, form.get("choice", ""), form.get("note", ""))
+        decide_term(user_of(request), id, term_end, form.get("choice", ""), form.get("note", ""))
     except Refusal as refusal:
         return show_contract(request, contract, refusal)
     messages.success(request, _("The decision is recorded."))
@@ -63,26 +67,26 @@ def decide(request: HttpRequest, id: int) -> HttpResponse:
 @require_POST
 def reassign(request: HttpRequest, id: int) -> HttpResponse:
     user = user_of(request)
-    task = get_object_or_404(staff_work.tasks_of(user), pk=id)
+    task = get_object_or_404(tasks_of(user), pk=id)
     try:
-        staff_work.reassign(user, id, request.POST.get("to", ""))
+        reassign_task(user, id, request.POST.get("to", ""))
     except Refusal as refusal:
         return show_contract(request, contract_for(request, task.contract_id), refusal)
     messages.success(request, _("The task is reassigned."))
-    if staff_work.contracts_of(user).filter(pk=task.contract_id).exists():
+    if contracts_of(user).filter(pk=task.contract_id).exists():
         return redirect("contract", task.contract_id)
     return redirect("admin:legalops_task_changelist")
 
 
 def contract_for(request: HttpRequest, id: int) -> Contract:
-    return get_object_or_404(staff_work.contracts_of(user_of(request)).select_related("group"), pk=id)
+    return get_object_or_404(contracts_of(user_of(request)).select_related("group"), pk=id)
 
 
 def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | None = None) -> HttpResponse:
     cache.refresh()
     user, today = user_of(request), calendar_day()
     dates = dates_of(contract, today)
-    tasks = list(staff_work.tasks_of(user).filter(contract=contract).order_by("-number")[:PAGE_SIZE])
+    tasks = list(tasks_of(user).filter(contract=contract).order_by("-number")[:PAGE_SIZE])
     for task in tasks:
         task.contract = contract
     decisions = list(contract.decisions.select_related("decided_by"))
@@ -97,12 +101,12 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
         "arithmetic": arithmetic(contract.terms, dates),
         "terms": [
             {"end": end, "last_day": last_day, "passed": last_day and last_day < today, "decision": latest.get(end)}
-            for end, last_day in staff_work.terms_to_decide(contract, today).items()
+            for end, last_day in terms_to_decide(contract, today).items()
         ],
-        "may_decide": staff_work.may_decide(user, contract),
+        "may_decide": may_decide(user, contract),
         "choices": _choices(),
-        "tasks": [(task, staff_work.may_reassign(user, task), _is_outdated(task)) for task in tasks],
-        "holders": staff_work.holders_for(user, contract),
+        "tasks": [(task, may_reassign(user, task), _is_outdated(task)) for task in tasks],
+        "holders": holders_for(user, contract),
         "operations": operations.order_by("-created_at")[:PAGE_SIZE],
         "history": sorted(_history(decisions, tasks), key=lambda event: event.at, reverse=True),
         "outlook": Outlook.objects.filter(contract=contract).first(),
@@ -116,7 +120,7 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
 
 def _is_outdated(task: Task) -> bool:
     approved = task.term_end, task.notice_deadline, task.send_by
-    return task.state in staff_work.MOVABLE and dates_relied_on(task) != approved
+    return task.state in MOVABLE and dates_relied_on(task) != approved
 
 
 def _register(contract: Contract) -> list[tuple[Any, Any]]:

@@ -23,7 +23,8 @@ from ..models import Contract, Notice, Service
 from ..models.notice import CURRENT
 from ..notices import proof_of_service
 from ..notices.service_form import ServiceForm
-from ..staff_work import contracts_of, may_decide
+from ..renewals.decide import may_decide
+from ..visibility import contracts_of
 from .contract_page import contract_for
 
 LONGEST_REASON = 1000

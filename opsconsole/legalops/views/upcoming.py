@@ -17,13 +17,14 @@ from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store import cache
 
-from .. import staff_work, stored_deadlines
+from .. import stored_deadlines
 from ..contract_status import outcomes_of, standing
 from ..deadlines.calendars import DAY
 from ..deadlines.compute import Deadline, Status, Terms, deadline
 from ..groups import group_id
 from ..models import Contract, Outlook, Task, current_settings
 from ..status_labels import STATUSES
+from ..visibility import tasks_of
 
 HORIZON = timedelta(days=120)
 WHILE_WAITING = 300  # outlooks that a page works out itself; the sweep does the rest
@@ -69,7 +70,7 @@ def described(user: User, ids: Sequence[int]) -> list[dict[str, Any]]:
     """The outlook only finds the contracts. What is shown is worked out now."""
     today, lead_days = calendar_day(), current_settings().task_lead_days
     contracts, outcomes = Contract.objects.select_related("group").in_bulk(ids), outcomes_of(ids)
-    open_tasks = staff_work.tasks_of(user).filter(contract__in=ids, kind=Task.Kind.RENEWAL, state=Task.State.OPEN)
+    open_tasks = tasks_of(user).filter(contract__in=ids, kind=Task.Kind.RENEWAL, state=Task.State.OPEN)
     tasks = {(task.contract_id, task.term_end): task for task in open_tasks}
     found = []
     for pk in ids:

@@ -6,10 +6,11 @@ from django.contrib.auth.models import Group
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.configuration.config_file import apply
-from opsconsole.legalops import staff_work, stored_deadlines
+from opsconsole.legalops import stored_deadlines
 from opsconsole.legalops.groups import staff_of
 from opsconsole.legalops.models import Contract, Outlook, Settings, Task
 from opsconsole.legalops.renewals import renewal_agent
+from opsconsole.legalops.renewals.decide import decide
 from opsconsole.operations import pauses
 from opsconsole.operations.control import cancellation
 from opsconsole.operations.gate import decisions
@@ -130,7 +131,7 @@ def test_a_cancellation_by_a_person_is_a_no(office, run):
 def test_a_decision_ends_the_proposal_and_none_follows(office, run):
     (operation,) = run()
     contract = Contract.objects.get(number=NUMBER)
-    staff_work.decide(office.clerk, contract.pk, contract.end_date, "end")
+    decide(office.clerk, contract.pk, contract.end_date, "end")
     assert run(days=1) == [operation]
     assert (fresh(operation).state, fresh(operation).detail) == ("expired", "already_decided")
 

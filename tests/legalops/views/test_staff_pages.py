@@ -4,10 +4,13 @@ from pathlib import Path
 import pytest
 
 from audit.models import Entry
-from opsconsole.legalops import staff_work, stored_deadlines
+from opsconsole.legalops import stored_deadlines
 from opsconsole.legalops.contract_status import dates_of, outcomes_of, standing
 from opsconsole.legalops.models import Contract, Outlook, Task
+from opsconsole.legalops.renewals.decide import decide
+from opsconsole.legalops.tasks.reassign import reassign
 from opsconsole.legalops.views import upcoming
+from opsconsole.legalops.visibility import tasks_of
 from opsconsole.people.languages import calendar_day
 from tests.office import GROUP, PASSWORD, actions
 
@@ -65,7 +68,7 @@ def test_a_contract_that_moves_leaves_its_groups_deadlines_before_any_scan(offic
 
 def test_changing_to_end_reopens_the_task(office, contract, task):
     for choice in ("renew", "end"):
-        staff_work.decide(office.clerk, contract.pk, END, choice)
+        decide(office.clerk, contract.pk, END, choice)
     assert (Task.objects.get().state, contract.decisions.count()) == ("open", 2)
 
 
@@ -83,7 +86,7 @@ def test_the_stored_outlook_is_never_behind_the_calendar(office, import_rows, cl
     rows = ["A,2026-11-30,1 month,10 days", "B,2026-11-30,1 month,45 days", "C,2026-11-30,,30 days", "D,2026-11-15,,"]
     import_rows(*rows, header="number,end_date,renewal_term,notice_period")
     Contract.objects.update(group=office.group)
-    staff_work.decide(office.clerk, Contract.objects.get(number="A").pk, date(2026, 11, 30), "renew")
+    decide(office.clerk, Contract.objects.get(number="A").pk, date(2026, 11, 30), "renew")
     outcomes = outcomes_of(Contract.objects.values_list("pk", flat=True))
     for _ in range(100):
         stored_deadlines.refresh_outlooks()
@@ -113,11 +116,11 @@ def test_wrong_forms_and_wrong_people_change_nothing(office, client, contract, t
 
 def test_a_task_handed_to_a_person_keeps_its_history_and_stays_readable(office, client, contract):
     operation = office.approve(office.propose("create_task", TASK))
-    staff_work.reassign(office.manager, operation.result["task"], "user:legal-manager")
+    reassign(office.manager, operation.result["task"], "user:legal-manager")
     held = [(str(each), each.withdrawn_at is None) for each in Task.objects.get().assignments.all()]
     assert held == [(GROUP, False), ("legal-manager", True)]
     assert actions(operation)[-1] == "task.reassigned"
-    assert staff_work.tasks_of(office.clerk).count() == 1
+    assert tasks_of(office.clerk).count() == 1
     answer = client.get(f"/api/v1/tasks?contract={NUMBER}", headers={"Authorization": f"Bearer {office.token}"})
     assert answer.json()["items"][0]["owner"] == "legal-manager"
 
