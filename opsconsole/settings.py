@@ -25,7 +25,7 @@ PACKS = [name.strip() for name in config.packs.split(",") if name.strip()]
 INSTALLED_APPS = [
     "opsconsole.console",  # first, as it replaces templates and commands of the others
     "unfold.apps.BasicAppConfig",
-    "opsconsole.wiring.Admin",
+    "opsconsole.apps.Admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -50,7 +50,7 @@ INSTALLED_APPS = [
     "opsconsole.monitoring",
     *PACKS,
     "opsconsole.demo",
-    "opsconsole.wiring.Wiring",
+    "opsconsole.apps.Opsconsole",
 ]
 MIDDLEWARE = [  # for pages; the API runs without any
     "opsconsole.web.health.middleware",

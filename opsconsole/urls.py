@@ -3,19 +3,19 @@ from django.http import Http404
 from django.urls import include, path, re_path
 from django.views.defaults import page_not_found
 
-from opsconsole import wiring
+from opsconsole import packs
 from opsconsole.api import problems, rest
 from opsconsole.console.urls import signed_in
 from opsconsole.web import health
 
-api = rest.build(pack.router for pack in wiring.packs() if hasattr(pack, "router"))
+api = rest.build(pack.router for pack in packs.modules() if hasattr(pack, "router"))
 
 urlpatterns = [
     path("api/v1/", api.urls),
     path("api/<path:rest>", problems.no_such_path),
     path("metrics", health.metrics),
     path("", include("opsconsole.console.urls")),
-    *signed_in(wiring.from_packs("pages")),
+    *signed_in(packs.collect("pages")),
     # The admin's "view on site" tells anybody who is signed in whether a row exists, whoever's it is.
     re_path("^admin/r/", page_not_found, {"exception": Http404()}),
     path("admin/", admin.site.urls),

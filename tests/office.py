@@ -15,7 +15,8 @@ from django.utils import timezone
 from approvals.models import Manager
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
-from opsconsole.operations import agents, tasks, tool_registry
+from opsconsole import schedule, tasks
+from opsconsole.operations import agents, tool_registry
 from opsconsole.operations.control import takeover
 from opsconsole.operations.gate import decisions
 from opsconsole.operations.intake.propose import propose
@@ -68,6 +69,8 @@ class Pay(Tool):
 
 
 class Office:
+    minute_began = None
+
     def __init__(self, dispatcher):
         self.dispatcher = dispatcher
         self.group = Group.objects.create(name=GROUP)
@@ -123,7 +126,10 @@ class Office:
     def work(self, operation=None):
         """Do what a worker and beat would, until nothing is due. Returns the operation as it is then."""
         self.dispatcher.drain()
-        tasks.sweep()
+        now = timezone.now()
+        if minute_passed := not self.minute_began or abs(now - self.minute_began) >= timedelta(minutes=1):
+            self.minute_began = now
+        run_tasks(each_minute=minute_passed)
         self.dispatcher.drain()
         return operation and fresh(operation)
 
@@ -134,6 +140,14 @@ class Office:
             with time_machine.travel(start + timedelta(**duration) * number / rounds):
                 self.work()
         return operation and fresh(operation)
+
+
+def run_tasks(each_minute=True):
+    """Run the periodic tasks here and now: the essential ones, those of each minute, and then the rest."""
+    essential = {each.name for each in schedule.ESSENTIAL}
+    for task in sorted(tasks.periodic, key=lambda task: (task.name not in essential, -task.seconds)):
+        if each_minute or task.seconds < schedule.MINUTE:
+            task.run()
 
 
 def fresh(operation):

@@ -61,7 +61,7 @@ def worker() -> None:
 
 
 def beat() -> None:
-    """Beat's own loop. `celery beat` would load the whole of Django first, to send one task by its name."""
+    """Beat's own loop. `celery beat` would load the whole of Django first, only to send tasks by name."""
     from celery.beat import Service
 
     scheduler = pkgutil.resolve_name("opsconsole.celery:Scheduler")  # in memory: no file to corrupt

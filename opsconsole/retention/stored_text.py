@@ -161,7 +161,7 @@ columns = [
             "outbox.breaker": "destination",
             "outbox.destination": "credential_header credential_env encrypted_credential",
             "outbox.message": "topic destination held ordering_key",
-            "outbox.heartbeat": "duty",
+            "outbox.pulse": "duty",
             "people.announcement": "kind",
             "people.channel": "service language encrypted_url",
             "people.contact": "key",

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from opsconsole import packs
 from opsconsole.config import Config
 from opsconsole.launcher.download import Source
 from opsconsole.launcher.environment import SHARED
@@ -55,7 +56,5 @@ def test_the_settings_page_names_what_up_passes_to_commands():
 
 
 def test_the_tools_page_has_all_that_a_pack_can_add():
-    kinds = re.findall(r'from_packs\("(\w+)"\)', "".join(path.read_text() for path in CHECKOUT.glob("opsconsole/*.py")))
     section = (CHECKOUT / "docs/tools.md").read_text().partition("### The pack module")[2]
-    assert kinds
-    assert [kind for kind in kinds if f"`{kind}`" not in section] == []
+    assert [kind for kind in packs.NAMES if f"`{kind}`" not in section] == []

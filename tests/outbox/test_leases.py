@@ -9,7 +9,6 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from opsconsole.launcher.locks import wait_until
-from opsconsole.operations import tasks
 from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation
 from opsconsole.operations.steps import sender
@@ -17,7 +16,7 @@ from opsconsole.store import rows
 from outbox import dispatcher, messages
 from outbox.dispatcher import Dispatcher
 from outbox.models import Attempt, Message, Pulse
-from tests.office import at_once, fresh, later, step
+from tests.office import at_once, fresh, later, run_tasks, step
 from tests.operations.ready import ready
 from tests.receiver import hang
 
@@ -63,7 +62,7 @@ def test_a_stalled_workers_call_is_not_sent_again_and_its_late_answer_settles_it
 def test_a_late_success_cancels_a_pending_resend(office, receiver, stalled):
     operation, worker = stalled("resend")
     with later(seconds=25):
-        tasks.sweep()
+        run_tasks()
         assert fresh(operation).state == "uncertain"
         worker.drain()
     assert (office.work_for(operation, minutes=5).state, len(receiver.requests)) == ("completed", 1)
@@ -150,7 +149,7 @@ def test_one_row_that_cannot_be_prepared_goes_to_a_person_alone(office, receiver
 def test_an_answer_survives_the_loss_of_the_database_connection(office, receiver, stalled):
     operation, worker = stalled("human")
     connection.connection.close()
-    with pytest.raises(dispatcher.settling.PASSING):
+    with pytest.raises(dispatcher.settlement.PASSING):
         worker.drain()
     connection.close()
     worker.drain()
@@ -174,7 +173,7 @@ def stand_still(setting):
 )
 def test_an_answer_survives_a_fault_of_the_database_while_it_is_recorded(office, receiver, stalled, monkeypatch, fault):
     operation, worker = stalled("human")
-    with monkeypatch.context() as patch, pytest.raises(dispatcher.settling.PASSING):
+    with monkeypatch.context() as patch, pytest.raises(dispatcher.settlement.PASSING):
         patch.setattr(dispatcher.settling, "followers", [lambda *_: fault()])
         worker.drain()
     connection.close()

@@ -3,19 +3,23 @@
 import threading
 
 import pytest
+import requests
+from kombu import Connection
 from redis import Redis
 
+from benchmarks.installation import SETUP
+from opsconsole import celery
 from opsconsole.launcher.locks import wait_until
 from opsconsole.launcher.ports import LOOPBACK, free_port
 from outbox import wakeup
 from outbox.dispatcher import Dispatcher
 from tests.office import at_once, fresh, step
-
-pytestmark = pytest.mark.usefixtures("billing")
+from tests.receiver import hang
+from tests.stack import PATIENCE
 
 
 @pytest.fixture
-def workers(office):
+def workers(office, billing):
     """Two running workers that no broker reaches."""
     workers = [Dispatcher(), Dispatcher()]
     running = threading.Thread(target=at_once, args=[each.run for each in workers])
@@ -40,20 +44,41 @@ def test_an_approval_is_carried_out_while_the_broker_refuses_every_wake_up(offic
     assert len(receiver.effects) == 1
 
 
-def test_a_wake_up_that_is_delivered_again_and_again_to_two_workers_makes_one_effect(office, receiver, workers):
+@pytest.mark.slow
+def test_a_wake_up_that_is_delivered_again_and_again_to_two_workers_makes_one_effect(stack, receiver):
+    """Each scheduled task is delivered again too, byte for byte, before, during and after the call."""
+
     def redeliver():
-        for each in workers:
-            each.wake()
-        return fresh(operation).state == "completed"
+        assert redis.publish(wakeup.CHANNEL, "") == 2
+        redis.lpush(celery.QUEUE, *copies)
+        assert wait_until(lambda: not redis.llen(celery.QUEUE), PATIENCE), stack.logs()
 
-    office.offer(step())
-    operation = office.propose()
-    assert wait_until(redeliver, 30)
-    office.work()
-    assert len(receiver.requests) == 1
+    def state():
+        return requests.get(f"{url}/{operation['id']}?wait=60", headers=headers, timeout=PATIENCE).json()["state"]
+
+    (setup := stack.directory / "setup.toml").write_text(f'{SETUP}url = "{receiver.url}"\ntimeout_seconds = 60')
+    stack.run("apply", setup)
+    url, released = f"{stack.url}/api/v1/operations", threading.Event()
+    headers = {"Authorization": f"Bearer {stack.run('token', 'billing-agent')}", "Idempotency-Key": "1"}
+    receiver.script("/charges", hang(released, apply=True))
+    with stack.another_worker(), Redis.from_url(stack.redis_url) as redis, Connection(stack.redis_url) as broker:
+        for name in celery.app.conf.beat_schedule:
+            celery.app.send_task(name, queue="copies", connection=broker)
+        copies = redis.lrange("copies", 0, -1)
+        assert wait_until(lambda: redis.publish(wakeup.CHANNEL, "") == 2, PATIENCE), stack.logs()
+        redeliver()
+        body = {"tool": "pay_invoice", "arguments": {"invoice": "1", "amount": "10.00"}}
+        operation = requests.post(url, json=body, headers=headers, timeout=PATIENCE).json()
+        assert wait_until(lambda: redeliver() or receiver.effects, PATIENCE), stack.logs()
+        for _ in range(5):
+            redeliver()
+        released.set()
+        assert state() == "completed"
+        redeliver()
+    assert [each.method for each in receiver.requests].count("POST") == len(receiver.effects) == 1
 
 
-def test_a_proposal_wakes_those_who_listen(office):
+def test_a_proposal_wakes_those_who_listen(office, billing):
     woken = threading.Semaphore(0)
     threading.Thread(target=wakeup.listen, args=[woken.release], daemon=True).start()
     assert woken.acquire(timeout=30)  # by the subscription itself, for what it missed before

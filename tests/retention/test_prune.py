@@ -7,8 +7,9 @@ from django.test import Client
 from django.utils import timezone
 
 from audit.entries import COMMAND_LINE
+from opsconsole import tasks
 from opsconsole.inbox.models import Receipt
-from opsconsole.operations import agents, tasks, visibility
+from opsconsole.operations import agents, visibility
 from opsconsole.operations.models import Key
 from opsconsole.people.models import Notification
 from opsconsole.retention import erasure_requests, legal_holds, prune
@@ -118,7 +119,7 @@ def test_the_sweep_prunes_sessions_receipts_and_read_notifications(office):
         Receipt.objects.create(digest=digest, received_at=now, done_at=done_at)
     for read_at in (now, None):
         Notification.objects.create(user=office.manager, kind="audit", created_at=now, read_at=read_at)
-    assert prune.prune in tasks.slow_duties
+    assert prune.prune in [task.batch for task in tasks.periodic]
     prune_after(0)
     assert (Session.objects.count(), Notification.objects.count(), Receipt.objects.count()) == (1, 2, 2)
     prune_after(399)

@@ -1,14 +1,13 @@
-from opsconsole.operations import tasks
 from opsconsole.store import rows
 from opsconsole.web import health
 from outbox import heartbeat
-from tests.office import later, step
+from tests.office import later, run_tasks, step
 
 
 def test_readiness_shows_a_silent_stall_and_the_backlogs_age(client, office, billing, monkeypatch):
     monkeypatch.setattr(heartbeat, "_written", {})
     heartbeat.beat(heartbeat.WORKER)
-    tasks.sweep()
+    run_tasks()
     assert client.get("/readyz").status_code == 200
     office.offer(step())
     office.propose()

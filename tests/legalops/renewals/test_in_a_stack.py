@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import psycopg
 import pytest
+from kombu import Connection
 
+from opsconsole.celery import QUEUE, app
 from opsconsole.launcher.locks import wait_until
 from tests.acceptance.story import CONTRACT, Team
 from tests.stack import PATIENCE
@@ -22,7 +24,8 @@ def test_each_term_gets_one_task_however_often_the_worker_is_killed(stack):
     def skip_the_wait():
         """Neither the minutes after an import nor the one between two turns."""
         database.execute("UPDATE legalops_outlook SET propose_at = now() WHERE propose_at > now()")
-        database.execute("DELETE FROM outbox_pulse WHERE duty = 'slow'")
+        if not broker.default_channel.client.llen(QUEUE):
+            app.send_task("opsconsole.legalops.propose_renewals", connection=broker)
 
     def run_until(sql, reached):
         assert wait_until(lambda: skip_the_wait() or reached(one(sql)), PATIENCE), stack.logs()
@@ -31,7 +34,7 @@ def test_each_term_gets_one_task_however_often_the_worker_is_killed(stack):
     rows = [f"N-{n},Hukuk Operasyon,{team.today + timedelta(days=120)},90 days" for n in range(MORE)]
     (stack.directory / "more.csv").write_text("\n".join(["number,group,end_date,notice_period", *rows]))
     stack.run("import_contracts", "more.csv")
-    with psycopg.connect(stack.database_url, autocommit=True) as database:
+    with psycopg.connect(stack.database_url, autocommit=True) as database, Connection(stack.redis_url) as broker:
         contracts = one("SELECT count(*) FROM legalops_contract")
         for _kill in range(3):
             run_until(PROPOSALS, lambda count, before=one(PROPOSALS): count > before)  # noqa: B008

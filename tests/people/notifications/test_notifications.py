@@ -12,7 +12,6 @@ from django.utils import timezone
 from audit.entries import COMMAND_LINE
 from audit.models import Entry
 from opsconsole.configuration.config_file import apply
-from opsconsole.operations import tasks
 from opsconsole.operations.gate import reminders
 from opsconsole.people.models import Notification, User
 from opsconsole.people.models.notification import Channel, Reminder
@@ -22,7 +21,7 @@ from opsconsole.people.notifications.notify import notify, operation_url
 from opsconsole.store.change import Change
 from opsconsole.tools import Invalid
 from outbox.models import Attempt, Breaker, Destination, Message
-from tests.office import GROUP, actions, at_once, fresh, later, step
+from tests.office import GROUP, actions, at_once, fresh, later, run_tasks, step
 from tests.receiver import answer, drop
 
 HOOK = "/hooks/T0/s3cr3t?sig=s3cr3t"
@@ -135,7 +134,7 @@ def test_reminder_escalation_and_expiry_come_once_and_on_time_when_clocks_change
         ("2027-11-04 23:00", []),
     ]:
         with at(moment):
-            outcomes = at_once(tasks.sweep, tasks.sweep, reminders.remind, reminders.remind)
+            outcomes = at_once(run_tasks, run_tasks, reminders.remind, reminders.remind)
         assert not [each for each in outcomes if isinstance(each, Exception)]
         told += news
         assert kinds(office.manager) == told, moment
@@ -178,15 +177,6 @@ def test_an_escalation_does_not_wait_for_the_digest(office, mail):
         office.work()
     assert [each["Subject"] for each in mails(mail, office.manager)] == [Notification.Kind.ESCALATION.label]
     assert "What expires is not done." in mails(mail, office.manager)[0].get_content()
-
-
-def test_slow_duties_run_once_a_minute_among_all_sweeps(office, monkeypatch):
-    runs = []
-    monkeypatch.setattr(tasks, "slow_duties", [lambda: runs.append(1)])
-    for moment, count in [("12:00:00", 1), ("12:00:58", 1), ("12:01:00", 2), ("11:00:00", 3)]:
-        with at(f"2027-03-01 {moment}"):
-            at_once(*[tasks.sweep] * 3)
-        assert len(runs) == count
 
 
 def test_slack_gets_one_post_for_a_burst(office, receiver, monkeypatch):
