@@ -1,7 +1,6 @@
 """The REST API. Each view reads a request, calls one function and writes its answer."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -18,7 +17,6 @@ from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.control import cancellation
 from opsconsole.operations.intake import propose as proposing
-from opsconsole.store import cache
 from opsconsole.tools import Forbidden, Invalid, Refusal
 
 from . import inbox, problems, schemas
@@ -103,24 +101,6 @@ def propose(request: AgentRequest) -> HttpResponse:
     if answer.replayed:
         response["Idempotent-Replayed"] = "true"
     return response
-
-
-def propose_new(posts: list[tuple[dict[bytes, bytes], bytes]]) -> list[bytes | None]:
-    """From headers and bodies, the body of a 201 for each that can share a commit. The others go to `propose`."""
-    cache.refresh()
-    asked = {}
-    for index, (headers, body) in enumerate(posts):
-        scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
-        key = headers.get(b"idempotency-key") or headers.get(b"x-idempotency-key", b"")
-        if scheme == "Bearer" and (caller := agents.holder_of(token)):
-            with suppress(Refusal):
-                traceparent = headers.get(b"traceparent", b"").decode("latin-1")
-                asked[index] = caller, _read(_idempotency_key(key.decode("latin-1")), body, traceparent)
-    answers = dict(zip(asked, proposing.propose_new(list(asked.values())), strict=True))
-    return [
-        msgspec.json.encode(for_agent(answer.operation)) if (answer := answers.get(index)) else None
-        for index in range(len(posts))
-    ]
 
 
 @router.get(

@@ -103,10 +103,11 @@ def seed(slot: Slot) -> str:
     return f"{slot.digest}:{slot.generation - ended.filter(operation__progress__legs__isnull=True).count()}"
 
 
-def assume_unused(assumed: set[str], wanted: Mapping[str, Kind]) -> dict[str, Slot]:
-    """Stands in for `look_up`, and notes what has to be checked with `used` before anything is stored."""
-    assumed.update(wanted)
-    return {digest: Slot(kind, digest, 0) for digest, kind in wanted.items()}
+def look_up_for(change: Change, wanted: Mapping[str, Kind]) -> dict[str, Slot]:
+    """Nearly every key is new, so a batch takes that for granted, and asks `used` once before it commits."""
+    if change.assume_unused(wanted):
+        return {digest: Slot(kind, digest, 0) for digest, kind in wanted.items()}
+    return look_up(wanted)
 
 
 def used(digests: Iterable[str]) -> set[str]:

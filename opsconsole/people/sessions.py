@@ -1,8 +1,5 @@
 """Who is signed in, at the cost of two prepared statements. Every page and every decision starts with this."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
@@ -21,22 +18,7 @@ from . import totp_policy
 from .directory import user_by_id
 from .models import User
 
-_read_ahead: ContextVar[dict[str, str]] = ContextVar("sessions")
-
-
-@contextmanager
-def read_ahead(requests: Iterable[HttpRequest]) -> Iterator[None]:
-    """One statement for the sessions of a batch of requests."""
-    before = _read_ahead.set(_live(request.COOKIES.get(settings.SESSION_COOKIE_NAME, "") for request in requests))
-    try:
-        yield
-    finally:
-        _read_ahead.reset(before)
-
-
-def _live(keys: Iterable[str]) -> dict[str, str]:
-    live = "SELECT session_key, session_data FROM django_session WHERE session_key = ANY(%s) AND expire_date > %s"
-    return dict(execute(live, [[key for key in keys if key.isalnum()], clock.now()]))
+LIVE = "SELECT session_data FROM django_session WHERE session_key = %s AND expire_date > %s"
 
 
 def is_signed_in(request: HttpRequest) -> bool:
@@ -55,8 +37,8 @@ def end_all(user: User) -> None:
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
         key = self.session_key or ""
-        if data := _read_ahead.get({}).get(key) or _live([key]).get(key):
-            return self.decode(data)
+        if key.isalnum() and (found := execute(LIVE, [key, clock.now()])):
+            return self.decode(found[0][0])
         self._session_key = None
         return {}
 

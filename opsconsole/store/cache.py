@@ -2,8 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from typing import Any
 from uuid import UUID
 
@@ -26,8 +25,6 @@ preconditions: list[Callable[[], None]] = []  # wiring adds what has to be done 
 def refresh() -> None:
     """Forget what has changed, and read the clock. Every action starts with this."""
     global _newest
-    if getattr(_thread, "fresh", False):
-        return
     for precondition in preconditions:
         precondition()
     found = clock.read_with("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
@@ -37,17 +34,6 @@ def refresh() -> None:
         _newest = stamp, memory = found, {}
     # A slow thread must not file what it read under an old stamp in the new stamp's memory.
     _thread.memory = memory
-
-
-@contextmanager
-def refreshed_once() -> Iterator[None]:
-    """For a batch of actions that had all arrived before it began, and that change no configuration."""
-    refresh()
-    _thread.fresh = True
-    try:
-        yield
-    finally:
-        _thread.fresh = False
 
 
 def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:

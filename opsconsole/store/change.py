@@ -98,18 +98,15 @@ class Change:
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._after.add(callback)
 
-    def adopt(self, draft: "Draft") -> None:
-        for model, added in draft._added.items():
-            self._added[model] |= added
-        self._after |= draft._after
+    def assume_unused(self, keys: Iterable[str]) -> bool:
+        """Whether the action may skip looking these keys up. In a batch it may: the batcher checks all at once."""
+        return False
 
-
-class NeedsTransaction(Exception):
-    pass
-
-
-class Draft(Change):
-    """New rows that are stored only if a change adopts them. It can lock nothing and write nothing itself."""
-
-    def begin(self) -> None:
-        raise NeedsTransaction
+    def absorb(self, other: "Change") -> None:
+        """Store what another change has collected, in its place."""
+        for mine, theirs in (self._added, other._added), (self._saved, other._saved), (self._removed, other._removed):
+            for model, collected in theirs.items():
+                mine[model] |= collected
+        for model, columns in other._saved_fields.items():
+            self._saved_fields[model] |= columns
+        self._after |= other._after

@@ -5,7 +5,6 @@ Django's own ASGI handler starts a thread for every request, which cannot keep a
 
 import asyncio
 import io
-import re
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -20,14 +19,11 @@ from django.template.loader import render_to_string
 from django.urls import get_resolver
 
 from opsconsole import watchdog
-from opsconsole.api import problems, rest
-from opsconsole.api.batcher import Lane
+from opsconsole.api import problems
 from opsconsole.api.long_poll import Unfinished, Watcher, too_many_waiters
 from opsconsole.api.threads import Overdue, Threads
 from opsconsole.monitoring import request_times
-from opsconsole.operations.gate import decisions
 from opsconsole.operations.proposals import LARGEST_BODY
-from opsconsole.people import sessions
 
 from . import bodies, health
 from .bodies import LARGEST_FORM, Body, Event, Receive
@@ -37,16 +33,9 @@ if TYPE_CHECKING:
 
 type Send = Callable[[Event], Awaitable[None]]
 
-PROPOSING = ("POST", "/api/v1/operations")
 MCP = ("/mcp", "/mcp/")
-DECIDING = re.compile(r"/operations/[0-9a-f-]{36}/")
 PUBLIC_PAGES = ("/admin/login/", "/sign-in/", "/static/")
-CREATED = {"type": "http.response.start", "status": 201, "headers": [(b"content-type", b"application/json")]}
 LARGE_BODIES_OF_STRANGERS = 4  # at once; the others wait unread
-
-
-class Deciding(ASGIRequest):
-    verdict: decisions.DecisionRequest | None = None
 
 
 class Server:
@@ -56,11 +45,10 @@ class Server:
         self._resolver = get_resolver()
         self._resolver.check()  # loads every view now, not in the first request
         # Apart, so that none can hold up another.
-        self._api_threads = Threads(3, "api")
-        self._page_threads = Threads(4, "page", seconds=300)
+        self._api_threads = Threads(16, "api")
+        self._page_threads = Threads(8, "page", seconds=300)
         self._public_threads = Threads(2, "public", seconds=25)
         self._probe_thread = Threads(1, "probe", seconds=4)
-        self._lane = Lane()
         self._watcher = Watcher(self._api_threads)
         self._strangers = asyncio.Semaphore(LARGE_BODIES_OF_STRANGERS)
         self._mcp: Endpoint | None = None
@@ -97,10 +85,6 @@ class Server:
         if method == "POST" and arriving.declared > LARGEST_FORM and (largest := bodies.largest_upload(path)):
             return await self._upload(scope, arriving, largest)
         body = await arriving.read(LARGEST_BODY if _is_for_programs(path) else LARGEST_FORM)
-        if (method, path) == PROPOSING and (created := await self._propose(scope, body)):
-            await send(CREATED)
-            await send(_body(created))
-            return None
         if path in MCP:
             return await (self._mcp or await self._load_mcp()).serve(scope, body, receive, send)
         if path.startswith("/api/"):
@@ -109,8 +93,6 @@ class Server:
             return health.alive()
         if len(body) > LARGEST_FORM:
             return HttpResponse("This form is too large.", status=413, content_type="text/plain")
-        if _is_decision(scope, body) and (decided := await self._lane.ask(self._decide, (scope, body))):
-            return decided
         return await self._threads_for(scope).run(self._page, scope, io.BytesIO(body))
 
     def _threads_for(self, page: Event) -> Threads:
@@ -135,24 +117,8 @@ class Server:
     async def _load_mcp(self) -> "Endpoint":
         """The SDK takes half a second to import, and memory that a console without MCP clients can keep."""
         module = await asyncio.to_thread(import_module, "opsconsole.api.mcp.server")
-        self._mcp = self._mcp or module.Endpoint(self._lane, self._watcher, self._api_threads)
+        self._mcp = self._mcp or module.Endpoint(self._watcher, self._api_threads)
         return self._mcp
-
-    async def _propose(self, scope: Event, body: bytes) -> bytes | None:
-        headers = dict(scope["headers"])
-        repeated = len(headers) < len(scope["headers"])  # Django knows what that means
-        return None if repeated else await self._lane.ask(rest.propose_new, (headers, body))
-
-    def _decide(self, posts: list[tuple[Event, bytes]]) -> list[HttpResponseBase | None]:
-        """Each passes all middleware and its view, which leaves a verdict on the request instead of recording it."""
-        requests = [Deciding(scope, io.BytesIO(body)) for scope, body in posts]
-        with sessions.read_ahead(requests):
-            responses = [self._pages.get_response(request) for request in requests]
-        recorded = iter(decisions.decide_together([request.verdict for request in requests if request.verdict]))
-        return [
-            response if request.verdict and next(recorded) else None
-            for request, response in zip(requests, responses, strict=True)
-        ]
 
     async def _serve_api(self, scope: Event, body: bytes, receive: Receive) -> HttpResponse | None:
         started = time.monotonic()
@@ -186,10 +152,6 @@ class Server:
 
 def _is_for_programs(path: str) -> bool:
     return path.startswith("/api/") or path in MCP
-
-
-def _is_decision(scope: Event, body: bytes) -> bool:
-    return scope["method"] == "POST" and len(body) <= LARGEST_BODY and bool(DECIDING.fullmatch(scope["path"]))
 
 
 def _given_up(path: str, refusal: Overdue | bodies.TooSlow) -> HttpResponse:

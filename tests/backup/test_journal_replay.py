@@ -13,7 +13,7 @@ from opsconsole.operations import agent_view, agents, pauses
 from opsconsole.operations.control import restore_mode, takeover
 from opsconsole.operations.control.cancellation import cancel
 from opsconsole.operations.gate import edits
-from opsconsole.operations.intake.propose import propose_new
+from opsconsole.operations.intake.propose import batcher
 from opsconsole.operations.journal import journal_log, lost_calls
 from opsconsole.operations.models import Cap, Forgotten, Operation, Pause, Restore, Rule, Token
 from opsconsole.operations.proposals import read_proposal
@@ -86,7 +86,7 @@ def test_a_batch_of_proposals_leaves_a_forgotten_one_out(office, billing, go_bac
     go_back(backup)
     caller = agents.authenticate(office.token)
     asked = [(caller, read_proposal(each, {"tool": "pay", "arguments": {"invoice": each}})) for each in "AB"]
-    assert [answer is None for answer in propose_new(asked)] == [True, False]
+    assert [answer is None for answer in batcher.share(asked)] == [True, False]
 
 
 def test_finding_a_payment_of_another_amount_does_not_count_as_done(office, billing, receiver, go_back):

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from opsconsole.api import rest
 from opsconsole.api.mcp import tools
 from opsconsole.operations.models import Operation
 from outbox import tracing
@@ -20,21 +19,16 @@ def single(client, token, trace):
     return client.post("/api/v1/operations", CALL, content_type="application/json", headers=headers)
 
 
-def in_the_lane(client, token, trace):
-    headers = {b"authorization": f"Bearer {token}".encode(), b"idempotency-key": b"k", b"traceparent": trace.encode()}
-    return rest.propose_new([(headers, json.dumps(CALL).encode())])
-
-
 def mcp_meta(client, token, trace):
     body = {"params": {"arguments": CALL["arguments"], "_meta": {"traceparent": trace}}}
-    return tools.call(tools.Call(token, "pay", json.dumps(body).encode()))
+    return tools.call(tools.ToolCall(token, "pay", json.dumps(body).encode()))
 
 
 def mcp_header(client, token, trace):
-    return tools.call_new([tools.Call(token, "pay", json.dumps({"params": CALL}).encode(), trace)])
+    return tools.call(tools.ToolCall(token, "pay", json.dumps({"params": CALL}).encode(), trace))
 
 
-@pytest.mark.parametrize("propose", [single, in_the_lane, mcp_meta, mcp_header])
+@pytest.mark.parametrize("propose", [single, mcp_meta, mcp_header])
 @pytest.mark.parametrize(("sent", "expected"), [(TRACE, TRACE), (f"{TRACE}ç", None)])
 def test_a_trace_reaches_each_call_days_later(client, office, billing, receiver, propose, sent, expected):
     ready(office.offer(step(), risk="medium"))

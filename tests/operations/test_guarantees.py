@@ -26,7 +26,7 @@ from opsconsole.launcher.locks import wait_until
 from opsconsole.operations import agents, pauses
 from opsconsole.operations.control import cancellation, corrections, restore_mode, takeover
 from opsconsole.operations.gate import decisions
-from opsconsole.operations.intake.propose import propose, propose_new
+from opsconsole.operations.intake.propose import batcher, propose
 from opsconsole.operations.journal import lost_calls
 from opsconsole.operations.models import Operation, Pause
 from opsconsole.operations.progress import undo_leg
@@ -124,10 +124,10 @@ class World(RuleBasedStateMachine):
         return worker
 
     def send(self, asked):
-        """As the server does: together, and then one by one those that could not share a commit."""
+        """As threads that arrive at once do: together, and then one by one those that could not share a commit."""
         caller = agents.authenticate(self.office.token)
         proposals = [read_proposal(key, {"tool": tool, "arguments": arguments}) for tool, arguments, key in asked]
-        answers = propose_new([(caller, each) for each in proposals])
+        answers = batcher.share([(caller, each) for each in proposals])
         return [
             (answer or propose(agents.authenticate(self.office.token), proposal)).operation.id
             for proposal, answer in zip(proposals, answers, strict=True)
@@ -209,13 +209,13 @@ class World(RuleBasedStateMachine):
 
     @rule(number=picks, approve=st.sampled_from([True, True, True, False]), company=st.lists(picks, max_size=2))
     def decide(self, number, approve, company=()):
-        """As the server does, so the same operation can be decided twice in one batch."""
+        """In one batch, so the same operation can be decided twice at once."""
         waiting = operations(id__in=Approval.objects.filter(state=Approval.State.OPEN).values("subject"))
         chosen = [each for number in (number, *company) for each in pick(number, waiting)]
         verdicts = [
             decisions.DecisionRequest(each.id, self.approver, each.digest, approve, "Checked") for each in chosen
         ]
-        for operation, decided in zip(chosen, decisions.decide_together(verdicts), strict=True):
+        for operation, decided in zip(chosen, decisions.batcher.share(verdicts), strict=True):
             if not decided:
                 with suppress(Conflict, NotFound):
                     (self.office.approve if approve else self.office.reject)(operation, user=self.approver)

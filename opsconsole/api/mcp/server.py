@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -17,13 +18,13 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from opsconsole.monitoring import request_times
+from opsconsole.operations import agents
 from opsconsole.operations.proposals import LARGEST_BODY
 from opsconsole.tools import Json, Refusal
 
-from ..batcher import Lane
 from ..long_poll import WORTH_WAITING, Watcher
 from ..problems import problem
-from ..threads import Overdue, Threads, Unavailable
+from ..threads import Threads, Unavailable
 from . import tools as mcp_tools
 from .tools import BadToken, Found, ToolCall
 
@@ -40,8 +41,8 @@ log = logging.getLogger(__name__)
 
 
 class Endpoint:
-    def __init__(self, lane: Lane, watcher: Watcher, threads: Threads) -> None:
-        self._lane, self._watcher, self._threads = lane, watcher, threads
+    def __init__(self, watcher: Watcher, threads: Threads) -> None:
+        self._watcher, self._threads = watcher, threads
         server: Server[Any] = Server(
             "opsconsole",
             version=version("opsconsole"),
@@ -61,11 +62,11 @@ class Endpoint:
         scheme, _, token = headers.get(b"authorization", "").partition(" ")
         if misdirected := _misdirected(headers.get(b"host", ""), headers.get(b"origin")):
             return misdirected
-        known = scheme.lower() == "bearer" and await self._lane.ask(mcp_tools.are_known, token)
-        if known is None:
-            return problem(503, "unavailable", "The database is unavailable. Send this again.", retry_after=1)
-        if not known:
-            return problem(401, (refusal := BadToken()).code, refusal.detail)
+        try:
+            if scheme.lower() != "bearer" or not await self._in_thread(agents.authenticate, token):
+                raise BadToken
+        except Refusal as refusal:
+            return problem(refusal.status, refusal.code, refusal.detail, **refusal.extra)
         if len(body) > LARGEST_BODY:
             return problem(413, "too_large", "A call may be 1 MiB at most.")
         unread = [{"type": "http.request", "body": body}]
@@ -98,8 +99,7 @@ class Endpoint:
         scope, in_headers = context.request.scope, ",".join(context.request.headers.getlist("traceparent"))
         call = ToolCall(token, params.name, body, in_headers)
         try:
-            new = await self._lane.ask(mcp_tools.call_new, call)
-            answer = new if new else await self._in_thread(mcp_tools.call, call)
+            answer = await self._in_thread(mcp_tools.call, call)
         except Refusal as refusal:
             request_times.stop(scope, refusal.status)
             problem = {"status": refusal.status, "code": refusal.code, "detail": refusal.detail} | refusal.extra
@@ -113,8 +113,8 @@ class Endpoint:
         operation = found.operation
         worth_waiting = found.seconds and operation["state"] in WORTH_WAITING
         if worth_waiting and await self._watcher.hold(operation["id"], found.seconds, hang_up):
-            with suppress(Overdue):
-                operation = await self._lane.ask(mcp_tools.as_they_are_now, (token, operation["id"])) or operation
+            with suppress(Unavailable):
+                operation = await self._in_thread(partial(mcp_tools.as_it_is_now, token), operation["id"]) or operation
         # In the message too, since that is what a model reads.
         message = f"{REPEAT} {operation['message']}" if found.replayed else operation["message"]
         return operation | {"message": message, "replayed": found.replayed}

@@ -1,6 +1,5 @@
 """An agent's tools as MCP describes them, and what a call of each does. All of this runs off the event loop."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -11,7 +10,7 @@ from opsconsole.operations import agents, proposals, tool_registry, visibility
 from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.intake import rate_limit
-from opsconsole.operations.intake.propose import admitted, propose, propose_new
+from opsconsole.operations.intake.propose import admitted, propose
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import Proposal
 from opsconsole.store import cache, rows
@@ -78,10 +77,6 @@ GET_OPERATION = Reader(
 )
 
 
-def are_known(tokens: list[str]) -> list[bool | None]:
-    return [agents.holder_of(token) is not None for token in tokens]
-
-
 def listed(token: str) -> list[Json]:
     caller = _authenticated(token)
     proposed = [_described(tool) for name in sorted(caller.tools) if (tool := tool_registry.find(name))]
@@ -94,19 +89,6 @@ def listed(token: str) -> list[Json]:
         }
         for name in (GET_OPERATION.name, *readers.registered)
         if (reader := _reader(caller, name))
-    ]
-
-
-def call_new(calls: list[ToolCall]) -> list[Found | None]:
-    """Accept the new proposals that can share a commit. `call` takes the rest."""
-    asked = {}
-    for index, each in enumerate(calls):
-        if (caller := agents.holder_of(each.token)) and not _reader(caller, each.name):
-            with suppress(Refusal):
-                asked[index] = caller, _proposal(each)
-    answers = dict(zip(asked, propose_new(list(asked.values())), strict=True))
-    return [
-        Found(for_agent(answer.operation)) if (answer := answers.get(index)) else None for index in range(len(calls))
     ]
 
 
@@ -123,10 +105,9 @@ def call(asked: ToolCall) -> Found | Json:
     return Found(for_agent(answer.operation), answer.replayed)
 
 
-def as_they_are_now(waited: list[tuple[str, UUID]]) -> list[Json | None]:
-    """For operations that each token's agent has already been shown. One revoked since then learns nothing new."""
-    operations = rows.by_id(Operation, list({id for _, id in waited}))
-    return [for_agent(operations[id]) if agents.holder_of(token) else None for token, id in waited]
+def as_it_is_now(token: str, id: UUID) -> Json | None:
+    """For an operation that the token's agent has already been shown. One revoked since then learns nothing new."""
+    return for_agent(rows.by_id(Operation, [id])[id]) if agents.authenticate(token) else None
 
 
 def _authenticated(token: str) -> Caller:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from opsconsole.phrases import phrase
 from opsconsole.sections import take_turn
 from opsconsole.store import cache, rows
-from opsconsole.store.change import Change, NeedsTransaction
+from opsconsole.store.change import Change
 from opsconsole.text.folding import bare
 from opsconsole.tools import Conflict, Plan, Tool
 
@@ -42,7 +42,7 @@ class Parts(NamedTuple):
     names: tuple[str, ...] = ()
 
 
-class NotReady(NeedsTransaction):
+class NotReady(Exception):
     def __init__(self, tool: str, parts: Parts) -> None:
         self.tool, self.parts = tool, parts
 

@@ -1,6 +1,6 @@
 """A person decides at the gate, or time does."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications.notify import notify
 from opsconsole.phrases import remark
 from opsconsole.store import clock
+from opsconsole.store.batcher import Batcher
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid, NotFound, Plan, Refusal, Risk
 
@@ -43,14 +44,19 @@ class DecisionRequest:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Decided:
+    operation: Operation
+    changed: bool = False  # nothing was decided, since its plan is now another. That is committed, and then refused
+
+
 def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason: str = "") -> Operation:
-    """Approve or reject what `digest` describes. A refusal is audited, then raised."""
+    """The one way in for a decision on what `digest` describes. A refusal is audited, then raised."""
     try:
-        with Change() as change:
-            decided = decide_in(change, DecisionRequest(operation_id, user, digest, approve, reason))
-        if isinstance(decided, Refusal):  # the operation changed, and that had to be committed
-            raise decided
-        return decided
+        decided = batcher.run(DecisionRequest(operation_id, user, digest, approve, reason))  # which calls `decide_in`
+        if decided.changed:
+            raise votes.stale()
+        return decided.operation
     except Refusal as refusal:
         record_refusal(operation_id, user, refusal)
         raise
@@ -63,24 +69,7 @@ def record_refusal(operation_id: UUID, user: User, refusal: Refusal) -> None:
             transitions.record(change, operation, user.actor, "decision.refused", "refused", **why)
 
 
-def decide_together(verdicts: list[DecisionRequest]) -> list[Operation | None]:
-    """Record in one commit those that need wait for no lock, unless one is refused. `decide` takes the rest."""
-    with suppress(Refusal), Change() as change:
-        operations = change.lock_all(Operation, [verdict.operation_id for verdict in verdicts], wait=False)
-        change.lock_all(Approval, [each.approval_id for each in operations.values() if each.approval_id])
-        plain = {id for id, each in operations.items() if not plans.tool_of(each).transactional}
-        decided: list[Operation | None] = []
-        for verdict in verdicts:
-            outcome = decide_in(change, verdict) if verdict.operation_id in plain else None
-            if isinstance(outcome, Refusal):
-                raise outcome
-            plain.discard(verdict.operation_id)  # a second decision has to see the first one stored
-            decided.append(outcome)
-        return decided
-    return [None] * len(verdicts)
-
-
-def decide_in(change: Change, verdict: DecisionRequest) -> Operation | Refusal:
+def decide_in(change: Change, verdict: DecisionRequest) -> Decided:
     operation_id, user, digest = verdict.operation_id, verdict.user, verdict.digest
     approve, reason = verdict.approve, verdict.reason.strip()
     check_json(reason)
@@ -100,7 +89,7 @@ def decide_in(change: Change, verdict: DecisionRequest) -> Operation | Refusal:
         raise votes.stale()
     if plan and plan != operation.plan and plans.digest_of(plans.canonical(plan)) != approval.digest:
         show_again(change, operation, plan)
-        return votes.stale()
+        return Decided(operation, changed=True)
     if not approve and not reason:
         raise Invalid("reason_needed", _("Give a reason. The agent will read it."))
 
@@ -120,7 +109,15 @@ def decide_in(change: Change, verdict: DecisionRequest) -> Operation | Refusal:
         _reject(change, operation, user, reason)
     else:
         lifecycle.hand_over(change, operation, user.actor, Reason.RESEND_NOT_APPROVED, reason)
-    return operation
+    return Decided(operation)
+
+
+def _lock_ahead(change: Change, verdicts: Sequence[DecisionRequest]) -> None:
+    operations = change.lock_all(Operation, [each.operation_id for each in verdicts], wait=False)
+    change.lock_all(Approval, [each.approval_id for each in operations.values() if each.approval_id], wait=False)
+
+
+batcher = Batcher(decide_in, lock_ahead=_lock_ahead)
 
 
 def show_again(change: Change, operation: Operation, plan: Plan) -> None:

@@ -95,9 +95,10 @@ def _edit_and_approve(edit: Edit, seal: str, note: str) -> Operation:
                 approver_coverage.review(change, revision.approval)
                 return revision.operation
             verdict = decisions.DecisionRequest(edit.operation_id, edit.user, revision.operation.digest, True, note)
-            if isinstance(decided := decisions.decide_in(change, verdict), Refusal):
-                raise decided
-            return decided
+            decided = decisions.decide_in(change, verdict)
+            if decided.changed:
+                raise votes.stale()
+            return decided.operation
     except IntegrityError as error:
         if "key_taken_once" not in str(error):
             raise

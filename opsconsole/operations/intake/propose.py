@@ -1,9 +1,8 @@
 """An agent proposes. The same intention, however it is repeated, leads to the same operation."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import IntegrityError
@@ -15,14 +14,15 @@ from audit.entries import Actor
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
-from opsconsole.store import cache, rows
-from opsconsole.store.change import Change, Draft, NeedsTransaction
-from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk
+from opsconsole.store import rows
+from opsconsole.store.batcher import Batcher
+from opsconsole.store.change import Change
+from opsconsole.tools import Conflict, Invalid, Plan, Refusal, Risk, Tool
 
 from .. import idempotency, lifecycle, plans, tool_registry, transitions, undo_tool
 from ..agents import Caller
 from ..duplicates import key_recipes
-from ..duplicates.repeats import Search
+from ..duplicates.repeats import Found, Search
 from ..gate import approval_requests, approver_coverage
 from ..idempotency import Kind, Slot
 from ..journal import lost_calls
@@ -34,8 +34,6 @@ from ..states import Reason
 from . import rate_limit
 
 RACES = 100  # each lost race was won by another proposal, so this many need as many at once
-
-type LookUp = Callable[[dict[str, Kind]], dict[str, Slot]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,54 +58,17 @@ class Request:
 
 
 def propose(asker: Caller | User, proposal: Proposal) -> Proposed:
-    """For an asker that was authenticated just now, which refreshed the cache. A refusal is audited, then raised."""
-
-    def attempt() -> Proposed:
-        with Change(begin=False) as change:
-            return _propose(change, asker, proposal, idempotency.look_up)
-
+    """The one way in for a proposal. Returns once it is committed. A refusal is audited, then raised."""
     for _ in range(RACES):
         try:
-            return key_recipes.once_ready(attempt)
+            return key_recipes.once_ready(lambda: batcher.run((asker, proposal)))  # which calls `_propose`
         except IntegrityError as error:
-            if key_recipes.OUTDATED in str(error):
-                cache.refresh()
-            elif "key_taken_once" not in str(error):
+            if "key_taken_once" not in str(error) and key_recipes.OUTDATED not in str(error):
                 raise
         except Refusal as refusal:
             record_refusal(asker, refusal, tool=proposal.tool, **masking.about_refusal(proposal, refusal))
             raise
     raise Conflict("busy", "Too many equal proposals arrived at once. Send this one again with the same key.")
-
-
-def propose_new(asked: list[tuple[Caller, Proposal]]) -> list[Proposed | None]:
-    """Accept in one commit those that are new, valid, within their rate and need no lock. `propose` takes the rest."""
-    drafts: dict[int, tuple[Draft, set[str], Proposed]] = {}
-    for index, (caller, proposal) in enumerate(asked):
-        draft, assumed = Draft(), set[str]()
-        with suppress(Refusal, NeedsTransaction):
-            drafts[index] = (
-                draft,
-                assumed,
-                _propose(draft, caller, proposal, partial(idempotency.assume_unused, assumed)),
-            )
-    used = idempotency.used(digest for _, assumed, _ in drafts.values() for digest in assumed) if drafts else set()
-    answers: list[Proposed | None] = [None] * len(asked)
-    try:
-        with Change(begin=False) as change:
-            for index, (draft, assumed, answer) in drafts.items():
-                if used.isdisjoint(assumed):
-                    with suppress(rate_limit.OverRate):
-                        rate_limit.admit(asked[index][0])
-                        used |= assumed
-                        change.adopt(draft)
-                        answers[index] = answer
-    except IntegrityError:  # another process took one of the keys in between
-        for (caller, _), accepted in zip(asked, answers, strict=True):
-            if accepted:
-                rate_limit.give_back(caller)
-        return [None] * len(asked)
-    return answers
 
 
 @contextmanager
@@ -129,53 +90,33 @@ def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> No
         entries.record(change, asker.actor, "proposal.refused", "refused", details, agent=agent)
 
 
-def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: LookUp) -> Proposed:
+def _propose(change: Change, asked: tuple[Caller | User, Proposal]) -> Proposed:
+    asker, proposal = asked
     name, arguments = tool_registry.respelled(proposal.tool, proposal.arguments)
-    caller = asker if isinstance(asker, Caller) else None
     # The key comes before validation: an honest retry gets its answer even if the call is no longer valid.
-    fingerprint = idempotency.fingerprint(name, arguments)
-    if proposal.key:
-        kind, digest = Kind.REQUEST, idempotency.request_key(asker.actor, proposal.key)
-    else:
-        kind, digest = Kind.DERIVED, idempotency.derived_key(asker.actor, fingerprint, proposal.on_behalf_of)
-    slot = look_up({digest: kind})[digest]
-    request = Request(masking.without_secrets(proposal), caller, asker.actor, fingerprint, slot)
-    if idempotency.live(slot.holder, change.now):
+    request = _look_up(change, asker, proposal, idempotency.fingerprint(name, arguments))
+    if idempotency.live(request.slot.holder, change.now):
         return _replay(change, request)
 
-    tool = tool_registry.find(name)
-    if tool is None:
-        raise Invalid("unknown_tool", f"There is no tool {name!r}. List your tools, and use one of those.")
-    if tool.repeatable and not proposal.key:
-        detail = f"Equal calls of {name} can both be meant. Give each its own idempotency_key, and keep it for retries."
-        raise Invalid("key_required", detail)
+    tool = _tool_for(name, proposal)
     requester = asker.requester(proposal.on_behalf_of) if isinstance(asker, Caller) else asker
     try:
-        plan = plans.make_plan(change, tool, arguments, caller, requester, calendar_day(change.now))
+        plan = plans.make_plan(change, tool, arguments, request.caller, requester, calendar_day(change.now))
     except Refusal:  # perhaps for what an earlier try did, while this one waited for the tool's lock
-        slot = look_up({digest: kind})[digest]
-        if not idempotency.live(slot.holder, change.now):
+        request = _look_up(change, asker, proposal, request.fingerprint)
+        if not idempotency.live(request.slot.holder, change.now):
             raise
-        return _replay(change, replace(request, slot=slot))
+        return _replay(change, request)
 
     # A plan may have more in its arguments than validation gave it, such as a date that depends on the day.
     validated = plan.arguments if plan.arguments == arguments else tool.validate(arguments)
     others = [] if validated == plan.arguments else [idempotency.fingerprint(name, validated)]
-    search = Search(tool, plan, requester.pk, [fingerprint, *others])
+    search = Search(tool, plan, requester.pk, [request.fingerprint, *others])
     derived = _derived_keys(request, requester, search)
-    slots = look_up(search.wanted | dict.fromkeys(derived, Kind.DERIVED))
+    slots = idempotency.look_up_for(change, search.wanted | dict.fromkeys(derived, Kind.DERIVED))
     found = search.found(slots, change.now)
-    retried = next(
-        (key.operation for each in derived if (key := idempotency.live(slots[each].holder, change.now))), None
-    )
-
-    if earlier := retried or found.same:
+    if earlier := _repeated(change, found, [slots[digest] for digest in derived]):
         return _join(change, request, requester, earlier)
-    if rival := found.rival:
-        detail = f"Operation {rival.id} already does this, with other arguments. Do not propose it again."
-        raise Conflict("business_key_taken", detail, operation=str(rival.id))
-    if found.rejected:
-        return _join(change, request, requester, found.rejected)
 
     operation = _create(change, request, requester, plan, slots.get(search.business, request.slot))
     if others:  # the operation keeps no other trace of them
@@ -184,11 +125,51 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         idempotency.take_for(change, slot, operation)
     for digest, each in derived.items():
         idempotency.take(change, slots[digest], operation, each, request.agent_id, requester.pk)
+    _ask_or_admit(change, request, operation, plan, found, [request.slot.digest, *slots])
+    return Proposed(operation, replayed=False)
+
+
+batcher = Batcher(_propose, find_used=idempotency.used)
+
+
+def _look_up(change: Change, asker: Caller | User, proposal: Proposal, fingerprint: str) -> Request:
+    if proposal.key:
+        kind, digest = Kind.REQUEST, idempotency.request_key(asker.actor, proposal.key)
+    else:
+        kind, digest = Kind.DERIVED, idempotency.derived_key(asker.actor, fingerprint, proposal.on_behalf_of)
+    slot = idempotency.look_up_for(change, {digest: kind})[digest]
+    caller = asker if isinstance(asker, Caller) else None
+    return Request(masking.without_secrets(proposal), caller, asker.actor, fingerprint, slot)
+
+
+def _tool_for(name: str, proposal: Proposal) -> Tool:
+    tool = tool_registry.find(name)
+    if tool is None:
+        raise Invalid("unknown_tool", f"There is no tool {name!r}. List your tools, and use one of those.")
+    if tool.repeatable and not proposal.key:
+        detail = f"Equal calls of {name} can both be meant. Give each its own idempotency_key, and keep it for retries."
+        raise Invalid("key_required", detail)
+    return tool
+
+
+def _repeated(change: Change, found: Found, derived: list[Slot]) -> Operation | None:
+    """The earlier operation that answers this call. One with its business key and other arguments refuses it."""
+    retried = (key.operation for slot in derived if (key := idempotency.live(slot.holder, change.now)))
+    if earlier := next(retried, found.same):
+        return earlier
+    if rival := found.rival:
+        detail = f"Operation {rival.id} already does this, with other arguments. Do not propose it again."
+        raise Conflict("business_key_taken", detail, operation=str(rival.id))
+    return found.rejected
+
+
+def _ask_or_admit(
+    change: Change, request: Request, operation: Operation, plan: Plan, found: Found, digests: list[str]
+) -> None:
+    """Send a new operation to its approvers, or start it. `digests` are its keys, which the journal may remember."""
     if restore := lost_calls.recovery():
         operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
-    # A draft is stored only if `keys.used` finds none of its keys.
-    digests = [request.slot.digest, *slots]
-    remembered = set() if isinstance(change, Draft) else lost_calls.recognise(operation, change.now, digests)
+    remembered = set() if change.assume_unused(digests) else lost_calls.recognise(operation, change.now, digests)
     if found.suspected:
         approval_requests.ask_about_repeat(change, operation, request.actor, found.suspected)
     elif restore:
@@ -201,7 +182,6 @@ def _propose(change: Change, asker: Caller | User, proposal: Proposal, look_up: 
         approval_requests.ask(change, operation, request.actor, Reason.OVER_CAP, cap)
     else:
         lifecycle.admit(change, operation, request.actor, approvers=[])
-    return Proposed(operation, replayed=False)
 
 
 def _derived_keys(request: Request, requester: User, search: Search) -> dict[str, str]:

@@ -58,12 +58,6 @@ def admit_read(caller: Caller) -> None:
         raise OverRate("over_rate", detail, retry_after=wait)
 
 
-def give_back(caller: Caller) -> None:
-    """For a proposal that was admitted and is about to be admitted again."""
-    with _lock:
-        _drawn[caller.id, caller.rate_per_minute] += 1
-
-
 def first_refusal_of_the_minute(caller: Caller) -> bool:
     """An agent in a loop must not fill the audit log, so the others are not recorded."""
     minute = int(clock.timestamp() // MINUTE)

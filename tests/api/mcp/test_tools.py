@@ -9,9 +9,8 @@ from django.utils import timezone
 from audit.models import Entry
 from opsconsole.api.mcp import tools
 from opsconsole.operations.models import Operation
-from opsconsole.store import cache
 from opsconsole.tools import Refusal
-from tests.office import actions, fresh, later, step
+from tests.office import actions, at_once, fresh, later, step
 from tests.operations.ready import ready
 
 A1 = {"invoice": "A-1"}
@@ -19,17 +18,13 @@ A1 = {"invoice": "A-1"}
 
 def asking(token, name, arguments, meta=None):
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return tools.Call(token, name, f'{{"params": {{"arguments": {text}, "_meta": {json.dumps(meta)}}}}}'.encode())
+    return tools.ToolCall(token, name, f'{{"params": {{"arguments": {text}, "_meta": {json.dumps(meta)}}}}}'.encode())
 
 
 @pytest.fixture
 def call(office, billing):
-    """As the endpoint does: with others in one commit if it can, else alone."""
-
     def call(arguments=A1, name="pay", token=office.token, meta=None):
-        cache.refresh()
-        asked = asking(token, name, arguments, meta)
-        return tools.call_new([asked])[0] or tools.call(asked)
+        return tools.call(asking(token, name, arguments, meta))
 
     office.offer(step())
     return call
@@ -97,11 +92,10 @@ def test_a_derived_key_belongs_to_one_agent_and_one_requester(call, office):
     assert refusal(call, {"id": str(stored(first).id)}, "get_operation", token) == "unknown_operation"
 
 
-def test_equal_calls_in_one_batch_make_one_operation(call, office):
+def test_equal_calls_at_once_make_one_operation(call, office):
     ready(office.offer(step()))
-    cache.refresh()
-    first, second = tools.call_new([asking(office.token, "pay", A1)] * 2)
-    assert first and second is None and Operation.objects.count() == 1
+    assert sorted(each.replayed for each in at_once(call, call, call)) == [False, True, True]
+    assert Operation.objects.count() == 1
 
 
 def test_a_repeatable_tool_needs_a_real_key_and_its_schema_says_so(call, office):

@@ -105,7 +105,8 @@ def test_equal_duplicates_are_rejected_at_once_and_lifted_together(office):
     offer(office, risk="medium")
     equal = [office.propose(arguments=INVOICE) for _ in range(6)]
     verdicts = [decisions.DecisionRequest(each.id, office.manager, each.digest, False, "No") for each in equal[:2]]
-    answers = decisions.decide_together(verdicts) + at_once(*[lambda x=x: office.reject(x) for x in equal[2:]])
+    answers = [each.operation for each in decisions.batcher.share(verdicts)]
+    answers += at_once(*[lambda x=x: office.reject(x) for x in equal[2:]])
     assert answers == equal and {fresh(each).state for each in equal} == {"rejected"}
     assert set(Key.objects.filter(kind="rejection").values_list("operation", flat=True)) == {x.id for x in equal}
     assert office.propose(arguments=INVOICE) in equal

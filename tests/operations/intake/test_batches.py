@@ -1,14 +1,18 @@
-import json
+import threading
+import time
 from functools import partial
 
 import pytest
 
 from approvals.models import Decision
 from audit.models import Entry
-from opsconsole.api import rest
-from opsconsole.operations import idempotency
+from opsconsole.operations import agents
 from opsconsole.operations.gate import decisions
-from opsconsole.operations.models import Agent, Operation
+from opsconsole.operations.intake.propose import batcher
+from opsconsole.operations.models import Agent, Cap, CapUse, Operation
+from opsconsole.operations.proposals import read_proposal
+from opsconsole.store import batcher as batching
+from opsconsole.store import rows
 from opsconsole.store.change import Change
 from tests.office import actions, at_once, fresh, step
 from tests.operations.ready import ready
@@ -18,15 +22,20 @@ from tests.operations.ready import ready
 def post(office, billing):
     ready(office.offer(step(), business_key=("invoice",)))
 
-    def post(key, invoice, token=office.token, **arguments):
-        headers = {b"authorization": f"Bearer {token}".encode(), b"idempotency-key": key.encode()}
-        return headers, json.dumps({"tool": "pay", "arguments": {"invoice": invoice, **arguments}}).encode()
+    def post(key, invoice, **arguments):
+        proposal = read_proposal(key, {"tool": "pay", "arguments": {"invoice": invoice, **arguments}})
+        return agents.authenticate(office.token), proposal
 
     return post
 
 
 def accepted(*posts):
-    return [answer is not None for answer in rest.propose_new(list(posts))]
+    return [answer is not None for answer in batcher.share(posts)]
+
+
+def before_planning(tool, do):
+    plan = tool.plan
+    tool.plan = lambda call: (do(call.arguments["invoice"]), plan(call))[1]
 
 
 def test_new_proposals_share_a_commit_and_each_takes_effect_once(office, post, receiver):
@@ -40,8 +49,7 @@ def test_new_proposals_share_a_commit_and_each_takes_effect_once(office, post, r
 def test_repeats_and_refusals_are_left_to_be_proposed_alone_and_store_nothing(office, post):
     office.propose(arguments={"invoice": "Old"}, key="old")
     before = Entry.objects.filter(operation=None).count()
-    others = [post("a", "B"), post("c", "A"), post("old", "C"), post("d", "Old"), post("e", "D", token="wrong")]
-    others += [post("f", "E", colour="red"), post("", "F")]
+    others = [post("a", "B"), post("c", "A"), post("old", "C"), post("d", "Old"), post("f", "E", colour="red")]
     assert accepted(post("a", "A"), *others) == [True] + [False] * len(others)
     assert (Operation.objects.count(), Entry.objects.filter(operation=None).count()) == (2, before)
 
@@ -52,23 +60,76 @@ def test_what_was_rejected_is_not_taken_for_new(office, post):
     assert accepted(post("a", "A")) == [False]
 
 
-def test_a_tool_that_locks_is_proposed_alone(office, post):
-    office.offer(step()).transactional = True
-    assert accepted(post("a", "A")) == [False]
+def test_calls_of_a_tool_that_locks_share_a_transaction_and_a_bad_one_leaves_nothing(office, post):
+    tool, transactions = office.offer(step(), business_key=("invoice",)), set()
+    tool.transactional = True
+
+    def write(invoice):
+        transactions.update(rows.execute("SELECT txid_current()"))
+        Agent.objects.create(name=invoice, sponsor=office.clerk)
+        rows.execute("SELECT 1 / %s", [int(invoice != "Bad")])
+
+    before_planning(tool, write)
+    assert accepted(post("a", "A"), post("b", "Bad"), post("c", "C"), post("a", "D")) == [True, False, True, False]
+    assert set(Agent.objects.values_list("name", flat=True)) == {office.agent.name, "A", "C"}
+    assert (Operation.objects.count(), len(transactions)) == (2, 1)
 
 
-def test_a_batch_keeps_to_the_agents_rate(office, post):
-    Agent.objects.update(rate_per_minute=2)
-    assert accepted(*(post(name, name) for name in "abc")) == [True, True, False]
+def test_a_batch_does_not_wait_for_a_row_that_a_tool_locks(office, post):
+    tool = office.offer(step(), business_key=("invoice",))
+    tool.transactional = True
+    before_planning(tool, lambda invoice: list(Operation.objects.filter(title__contains=invoice).select_for_update()))
+    held, posts = office.propose(arguments={"invoice": "Held up"}), [post("a", "Held"), post("b", "Free")]
+    with Change() as change:
+        change.lock(Operation, held.id)
+        assert at_once(partial(accepted, *posts)) == [[False, True]]
+
+
+def test_a_capped_agent_shares_a_commit_and_its_cap_stays_exact(office, post):
+    Cap.objects.create(name="Two a day", agent=office.agent, limit="2")
+    first, repeat, *others = batcher.share([post("a", "A"), post("b", "A"), post("c", "C"), post("d", "D")])
+    assert [each.operation.state for each in (first, *others)] == ["processing", "processing", "awaiting_approval"]
+    assert (repeat, CapUse.objects.get().used) == (None, 2)
+
+
+def test_a_failed_statement_outside_a_savepoint_is_not_taken_for_a_commit(office, post):
+    Cap.objects.create(name="Two a day", agent=office.agent, limit="2")
+    tool = office.offer(step(), business_key=("invoice",))
+    before_planning(tool, lambda invoice: rows.execute("SELECT 1 / %s", [int(invoice != "Bad")]))
+    assert accepted(post("a", "A"), post("b", "Bad")) == [False, False]
+    assert not Operation.objects.exists()
 
 
 def test_a_batch_that_loses_a_race_stores_nothing(office, post, monkeypatch):
     office.propose(arguments={"invoice": "A"})
-    monkeypatch.setattr(
-        idempotency, "used", lambda digests: set()
-    )  # as if the other had committed just after the look-up
+    monkeypatch.setattr(batcher, "_find_used", lambda keys: set())  # as if the other had committed just after that
     assert accepted(post("b", "B"), post("a", "A")) == [False, False]
     assert Operation.objects.count() == 1
+
+
+def test_threads_that_arrive_during_a_batch_share_the_next(office, post, monkeypatch):
+    monkeypatch.setattr(batching, "PATIENCE", 60)
+    planned_on, begun = [], threading.Event()
+
+    def wait_for_the_others(invoice):
+        planned_on.append(threading.get_ident())
+        begun.set()
+        while invoice == "First" and len(batcher._waiting) < 3:
+            time.sleep(0.001)
+
+    before_planning(office.offer(step(), business_key=("invoice",)), wait_for_the_others)
+    first = partial(office.propose, arguments={"invoice": "First"})
+    assert set(at_once(first, *[lambda: begun.wait() and office.propose()] * 3)) == set(Operation.objects.all())
+    assert (len(planned_on), len(set(planned_on))) == (4, 2)
+
+
+def test_a_slow_tool_does_not_hold_up_other_proposals(office, post, monkeypatch):
+    monkeypatch.setattr(batching, "PATIENCE", 0.01)
+    meanwhile = []
+    tool = office.offer(step(), business_key=("invoice",))
+    before_planning(tool, lambda invoice: invoice == "Slow" and meanwhile.extend(at_once(office.propose)))
+    slow = office.propose(arguments={"invoice": "Slow"})
+    assert set(Operation.objects.all()) == {slow, *meanwhile} and len(meanwhile) == 1
 
 
 def test_decisions_share_a_commit_unless_one_is_refused(office, billing):
@@ -76,9 +137,9 @@ def test_decisions_share_a_commit_unless_one_is_refused(office, billing):
     operations = [office.propose() for _ in range(6)]
     verdicts = [decisions.DecisionRequest(each.id, office.manager, each.digest, True, "") for each in operations]
     stale = decisions.DecisionRequest(operations[5].id, office.manager, "another digest", True, "")
-    assert decisions.decide_together([*verdicts[:5], stale]) == [None] * 6
+    assert decisions.batcher.share([*verdicts[:5], stale]) == [None] * 6
     assert {fresh(each).state for each in operations} == {"awaiting_approval"}
-    assert all(decisions.decide_together(verdicts))
+    assert all(decisions.batcher.share(verdicts))
     assert {fresh(each).state for each in operations} == {"processing"}
 
 
@@ -88,13 +149,13 @@ def test_a_batch_of_decisions_does_not_wait_for_an_operation_that_is_locked(offi
     verdicts = [decisions.DecisionRequest(each.id, office.manager, each.digest, True, "") for each in (held, free)]
     with Change() as change:
         change.lock(Operation, held.id)
-        [decided] = at_once(partial(decisions.decide_together, verdicts))
-    assert decided == [None, free]
+        [decided] = at_once(partial(decisions.batcher.share, verdicts))
+    assert [each and each.operation for each in decided] == [None, free]
 
 
 def test_one_person_twice_in_a_batch_is_not_a_quorum(office, billing):
     office.offer(step(), risk="medium", approvals=2)
     operation = office.propose()
     verdict = decisions.DecisionRequest(operation.id, office.manager, operation.digest, True, "")
-    first, second = decisions.decide_together([verdict, verdict])
-    assert (first.state, second, Decision.objects.count()) == ("awaiting_approval", None, 1)
+    first, second = decisions.batcher.share([verdict, verdict])
+    assert (first.operation.state, second, Decision.objects.count()) == ("awaiting_approval", None, 1)

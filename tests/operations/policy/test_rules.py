@@ -5,7 +5,6 @@ import pytest
 from msgspec.structs import replace
 
 from audit.models import Entry
-from opsconsole.api import rest
 from opsconsole.operations import pauses, tool_registry
 from opsconsole.operations.models import CapUse, Operation, Rule
 from opsconsole.operations.policy import conditions, rules
@@ -184,15 +183,6 @@ def test_a_cap_is_exact_under_concurrent_proposals_and_a_retry_counts_once(pay):
     assert len({each.id for each in at_once(*[partial(pay, "10", key="same")] * 4)}) == 1
     assert sorted(map(asks, at_once(*[partial(pay, "10")] * 10))) == [False] * 4 + [True] * 6
     assert CapUse.objects.get().used == 50
-
-
-def test_only_a_capped_agent_leaves_the_shared_commit(office, pay):
-    pay("10")
-    cap(5)
-    body = json.dumps({"tool": "pay", "arguments": {"invoice": "A"}}).encode()
-    tokens = [office.token, office.add_agent("other")[1]]
-    posts = [({b"authorization": f"Bearer {each}".encode(), b"idempotency-key": b"k"}, body) for each in tokens]
-    assert [answer is not None for answer in rest.propose_new(posts)] == [False, True]
 
 
 def test_a_rule_names_the_approvers_of_a_tool_that_has_none(office, pay, monkeypatch):

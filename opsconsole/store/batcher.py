@@ -1,0 +1,188 @@
+"""The batcher: threads that run the same action at the same moment share its round trips and its commit.
+
+The first to arrive runs a batch while the others wait. Nothing waits for company: a batch is what arrived during the
+one before it. Whatever does not succeed there is run again alone, by its own thread, and that outcome counts.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+from psycopg.pq import TransactionStatus
+
+from . import cache, rows
+from .change import Change
+
+PATIENCE = 1.0  # seconds that an item waits for its batch to begin. A slow tool must not hold up the others
+
+type FindUsed = Callable[[Iterable[str]], set[str]]
+
+log = logging.getLogger(__name__)
+
+
+class Batcher[Item, Result]:
+    """`action` may be run twice for an item, so it has no effect outside the database but through `after_commit`.
+
+    Two hooks make one statement of what each item would ask by itself. `lock_ahead` locks the rows that the items
+    will want, without waiting. `find_used` says which of the keys given to `Change.assume_unused` are in use.
+    """
+
+    def __init__(
+        self,
+        action: Callable[[Change, Item], Result],
+        *,
+        lock_ahead: Callable[[Change, Sequence[Item]], None] = lambda change, items: None,
+        find_used: FindUsed = lambda keys: set(),
+    ) -> None:
+        self._action, self._lock_ahead, self._find_used = action, lock_ahead, find_used
+        self._mutex = threading.Lock()
+        self._leader: _Job[Item, Result] | None = None
+        self._waiting: list[_Job[Item, Result]] = []
+
+    def run(self, item: Item) -> Result:
+        """Returns the action's result once that is committed, or raises what it raised."""
+        job: _Job[Item, Result] = _Job(item)
+        if not connection.in_atomic_block and self._wait_to_lead(job):
+            self._lead(job)
+        if job.result is not None:
+            return job.result
+        cache.refresh()
+        with Change(begin=False) as change:
+            return self._action(change, item)
+
+    def share(self, items: Sequence[Item]) -> list[Result | None]:
+        """Run one batch. None stands for an item that has to run alone."""
+        try:
+            cache.refresh()
+            with _Batch(self._find_used) as batch:
+                self._lock_ahead(batch, items)
+                parts = [_Part(batch) for _ in items]
+                results = [part.attempt(self._action, item) for part, item in zip(parts, items, strict=True)]
+                batch.collect(parts)
+        except Exception:  # if it is no passing fault, the item that caused it meets it again
+            log.debug("A batch failed, and its items run alone", exc_info=True)
+            return [None] * len(items)
+        return [result if part.succeeded else None for part, result in zip(parts, results, strict=True)]
+
+    def _wait_to_lead(self, job: "_Job[Item, Result]") -> bool:
+        """False once another thread has tried the job, or has kept it waiting too long."""
+        with self._mutex:
+            if self._leader is None:
+                self._leader = job
+                return True
+            self._waiting.append(job)
+        if not job.woken.wait(PATIENCE):
+            with self._mutex:
+                if job in self._waiting:
+                    self._waiting.remove(job)
+                    return False
+            job.woken.wait()
+        return self._leader is job
+
+    def _lead(self, own: "_Job[Item, Result]") -> None:
+        with self._mutex:
+            jobs, self._waiting = [own, *self._waiting], []
+        try:
+            for job, result in zip(jobs, self.share([job.item for job in jobs]), strict=True):
+                job.result = result
+        finally:
+            with self._mutex:
+                self._leader = successor = self._waiting.pop(0) if self._waiting else None
+            for job in filter(None, [*jobs[1:], successor]):
+                job.woken.set()
+
+
+@dataclass(slots=True, eq=False)
+class _Job[Item, Result]:
+    item: Item
+    result: Result | None = None
+    woken: threading.Event = field(default_factory=threading.Event)
+
+
+class _CannotShare(Exception):
+    pass
+
+
+class _Batch(Change):
+    """The shared commit. It opens a transaction only if something is locked or written directly."""
+
+    def __init__(self, find_used: FindUsed) -> None:
+        super().__init__(begin=False)
+        self.find_used = find_used
+        self.claimed: set[tuple[type[Model], Any]] = set()  # rows that one of its parts has locked
+
+    def begin(self) -> None:
+        """Each item keeps to the order of locks, but a series of them cannot. So a batch gives up instead of waiting,
+        and can be part of no deadlock."""
+        if not self._transaction:
+            super().begin()
+            rows.execute("SET LOCAL lock_timeout = '5ms'")
+
+    def collect(self, parts: list["_Part"]) -> None:
+        """Take over the rows that the parts have yet to write. Of two that want one key, the first gets it."""
+        if self._transaction and connection.connection.info.transaction_status == TransactionStatus.INERROR:
+            raise _CannotShare  # PostgreSQL would answer COMMIT with a rollback, and no error
+        unwritten = [part for part in parts if part.succeeded and not part._transaction]
+        assumed = [key for part in unwritten for key in part.assumed]
+        used = self.find_used(assumed) if assumed else set()
+        for part in unwritten:
+            part.succeeded = used.isdisjoint(part.assumed)
+            if part.succeeded:
+                used |= part.assumed
+                self.absorb(part)
+
+
+class _Part(Change):
+    """One item's change. It only collects rows for its batch, until it begins: then it is a savepoint in that."""
+
+    def __init__(self, batch: _Batch) -> None:
+        super().__init__(begin=False)
+        self.succeeded = False
+        self.assumed: set[str] = set()
+        self._batch = batch
+        self._writes_unguarded = False
+
+    def attempt[Item, Result](self, action: Callable[[Change, Item], Result], item: Item) -> Result | None:
+        try:
+            with self:
+                result = action(self, item)
+        except Exception:
+            if self._writes_unguarded:
+                raise
+            return None
+        self.succeeded = True
+        return result
+
+    def __exit__(self, *error: Any) -> None:
+        if self._transaction:
+            super().__exit__(*error)
+
+    def begin(self) -> None:
+        if not self._transaction:
+            if self.assumed and self._batch.find_used(self.assumed):
+                raise _CannotShare
+            self._batch.begin()
+            super().begin()
+
+    def assume_unused(self, keys: Iterable[str]) -> bool:
+        self.assumed.update(keys)
+        return not self._transaction
+
+    def read[M: Model](self, model: type[M], id: Any) -> M | None:
+        return self._batch._locked[model].get(id) or super().read(model, id)
+
+    def lock_all[M: Model](self, model: type[M], ids: Iterable[Any], *, wait: bool = True) -> dict[Any, M]:
+        wanted = list(ids)
+        for id in set(wanted) - self._locked[model].keys():
+            if (model, id) in self._batch.claimed:  # this item has to see what the other one stores
+                raise _CannotShare
+            self._batch.claimed.add((model, id))
+            if row := self._batch._locked[model].pop(id, None):
+                self._locked[model][id] = row
+                # Code that holds a lock may write directly. With no savepoint, only the whole batch can take that back.
+                self._writes_unguarded |= not self._transaction
+        return super().lock_all(model, wanted, wait=wait)
