@@ -5,8 +5,7 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-import psycopg
-from django.db import connection
+from opsconsole.store.rows import execute
 
 from . import keys, merkle
 from .merkle import Frontier, Stretch, Subtree
@@ -36,9 +35,7 @@ class Tampered(Exception):
 
 def query(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
     """Planned each time, since a plan made for a young log would read the whole of an old one."""
-    connection.ensure_connection()
-    with connection.wrap_database_errors:
-        return psycopg.Cursor(connection.connection).execute(sql, parameters, prepare=False, binary=True).fetchall()
+    return execute(sql, parameters, prepare=False, binary=True)
 
 
 def moment(entry: UUID | str) -> int:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import psycopg
@@ -15,12 +15,26 @@ type Rows = Mapping[type[Model], Mapping[Any, Model]]  # by model, then by prima
 _encode = msgspec.json.Encoder(enc_hook=str).encode  # lazy translations are stored as text
 
 
-def execute(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
-    """Run a statement on Django's connection, in its transaction if there is one."""
+class _Cursor(psycopg.Cursor[tuple[Any, ...]]):
+    """Carries the options that Django's cursor wrapper has no way to pass on."""
+
+    options: Mapping[str, bool]
+
+    def execute(self, sql: Any, parameters: Any = None) -> Self:  # type: ignore[override]
+        return super().execute(sql, parameters, **self.options)
+
+
+def execute(
+    sql: str, parameters: Sequence[Any] | Mapping[str, Any] = (), *, prepare: bool = True, binary: bool = False
+) -> list[tuple[Any, ...]]:
+    """Run a statement on Django's connection, where its transaction, query log and execute wrappers all apply."""
     database = connections[DEFAULT_DB_ALIAS]
     database.ensure_connection()
     with database.wrap_database_errors:
-        cursor = psycopg.Cursor(database.connection).execute(sql, parameters or None, prepare=True)
+        cursor = _Cursor(database.connection)
+        cursor.options = {"prepare": prepare, "binary": binary}
+        wrap = database.make_debug_cursor if database.queries_logged else database.make_cursor
+        wrap(cursor).execute(sql, parameters or None)
         return cursor.fetchall() if cursor.rownumber is not None else []
 
 
@@ -33,17 +47,23 @@ def fetch[M: Model](model: type[M], sql: str, parameters: Sequence[Any] | Mappin
     for row in map(list, execute(sql.replace("{columns}", _columns(model)), parameters)):
         for index, convert in converters:
             row[index] = convert(row[index], None, None)
-        instances.append(_instance(model, dict(zip(names, row, strict=True)), stored=True))
+        instances.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
     return instances
 
 
 def new[M: Model](model: type[M], **columns: Any) -> M:
-    """What `model(**columns)` gives, in a fifth of the time. A foreign key is given by its id."""
+    """What `model(**columns)` gives, without running `Model.__init__` or its signals. Give a foreign key by its id.
+
+    A shortcut for speed. An automatic operation makes about nine rows, which take the constructor 60 µs in all.
+    """
     constant, made = _defaults(model)
     values = constant | {name: make() for name, make in made.items() if name not in columns} | columns
     if len(values) > len(constant) + len(made):
         raise TypeError(f"{model.__name__} has no column {min(values.keys() - constant.keys() - made.keys())}")
-    return _instance(model, values, stored=False)
+    row = model.__new__(model)
+    row.__dict__ = values
+    row._state = ModelState()
+    return row
 
 
 def by_id[M: Model](model: type[M], ids: Iterable[Any], *, lock: bool = False, wait: bool = True) -> dict[Any, M]:
@@ -64,21 +84,22 @@ def write(added: Rows, saved: Rows, saved_fields: Mapping[type[Model], Collectio
         parts.append(_update(model, names))
         parameters += [_as_json(rows.values(), names), list(rows)]
     for model, rows in added.items():
-        parts.append(_insert(model))
-        parameters.append(_as_json(rows.values(), [field.attname for field in _fields(model)]))
+        names = tuple(field.attname for field in _fields(model))
+        parts.append(_insert(model, names))
+        parameters.append(_as_json(rows.values(), names))
     if parts:
         *others, last = parts
         named = ", ".join(f"part{number} AS ({part})" for number, part in enumerate(others))
         execute(f"WITH {named} {last}" if others else last, parameters)
 
 
-def _instance[M: Model](model: type[M], values: dict[str, Any], *, stored: bool) -> M:
-    instance = model.__new__(model)
-    instance.__dict__ = values
-    instance._state = ModelState()
-    if stored:
-        instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
-    return instance
+def insert(model: type[Model], added: Sequence[Model]) -> None:
+    """What `bulk_create` does for rows whose ids the database counts out. That would take half of an import's time."""
+    if added:
+        names = tuple(field.attname for field in _fields(model) if not field.primary_key)
+        ids = execute(f"{_insert(model, names)} RETURNING id", [_as_json(added, names)])
+        for row, (pk,) in zip(added, ids, strict=True):
+            row.pk = pk
 
 
 @functools.cache
@@ -108,8 +129,8 @@ def _has_id(model: type[Model]) -> str:
 
 
 @functools.cache
-def _insert(model: type[Model]) -> str:
-    table, columns = model._meta.db_table, ", ".join(f'"{field.column}"' for field in _fields(model))
+def _insert(model: type[Model], names: tuple[str, ...]) -> str:
+    table, columns = model._meta.db_table, ", ".join(f'"{name}"' for name in names)
     return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json)"
 
 

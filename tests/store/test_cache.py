@@ -15,8 +15,9 @@ def test_what_is_remembered_costs_no_query_until_its_table_changes(transactional
     cache.refresh()
     cache.refresh()
     assert group_names() == []
-    with django_assert_num_queries(0):
+    with django_assert_num_queries(1):  # the stamp
         cache.refresh()
+    with django_assert_num_queries(0):
         group_names()
     Group.objects.create(name="Finance")
     cache.refresh()

@@ -1,6 +1,6 @@
 """Storing what was read: all of it or none, and the same however often it is repeated."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import batched
 from typing import Any
@@ -17,7 +17,7 @@ from opsconsole.people.languages import translated
 from opsconsole.phrases import Text
 from opsconsole.store import clock
 from opsconsole.store.change import Change
-from opsconsole.store.rows import execute, new, write
+from opsconsole.store.rows import execute, insert, new, write
 from opsconsole.tools import Json
 
 from ..deadlines.compute import Status, deadline
@@ -126,10 +126,10 @@ def store(batch: tuple[Reading, ...], groups: dict[str, int], report: ImportRepo
         report.without_group += contract.group_id is None
 
     clauses.filter(contract__in=[contract.pk for contract, _ in new_texts if contract.pk in texts]).delete()
-    _insert(Contract, created)
+    insert(Contract, created)
     if changed := {stored[number].pk: stored[number] for number in updated}:
         write({}, {Contract: changed}, {Contract: COLUMNS}, {})
-    _insert(Clause, [new(Clause, contract_id=contract.pk, text=text) for contract, text in new_texts if text])
+    insert(Clause, [new(Clause, contract_id=contract.pk, text=text) for contract, text in new_texts if text])
     report.outcomes |= {contract.number: "created" for contract in created} | dict.fromkeys(updated, "updated")
     report.created += len(created)
     report.updated += len(updated)
@@ -158,18 +158,3 @@ def update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict
 
 def _in_words(unread: Json) -> list[str]:
     return [translated(why) for why in msgspec.convert(unread, dict[str, Text]).values()]
-
-
-def _insert(model: type[Contract | Clause], added: Sequence[Contract | Clause]) -> None:
-    """What `bulk_create` does, which would take half of an import's time."""
-    if not added:
-        return
-    table, names = model._meta.db_table, [each.attname for each in model._meta.concrete_fields if not each.primary_key]
-    columns = ", ".join(f'"{name}"' for name in names)
-    ids = execute(
-        f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s::json) "
-        "RETURNING id",
-        [msgspec.json.encode([{name: vars(row)[name] for name in names} for row in added]).decode()],
-    )
-    for row, (pk,) in zip(added, ids, strict=True):
-        row.pk = pk

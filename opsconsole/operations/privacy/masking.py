@@ -109,8 +109,6 @@ def _for_staff(step: Step, plan: Plan) -> Step:
 def without_secrets(proposal: Proposal) -> Proposal:
     """An agent may repeat a secret in what it says about its call. The arguments themselves are left as they are."""
     redact = _finder(proposal, everything=False)
-    if not (redact or sensitive_patterns.suspect(msgspec.json.encode([proposal.rationale, proposal.context]))):
-        return proposal
 
     def clean(text: str) -> str:
         return sensitive_patterns.without_tokens(redact(text) if redact else text)
@@ -194,8 +192,7 @@ def with_masked_summary(send: Send, operation: Operation, step: Step) -> Send:
 
 
 def _has_private(operation: Operation) -> bool:
-    """Read in the plan's text, since most operations have no marks and decoding it costs more than an entry."""
-    return '"private":[' in operation.shown or bool(operation.progress.masked_too)
+    return bool(operation.plan.private or operation.progress.masked_too)
 
 
 def masked_arguments(operation: Operation) -> Json:

@@ -27,7 +27,7 @@ def test_a_manager_reads_what_will_happen_and_approves_it(office, receiver, clie
     assert 'name="decision"' not in page
 
 
-def test_the_page_adds_no_orm_query_to_a_decision(office, client_of, proposed):
+def test_the_page_adds_only_two_queries_to_a_decision(office, client_of, proposed):
     client, second, third = client_of(office.manager), office.propose(), office.propose()
     decide(client, proposed)
     with CaptureQueriesContext(connection) as bare:
@@ -35,7 +35,7 @@ def test_the_page_adds_no_orm_query_to_a_decision(office, client_of, proposed):
     alone = len(bare)
     with CaptureQueriesContext(connection) as posted:
         assert decide(client, third).status_code == 302
-    assert len(posted) == alone
+    assert len(posted) <= alone + 2  # the session, and the stamp by which its user is remembered
 
 
 def test_no_get_decides_and_no_post_without_the_csrf_token(office, client_of, proposed):
