@@ -12,7 +12,7 @@ from opsconsole.api.readers import Reader
 from opsconsole.connectors.sinks import Sink
 from opsconsole.console.navigation import Section
 from opsconsole.retention.stored_text import Columns, Copy, Loose
-from opsconsole.text.folding import closest
+from opsconsole.text.suggestions import closest
 from opsconsole.tools import Tool
 
 # The names that a pack module may define, and what each holds. All but `router` are lists.
