@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/monitoring.md has a runbook under each alert's name.
+# Prometheus alert rules. docs/reference/monitoring.md has a runbook under each alert's name.
 groups:
   - name: opsconsole
     rules:

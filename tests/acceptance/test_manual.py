@@ -1,4 +1,4 @@
-"""The examples of docs/configuration.md and docs/tools.md, run as they are printed."""
+"""The examples of docs/configuration.md, docs/tools.md and docs/packs.md, run as they are printed."""
 
 from uuid import uuid4
 
@@ -22,12 +22,14 @@ def carry_out(service, tmp_path_factory):
     directory = tmp_path_factory.mktemp("manual")
     (directory / "credit").mkdir()
     (directory / "credit/__init__.py").touch()
-    (directory / "credit/pack.py").write_text(examples("tools.md", "python")[0])
+    (directory / "credit/pack.py").write_text(examples("packs.md", "python")[0])
     env = {"PYTHONPATH": str(directory), "OPSCONSOLE_PACKS": "opsconsole.legalops,credit"}
     env |= {"FINANCE_MANAGER_PASSWORD": PASSWORD, "SHOP_CREDENTIAL": "Bearer for-the-shop"}
+    env |= {"LEGAL_WEBHOOK": "https://chat.example.com/hook"}
     allowed = '[[agents]]\nname = "billing-agent"\ntools = ["pay_invoice", "place_order", "grant_credit"]'
     with Stack(directory, env=env) as stack:
-        for text in (*examples("configuration.md", "toml"), *examples("tools.md", "toml"), allowed):
+        whole_files = [text for text in examples("tools.md", "toml") if text.startswith("[[destinations]]")]
+        for text in (*examples("configuration.md", "toml"), *whole_files, *examples("policy.md", "toml")[1:], allowed):
             (directory / "setup.toml").write_text(text.replace("http://127.0.0.1:9000", service.url))
             stack.run("apply", "setup.toml")
         url, token = f"{stack.url}/api/v1/operations", stack.run("token", "billing-agent")

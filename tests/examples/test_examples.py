@@ -92,11 +92,13 @@ def test_the_renewal_agent_corrects_a_refusal_and_its_retry_makes_no_second_task
 
 
 def test_the_quick_start_gets_the_same_operation_when_it_is_run_again(stack, console, tmp_path):
-    assert examples("agents.md", "sh")[0] == SET_UP
+    assert SET_UP in examples("quickstart.md", "sh")
     # On a contract of its own, since a group gets one renewal task for each.
     (tmp_path / "own.csv").write_text((CHECKOUT / "examples/contracts.csv").read_text().replace("MSA-1", "MSA-2"))
     stack.run("import_contracts", tmp_path / "own.csv")
-    script = examples("agents.md", "python")[0].replace("http://127.0.0.1:8000", stack.url).replace("MSA-1", "MSA-2")
+    script = (
+        examples("quickstart.md", "python")[0].replace("http://127.0.0.1:8000", stack.url).replace("MSA-1", "MSA-2")
+    )
     state, url = shell(stack, 'python -c "$SCRIPT"', SCRIPT=script).split()
     assert state == "awaiting_approval"
     approve_at(url)

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 HERE = Path(__file__).parent
-RULES, MANUAL = HERE / "../../deploy/alerts.yml", HERE / "../../docs/monitoring.md"
+RULES, MANUAL = HERE / "../../deploy/alerts.yml", HERE / "../../docs/reference/monitoring.md"
 
 
 def test_each_alert_fires_over_its_threshold_and_not_under_it(promtool):

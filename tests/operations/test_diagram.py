@@ -10,4 +10,4 @@ def diagram():
 
 
 def test_the_manuals_state_diagram_is_the_state_machine():
-    assert f"```mermaid\n{diagram()}\n```" in (CHECKOUT / "docs/operations.md").read_text(), diagram()
+    assert f"```mermaid\n{diagram()}\n```" in (CHECKOUT / "docs/reference/operations.md").read_text(), diagram()
