@@ -1,17 +1,19 @@
 """The manual hangs together: its links lead somewhere, and it leaves out no page, setting or part of a pack."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
 from opsconsole import packs
 from opsconsole.config import Config
 from opsconsole.launcher.download import Source
-from opsconsole.launcher.environment import SHARED
 from opsconsole.launcher.journal_folder import Place
 from tests.stack import CHECKOUT
 
-MANUAL = sorted(CHECKOUT.glob("docs/*.md"))
+REFERENCE = CHECKOUT / "docs/reference"
+MANUAL = sorted(CHECKOUT.glob("docs/**/*.md"))
 PAGES = [*MANUAL, *sorted(CHECKOUT.glob("*.md")), CHECKOUT / "examples/README.md", CHECKOUT / "client/README.md"]
 
 
@@ -37,8 +39,16 @@ def test_every_relative_link_resolves(page):
     ] == []
 
 
-def test_the_readme_lists_every_page():
-    assert set(MANUAL) - {to for to, _ in links(CHECKOUT / "README.md")} == set()
+def test_the_contents_list_every_page():
+    contents = CHECKOUT / "docs/README.md"
+    assert set(MANUAL) - {to for to, _ in links(contents)} == {contents}
+
+
+def test_the_generated_pages_are_up_to_date(tmp_path):
+    subprocess.run([sys.executable, CHECKOUT / "scripts/reference", tmp_path], check=True)
+    generated = {page.name: page.read_text() for page in tmp_path.iterdir()}
+    assert generated
+    assert generated == {name: (REFERENCE / name).read_text() for name in generated}, "run scripts/reference"
 
 
 def test_the_settings_page_has_every_variable_and_no_other():
@@ -46,15 +56,10 @@ def test_the_settings_page_has_every_variable_and_no_other():
     declared = {field.validation_alias or f"OPSCONSOLE_{name.upper()}" for name, field in fields.items()}
     source = "".join(path.read_text() for path in CHECKOUT.glob("opsconsole/**/*.py"))
     elsewhere = set(re.findall(r'"(OPSCONSOLE_[A-Z_]+)"', source))
-    first_cells = re.findall(r"^\|([^|]+)\|", (CHECKOUT / "docs/settings.md").read_text(), re.MULTILINE)
+    first_cells = re.findall(r"^\|([^|]+)\|", (REFERENCE / "settings.md").read_text(), re.MULTILINE)
     assert set(re.findall(r"`([A-Z_]+)`", "".join(first_cells))) == declared | elsewhere
 
 
-def test_the_settings_page_names_what_up_passes_to_commands():
-    section = (CHECKOUT / "docs/settings.md").read_text().partition("## Commands beside")[2]
-    assert set(re.findall(r"`([A-Z_]+)`", section.partition("No other")[0])) == set(SHARED)
-
-
 def test_the_tools_page_has_all_that_a_pack_can_add():
-    section = (CHECKOUT / "docs/tools.md").read_text().partition("### The pack module")[2]
+    section = (REFERENCE / "tools.md").read_text().partition("### The pack module")[2]
     assert [kind for kind in packs.NAMES if f"`{kind}`" not in section] == []
