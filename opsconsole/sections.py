@@ -64,6 +64,11 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
         return {name: self.read(name) for name in self.base_fields if name not in self.admin_only}
 
     def read(self, name: str) -> JsonValue:
+        field = self.base_fields[name]
+        if isinstance(field, forms.ModelMultipleChoiceField):
+            return names(self.instance, name, str(field.to_field_name))
+        if isinstance(field, forms.ModelChoiceField):  # a new row may have no related one yet
+            return getattr(getattr(self.instance, name, None), str(field.to_field_name), "")
         value: JsonValue = getattr(self.instance, name)
         return value
 

@@ -24,7 +24,6 @@ class ConnectorAdmin(ConfigurationAdmin):
     form = ConnectorForm
     list_display = ["name", "destination", "every_minutes", "latest_sync"]
     list_select_related = ["destination"]
-    ordering = ["name"]
     readonly_fields = ["latest_sync"]
     fieldsets = [
         (None, {"fields": ["name", "destination", "path", "partitions", "every_minutes", "latest_sync"]}),

@@ -5,7 +5,7 @@ from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.sections import ConfigurationForm, one_of
-from opsconsole.tools import Json, JsonValue
+from opsconsole.tools import Json
 from outbox.models import Destination
 
 from .models import Connector
@@ -56,9 +56,6 @@ class ConnectorForm(ConfigurationForm):
         ):
             raise forms.ValidationError({"quota": "Write it as { calls = 8, seconds = 60 }."})
         return entry | {f"quota_{key}": value for key, value in quota.items()}
-
-    def read(self, name: str) -> JsonValue:
-        return (self.instance.destination_id or "") if name == "destination" else super().read(name)
 
     def clean_path(self) -> str:
         path: str = self.cleaned_data["path"]

@@ -33,7 +33,6 @@ class SubscriptionAdmin(ConfigurationAdmin):
     list_display = ["name", "kind", "goes_to", "is_active"]
     list_select_related = ["destination"]
     search_fields = ["name"]
-    ordering = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "kind", "is_active", "url", "allow_private", "secret", "redis_env", "max_length"]}),
         (_("Filters"), {"fields": FILTERS, "description": _("A filter with nothing ticked lets everything through.")}),

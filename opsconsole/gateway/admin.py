@@ -16,7 +16,6 @@ class ToolAdmin(ConfigurationAdmin):
     list_display = ["name", "description", "risk", "approver_group", "version", "is_active", "is_held"]
     list_select_related = ["approver_group"]
     search_fields = ["name", "description"]
-    ordering = ["name"]
     readonly_fields = ["version"]
     fieldsets = [
         (None, {"fields": ["name", "description", "is_active", "version"]}),

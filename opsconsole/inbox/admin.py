@@ -14,7 +14,6 @@ class SourceAdmin(ConfigurationAdmin):
     list_display = ["name", "destination", "is_active"]
     list_select_related = ["destination"]
     search_fields = ["name"]
-    ordering = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "destination", "is_active"]}),
         (_("Signature"), {"fields": ["secret", "secret_env"]}),

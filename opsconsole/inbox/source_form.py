@@ -3,7 +3,6 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.sections import NOT_A_VARIABLE, ConfigurationForm, one_of
-from opsconsole.type_aliases import JsonValue
 from outbox.destinations import encrypted
 from outbox.models import Destination
 
@@ -34,9 +33,6 @@ class SourceForm(ConfigurationForm):
         model = Source
         fields = ["name", "destination", "secret_env", "is_active"]
         help_texts = {"name": _("The source posts to /api/v1/inbox/NAME.")}
-
-    def read(self, name: str) -> JsonValue:
-        return (self.instance.destination_id or "") if name == "destination" else super().read(name)
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]

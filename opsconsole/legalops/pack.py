@@ -6,12 +6,12 @@ from opsconsole.console.navigation import Link, Section
 from opsconsole.console.pages import tally
 from opsconsole.console.urls import Page
 from opsconsole.legalops.notices.tools import SendNotice, TerminateContract
-from opsconsole.legalops.readers import readers
+from opsconsole.legalops.readers import readers as readers
 from opsconsole.legalops.settings_form import SettingsForm
 from opsconsole.legalops.views import imports, reviews
 
 from . import stored_deadlines
-from .api import router
+from .api import router as router
 from .providers.provider_form import ProviderForm
 from .providers.tools import RequestPayment, RequestSignature
 from .register import contract_review
@@ -21,21 +21,6 @@ from .stored_text import COLUMNS, NOTES, PROOFS, TASKS, UPLOADS
 from .tasks.tool import CreateTask
 from .uploads import launcher, lifecycle
 from .views import contract_page, home_panel, notices, upcoming
-
-__all__ = [
-    "copies",
-    "duties",
-    "pages",
-    "panels",
-    "readers",
-    "router",
-    "sections",
-    "sidebar",
-    "sinks",
-    "slow_duties",
-    "tool_sections",
-    "tools",
-]
 
 tools = [CreateTask(), SendNotice(), TerminateContract(), RequestPayment(), RequestSignature()]
 tool_sections = [ProviderForm]

@@ -24,7 +24,6 @@ class GroupAdmin(ConfigurationAdmin):
     form = GroupForm
     list_display = ["name", "its_managers", "its_members"]
     search_fields = ["name"]
-    ordering = ["name"]
     readonly_fields = ["its_managers", "its_members"]
     fieldsets = [
         (

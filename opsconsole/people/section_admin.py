@@ -34,6 +34,7 @@ STYLED: dict[type[forms.Widget], Any] = {
 class ConfigurationAdmin(ReadOnlyAdmin):
     form: type[ConfigurationForm]
     actions = None
+    ordering = ["name"]
 
     def may_write(self, user: User) -> bool:
         return user.is_admin

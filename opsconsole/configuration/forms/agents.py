@@ -8,7 +8,7 @@ from opsconsole.gateway.tool_choices import own_spellings, tool_choices
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
-from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
+from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, one_of
 from opsconsole.tools import Json, JsonValue
 
 
@@ -51,9 +51,4 @@ class AgentForm(ConfigurationForm):
         return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
 
     def read(self, name: str) -> JsonValue:
-        agent = self.instance
-        if name == "sponsor":
-            return agent.sponsor.username if agent.sponsor_id else ""
-        if name in ("acts_for", "groups"):
-            return names(agent, name, "username" if name == "acts_for" else "name")
-        return own_spellings(agent.tools) if name == "tools" else super().read(name)
+        return own_spellings(self.instance.tools) if name == "tools" else super().read(name)

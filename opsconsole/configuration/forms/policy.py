@@ -10,7 +10,7 @@ from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent, Cap, Rule
 from opsconsole.operations.policy import currencies
 from opsconsole.operations.policy.conditions import NUMERIC
-from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, names, one_of
+from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, one_of
 from opsconsole.tools import Json, JsonValue
 
 from .conditions_field import ConditionsField, clean_number, clean_path
@@ -85,12 +85,9 @@ class RuleForm(PolicyForm):
         }
 
     def read(self, name: str) -> JsonValue:
-        rule = self.instance
-        if name == "approver_group":
-            return rule.approver_group.name if rule.approver_group else ""
         if name == "conditions":  # jsonb reorders keys
-            return [{"argument": each["argument"]} | each for each in rule.conditions]
-        return names(rule, name, "name") if name == "agents" else super().read(name)
+            return [{"argument": each["argument"]} | each for each in self.instance.conditions]
+        return super().read(name)
 
     def clean(self) -> None:
         super().clean()
@@ -138,11 +135,6 @@ class CapForm(PolicyForm):
         if type(entry.get("limit", "")) not in (str, int):
             raise forms.ValidationError({"limit": _("Give a whole number, or a decimal in quotes.")})
         return super().from_file(entry)
-
-    def read(self, name: str) -> JsonValue:
-        if name == "agent":
-            return self.instance.agent.name if self.instance.agent_id else ""
-        return super().read(name)
 
     def clean_sum_of(self) -> str:
         return self.cleaned_data["sum_of"] and clean_path(self.cleaned_data["sum_of"])

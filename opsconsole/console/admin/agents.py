@@ -27,7 +27,6 @@ class AgentAdmin(ConfigurationAdmin):
     list_display = ["name", "sponsor", "its_tools", "its_groups", "is_active"]
     list_select_related = ["sponsor"]
     search_fields = ["name"]
-    ordering = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "is_active", "sponsor", "rate_per_minute"]}),
         (_("Authority"), {"fields": ["tools", "groups", "acts_for"]}),

@@ -13,7 +13,6 @@ class DestinationAdmin(ConfigurationAdmin):
     form = DestinationForm
     list_display = ["name", "url", "credential_in_use", "allow_private"]
     search_fields = ["name", "url"]
-    ordering = ["name"]
     readonly_fields = ["credential_in_use"]
     fieldsets = [
         (None, {"fields": ["name", "url", "allow_private"]}),

@@ -14,7 +14,6 @@ from opsconsole.type_aliases import Label
 
 class PolicyAdmin(ConfigurationAdmin):
     search_fields = ["name"]
-    ordering = ["name"]
 
     @admin.display(description=_("tools"))
     def its_tools(self, row: Rule | Cap) -> Label:

@@ -45,7 +45,7 @@ def visible_to(user: User) -> QuerySet[Figure]:
 
 
 def keep_fresh() -> int:
-    """A duty of the sweep."""
+    """Counts again once it has rested."""
     global _rested_at
     if (started := time.monotonic()) >= _rested_at:
         try:

@@ -119,7 +119,7 @@ class ToolForm(ConfigurationForm):
         value: Any = super().read(name)
         if name in ("schema", "steps"):
             return json.loads(value) if value else None
-        return (value.name if value else "") if name == "approver_group" else value
+        return value
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]

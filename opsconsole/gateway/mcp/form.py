@@ -37,12 +37,6 @@ class ServerForm(ConfigurationForm):
         fields = ["destination", "path", "approver_group"]
         help_texts = {"path": _("Added to the destination's address, such as /mcp.")}
 
-    def read(self, name: str) -> JsonValue:
-        server = self.instance
-        if name == "approver_group":
-            return server.approver_group.name if server.approver_group_id else ""
-        return (server.pk or "") if name == "destination" else super().read(name)
-
     def write(self) -> None:
         super().write()
         if self.instance.path != self.before["path"]:  # plans hold it, and only this table is watched

@@ -32,8 +32,6 @@ class ProviderForm(ConfigurationForm):
         }
 
     def read(self, name: str) -> JsonValue:
-        if name == "destination":
-            return self.instance.destination_id or ""
         return float(self.instance.dedupe_hours) if name == "dedupe_hours" else super().read(name)
 
     def clean_dedupe_hours(self) -> float:

@@ -13,7 +13,6 @@ class ChannelAdmin(ConfigurationAdmin):
     list_display = ["name", "group", "service", "is_active"]
     list_select_related = ["group"]
     search_fields = ["name"]
-    ordering = ["name"]
     fieldsets = [
         (
             None,

@@ -59,8 +59,6 @@ class ChannelForm(ConfigurationForm):
 
     def read(self, name: str) -> JsonValue:
         channel = self.instance
-        if name == "group":
-            return channel.group.name if channel.group_id else ""
         if name == "allow_private":
             return bool(channel.destination_id) and channel.destination.allow_private
         return super().read(name)
