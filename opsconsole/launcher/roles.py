@@ -55,9 +55,10 @@ def load_application(target: str) -> Any:
 
 
 def worker() -> None:
-    options = ["--pool=threads", "--concurrency=4", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    """Not through Celery's command line, which takes a stop during the start for a failure."""
+    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     watchdog.start()
-    pkgutil.resolve_name(CELERY_APP).start(["--quiet", "worker", *options])
+    pkgutil.resolve_name(CELERY_APP).Worker(pool_cls="threads", concurrency=4, quiet=True, **alone).start()
 
 
 def beat() -> None:
