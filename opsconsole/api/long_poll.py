@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from uuid import UUID
 
-from django.db import Error, connection
+from django.db import Error
 from django.http import HttpResponse
 
 from opsconsole.operations.states import OPEN, State
@@ -126,5 +126,4 @@ def _settled(operations: list[str]) -> list[str]:
     try:
         return [str(id) for (id,) in rows.execute(SETTLED, [",".join(operations), ",".join(WORTH_WAITING)])]
     except Error:
-        connection.close()
         return []

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from django.db import connection
-
 from opsconsole import watchdog
 from opsconsole.store import timeouts
 from opsconsole.tools import Refusal
@@ -44,11 +42,7 @@ class Threads:
     def _work[Result](self, work: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
         longest = self._seconds + 5  # by then, nobody is waiting for the answer
         with watchdog.watched(longest), timeouts.each_statement_within(longest):
-            try:
-                return work(*arguments)
-            finally:
-                if connection.errors_occurred:
-                    connection.close_if_unusable_or_obsolete()
+            return work(*arguments)
 
 
 async def within[Result](seconds: float, answer: Awaitable[Result]) -> Result:

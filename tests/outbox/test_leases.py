@@ -149,9 +149,6 @@ def test_one_row_that_cannot_be_prepared_goes_to_a_person_alone(office, receiver
 def test_an_answer_survives_the_loss_of_the_database_connection(office, receiver, stalled):
     operation, worker = stalled("human")
     connection.connection.close()
-    with pytest.raises(dispatcher.settlement.PASSING):
-        worker.drain()
-    connection.close()
     worker.drain()
     assert fresh(operation).state == "completed"
 
@@ -174,9 +171,8 @@ def stand_still(setting):
 def test_an_answer_survives_a_fault_of_the_database_while_it_is_recorded(office, receiver, stalled, monkeypatch, fault):
     operation, worker = stalled("human")
     with monkeypatch.context() as patch, pytest.raises(dispatcher.settlement.PASSING):
-        patch.setattr(dispatcher.settling, "followers", [lambda *_: fault()])
+        patch.setattr(dispatcher.settlement, "followers", [lambda *_: fault()])
         worker.drain()
-    connection.close()
     worker.drain()
     assert (fresh(operation).state, len(receiver.requests)) == ("completed", 1)
 
