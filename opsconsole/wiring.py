@@ -22,7 +22,7 @@ from opsconsole.gateway.mcp.form import ServerSection
 from opsconsole.inbox import handling, step_reports
 from opsconsole.inbox.source_form import SourceForm
 from opsconsole.monitoring import audit_checks, counters
-from opsconsole.operations import tool_registry, transitions, undo_tool
+from opsconsole.operations import pauses, tool_registry, transitions, undo_tool
 from opsconsole.operations.duplicates import twins
 from opsconsole.operations.journal import journal_log, journal_records
 from opsconsole.operations.steps import lookup_trust, lookups, sender
@@ -34,7 +34,7 @@ from opsconsole.people.notifications.forms import ChannelForm
 from opsconsole.retention import stored_text
 from opsconsole.retention.purge import RetentionForm
 from opsconsole.store import cache, journal_hooks
-from outbox import settlement, topics
+from outbox import dispatcher, settlement, topics
 
 
 def connect() -> None:
@@ -50,6 +50,7 @@ def connect() -> None:
     # Who hears of what.
     transitions.followers += [journal_records.note_decision, publisher.publish, counters.count_ending]
     settlement.followers.append(counters.count_call)
+    dispatcher.holds.append(pauses.hold_for)
     batches.annotators.append(twins.notes)
     cache.preconditions.append(journal_log.notice_failover)
     journal_log.recoverers.append(recover_lost)

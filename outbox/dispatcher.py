@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -30,6 +31,9 @@ GATHER_SECONDS = 0.002
 LONGEST_ROUND_SECONDS = 0.03
 
 NOT_STARTED = Result(Outcome.HELD, "")
+
+# Wiring adds them. Given a destination's name, each may say why its messages have to wait, whatever their topic.
+holds: list[Callable[[str], Result | None]] = []
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +156,10 @@ class Dispatcher:
     def _launch(self, claimed: list[Message]) -> bool:
         by_topic = defaultdict(list)
         for message in claimed:
-            by_topic[message.topic].append(message)
+            if held := next(filter(None, (hold(message.destination) for hold in holds)), None):
+                self._call([(message, held)])
+            else:
+                by_topic[message.topic].append(message)
         for batch in by_topic.values():
             self._call(list(zip(batch, _prepare(batch), strict=True)))
         return bool(claimed)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from datetime import timedelta
 
+from opsconsole.operations import pauses
 from opsconsole.store import cache, clock
 from opsconsole.store.change import Change
 from outbox import breaker, settlement
@@ -67,6 +68,8 @@ def _take(message: Message, destination: Destination) -> bool:
     now = clock.now()
     if message.dead_at:
         raise Stalled(message.error)
+    if pauses.hold_for(destination.name):
+        raise Stalled(f"{destination} is paused")
     if not configured(destination):
         raise Stalled(f"{destination.credential_env} is not set")
     if message.lease_until and message.lease_until < now:

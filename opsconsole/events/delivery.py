@@ -7,7 +7,6 @@ from uuid import UUID
 import msgspec
 
 from audit.entries import WORKER, record
-from opsconsole.operations import pauses
 from opsconsole.operations.models import Operation
 from opsconsole.store import clock
 from opsconsole.store.change import Change
@@ -58,8 +57,6 @@ def _switch_off(change: Change, name: str) -> None:
 def _call(subscription: Subscription, message: Message, keys: list[bytes]) -> Send | Result:
     if not subscription.is_active:
         return SWITCHED_OFF
-    if paused := pauses.hold_for(message.destination):
-        return paused
     event, destination = message.payload["event"], destinations()[message.destination]
     body = msgspec.json.encode(event)
     if subscription.kind == Subscription.Kind.STREAM:

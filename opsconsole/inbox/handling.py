@@ -60,11 +60,9 @@ class Handling(Topic):
         return content.omitted(message.payload)
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
-        if result.outcome is Outcome.UNKNOWN:  # the worker died, perhaps of this very message
+        worker_died = result.outcome is Outcome.UNKNOWN  # perhaps of this very message
+        if worker_died or result == pauses.HELD:
             super().settle(change, message, result)
-            return
-        if paused := pauses.hold_for(message.destination):
-            messages.hold(change, message, paused)
             return
         try:
             _handle(message.payload)

@@ -8,7 +8,7 @@ from opsconsole.people.models import User
 from opsconsole.store import journal_hooks, rows
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
-from opsconsole.tools import Forbidden, Invalid
+from opsconsole.tools import MAIL, Forbidden, Invalid
 from outbox import messages
 from outbox.destinations import destinations
 from outbox.outcomes import Outcome, Result
@@ -60,8 +60,8 @@ def covering(operation: Operation, destination: str = "") -> Pause | None:
 
 
 def hold_for(destination: str) -> Result | None:
-    """For messages that are not steps. Only a pause of their own destination holds them."""
-    return HELD if (Scope.DESTINATION, destination) in _pauses() else None
+    """A paused destination gets no message of any kind, except mail to staff. A step's mail is held by `covering`."""
+    return HELD if destination != MAIL and (Scope.DESTINATION, destination) in _pauses() else None
 
 
 def paused() -> Q:
