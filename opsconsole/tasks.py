@@ -75,8 +75,10 @@ class Standby(bootsteps.StartStopStep):
         self.stopping.set()
 
     def _cover(self, task: BatchTask) -> None:
-        while not self.stopping.wait(max(task.started_at + OVERDUE_SECONDS - time.monotonic(), 0.5)):
-            if time.monotonic() >= task.started_at + OVERDUE_SECONDS:
+        pause: float = OVERDUE_SECONDS
+        while not self.stopping.wait(pause):
+            if (pause := task.started_at + OVERDUE_SECONDS - time.monotonic()) <= 0:
+                pause = OFTEN
                 try:
                     cache.refresh()
                     task.work()

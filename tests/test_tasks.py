@@ -115,6 +115,7 @@ def test_a_task_that_the_database_keeps_turning_away_stops_the_pulse(pulses, mon
 def test_sealing_goes_on_when_no_task_arrives_and_another_hangs(office, monkeypatch):
     standby, sealed, before = tasks.Standby(None), threading.Semaphore(0), set(threading.enumerate())
     monkeypatch.setattr(tasks, "OVERDUE_SECONDS", 0)
+    monkeypatch.setattr(tasks, "OFTEN", 0.1)
     monkeypatch.setattr(seal, "batch", sealed.release)
     with hanging(reap, monkeypatch):
         standby.start(None)
