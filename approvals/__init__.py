@@ -1,0 +1,1 @@
+"""Who may approve what: quorums, votes and delegations."""

@@ -14,12 +14,12 @@ from .models import Delegation
 
 
 def today() -> date:
-    """In the installation's zone, so that a period ends at the same moment for everybody."""
+    """Today in the installation's time zone, so that a delegation ends at the same moment for everybody."""
     return clock.today(timezone.get_default_timezone())
 
 
 def able() -> QuerySet[Any]:
-    """The users who can decide anything at all. Auditors only read, whatever else names them."""
+    """The users who may decide at all: active ones who are not auditors."""
     return get_user_model().objects.filter(is_active=True).exclude(roles=["auditor"])
 
 
@@ -32,11 +32,11 @@ def in_force() -> QuerySet[Delegation]:
 
 
 def for_group(group: str) -> list[Delegation]:
-    """Those in force from this group's managers."""
+    """The delegations in force from this group's managers."""
     return [each for each in _declared(group) if each.first_day <= today() <= each.last_day]
 
 
 @remembered
 def _declared(group: str) -> list[Delegation]:
-    """What is remembered outlasts midnight, so the dates are for the caller to check."""
+    """The cache outlasts midnight, so the caller has to check the dates."""
     return list(unended().filter(manager__manages__group__name=group, delegate__in=able()).order_by("id"))

@@ -6,8 +6,6 @@ from opsconsole.tools import Quorum
 
 
 class Vote(Struct, frozen=True):
-    """One person's approval."""
-
     user: int
     manager: int  # whose seat it fills: the user's own, or that of a manager whom they stand in for
     stage: int
@@ -15,7 +13,7 @@ class Vote(Struct, frozen=True):
 
 class Panel(Struct, frozen=True):
     quorums: tuple[Quorum, ...] = ()  # the lowest stage first
-    named: tuple[int, ...] = ()  # they and operators have the seats of a quorum without a group
+    named: tuple[int, ...] = ()  # these users and operators fill a quorum that has no group
     excluded: tuple[int, ...] = ()
     votes: tuple[Vote, ...] = ()  # the oldest first
 

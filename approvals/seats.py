@@ -19,17 +19,17 @@ from .panel import Panel, Vote
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """Where a panel stands, with the managers and delegates of today."""
+    """A panel's progress, given today's managers and delegates."""
 
     counted: dict[Vote, Quorum]  # the votes that count, oldest first, and what each counts for
     missing: dict[Quorum, int]  # how many more approvals each unfilled quorum needs
     stage: int | None  # whose turn it is, unless every quorum is filled
     deciders: dict[int, Vote]  # who can decide now, and the vote that each would cast
-    short: tuple[Quorum, ...]  # those with too few people, so that the panel can never be filled
+    short: tuple[Quorum, ...]  # quorums with too few people ever to be filled
 
     @property
     def groups(self) -> list[str]:
-        """The groups that it waits for now."""
+        """The groups whose turn it is."""
         return [each.group for each in self.missing if each.stage == self.stage]
 
 
@@ -40,7 +40,7 @@ def managers_of(group: str) -> frozenset[int]:
 
 
 def holders(panel: Panel, quorum: Quorum) -> frozenset[int]:
-    """Who has a seat in their own right."""
+    """The users who have a seat in their own right."""
     people = managers_of(quorum.group) if quorum.group else _active(panel.named) | _operators()
     return people.difference(panel.excluded)
 
@@ -62,7 +62,6 @@ def possible_votes(panel: Panel, quorums: Sequence[Quorum]) -> Iterator[Vote]:
 
 
 def spent_by(votes: Iterable[Vote]) -> set[int]:
-    """A delegate's vote uses up both the delegate and the manager."""
     return {id for each in votes for id in (each.user, each.manager)}
 
 
@@ -72,7 +71,7 @@ def standing(panel: Panel) -> Standing:
 
 @remembered
 def _standing(panel: Panel, _day: date) -> Standing:
-    """The day is part of what is remembered, since delegations begin and end at midnight."""
+    """`day` is part of the cache key, since delegations begin and end at midnight."""
     seating = _Seating(panel)
     for vote in panel.votes:
         in_person = Vote(vote.user, vote.user, vote.stage)  # a delegate may have become a manager since

@@ -30,7 +30,7 @@ def check(change: Change, approval: Approval, user_id: int, digest: str) -> None
 
 
 def why_not(panel: Panel, user_id: int) -> Refusal:
-    """What to tell somebody who cannot decide now."""
+    """The reason to show a user who cannot decide now."""
     standing = seats.standing(panel)
     if user_id in panel.excluded:
         return Forbidden("own_request", _("You asked for this, or sponsor the agent that did. Somebody else decides."))
@@ -51,7 +51,7 @@ def decide(change: Change, approval: Approval, user_id: int, approves: bool, rea
     panel, standing = approval.panel, seats.standing(approval.panel)
     if (vote := standing.deciders.get(user_id)) is None:
         raise why_not(panel, user_id)
-    if panel.votes:  # an earlier one of theirs may have stopped counting. The audit log keeps it
+    if panel.votes:  # their earlier vote may have stopped counting; the audit log keeps it
         Decision.objects.filter(approval=approval.id, user=user_id).delete()
     who = {"user_id": user_id, "on_behalf_of_id": None if vote.manager == user_id else vote.manager}
     decision = change.add(

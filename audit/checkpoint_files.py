@@ -23,12 +23,12 @@ def read(path: Path) -> str:
 
 
 def kept() -> dict[str, str]:
-    """Notes by their path. Read them before the database, which is then never behind them by chance."""
+    """The saved checkpoints by path. Read them before the database, or it could seem to be behind them."""
     return {str(path): read(path) for path in sorted(settings.CHECKPOINTS.glob("*.checkpoint"))}
 
 
 def keep_latest() -> None:
-    """A checkpoint vouches for all before it, so it replaces the last one. One that it contradicts is set aside."""
+    """Save a checkpoint in place of the last. If it contradicts that one, the old file is set aside."""
     directory: Path = settings.CHECKPOINTS
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     path, draft = directory / LATEST, directory / "draft"

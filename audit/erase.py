@@ -17,7 +17,7 @@ MOST_LISTED = 1000  # ids in one entry
 
 
 def erasable() -> QuerySet[Entry]:
-    """Not the record of an erasure: it is all that tells missing details from tampering."""
+    """The entries that may be erased: all but erasures' own, which tell missing details from tampering."""
     return Entry.objects.filter(details__isnull=False).exclude(action=ERASED)
 
 

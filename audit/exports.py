@@ -10,6 +10,6 @@ EXPORTED = "audit.exported"
 
 
 def record(actor: entries.Actor, form: Literal["csv", "report", "bundle"], scope: Mapping[str, object]) -> Entry:
-    """Commits before the export begins, so that one that is broken off is on record too."""
+    """Audit an export before it begins, so that an interrupted one is on record too."""
     with Change() as change:
         return entries.record(change, actor, EXPORTED, details={"form": form, **scope})

@@ -22,7 +22,7 @@ def verifiers(generation: int) -> list[Verifier]:
 
 
 def tags(start: int, hashes: Iterable[bytes]) -> bytes:
-    """Bind each leaf to its index. A wrong root says that something moved; a wrong tag says what."""
+    """A keyed tag for each leaf and its index, so that verifying can say which leaf was moved."""
     fresh, made = blake2b(key=config.key("audit-place"), digest_size=TAG_BYTES).copy, []
     for index, leaf in enumerate(hashes, start):
         tag = fresh()

@@ -49,7 +49,7 @@ class Frontier:
     """A tree's right edge, which is all that is needed to grow it and to know its root."""
 
     size: int = 0
-    hashes: list[bytes] = field(default_factory=list)  # of cover(0, size)
+    hashes: list[bytes] = field(default_factory=list)  # the roots of the subtrees in cover(0, size)
 
     def push(self, node: bytes, level: int = 0) -> None:
         """Append a leaf's hash, or that of a perfect subtree which starts here."""
@@ -88,7 +88,6 @@ class Frontier:
 
 
 def root_of(leaves: Iterable[bytes]) -> bytes:
-    """The root over leaves' hashes."""
     frontier = Frontier()
     for leaf in leaves:
         frontier.push(leaf)

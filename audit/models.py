@@ -52,7 +52,7 @@ class Entry(models.Model):
 
 
 class Pending(models.Model):
-    """The entries of one INSERT, put here by a trigger and taken by the sealer. What it refuses stays, as evidence."""
+    """The entries of one INSERT, queued by a trigger for sealing. Those that fail their check stay, as evidence."""
 
     id = models.BigAutoField(primary_key=True)
     entries = IdsField()
@@ -105,7 +105,7 @@ class Head(models.Model):
 
 
 class Verdict(models.Model):
-    """The one row that says what verifying last found, and how far beat's current pass has come."""
+    """The one row with the last result of verification, and how far the current background pass has come."""
 
     id = models.BooleanField(primary_key=True, default=True)
     passed_at = models.DateTimeField(null=True)

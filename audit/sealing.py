@@ -1,4 +1,4 @@
-"""Adding entries to the tree. Sealers take turns at the head's row, which nothing else locks."""
+"""Adding entries to the Merkle tree. Locking the `Head` row lets one process seal at a time."""
 
 import logging
 from hmac import compare_digest
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 def seal(*, wait: bool = False) -> int:
-    """Seal one round of what is queued, and return how many entries that took. Without `wait`, yield to a sealer."""
+    """Seal one round of queued entries, and return how many. Without `wait`, skip it if another is sealing."""
     if not _last_waiting():
         return 0
     with transaction.atomic():
@@ -88,7 +88,7 @@ def rotate_key(actor: Actor) -> Verifier:
 
 
 def raise_alarm(problem: str) -> None:
-    """The first problem stands until a verification that begins after this passes."""
+    """Record a problem. The first one stays until a later verification passes."""
     Verdict.objects.bulk_create([Verdict()], ignore_conflicts=True)
     Verdict.objects.update(failed_at=clock.now(), goal=None)
     if Verdict.objects.filter(problem="").update(problem=problem, told=False):
@@ -133,7 +133,7 @@ def _sign(head: Head, frontier: Frontier) -> None:
 
 
 def keep_copy() -> None:
-    """Only after the commit: a copy of what was then rolled back would look like a cut tail."""
+    """Save the checkpoint to a file after the commit. One saved before a rollback would look like lost entries."""
     transaction.on_commit(_keep_or_alarm)
 
 

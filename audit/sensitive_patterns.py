@@ -31,7 +31,7 @@ type Span = tuple[int, int, str]
 
 
 def suspect(text: bytes) -> bool:
-    """False for most text, in a microsecond or two, and true wherever a token or such a number may stand."""
+    """A quick first check: true for any text that may hold a token or such a number."""
     shape = text.translate(_SHAPES, _GAPS)
     return (
         shape.find(b"0000000000") >= 0
@@ -46,7 +46,7 @@ def without_tokens(text: str) -> str:
 
 
 def masked(text: str) -> str:
-    """An IBAN or a card keeps its last four characters, by which people tell theirs apart."""
+    """Mask each find. An IBAN or a card keeps its last four characters."""
     if len(text) < 11 or not suspect(text.encode(errors="replace")):
         return text
     text = without_tokens(text)

@@ -96,7 +96,7 @@ class Checkpoint:
 
     @classmethod
     def opened(cls, note: str, verifiers: Iterable[Verifier]) -> Self:
-        """Raises BadNote unless one of the keys has signed it."""
+        """The checkpoint in a note. Raises BadNote unless one of the keys has signed it."""
         if not (match := _CHECKPOINT.fullmatch(signed_text(note, verifiers))):
             raise BadNote("The note is not a checkpoint.")
         return cls(match[1], int(match[2]), b64decode(match[3]), note)

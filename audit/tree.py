@@ -33,8 +33,8 @@ class Tampered(Exception):
     """The log is not as it was written. The text says where and how, and holds nothing personal."""
 
 
-def query(sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
-    """Planned each time, since a plan made for a young log would read the whole of an old one."""
+def query(sql: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> list[tuple[Any, ...]]:
+    """Run SQL unprepared: a plan made while the log was small would scan all of a large one."""
     return execute(sql, parameters, prepare=False, binary=True)
 
 
@@ -124,7 +124,7 @@ def subtree_hashes(subtrees: Iterable[Subtree]) -> dict[Subtree, bytes]:
 
 
 def hashes_over(start: int, end: int) -> list[bytes]:
-    """What stands for these leaves in `Frontier.skip_to`. Those before and after a stretch prove that it is whole."""
+    """The subtree hashes that cover these leaves, as `Frontier.skip_to` takes them."""
     subtrees = merkle.cover(start, end)
     found = subtree_hashes(subtrees)
     return [found[each] for each in subtrees]
@@ -140,7 +140,7 @@ def inclusion_proofs(leaves: Iterable[int], size: int) -> dict[int, list[bytes]]
 
 
 def leads_to(frontier: Frontier, checkpoint: Checkpoint) -> bool:
-    """Whether the checkpoint's tree begins with the leaves behind this edge."""
+    """Whether the checkpoint's tree extends the tree that has this frontier."""
     grown = Frontier(frontier.size, list(frontier.hashes))
     grown.skip_to(checkpoint.size, hashes_over(frontier.size, checkpoint.size))
     return grown.size == checkpoint.size and grown.root() == checkpoint.root

@@ -90,7 +90,7 @@ def port(text: str) -> int:
 
 def whole_home() -> Home:
     home = open_home(Config().home)
-    if (home.path / "unfinished_restore").exists():  # not in recovery yet, it would send everything again
+    if (home.path / "unfinished_restore").exists():  # not in restore mode yet, it would resend everything
         raise LaunchError(f"A restore into {home.path} has not finished. If it was stopped, run it again.")
     return home
 

@@ -79,7 +79,7 @@ class Config(BaseSettings):
     def _is_an_address(cls, value: str, info: ValidationInfo) -> str:
         if value and not value.startswith(schemes := SCHEMES[str(info.field_name)]):
             raise ValueError(f"start it with {' or '.join(schemes)}")
-        with suppress(ValueError):  # whose words would quote a piece of the password
+        with suppress(ValueError):  # its message would quote part of the password
             parts = urlsplit(value)
             if parts.port != 0 and "@" not in parts.path + parts.fragment:  # else the user's name passes for the host
                 return value

@@ -26,7 +26,7 @@ def start() -> None:
 
 @contextmanager
 def watched(seconds: float = QUIET_SECONDS) -> Iterator[None]:
-    """Work that is stuck if it neither ends nor comes to an `excused` wait within this time."""
+    """End the process if this block neither finishes nor reaches an `excused` wait within this time."""
     _due[thread := threading.get_ident()] = time.monotonic() + seconds
     try:
         yield
@@ -35,7 +35,7 @@ def watched(seconds: float = QUIET_SECONDS) -> Iterator[None]:
 
 
 class excused:
-    """A wait for something that a new process would have to wait for too. It surrounds every query, so it is lean."""
+    """A wait that the watchdog ignores, since a restart would not shorten it. Every query runs in one."""
 
     def __enter__(self) -> None:
         self._due = _due.get(thread := threading.get_ident())
@@ -48,7 +48,7 @@ class excused:
 
 
 def watch_loop(loop: asyncio.AbstractEventLoop) -> None:
-    """For a loop that runs as long as the process does."""
+    """End the process if the event loop stops answering."""
 
     def show_life() -> None:
         _due[threading.get_ident()] = time.monotonic() + QUIET_SECONDS

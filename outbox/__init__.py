@@ -1,0 +1,1 @@
+"""A transactional outbox in PostgreSQL, with leases, retries and circuit breakers."""

@@ -28,7 +28,7 @@ def failing() -> dict[str, Breaker]:
 
 
 def take_probe(destination: Destination, now: datetime) -> bool:
-    """Of all workers one wins. If it dies, its lease ends and another wins."""
+    """Try to become the one worker that probes. If it dies, its lease ends and another can."""
     due = Breaker.objects.filter(destination=destination.name, probe_at__lte=now)
     return bool(due.update(probing=True, probe_at=now + lease(destination)))
 
@@ -92,13 +92,13 @@ def _count(change: Change, destination: Destination, breaker: Breaker, result: R
 
 
 def _hear(now: datetime, destination: Destination, breaker: Breaker, answer: Result) -> None:
-    """Take the answer to a safe request. Some healthy services fail it, so in the end a call follows anyway."""
+    """Use a safe request's answer to decide whether to risk a real call. In the end one is risked anyway."""
     if not breaker.opened_at:
         return
     # 501 is how a service that is up says that it does not know the method.
     is_up = answer.status is not None and (answer.status < 500 or answer.status == HTTPStatus.NOT_IMPLEMENTED)
     if not is_up:
-        breaker.doublings = 0  # this request can show the end of the outage, and costs nothing
+        breaker.doublings = 0  # keep asking often: this request is cheap, and will show the outage's end
     last = breaker.risked_at or breaker.opened_at
     first_wait = timedelta(seconds=RESETS_BEFORE_A_BLIND_CALL * destination.breaker_reset_seconds)
     overdue = now >= last + max(first_wait, min(last - breaker.opened_at, LONGEST_INTERVAL))

@@ -25,8 +25,8 @@ from .settlement import EndedCall
 from .topics import Send, topics
 
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
-# A round lasts this long times the root of the calls that it handled, so that a busy worker's batches grow.
-# In proportion to the calls, it would cap the rate of agents that wait for each outcome.
+# A round's length grows with the square root of its calls, so a busy worker makes larger batches. Linear growth would
+# cap the rate of agents that wait for each outcome.
 GATHER_SECONDS = 0.002
 LONGEST_ROUND_SECONDS = 0.03
 

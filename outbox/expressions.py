@@ -32,7 +32,7 @@ class Expression:
         self.needs_json = ("body", True) in reads
 
     def covers(self, reply: HttpReply) -> bool:
-        """Without `status` it is about successes only, so that `body.error` cannot turn a 500 into a refusal."""
+        """Whether to try it on this reply. Without `status` only on a 2xx, so `body.error` cannot refuse a 500."""
         return reply.is_success or "status" in self.parts
 
     def value(self, reply: HttpReply) -> Any:
@@ -63,7 +63,7 @@ def validate_expression(text: str) -> None:
 
 
 def expression_problem(text: str) -> str:
-    """Also finds the slips that JMESPath would take in silence, and then match every reply or none."""
+    """Why an expression is unusable, including mistakes that would silently match every reply or none."""
     if len(text) > LONGEST:
         return _("Use at most 1,000 characters.")
     try:
@@ -108,7 +108,7 @@ def _operands(node: Node) -> Iterator[Node]:
 
 
 def _start(chain: Node) -> list[Node]:
-    """Its links, without a leading @."""
+    """The nodes of a chain, without a leading @."""
     links = _children(chain)
     return links[1:] if len(links) > 1 and links[0]["type"] == "current" else links
 

@@ -1,4 +1,4 @@
-"""Signs of life, so that a silent stall shows."""
+"""Heartbeats and backlog ages, which show a stalled worker."""
 
 import time
 from datetime import timedelta

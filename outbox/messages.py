@@ -97,7 +97,7 @@ def postpone(change: Change, message: Message, until: datetime) -> None:
 
 
 def bury(change: Change, message: Message, error: str, *, unsettled: bool = False) -> None:
-    """Leave it to a person. An unsettled one keeps its lease, so that when revived it counts as unknown."""
+    """Make it a dead letter. An unsettled one keeps its lease, so that it counts as unknown when revived."""
     message.due_at, message.dead_at, message.error = None, change.now, error
     message.lease_until = message.lease_until if unsettled else None
     change.save(message, "due_at", "lease_until", "dead_at", "error", "tries", "spent")
@@ -111,7 +111,7 @@ def revive(change: Change, message: Message) -> None:
 
 
 def release(change: Change, *, held: str) -> None:
-    """Make all that is held for this reason due now. Whatever holds it next will say so."""
+    """Make every message that is held for this reason due now."""
     waiting = Message.objects.filter(held=held, due_at__gt=change.now).select_for_update(skip_locked=True)
     Message.objects.filter(pk__in=waiting.values("pk")).update(due_at=change.now, held="")
     change.after_commit(wake)

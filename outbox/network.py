@@ -62,7 +62,7 @@ class Network:
         )
 
     async def webhook(self, destination: Destination, url: str, body: bytes) -> Result:
-        """Post JSON to a URL that is itself the credential. The reply may repeat any part of it, and is dropped."""
+        """Post JSON to a URL that is a secret. The reply is dropped, since it may repeat the URL."""
         result = await self._http.send(
             "POST",
             url,
@@ -74,7 +74,7 @@ class Network:
         return replace(result, reply="")
 
     async def stream(self, destination: Destination, name: str, fields: Mapping[str, object], *, keep: int) -> Result:
-        """The server's URL is the destination's credential."""
+        """Append to a Redis stream. The server's URL is the destination's credential."""
         url = credential(destination)
         return await self._streams.append(url, name, fields, keep=keep, timeout=destination.timeout_seconds)
 

@@ -1,6 +1,6 @@
-"""What an answer says of a call that must not be repeated: by the declared rules, and else by the default table.
+"""Deciding from a reply whether a call took effect: by the declared rules, or else by the default table.
 
-Transports go by the status alone, which is enough for calls that are harmless to repeat.
+This is for calls that must not be repeated. For the others, the transport's reading of the status is enough.
 """
 
 import re

@@ -32,7 +32,7 @@ class EndedCall:
     seconds: float | None = None  # how long the call took
 
 
-# Wiring adds them. They hear of each call once, inside the change that settles it.
+# Filled by wiring. Each is called once for each call, inside the change that settles it.
 followers: list[Callable[[Change, Message, EndedCall], None]] = []
 
 
@@ -64,7 +64,7 @@ def reap() -> int:
 
 
 def hold_all(destination: str, reason: str) -> int:
-    """Let the messages for a destination that takes none say why they wait."""
+    """Record the reason on every message that waits for a destination which takes none now."""
     untold = Message.objects.filter(destination=destination, held="", due_at__isnull=False)[:BATCH]
     settle([EndedCall(message, Result(Outcome.HELD, reason), witnessed=False) for message in untold])
     return len(untold)
@@ -111,7 +111,7 @@ def _settle(batch: list[EndedCall]) -> None:
 
 def _wordless(report: EndedCall) -> EndedCall:
     message = copy(report.message)
-    message.payload = message.payload if message.subject else {}  # an operation's names only its step
+    message.payload = message.payload if message.subject else {}  # an operation's payload only names its step
     return EndedCall(message, replace(report.result, summary=summaries.NOT_KEPT, reply="", http=None))
 
 
@@ -120,7 +120,7 @@ def _unchanged(message: Message, read: Message) -> bool:
 
 
 def _spends_an_attempt(message: Message, result: Result) -> bool:
-    """An outage or an expired credential is not the message's fault, and must not fail a backlog."""
+    """Whether to count this try. Outages and expired credentials do not count, or they would fail a backlog."""
     return not (message.probe or (result.cause is Cause.ACCOUNT and result.outcome is Outcome.NOT_APPLIED))
 
 

@@ -1,4 +1,4 @@
-"""What a kind of message has to say for itself."""
+"""The interface of a topic: how one kind of message is prepared and settled."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
@@ -32,11 +32,11 @@ class Topic(ABC):
         """For each leased message, its call, or the result that says why there is none. Writes no message."""
 
     def operation_of(self, message: Message) -> UUID | None:
-        """For the log."""
+        """The id of the operation that a message is for, to put in log records."""
         return None
 
     def lock(self, change: Change, batch: list[Message]) -> None:  # noqa: B027
-        """Lock what `settle` will write, which comes before the messages in the order of locks."""
+        """Lock the rows that `settle` will write. They are always locked before the messages."""
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
         """Finish, retry or bury the message. The default suits calls that are harmless to repeat."""
@@ -55,11 +55,11 @@ class Topic(ABC):
         return payload
 
     def keeps_late_words(self, change: Change, message: Message) -> bool:
-        """Whether to store what a late call sent and heard, once its message is gone. It may have been erased."""
+        """Whether to store a late call's request and reply once its message is gone, and perhaps erased."""
         return False
 
     def settle_late(self, change: Change, message: Message, result: Result) -> None:  # noqa: B027
-        """Hear of a call that ended after its lease. The message is as it was then, and may be gone."""
+        """Handle a call that ended after its lease. `message` is an old copy, and its row may be gone."""
 
 
 topics: dict[str, Topic] = {}

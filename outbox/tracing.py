@@ -10,7 +10,7 @@ _current: ContextVar[str] = ContextVar("traceparent", default="")
 
 
 def valid(header: object) -> str:
-    """The header in version 00, or nothing. Of a later version's flags, only "sampled" has a known meaning."""
+    """The header as version 00, or "" if it is invalid. Of later flags, only "sampled" is kept."""
     if not header or not isinstance(header, str) or not (match := TRACEPARENT.fullmatch(header.strip(" \t"))):
         return ""
     version, ids, flags, more = match.groups()
@@ -20,7 +20,7 @@ def valid(header: object) -> str:
 
 
 def within[Way, T](traceparent: str, perform: Callable[[Way], Awaitable[T]]) -> Callable[[Way], Awaitable[T]]:
-    """The same call, with the header on each of its requests."""
+    """Wrap a call so that each of its requests carries the header."""
 
     async def traced(network: Way) -> T:
         _current.set(traceparent)  # each call is a task of its own

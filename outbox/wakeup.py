@@ -18,13 +18,13 @@ _wanted = threading.Event()
 
 
 def wake() -> None:
-    """Returns at once, even if Redis is down."""
+    """Wake the workers. Returns at once, even if Redis is down."""
     _start()
     _wanted.set()
 
 
 def listen(woken: Callable[[], None]) -> None:
-    """Never returns."""
+    """Call back on each wake-up, for ever."""
     while True:
         try:
             with _connect().pubsub() as channel:

@@ -1,0 +1,1 @@
+"""Evidence bundles: exports of the log that verify with only a public key."""

@@ -30,7 +30,7 @@ type Hash = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
 
 class Scope(Struct, omit_defaults=True):
-    """An operation's first `count` entries, or the leaves from `start` up to, and without, `end`."""
+    """What a bundle covers: an operation's first `count` entries, or leaves `start` to `end` (exclusive)."""
 
     operation: UUID | None = None
     count: Index = 0

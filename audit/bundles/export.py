@@ -1,4 +1,4 @@
-"""Making a bundle. It holds no transaction, so its checkpoint comes last: that covers an erasure made meanwhile."""
+"""Exporting a bundle. No transaction is held, so the checkpoint is read last, to cover any erasure meanwhile."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -46,7 +46,7 @@ def of_operation(actor: Actor, operation: UUID) -> Iterator[bytes]:
 
 
 def of_period(actor: Actor, since: datetime | None = None, until: datetime | None = None) -> Iterator[bytes]:
-    """Every leaf from the period's first to its last. With neither end, the whole log."""
+    """Export every leaf from the period's first to its last, or the whole log."""
     start, end = 0, sealing.checkpoint().size
     if since or until:
         [(start, end)] = tree.query(STRETCH, {"since": periods.moment(since), "until": periods.moment(until)})
@@ -73,7 +73,7 @@ def _bundle(header: Header, batches: Iterator[Places], covers: Callable[[UUID], 
 
 
 class _Writer:
-    """Writes what the database holds, right or wrong. To judge that is the reader's job."""
+    """Writes what the database holds, without verifying it."""
 
     def __init__(self) -> None:
         self.next = 0
@@ -98,7 +98,7 @@ class _Writer:
 
 
 def _erasures(matters: Callable[[UUID], bool]) -> Places:
-    """Those that name an entry that matters."""
+    """The erasure entries that name an entry for which `matters` is true."""
     erasures = Entry.objects.filter(action=ERASED).exclude(details=None).values_list("id", "details").iterator(20)
     named = ((id, msgspec.json.decode(details or "", type=ErasureProof).entries) for id, details in erasures)
     return _places([id for id, entries in named if any(map(matters, entries))])

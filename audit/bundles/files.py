@@ -10,7 +10,7 @@ from . import contents
 
 
 def write(path: Path, make: Callable[[], Iterator[bytes]]) -> None:
-    """For its owner only. A bundle takes the name once it is whole, and a path that is no use records no export."""
+    """Write a file that only its owner can read. It appears whole, and a bad path records no export."""
     if path.exists() and not path.is_file():
         raise OSError(None, "Not a regular file", str(path))
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete_on_close=False) as draft:

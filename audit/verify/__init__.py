@@ -1,0 +1,1 @@
+"""Checking that the stored log is as it was written."""

@@ -13,13 +13,13 @@ from .. import entries, tree
 
 ERASED = "audit.erased"
 
-# Ids come as text, as in the leaf. A time that Python cannot hold, or a salt that took a part of the details, is none.
+# Ids are read as text, as in the leaf. An impossible time, or a salt that overlaps the details, is read as NULL.
 COLUMNS = """
 listed.id::text, CASE WHEN at BETWEEN '1970-01-01' AND '9999-01-01' THEN at END, transaction::text, operation::text,
 position, action, outcome, actor, agent, convert_to(leaf, 'UTF8'), mac,
 CASE WHEN octet_length(salt) = 32 THEN convert_to(salt || details, 'UTF8') END, details IS NULL AND salt IS NULL
 """
-LEAF = 9  # its place among them, after those that it repeats
+LEAF = 9  # the index of the leaf in COLUMNS
 ENTRY = "LEFT JOIN LATERAL (SELECT * FROM audit_entry WHERE id = listed.id OFFSET 0) entry ON true"
 BY_ID = f"SELECT {COLUMNS} FROM unnest(%s::uuid[]) listed (id) {ENTRY}"
 

@@ -66,7 +66,7 @@ def verify(notes: Mapping[str, str] | None = None) -> Checkpoint:
 
 
 def verify_slice() -> None:
-    """Beat's share: the checkpoints every time, and the next slice of a pass over the whole log."""
+    """The background check: all checkpoints, and the next slice of a pass over the whole log."""
     before, kept, checker = verdict(), checkpoint_files.kept(), Checker()
     try:
         latest = _signed(checker, SLICE)
@@ -108,7 +108,7 @@ def _go_on(checker: Checker, before: Verdict, latest: Checkpoint) -> None:
 
 
 def _record_pass(before: Verdict, size: int) -> None:
-    """Unless an alarm was raised meanwhile."""
+    """Record that verification passed, unless an alarm was raised meanwhile."""
     unchanged = Verdict.objects.filter(failed_at=before.failed_at)
     unchanged.update(passed_at=clock.now(), passed_size=size, problem="", goal=None)
 

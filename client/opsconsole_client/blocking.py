@@ -21,7 +21,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process: a fork does not
 
 def _loop() -> asyncio.AbstractEventLoop:
     if (pid := os.getpid()) not in _loops:
-        # A fork would share an epoll, and deafen its parent by closing the connections that it inherited.
+        # A fork would share the epoll, and break its parent by closing the connections that it inherited.
         selector = selectors.PollSelector() if hasattr(os, "fork") else None
         if _loops.setdefault(pid, loop := asyncio.SelectorEventLoop(selector)) is loop:
             threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()

@@ -146,7 +146,7 @@ class AsyncConsole:
         raise _error(reply)
 
     async def _follow(self, operation: Operation, seconds: float) -> Operation:
-        """It has been accepted, and a failure to learn more must not look as if it had not."""
+        """Wait for an accepted operation. A failure here must not make it look as if it had been refused."""
         if seconds > 0 and operation.worth_waiting:
             with suppress(ConsoleError):
                 return replace(await self.wait(operation, seconds), replayed=operation.replayed)

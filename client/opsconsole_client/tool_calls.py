@@ -65,5 +65,5 @@ class ToolCall:
 
 
 def _number(text: str) -> float:
-    """To the console, 10.0 is 10."""
+    """Read a whole float as an int, since the console takes 10.0 for 10."""
     return int(number) if (number := float(text)).is_integer() else number

@@ -76,7 +76,7 @@ class Transport:
             await session.close()
 
     def _session(self) -> aiohttp.ClientSession:
-        """Connections belong to an event loop. Their number has no limit, or waits would hold up proposals."""
+        """This event loop's session. It has no limit on connections, or long polls would block proposals."""
         if (loop := asyncio.get_running_loop()) not in self._sessions:
             self._sessions = {other: kept for other, kept in self._sessions.items() if not other.is_closed()}
             self._sessions[loop] = aiohttp.ClientSession(
@@ -93,7 +93,7 @@ class Backoff:
         self._deadline, self._ceiling = time.monotonic() + seconds, FIRST_PAUSE
 
     async def pause(self, reply: Reply) -> bool:
-        """False, at once, if the next try would come too late."""
+        """Sleep before the next try. Returns False at once if that would come too late."""
         seconds = reply.retry_after + random.uniform(0, self._ceiling)
         self._ceiling = min(2 * self._ceiling, LONGEST_PAUSE)
         if time.monotonic() + seconds >= self._deadline:

@@ -1,0 +1,1 @@
+"""The REST API and the MCP server that agents call."""

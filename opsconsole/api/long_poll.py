@@ -54,7 +54,7 @@ class Watcher:
         return self.waiting >= MOST_WAITERS
 
     async def wait(self, operation: UUID, seconds: float) -> None:
-        """Until it has ended or needs a person, or time is up. When `full`, not at all."""
+        """Wait until the operation has ended or needs a person, or time is up. Returns at once when `full`."""
         if self.full:
             return
         self._waiters[name := str(operation)].add(settled := asyncio.Event())
@@ -74,7 +74,7 @@ class Watcher:
                 self._new_until.pop(name, None)
 
     async def hold(self, operation: UUID, seconds: float, hang_up: Callable[[], Awaitable[object]]) -> bool:
-        """`wait` for a client. False as soon as `hang_up` returns: nobody is left to answer."""
+        """`wait`, but return False as soon as the client hangs up."""
         gone = asyncio.ensure_future(hang_up())
         waited = asyncio.create_task(self.wait(operation, seconds))
         try:

@@ -13,7 +13,7 @@ from opsconsole.tools.sensitivity import Marks
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """Every agent is offered it, so `read` keeps to the caller's scope or raises a `Refusal`."""
+    """A read-only tool. Every agent gets it, so `read` must keep to the caller's scope or raise a `Refusal`."""
 
     name: str
     description: str

@@ -17,7 +17,7 @@ from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.control import cancellation
 from opsconsole.operations.intake import propose as proposing
-from opsconsole.tools import Forbidden, Invalid, Refusal
+from opsconsole.tools import Forbidden, Invalid, Json, JsonValue, Refusal
 
 from . import inbox, problems, schemas
 from .long_poll import LONGEST_WAIT, WORTH_WAITING, Unfinished
@@ -157,7 +157,7 @@ def cancel_operation(request: AgentRequest, id: UUID) -> HttpResponse:
 @router.get("/tools", response=schemas.Tools, openapi_extra={"responses": schemas.problems({422: "Invalid."})})
 def list_tools(request: AgentRequest, format: schemas.ToolFormat = "anthropic") -> HttpResponse:
     """The agent's tools, ready to hand to a model."""
-    items: list[dict[str, Any]] = []
+    items: list[Json] = []
     for tool in filter(None, map(tool_registry.find, sorted(request.auth.tools))):
         named = {"name": tool.name, "description": tool.description}
         if format == "openai":
@@ -182,5 +182,5 @@ def _unquoted(key: str) -> str:
     return key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key
 
 
-def _json(body: Any, status: int = 200) -> HttpResponse:
+def _json(body: JsonValue, status: int = 200) -> HttpResponse:
     return HttpResponse(msgspec.json.encode(body), status=status, content_type="application/json")

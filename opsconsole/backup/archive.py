@@ -71,7 +71,7 @@ def write(path: Path, manifest: Manifest, database_url: str, passphrase: str) ->
 
 
 def check(path: Path) -> Backup:
-    """Reads all of it, so that damage shows before anything is made. Asks for the passphrase if it has one."""
+    """Read the whole file, to find damage before anything is created. Asks for any passphrase."""
     if not path.is_file():
         raise LaunchError(f"There is no file {path}.")
     with path.open("rb") as file:
@@ -96,7 +96,7 @@ def load(backup: Backup, database_url: str) -> None:
     with (
         zipfile.ZipFile(backup.path) as archive,
         _running("pg_restore", database_url, options, stdin=subprocess.PIPE) as restore,
-        suppress(BrokenPipeError),  # it has stopped, and will say why
+        suppress(BrokenPipeError),  # the program has stopped, and will say why
         restore.stdin,
     ):
         _extract(archive, DUMP, backup.key, restore.stdin)

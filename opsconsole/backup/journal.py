@@ -51,7 +51,7 @@ def names_in(folder: Path) -> set[str]:
 
 
 def snapshot(journal: Path) -> Snapshot | None:
-    """None if it is missing or damaged."""
+    """The journal's snapshot, or None if it is missing or damaged."""
     try:
         return msgspec.json.decode(_cipher().decrypt((journal / "snapshot").read_bytes(), None), type=Snapshot)
     except (FileNotFoundError, InvalidTag, ValueError):
@@ -59,7 +59,7 @@ def snapshot(journal: Path) -> Snapshot | None:
 
 
 def keep(*only: Erasure) -> None:
-    """Bring it up to date with what has committed, unless in recovery. Given erasures, it looks for no others."""
+    """Update the journal with what has committed, except in restore mode. Given erasures, it seeks no others."""
     if not journal_log.writable():
         return
     journal = directory()
@@ -101,7 +101,7 @@ def _cipher() -> AESSIV:
 
 
 def keep_after_commit(*only: Erasure) -> None:
-    """A full disk must not make a revocation look as if it had failed. `catch_up` tries again."""
+    """`keep`, without raising: a full disk must not make a revocation look failed. `catch_up` retries."""
     try:
         keep(*only)
     except (*journal_log.UNUSABLE, tree.Tampered):
@@ -109,6 +109,6 @@ def keep_after_commit(*only: Erasure) -> None:
 
 
 def catch_up() -> int:
-    """For a process that was killed after its commit, or that ran on another machine."""
+    """Write what a process missed because it was killed after its commit, or ran on another machine."""
     keep()
     return 0

@@ -1,4 +1,4 @@
-"""Who can get in, and with what. The journal has it as it last was, and a restore takes back what was withdrawn."""
+"""Journalling credentials and rights, so that a restore does not bring back any that were withdrawn."""
 
 import hmac
 from collections.abc import Iterator, Mapping
@@ -32,8 +32,8 @@ class Holder:
 
     model: type[Model]
     identity: str = "name"
-    carried: tuple[str, ...] = ()  # columns that get their last value
-    terms: tuple[str, ...] = ()  # if one has changed, the row is deactivated: what it became may be forgotten
+    carried: tuple[str, ...] = ()  # columns that are set to the journal's value
+    terms: tuple[str, ...] = ()  # if one of these columns has changed, the row is deactivated
     lists: tuple[str, ...] = ()  # arrays that lose what was taken out
     links: Mapping[str, str] = field(default_factory=dict)  # relations that do, each with what names the other row
 
@@ -67,7 +67,7 @@ HOLDERS = [
 
 
 def name_of(model: type[Model], identity: str) -> str:
-    """Not its id, which a restored database gives out again."""
+    """A name for the row. Its id will not do, since a restored database gives ids out again."""
     return hmac.digest(config.key("journal"), f"{model._meta.model_name} {identity}".encode(), "sha256").hex()[:32]
 
 
@@ -80,7 +80,7 @@ def present(known: Access) -> Access:
 
 
 def take_back(change: Change, last: Access) -> int:
-    """Returns how many rows it changed."""
+    """Withdraw what the journal no longer has. Returns how many rows changed."""
     count = 0
     for holder in HOLDERS:
         for state in holder.states():
@@ -95,7 +95,7 @@ def take_back(change: Change, last: Access) -> int:
 
 
 def _changes(holder: Holder, state: Json, last: Json) -> Json:
-    """Nothing is granted that the backup lacks but a role, since the rules that came with it are forgotten."""
+    """The columns to change. Only a role is ever granted, since the rules that came with it are lost."""
     wanted: dict[str, object] = {name: last[name] for name in holder.carried}
     wanted |= {name: [each for each in state[name] if each in last[name]] for name in (*holder.lists, *holder.links)}
     if not last["is_active"] or any(state[name] != last[name] for name in holder.terms):

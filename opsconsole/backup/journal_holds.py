@@ -1,4 +1,4 @@
-"""What must be kept: legal holds and retention periods. A restore that forgot them would purge it."""
+"""Journalling legal holds and retention periods, so that a restore does not purge what they keep."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from opsconsole.tools import Invalid
 
 
 def reinstate(holds: list[tuple[str, str, str]], periods: dict[str, int]) -> None:
-    """No hold is released and no period shortened, since the journal may be of another, older restore."""
+    """Put them back. No hold is released and no period shortened, since the journal may be older."""
     for kind, target, reason in holds:
         if not Hold.objects.filter(kind=kind, target=target).exists():
             with suppress(Invalid):  # its operation or user came after the backup

@@ -1,4 +1,4 @@
-"""Making a database that has gone back in time safe to run: the journal is replayed, and recovery begins."""
+"""Replaying the journal into a database that has gone back in time, and beginning restore mode."""
 
 import logging
 from contextlib import suppress
@@ -53,7 +53,7 @@ def find_journal(manifest: Manifest, given: Path | None) -> Path:
 
 
 def pass_over_ids() -> None:
-    """The journal names what was erased by id, so the id of a forgotten row must never be given to another."""
+    """Advance the id sequences: the journal names erased rows by id, so a lost row's id must not be reused."""
     with connection.cursor() as cursor:
         cursor.execute(
             """SELECT setval(ids, greatest(nextval(ids), extract(epoch FROM now())::bigint))
@@ -63,7 +63,7 @@ def pass_over_ids() -> None:
 
 
 def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, int]:
-    """After `restore`. Returns how many operations are in doubt, and how many erasures and revocations it replayed."""
+    """Begin restore mode. Returns the numbers of operations in doubt, and of erasures and revocations replayed."""
     with journal_log.comparing():
         last = _snapshot(manifest, found) if found else None
         with transaction.atomic():
@@ -76,7 +76,7 @@ def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, in
 
 
 def recover_lost() -> None:
-    """If the journal knows of commits that the database lacks, begin recovery, or add them to the one under way."""
+    """If the journal has commits that the database lacks, begin restore mode, or add them to the current one."""
     found = journal_folder.directory()
     with transaction.atomic():
         sections.take_turn()  # every process notices a failover, and the first deals with it
@@ -130,7 +130,7 @@ def _replay(
 
 
 def _left_behind(copied: Path, found: Path | None, continued: str) -> str:
-    """The furthest that the log is known to have come. A note's second line is its size."""
+    """The latest known checkpoint of the audit log. A checkpoint's second line is its size."""
     notes = [(0, continued)]
     for path in (copied / checkpoint_files.LATEST, *([found / "checkpoint"] if found else [])):
         with suppress(OSError, ValueError, IndexError):  # the old home may be gone, or hold another log by now
@@ -151,11 +151,11 @@ def _revoke(found: Path | None, last: journal.Snapshot | None) -> int:
 
 
 def _snapshot(manifest: Manifest, found: Path) -> journal.Snapshot | None:
-    """An older one would put older passwords in the place of the backup's."""
+    """The journal's snapshot, unless it is older than the backup and would bring back old passwords."""
     if (last := _intact_snapshot(found)).at >= manifest.taken_at:
         return last
     cache.refresh()
-    if lost_calls.recovery():  # the backup was taken then, when nothing is written to the journal
+    if lost_calls.recovery():  # the backup was taken in restore mode, when nothing is journalled
         return None
     raise LaunchError(f"The journal in {found} is older than this backup. Use a later copy, or --without-journal.")
 

@@ -1,4 +1,4 @@
-"""Rules, caps and pauses. The journal has them as they last were, and a recovery puts them back."""
+"""Journalling rules, caps and pauses, so that they can be put back after a restore."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -47,7 +47,7 @@ def _plain(model: type[Rule | Cap]) -> list[str]:
 
 
 def put_back(change: Change, last: Restrictions) -> list[str]:
-    """No pause is ended. Returns the names of the rules and caps that are for an agent which the database lacks."""
+    """Restore them, ending no pause. Returns the rules and caps that name an agent which the database lacks."""
     agents, incomplete = {each.name: each for each in Agent.objects.all()}, []
     for before, state in _changed(_rules(), last.rules):
         known = [name for name in state["agents"] if name in agents]

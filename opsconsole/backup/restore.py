@@ -32,7 +32,7 @@ WHERE pronamespace = current_schema()::text::regnamespace
 
 
 def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
-    """Returns what the user is to be told."""
+    """Restore a backup, and return the text to show the user."""
     config, backup = Config(), archive.check(file)
     manifest = backup.manifest
     if config.secret and config.secret.get_secret_value() != manifest.secret:

@@ -1,0 +1,1 @@
+"""The `apply` command, which loads a configuration file."""

@@ -1,11 +1,10 @@
-"""Making the database say what a configuration file says, all of it or none."""
+"""Applying a configuration file to the database, all of it or none."""
 
 import re
 import tomllib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from django import forms
 from django.contrib.postgres.forms import SimpleArrayField
@@ -19,7 +18,7 @@ from opsconsole.sections import ConfigurationForm, Edit, take_turn
 from opsconsole.store import cache
 from opsconsole.store.change import Change
 from opsconsole.text.suggestions import suggestion
-from opsconsole.tools import Invalid, Json
+from opsconsole.tools import Invalid, Json, JsonValue
 
 LARGEST_FILE = 10 * 1024 * 1024
 
@@ -29,7 +28,7 @@ _sections: dict[str, Section] = {}
 
 
 def register(*sections: Section) -> None:
-    """Sections are applied in this order, so each comes after those whose rows it names."""
+    """Add sections. They are applied in this order, so each must follow those whose rows it names."""
     _sections.update((each.section, each) for each in sections)
 
 
@@ -59,7 +58,7 @@ def _read(content: bytes) -> Json:
 
 
 def _odd_character(text: str, error: str) -> str:
-    """A no-break space or a curly quote, pasted from a document, looks right in an editor."""
+    """Point out a pasted no-break space or curly quote, which looks right in an editor."""
     if not (place := re.search(r"at line (\d+), column (\d+)", error)):
         return ""
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
@@ -130,8 +129,8 @@ def _valid_form(section: Section, entry: Json) -> ConfigurationForm:
     return form
 
 
-def _wanted_instead(field: forms.Field, value: Any) -> str:
-    """A form reads text, and would take "no" for true and a list for a name."""
+def _wanted_instead(field: forms.Field, value: JsonValue) -> str:
+    """The type that a field needs, if the value has another. A form would take "no" for true."""
     if isinstance(field, forms.BooleanField):
         return "" if type(value) is bool else "true or false"
     if isinstance(field, forms.FloatField):
@@ -147,7 +146,7 @@ def _wanted_instead(field: forms.Field, value: Any) -> str:
     return ""
 
 
-def _is_text(value: Any) -> bool:
+def _is_text(value: JsonValue) -> bool:
     return isinstance(value, str) and "\0" not in value
 
 

@@ -1,0 +1,1 @@
+"""Importing rows from paged HTTP sources."""

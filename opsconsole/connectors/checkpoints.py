@@ -1,4 +1,4 @@
-"""What a page's answer does to its partition. Each function runs under the lock of the sync."""
+"""Recording a page's answer in its partition. Each function runs under the sync's lock."""
 
 import hmac
 import math
@@ -159,7 +159,7 @@ def _add_next(connector: Connector, page: Page, position: str = "") -> None:
 
 
 def _reconcile(connector: Connector, partition: Partition) -> None:
-    """Once every page is there, they must add up."""
+    """Once all pages are stored, check that their rows add up."""
     if partition.problem or partition.pages.exclude(state=Page.State.DONE).exists():
         return
     stored = partition.pages.aggregate(rows=Sum("rows"))["rows"]

@@ -25,7 +25,7 @@ LONGEST_BREAKER_WAIT = timedelta(minutes=1)
 
 
 class Stalled(Exception):
-    """The sync stays open, for workers or a later command."""
+    """The sync cannot go on now. It stays open, for workers or a later command."""
 
 
 def work(sync: Sync) -> Iterator[EndedCall]:

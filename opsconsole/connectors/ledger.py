@@ -1,4 +1,4 @@
-"""Expected against completed, for each partition of a sync."""
+"""The ledger of a sync: the pages and rows expected and completed, for each partition."""
 
 from collections import defaultdict
 from dataclasses import dataclass

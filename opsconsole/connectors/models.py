@@ -49,12 +49,12 @@ class Connector(models.Model):
 
     @property
     def numbered(self) -> bool:
-        """Otherwise each page says where the next one is."""
+        """Whether pages are fetched by number. Otherwise each page says where the next one is."""
         return "{page}" in self.path
 
     @property
     def signature(self) -> str:
-        """Of all that decides which rows a page has. Checkpoints count only while it stays the same."""
+        """A digest of the settings that decide a page's rows. If it changes, a sync starts afresh."""
         paging = [self.path, self.partitions, self.page_size, self.first_page, self.items, self.total, self.next]
         whole = [self.destination_id, *paging, self.sink, self.columns]
         return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
@@ -125,7 +125,7 @@ class Page(models.Model):
 
 
 class Call(models.Model):
-    """Written before the call is made, so that a killed worker's call counts too."""
+    """One request to a source. It is stored before it is sent, so that a killed worker's counts too."""
 
     partition = models.ForeignKey(Partition, models.CASCADE, related_name="calls")
     number = models.IntegerField()  # of the page

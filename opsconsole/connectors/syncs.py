@@ -69,7 +69,7 @@ def pending(sync: Sync) -> QuerySet[Page]:
 
 
 def next_page(sync: Sync) -> Page | None:
-    """The first that is due, else the retry that will be soonest. A page that waits holds up no other."""
+    """The first page that is due, or else the earliest retry."""
     pages = pending(sync).select_related("partition")
     due = pages.exclude(due_at__gt=clock.now()).order_by("partition", "number")
     return due.first() or pages.order_by(F("due_at").asc(nulls_first=True)).first()

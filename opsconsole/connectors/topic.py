@@ -25,7 +25,7 @@ class Paging(Topic):
     records_successes = False  # the ledger has them
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:
-        """A call is counted here, before it is made."""
+        """Build the next page's request, and count it against the quota before it is sent."""
         return [_prepare(message) for message in batch]
 
     def lock(self, change: Change, batch: list[Message]) -> None:

@@ -13,7 +13,7 @@ from opsconsole.tools import Json, JsonValue
 
 
 def snippets(agent: Agent, token: str = "YOUR_TOKEN") -> list[tuple[str, str, str]]:
-    """An id, a heading and the text of each."""
+    """The id, heading and text of each snippet."""
     url, (tool, arguments) = settings.PUBLIC_URL, _example(agent)
     server = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
     curl = [

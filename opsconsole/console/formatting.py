@@ -23,7 +23,7 @@ BLANKS = re.compile(
 
 
 def revealed(text: object, form: str = "[{}]") -> str:
-    """With the code of each invisible or direction-changing character in its place."""
+    """The text with each invisible or direction-changing character replaced by its code."""
 
     def reveal(match: re.Match[str]) -> str:
         unseen = unicodedata.category(match[0]) in UNSEEN_CATEGORIES or BLANKS.match(match[0])
@@ -33,7 +33,7 @@ def revealed(text: object, form: str = "[{}]") -> str:
 
 
 def visible(text: object) -> SafeString:
-    """As HTML, kept apart so that right-to-left text cannot reorder what stands beside it."""
+    """The text as HTML, isolated so that right-to-left text cannot reorder its neighbours."""
     if isinstance(text, Phrase):
         text = translated(text)
     return format_html("<bdi>{}</bdi>", marked(text))
@@ -47,7 +47,7 @@ def highlighted(text: str, passage: str) -> SafeString:
 
 
 def marked(text: object) -> SafeString:
-    """All that agents and receivers write comes through here, so this is where a page loses their tokens."""
+    """Untrusted text as HTML, with tokens masked. All that agents and receivers write comes through here."""
     return mark_safe(revealed(escape(sensitive_patterns.without_tokens(str(text))), "<mark>{}</mark>"))
 
 
@@ -70,7 +70,7 @@ class Glossary:
 
 
 class ArgumentGlossary(Glossary):
-    """A tool's arguments, as its pack's catalogue has them."""
+    """Labels for a tool's arguments, from its pack's translations."""
 
     def name(self, key: str) -> str:
         return _(label_of(key))

@@ -1,4 +1,4 @@
-"""The console's words and symbols for states, outcomes and an operator's choices. A tone never stands alone."""
+"""Labels and icons for states, outcomes and an operator's choices. Colour is never the only sign."""
 
 from dataclasses import dataclass
 
@@ -126,7 +126,7 @@ VERDICTS = {
 
 
 def headline(operation: Operation, twins: list[Twin]) -> Sign:
-    """Its state's usual words, unless they would claim more than is known."""
+    """The sign for an operation's state, changed where the usual one would claim more than is known."""
     at_the_gate, twin_stands = operation.state == State.AWAITING_APPROVAL, any(twin.stands for twin in twins)
     if operation.in_doubt:
         return IN_DOUBT

@@ -29,7 +29,7 @@ REVEALED = "values.revealed"
 
 
 def has_masks(operation: Operation, attempts: list[Attempt]) -> bool:
-    """An undo shows what its original sends, so that one's masks count too."""
+    """Whether the page masks anything. For an undo, its original's masks count too."""
     if operation.plan.private or any(fact.private for fact in operation.plan.facts):
         return True
     replies = [json.dumps(operation.result), *(each.reply for each in attempts)]  # no entry need hold them
@@ -43,7 +43,7 @@ def has_masks(operation: Operation, attempts: list[Attempt]) -> bool:
 
 
 def needs_values(user: User, operation: Operation) -> bool:
-    """Those who asked for it, and those who decide it. Asking for an undo is no way to see the original's."""
+    """Whether the user sees values unmasked: requesters and approvers do. An undo's requester does not."""
     if user.pk in operation.interested and (not operation.undoes or needs_values(user, operation.undoes)):
         return True
     approval = operation.approval
@@ -88,7 +88,7 @@ def record_reveal_of_entry(user: User, entry: Entry) -> None:
 
 
 def veiled_payload(payload: Json) -> Json:
-    """A receiver's report on a step can repeat the values of that step's operation, secrets included."""
+    """Mask an inbox payload. A receiver's report can repeat an operation's values, secrets included."""
     payload = content.opened(payload)
     for operation in content.operations_in(payload):
         secrets = secret_arguments.secrets_of(operation.plan).values()
@@ -111,7 +111,7 @@ class Veil:
         return secret_arguments.in_reply(text, self._redact)
 
     def operation(self) -> Operation:
-        """A copy to show. It is never saved."""
+        """A masked copy of the operation, to show and never to save."""
         veiled, plan = copy.copy(self._operation), self._operation.plan
         veiled.plan = replace(
             plan,

@@ -3,14 +3,14 @@ from django.db import models
 
 
 class Figure(models.Model):
-    """How many of a day's operations are alike in all that the charts tell apart, and in who may see them."""
+    """A count of one day's operations that share the charts' categories and their audience."""
 
     id = models.BigAutoField(primary_key=True)
     day = models.DateField()
     group = models.TextField(blank=True)
     interested = ArrayField(models.BigIntegerField())
     state = models.TextField()
-    wait = models.SmallIntegerField(null=True)  # a place in `figures.WAITS`, if people have decided
+    wait = models.SmallIntegerField(null=True)  # an index into `dashboard.counts.WAITS`, if decided
     number = models.IntegerField()
     counted_at = models.DateTimeField()
 

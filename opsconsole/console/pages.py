@@ -69,7 +69,7 @@ def as_id(text: str) -> UUID | None:
 
 
 def ticked(items: list[str], most: int = PAGE_SIZE) -> dict[UUID, str]:
-    """An item is an operation's id and, once it has been previewed, a colon and a digest of what was shown."""
+    """The ticked operations. Each is posted as an id, or after a preview as ID:DIGEST."""
     wrong = Invalid("bad_choice", _("Choose between 1 and %(most)d operations in the queue.") % {"most": most})
     if not 1 <= len(items) <= most:
         raise wrong

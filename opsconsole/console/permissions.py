@@ -1,4 +1,4 @@
-"""What a user is offered. The functions in `operations` have the last word, wherever they check for themselves."""
+"""Which pages and buttons a user is offered. The actions in `operations` check again for themselves."""
 
 from approvals import seats
 from opsconsole.operations import lifecycle

@@ -22,7 +22,7 @@ class Site(UnfoldAdminSite):
     logout_template = "console/sign_in/left.html"
 
     def login(self, request: HttpRequest, extra_context: Context | None = None) -> HttpResponse:
-        """The admin has no door of its own."""
+        """Send users to the console's sign-in page."""
         return sign_in.password(request)
 
     def logout(self, request: HttpRequest, extra_context: Context | None = None) -> Any:
@@ -34,7 +34,7 @@ class Site(UnfoldAdminSite):
             return super().logout(request, {"title": _("You are signed out")})
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Context | None = None) -> Any:
-        """The sidebar lists the tables, and not by Python package."""
+        """Go to Home: tables are listed in the sidebar, not by app."""
         return redirect("home")
 
     def password_change(self, request: HttpRequest, extra_context: Context | None = None) -> Any:

@@ -1,0 +1,1 @@
+"""Checking, migrating and granting rights on the database at start."""

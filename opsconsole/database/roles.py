@@ -73,7 +73,7 @@ def may_migrate() -> bool:
 
 
 def _admit(role: str) -> None:
-    """Grants once, so that a right which a migration takes away stays away."""
+    """Grant the application's role its rights, only once, so that a migration can revoke one for good."""
     with transaction.atomic(), connection.cursor() as cursor:
         if cursor.execute(TOO_STRONG, {"role": role}).fetchone() == (True,):
             raise ImproperlyConfigured(

@@ -16,7 +16,7 @@ POOLED = (
 
 
 def check_database() -> None:
-    """Of the server that Django's settings name now."""
+    """Check the server that Django's settings name now."""
     try:
         database = psycopg.connect(**connection.get_connection_params(), autocommit=True)
     except psycopg.OperationalError as error:

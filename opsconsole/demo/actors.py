@@ -1,4 +1,4 @@
-"""Agents, who use the REST API, and people, who use the forms. Neither has any other way in."""
+"""The demo's agents, who use the REST API, and its people, who use the pages."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ HIDDEN_FIELD = re.compile(r'type="hidden" name="(csrfmiddlewaretoken|digest|next
 
 
 class OffScript(Exception):
-    """Something else happened than the demo was about to say."""
+    """The demo did not go as its story says."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Agent:
             return ApiAnswer(response.status, await response.json())
 
     async def propose_unanswered(self, key: str, proposal: Json) -> None:
-        """Through a relay that passes the call on and keeps the answer, until the agent has timed out."""
+        """Propose through a relay that withholds the answer until the agent has timed out."""
         passed_on: asyncio.Future[asyncio.Task[ApiAnswer]] = asyncio.Future()
 
         async def relay(request: web.BaseRequest) -> web.Response:

@@ -1,4 +1,4 @@
-"""The demo's voice in the terminal."""
+"""Prints the demo's story in the terminal."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Everything that the demo plays with, and the servers among it."""
+"""The demo's servers, agents and people."""
 
 import socket
 from collections.abc import AsyncIterator
@@ -27,7 +27,7 @@ class Stage:
 
 
 def listen(folder: Path) -> socket.socket:
-    """On the last start's port if it is free, since approvals are bound to the services' addresses."""
+    """Listen on the same port as last time if it is free, since approvals cover the services' addresses."""
     remembered = folder / "port"
     with suppress(OSError, ValueError):
         return socket.create_server((LOOPBACK, int(remembered.read_text())))

@@ -1,0 +1,1 @@
+"""Publishing operations' events to subscribers."""

@@ -103,7 +103,7 @@ class SubscriptionAdmin(ConfigurationAdmin):
         return get_object_or_404(Subscription, **which)
 
     def _show_once(self, request: HttpRequest, subscription: Subscription, secret: str) -> HttpResponse:
-        """In this answer alone: a redirect would have to keep the secret in a cookie or a session."""
+        """Show the secret in this response. A redirect would have to store it in the session."""
         context = {"title": _("Signing secret"), "opts": self.opts, "original": subscription, "secret": secret}
         return TemplateResponse(request, "events/secret.html", self.admin_site.each_context(request) | context)
 

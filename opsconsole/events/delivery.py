@@ -36,7 +36,7 @@ class Delivery(Topic):
         return UUID(message.payload["event"]["data"]["operation"])
 
     def lock(self, change: Change, batch: list[Message]) -> None:
-        """Whoever queues events holds these too, so the two never meet on ordering keys in different orders."""
+        """Lock the operations, as queueing an event does, so that the two cannot deadlock on ordering keys."""
         change.lock_all(Operation, set(map(self.operation_of, batch)))
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
@@ -48,7 +48,7 @@ class Delivery(Topic):
 
 
 def _switch_off(change: Change, name: str) -> None:
-    """In Standard Webhooks, 410 asks the sender to stop."""
+    """Switch a subscription off, as HTTP 410 asks in Standard Webhooks."""
     if Subscription.objects.filter(name=name, is_active=True).update(is_active=False):
         edit = {"changed": ["is_active"], "before": {"is_active": True}, "after": {"is_active": False}}
         record(change, WORKER, "subscription.changed", details={"name": name, "reason": "HTTP 410", **edit})

@@ -21,7 +21,7 @@ class Subscription(models.Model):
     agents = ArrayField(models.TextField(), default=list, blank=True)
     groups = ArrayField(models.TextField(), default=list, blank=True)
     states = ArrayField(models.TextField(), default=list, blank=True)
-    # One of its own, so that a failing subscriber opens no breaker that a step depends on.
+    # Each subscription has its own, so that a failing subscriber opens no breaker that a step depends on.
     destination = models.OneToOneField(Destination, models.PROTECT, null=True, related_name="+", editable=False)
     path = models.TextField(blank=True, editable=False)  # a final slash, which a destination's address cannot have
     max_length = models.IntegerField(_("most entries in the stream"), default=100_000, validators=between(1, 10**7))

@@ -38,7 +38,7 @@ def publish(change: Change, operation: Operation, entry: Entry) -> None:
 
 
 def event_of(operation: Operation, entry: Entry) -> Json:
-    """Codes, ids and names of configuration only. What people, agents and receivers wrote never leaves this way."""
+    """The event for an entry. It has only codes, ids and configured names, and never free text."""
     reason = entry.facts.get("reason")
     return {
         "id": str(entry.id),

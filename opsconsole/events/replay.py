@@ -24,7 +24,7 @@ SLACK = timedelta(minutes=1)
 
 
 def replay_operation(subscription: Subscription, operation: UUID, actor: Actor) -> int:
-    """Returns how many events were queued."""
+    """Queue an operation's events again, and return how many."""
     _check_active(subscription)
     with Change() as change:
         if not change.lock_all(Operation, [operation]):
@@ -36,7 +36,7 @@ def replay_operation(subscription: Subscription, operation: UUID, actor: Actor) 
 
 
 def replay_period(subscription: Subscription, since: datetime, until: datetime | None, actor: Actor) -> None:
-    """The sweep does the work."""
+    """Record a replay of a period, which `advance` carries out in the background."""
     _check_active(subscription)
     with Change() as change:
         until = min(until or change.now, change.now)
@@ -47,7 +47,7 @@ def replay_period(subscription: Subscription, since: datetime, until: datetime |
 
 
 def stop(subscription: Subscription, actor: Actor) -> None:
-    """What is queued already still goes."""
+    """Stop a replay. Events that are already queued are still sent."""
     with Change() as change:
         for replay in subscription.replays.select_for_update().order_by("pk"):
             _end(change, replay, actor, "events.replay_stopped")

@@ -43,7 +43,7 @@ def headers(keys: list[bytes], event_id: str, body: bytes, now: datetime) -> dic
 
 
 def replace_secret(subscription: Subscription, secret: str, *, overlap: bool = True) -> None:
-    """The old one goes on signing for a while, so that the receiver can change over without refusing anything."""
+    """Rotate the secret. The old one goes on signing for a while, so that the receiver can change over."""
     old = subscription.encrypted_secret if overlap else ""
     subscription.encrypted_secret, subscription.encrypted_old_secret = encrypted(secret), old
     subscription.old_secret_until = clock.now() + OVERLAP if old else None
@@ -63,7 +63,7 @@ def rotate(name: str, actor: Actor, *, overlap: bool) -> str:
 
 
 def is_retired(subscription: Subscription, secret: str) -> bool:
-    """It may have been rotated away because it had leaked."""
+    """Whether this secret was rotated away, perhaps because it had leaked."""
     return _hashed(secret) in subscription.retired_secrets
 
 

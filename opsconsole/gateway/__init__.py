@@ -1,0 +1,1 @@
+"""Tools that need no code: declared HTTP tools, and those of other MCP servers."""

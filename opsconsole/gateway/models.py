@@ -64,7 +64,7 @@ class Declaration(models.Model):
     # JSON kept as text: jsonb would reorder the properties, and approvers read them in the order given.
     schema = models.TextField(_("schema"))
     steps = models.TextField(_("steps"))
-    # Set on tools that were stored by version 0.1.0, where a schema that was silent about other arguments took them.
+    # True for tools stored by version 0.1.0, which accepted arguments that the schema did not name.
     takes_unnamed = models.BooleanField(default=False, editable=False)
     # A tool of an MCP server has these in place of steps.
     server = models.ForeignKey(McpServer, models.PROTECT, null=True, editable=False, related_name="declarations")

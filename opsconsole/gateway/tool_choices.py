@@ -8,7 +8,7 @@ from .models import Declaration
 
 
 def tool_choices(chosen: Iterable[str]) -> list[tuple[str, str]]:
-    """With those already chosen: a tool that is gone for now must not block other edits."""
+    """The offered tools and those already chosen, so that a missing tool does not block other edits."""
     known = {
         *filter(tool_registry.find, tool_registry.coded_names()),
         *Declaration.objects.values_list("name", flat=True),

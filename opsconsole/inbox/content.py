@@ -36,7 +36,7 @@ def opened(payload: Json) -> Json:
 
 
 def operations_in(payload: Json) -> list[Operation]:
-    """Those that an opened payload is about, going by the key of a step."""
+    """The operations that a decrypted payload is about, found by its step key."""
     match payload:
         case {"body": {"data": {"key": str(key)}}}:
             candidates = Operation.objects.filter(pk__in=receiver_reports.candidates(key))

@@ -88,7 +88,7 @@ class Handling(Topic):
 
 
 def _drop(change: Change, message: Message, refusal: Refusal) -> None:
-    """As a dead letter, it would keep what was erased from its operation."""
+    """Delete a message about an erased operation. As a dead letter, it would keep the erased data."""
     receipt = message.payload["receipt"]
     Receipt.objects.filter(pk=receipt).update(done_at=change.now)
     record(change, WORKER, "dead_letter.dropped", details={"topic": message.topic, "code": refusal.code})

@@ -40,7 +40,7 @@ class NoSecret(Refusal):
 
 
 def receive(name: str, headers: Mapping[str, str], body: bytes) -> bool:
-    """Returns whether the message is new. Either way, it has been committed."""
+    """Store a message, and return whether it is new. Either way, it has been committed."""
     if len(body) > LARGEST_BODY:
         raise Oversize("too_large", "A message may be 64 KiB at most.")
     source = _signer(name, {each: headers.get(each, "") for each in HEADERS}, body)

@@ -24,12 +24,12 @@ class Source(models.Model):
 
     @property
     def lane(self) -> str:
-        """Its messages queue apart from its destination's, whose breaker is open just when they matter most."""
+        """The name of its own queue. Its destination's breaker may be open just when its reports matter most."""
         return f"inbox-{self.name}"
 
 
 class Receipt(models.Model):
-    """That a message has arrived. Its content is in the outbox until it has been handled, and nowhere afterwards."""
+    """A record that a message has arrived. Its content is kept only in the outbox, until it is handled."""
 
     digest = models.TextField(primary_key=True)  # of the source and the message's id
     received_at = models.DateTimeField()

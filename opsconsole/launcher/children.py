@@ -47,7 +47,7 @@ class Child:
         return pid if pid and is_running(pid) else None
 
     def start(self, command: Sequence[str | Path], **options: Any) -> None:
-        """Start it afresh, with `subprocess.Popen`'s options. Its own session keeps the terminal's signals from it."""
+        """Start it with `subprocess.Popen`'s options, in its own session, away from the terminal's signals."""
         self.kill()
         with locked(self.pid_file) as lock, self.log.open("ab") as log:
             os.ftruncate(lock, 0)
@@ -98,7 +98,7 @@ def python(module: str, *arguments: str) -> list[str]:
 
 
 def child_environment() -> dict[str, str]:
-    """Children run this very copy of the code, also from a checkout that is not installed."""
+    """The environment in which children run this copy of the code, even if it is not installed."""
     code = Path(opsconsole.__file__).parent.parent.resolve()
     return os.environ | {"PYTHONPATH": os.pathsep.join([str(code), *python_path()])}
 

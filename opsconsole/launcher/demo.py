@@ -32,7 +32,7 @@ def choose_mail_port(home: Home) -> None:
 
 
 def kept_apart(home: Home, given: Mapping[str, str], owner_url: str) -> dict[str, str]:
-    """What to use in place of the given settings: its own mail server, and its own database on each given server."""
+    """The demo's own settings: its own mail server, and its own database on each given server."""
     settings = {"EMAIL_URL": f"smtp://{LOOPBACK}:{mail_port_file(home).read_text()}"}
     if url := given.get("DATABASE_URL"):
         create_database(owner_url or url, own_name(home))
@@ -54,7 +54,7 @@ def create_database(url: str, name: str) -> None:
 
 
 def own_redis_database(url: str) -> str:
-    """Another numbered database than the given one, which is empty or was when a demo marked it."""
+    """A Redis database number for the demo: not the given one, and empty or marked by an earlier demo."""
     import redis
 
     given = redis.Redis.from_url(url).get_connection_kwargs().get("db", 0)
@@ -74,5 +74,5 @@ def with_database(url: str, database: str) -> str:
 
 
 def own_name(home: Home) -> str:
-    """Random, so that it is nobody else's, and a new demo home never meets the data of a deleted one."""
+    """A random name, so that a new demo home never meets anybody else's data, or a deleted demo's."""
     return "opsconsole_demo_" + hashlib.sha256(stored_secret(home.path / "demo-id").encode()).hexdigest()[:8]

@@ -40,7 +40,7 @@ def shared(home: Home) -> Iterator[None]:
 
 
 def follow_up(home: Home) -> None:
-    """Take over the settings of the `up` that runs here. The user's own win, except in a demo home."""
+    """Use the settings of the `up` that runs in this home. The user's own win, except in a demo home."""
     try:
         settings = json.loads(shared_file(home).read_text()) if is_held(up_lock(home)) else {}
     except FileNotFoundError:  # it is only just starting

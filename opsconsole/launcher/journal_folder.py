@@ -20,12 +20,12 @@ class Place(BaseSettings):
 
 
 def directory(under: Path | None = None) -> Path:
-    """Named after the secret, so that installations can share a place and a restore cannot take another's."""
+    """The journal's folder. Its name comes from the secret, so installations can share a parent folder."""
     return (under or Place().journal).expanduser().resolve() / config.key("journal name").hex()[:16]
 
 
 def check_writable() -> None:
-    """With files that have no name, so that a restored copy leaves nothing in the journal."""
+    """Test with nameless files, so that a restored copy leaves nothing in the journal."""
     folder = directory()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

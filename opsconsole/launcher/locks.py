@@ -20,7 +20,7 @@ def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[int]:
 
 
 def is_held(path: Path, against: int = fcntl.LOCK_SH) -> bool:
-    """Whether the lock cannot be had in this mode. Shared by default, so that two who ask do not see each other."""
+    """Whether another process holds the lock. It tries a shared lock by default, so two tests do not clash."""
     try:
         with locked(path, against | fcntl.LOCK_NB):
             return False

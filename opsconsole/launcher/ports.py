@@ -22,7 +22,7 @@ def free_port() -> int:
 
 
 def reserve(host: str, port: int) -> socket.socket:
-    """Listen here until the web server does. It would not object itself: granian shares a port with other granians."""
+    """Hold the port until the web server starts. Granian would silently share it with another granian."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

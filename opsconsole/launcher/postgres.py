@@ -41,7 +41,7 @@ class Postgres:
         self.data = home.path / "postgres" / "data"
 
     def url(self, port: int) -> str:
-        """As the superuser, who owns the tables."""
+        """The URL for the superuser, who owns the tables."""
         return f"postgresql://opsconsole:{self._password()}@{LOOPBACK}:{port}/opsconsole"
 
     def application_url(self, port: int) -> str:

@@ -41,7 +41,7 @@ def web(host: str, port: str, processes: str) -> None:
 
 
 def load_application(target: str) -> Any:
-    """Runs in each web process. Were their parent killed, they would go on sharing the port with its successor."""
+    """Load the application in a web process, which must exit with its parent or it would keep the port."""
     parent = multiprocessing.parent_process()
     assert parent
 

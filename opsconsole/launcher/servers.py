@@ -31,7 +31,7 @@ def running(servers: Sequence[Server]) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def claimed(servers: Sequence[Server]) -> Iterator[dict[str, str]]:
-    """Count as a user of these servers, without starting them yet. Yields their URLs, by environment variable."""
+    """Register as a user of these servers, without starting them. Yields their URLs, by environment variable."""
     with ExitStack() as stack:
         for server in servers:
             stack.callback(stop_if_unused, server)

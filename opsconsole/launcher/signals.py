@@ -1,4 +1,4 @@
-"""Every polite way of being told to stop unwinds the stack, so that what was started is stopped."""
+"""Turning stop signals into exceptions, so that cleanup code runs."""
 
 import signal
 from collections.abc import Callable, Iterator

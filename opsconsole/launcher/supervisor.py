@@ -46,7 +46,7 @@ def supervise(starters: Mapping[Child, Callable[[], None]]) -> NoReturn:
 
 
 def is_suspended(child: Child) -> bool:
-    """As by SIGSTOP. PostgreSQL and Valkey are left alone: somebody may be taking a snapshot."""
+    """Whether a child is stopped, as by SIGSTOP. Not PostgreSQL or Valkey, which a snapshot may stop."""
     with suppress(psutil.NoSuchProcess):
         if child.name in ROLES and (pid := child.pid()):
             main = psutil.Process(pid)
@@ -55,7 +55,7 @@ def is_suspended(child: Child) -> bool:
 
 
 def watch(child: Child, gone: threading.Event) -> NoReturn:
-    """Waits for its lock and not for SIGCHLD, since a server may be the child of a command that came first."""
+    """Wait for a child to die, by its lock. SIGCHLD will not do: an earlier command may have started it."""
     while True:
         with suppress(OSError), locked(child.pid_file, fcntl.LOCK_SH):
             gone.set()

@@ -71,7 +71,7 @@ def only_one(home: Home) -> Iterator[None]:
 
 
 def check_redis() -> None:
-    """The worker would wait for an unreachable broker for ever, and say so only in its log."""
+    """Fail early if Redis is unreachable. The worker would wait for ever, and say so only in its log."""
     if url := os.environ.get("REDIS_URL"):
         import redis
 

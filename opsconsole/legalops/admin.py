@@ -22,6 +22,7 @@ from opsconsole.people.section_admin import ConfigurationAdmin
 from opsconsole.store import cache
 from opsconsole.store.change import Change
 from opsconsole.text.search import loosely
+from opsconsole.type_aliases import Context, Label
 
 from .contract_status import outcomes_of, standing
 from .deadlines.compute import Status
@@ -47,10 +48,10 @@ class Contracts(ChangeList):
 class StatusFilter(admin.SimpleListFilter):
     title, parameter_name = _("status"), "status"
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+    def lookups(self, request: HttpRequest, model_admin: object) -> list[tuple[str, Any]]:
         return [(status.value, sign.label) for status, sign in STATUSES.items()]
 
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Model]) -> QuerySet[Model]:
         return queryset.filter(outlook__status=self.value()) if self.value() in STATUSES else queryset
 
 
@@ -74,7 +75,9 @@ class ContractAdmin(ReadOnlyAdmin):
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return Contracts
 
-    def change_view(self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Context | None = None
+    ) -> HttpResponse:
         if request.method != "POST" and (contract := self.get_object(request, object_id)):
             return show_contract(request, contract)
         return super().change_view(request, object_id, form_url, extra_context)
@@ -84,11 +87,11 @@ class ContractAdmin(ReadOnlyAdmin):
         return contract.dates.status, STATUSES[contract.dates.status].label
 
     @admin.display(description=_("last day for notice"))
-    def notice_deadline(self, contract: Any) -> Any:
+    def notice_deadline(self, contract: Any) -> Label:
         return localize(contract.dates.notice_deadline or "-")
 
     @admin.display(description=_("missed deadline"))
-    def missed_deadline(self, contract: Any) -> Any:
+    def missed_deadline(self, contract: Any) -> Label:
         return localize(contract.dates.missed_deadline or "-")
 
 
@@ -156,7 +159,7 @@ class SettingsAdmin(ReadOnlyAdmin):
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Settings:
         return Settings.objects.first() or Settings()
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: Context | None = None) -> HttpResponse:
         return redirect("admin:legalops_settings_change", Settings().pk)
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:

@@ -1,4 +1,4 @@
-"""What agents read, and its REST routes."""
+"""The pack's REST routes, with which agents read contracts and tasks."""
 
 import hashlib
 from contextlib import suppress

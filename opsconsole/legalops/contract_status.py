@@ -22,7 +22,7 @@ type Outcomes = Mapping[date, str]  # a term's end, to the latest decision on it
 
 
 def among(ids: Iterable[int]) -> RawSQL:
-    """For `__in`, as one parameter. Thousands of them cost more to prepare than their contracts do to work out."""
+    """A value for `__in` that is one parameter, since thousands of parameters are slow to prepare."""
     return RawSQL("SELECT unnest(%s::bigint[])", [str(set(ids) or {})])
 
 

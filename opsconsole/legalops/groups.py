@@ -1,4 +1,4 @@
-"""Groups, as remembered between changes."""
+"""Groups and their staff, from the configuration cache."""
 
 from django.contrib.auth.models import Group
 from django.db.models import Q

@@ -46,5 +46,5 @@ def _label(field: str) -> object:
 
 @functools.cache
 def worded(field: str) -> Phrase:
-    """For a reason that is stored, and translated when somebody reads it."""
+    """A field's label as a phrase, for a reason that is stored and translated later."""
     return as_phrase(_label(field))

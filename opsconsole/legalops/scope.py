@@ -1,4 +1,4 @@
-"""What every tool of the pack asks about its contract."""
+"""Finding the contract that a call names, and checking that the caller may touch it."""
 
 from datetime import date
 

@@ -1,4 +1,4 @@
-"""Keeping each contract's outlook current. A contract is worked out again only when it changes or a date passes."""
+"""Keeping each contract's stored dates (its `Outlook`) current, as it changes or a date passes."""
 
 from datetime import date, datetime, time, timedelta
 

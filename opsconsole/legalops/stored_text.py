@@ -31,7 +31,7 @@ UPLOADS = Loose(
     spared=Q(state__in=(Upload.State.WAITING, Upload.State.RUNNING)),
     held_by=("user__username",),
 )
-# Evidence, which an admin erases one record at a time. No search sees into a file, so its contract speaks for it.
+# Evidence, which an admin erases one record at a time. Files are not searched, so holds match by contract.
 PROOFS = Loose(
     _("records of service"),
     Service,

@@ -1,0 +1,1 @@
+"""Metrics, logs and background checks of the audit log."""

@@ -1,4 +1,4 @@
-"""Beat's care of the audit log: sealing it, verifying it, alerting admins and sending checkpoints away."""
+"""Background care of the audit log: sealing, verifying, alerting admins and sending checkpoints."""
 
 from django.conf import settings
 
@@ -20,7 +20,7 @@ FULL_ROUND = sealing.STATEMENTS_AT_ONCE
 
 
 def seal() -> int:
-    """Goes round again only for a backlog. Chasing every new entry would make the batches small and dear."""
+    """Seal queued entries. It loops only on a backlog, since small batches are costly."""
     try:
         taken = sealing.seal()
     except Tampered as problem:
@@ -50,7 +50,7 @@ def alert_admins() -> int:
 
 
 def send_checkpoint() -> int:
-    """One at a time: the next, which vouches for all before it, waits until this one is delivered or given up."""
+    """Queue the latest checkpoint, unless the previous one is still being delivered."""
     if not (name := settings.CHECKPOINT_DESTINATION):
         return 0
     with Change() as change:

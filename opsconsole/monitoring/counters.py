@@ -1,4 +1,4 @@
-"""Counting and logging what operations and calls come to. Only what commits counts."""
+"""Metrics and log lines for operations and calls. Only what commits is counted."""
 
 import logging
 from functools import partial
@@ -28,7 +28,7 @@ def count_ending(change: Change, operation: Operation, entry: Entry) -> None:
 
 
 def count_call(change: Change, message: Message, report: EndedCall) -> None:
-    """The message is as its topic has left it, and the report's is as it was before the call."""
+    """Count a settled call. `message` is as it was after the call, and the report's as it was before."""
     change.after_commit(partial(_count_call, report))
     if report.message.tries or report.result.outcome is not Outcome.APPLIED:
         fields = {

@@ -30,7 +30,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def _without_rows(text: str, error: BaseException | None) -> str:
-    """After its first line, a database error quotes the row, the key or the statement."""
+    """Keep only the first line of a database error, since the rest quotes rows or the statement."""
     seen = set()
     while error and id(error) not in seen:
         seen.add(id(error))
@@ -41,7 +41,7 @@ def _without_rows(text: str, error: BaseException | None) -> str:
 
 
 def _safe(value: object) -> object:
-    """Masked before it is encoded: an escape such as \\n would join a token to the word before it, and hide it."""
+    """Mask before encoding: a JSON escape could join a token to the word before it, and hide it."""
     if not isinstance(value, str):
         return value
     return MAILBOX.sub("••••@", masked(value.encode(errors="backslashreplace").decode()))

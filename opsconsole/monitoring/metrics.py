@@ -1,4 +1,4 @@
-"""What a scrape says. All of it comes from the database, so every web process gives the same answer."""
+"""The Prometheus metrics. They come from the database, so every web process gives the same answer."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime

@@ -46,7 +46,7 @@ def timed(application: Application) -> Application:
 
 
 def stop(scope: Event, status: int) -> None:
-    """The first call counts. Make it before waiting on the caller's wish, which is not slowness."""
+    """Stop timing, if it still runs. Call it before a long poll, whose wait is not slowness."""
     if (watch := scope.get(STOPWATCH)) and watch.running:
         watch.running = False
         totals.count("requests", watch.interface, status // 100)

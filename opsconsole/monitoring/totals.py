@@ -41,7 +41,7 @@ def observe(name: str, label: str, seconds: float) -> None:
 
 
 def share() -> None:
-    """What the database does not take is kept for the next time."""
+    """Add this process's counts to the shared rows. On failure they are kept for the next time."""
     with _lock:
         taken = dict(_unshared)
         _unshared.clear()
@@ -71,7 +71,7 @@ def _share_until_exit() -> None:
         except Error as error:
             log.warning("Could not store the metrics: %s", error)
         finally:
-            connection.close()  # an idle process keeps no server process for this
+            connection.close()  # an idle process need not hold a connection
 
 
 class Totals:

@@ -1,0 +1,1 @@
+"""The core: an operation's way from proposal through approval to outcome."""

@@ -74,7 +74,7 @@ def for_agent(operation: Operation) -> Json:
 
 
 def _advice(operation: Operation, twin_stands: bool) -> tuple[str, str]:
-    """A state's usual words, unless they would claim more than is known, or invite a second effect."""
+    """What the agent should do next. Never claims more than is known, or invites a second effect."""
     state, at_the_gate = operation.state, operation.state == State.AWAITING_APPROVAL
     if operation.unreconciled or (at_the_gate and operation.progress.forgotten_since):
         return FORGOTTEN.format(state), NOT_AGAIN
@@ -92,7 +92,7 @@ def _advice(operation: Operation, twin_stands: bool) -> tuple[str, str]:
 
 
 def _standing(operation: Operation) -> str:
-    """Which part of an abandoned operation is known to stand."""
+    """Which steps of an abandoned operation are known to have taken effect."""
     if operation.state != State.ABANDONED or operation.in_doubt:
         return ""
     names = [step.name for step in operation.plan.steps]

@@ -89,7 +89,7 @@ def authenticate(token: str) -> Caller | None:
 
 
 def holder_of(token: str) -> Caller | None:
-    """As of the cache's last refresh."""
+    """The agent that has this token, as of the last cache refresh."""
     agent_id = _live_tokens().get(_digest(token))
     return None if agent_id is None else caller(agent_id)
 

@@ -1,4 +1,4 @@
-"""How a repeat is known: idempotency keys, business keys and fingerprints, and how long each lasts."""
+"""Recognising a repeated proposal by its idempotency key, business key or fingerprint."""
 
 import hmac
 from collections.abc import Iterable, Mapping
@@ -33,7 +33,7 @@ USED = """SELECT digest FROM operations_key WHERE digest = ANY(%(digests)s::text
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """A key to take, with what a look-up found of it."""
+    """A key to take, with the stored records that already have it."""
 
     kind: Kind
     digest: str
@@ -50,7 +50,7 @@ def fingerprint(tool: str, arguments: Json) -> str:
 
 
 def fingerprints_of(operation: Operation) -> set[str]:
-    """As it was proposed, and as it was validated and planned."""
+    """The fingerprints of the arguments as proposed and as planned."""
     planned = () if operation.erased else [fingerprint(operation.tool, operation.plan.arguments)]
     return {operation.fingerprint, *planned}
 
@@ -60,7 +60,7 @@ def request_key(asker: object, key: str) -> str:
 
 
 def derived_key(asker: object, fingerprint: str, on_behalf_of: str | None) -> str:
-    """For a call that came without a key. A model's retry has a new call id, so only the content can tell."""
+    """A key made from the content, for a call without one. A model's retry has a new call id."""
     return _hmac(f"derived {asker} {fingerprint} {on_behalf_of or ''}".encode())
 
 
@@ -85,7 +85,7 @@ def objection_key(objection: str) -> str:
 
 
 def look_up(wanted: Mapping[str, Kind], besides: Operation | None = None) -> dict[str, Slot]:
-    """By digest. `besides` is an operation whose own records do not count."""
+    """The slot for each digest, ignoring the records of the operation `besides`."""
     generations = dict(rows.execute(GENERATIONS, [list(wanted)]))
     return {
         digest: Slot(kind, digest, generations[digest], _holders(kind, digest, besides))
@@ -96,7 +96,7 @@ def look_up(wanted: Mapping[str, Kind], besides: Operation | None = None) -> dic
 
 
 def seed(slot: Slot) -> str:
-    """Operations that ended before any call do not count, so that a restore that forgets them gives the same keys."""
+    """The seed of the step keys. Operations that made no call are not counted, as a restore may lose them."""
     if not slot.generation:
         return f"{slot.digest}:0"
     ended = Key.objects.filter(digest=slot.digest, lifted_at=None, operation__state__in=WITHOUT_EFFECT)
@@ -111,7 +111,7 @@ def look_up_for(change: Change, wanted: Mapping[str, Kind]) -> dict[str, Slot]:
 
 
 def used(digests: Iterable[str]) -> set[str]:
-    """Also by operations that only the journal remembers."""
+    """The digests that are taken, also by operations that only the journal remembers."""
     return {digest for (digest,) in rows.execute(USED, {"digests": list(digests)})}
 
 
@@ -132,12 +132,12 @@ def take(change: Change, slot: Slot, operation: Operation, fingerprint: str, age
 
 
 def take_for(change: Change, slot: Slot, operation: Operation) -> Key:
-    """In the name of those who first proposed it."""
+    """Take a key for an existing operation, under its first agent and requester."""
     return take(change, slot, operation, operation.fingerprint, operation.agent_id, operation.requester_id)
 
 
 def expires_at(key: Key) -> datetime | None:
-    """None while nothing says when."""
+    """When the key expires, or None if it does not yet."""
     operation = key.operation
     if key.kind == Kind.REJECTION:
         return key.lifted_at or key.created_at + REJECTION_LASTS
@@ -157,7 +157,7 @@ def live(key: Key | None, now: datetime) -> Key | None:
 
 
 def taken_by(earlier: Operation) -> bool:
-    """Whether the holder of a business key keeps others from it."""
+    """Whether this operation still keeps others from taking its business key."""
     return earlier.state not in (State.COMPENSATED, *WITHOUT_EFFECT)
 
 

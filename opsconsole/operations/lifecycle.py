@@ -1,6 +1,7 @@
-"""Moving an operation on: its local effect, then its steps in order, or their undos last first.
+"""Running an operation: its local effect, then its steps in order, or their undos in reverse.
 
-Every function here takes a locked operation. One that sends or ends expects it to have no message in the outbox.
+A leg is a step or its undo. Every function takes a locked operation, and those that send or end expect it to have no
+message in the outbox.
 """
 
 from datetime import datetime, timedelta
@@ -28,7 +29,7 @@ remark("its own effect, %(steps)s")  # as `irreversible` reads when it is joined
 
 
 def admit(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
-    """The operation has passed the gate."""
+    """Start an operation that has been approved or needs no approval."""
     operation.progress.approved, operation.progress.approvers = operation.digest, approvers
     operation.advanced_at = change.now
     if pause := pauses.covering(operation):
@@ -141,14 +142,14 @@ def drop_message(change: Change, operation: Operation) -> None:
 
 
 def applied(change: Change, operation: Operation, actor: Actor) -> None:
-    """The current leg has taken effect."""
+    """Record that the current leg took effect, and go on."""
     operation.leg.confirm()
     _tell_tool(operation, applied=True)
     advance(change, operation, actor)
 
 
 def failed(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str) -> None:
-    """The current leg has certainly not taken effect, and will not be tried again."""
+    """Record that the current leg has failed for good, with no effect."""
     _tell_tool(operation, applied=False)
     if operation.progress.cancelled_by:
         wind_down(change, operation, actor)
@@ -225,7 +226,7 @@ def _done(operation: Operation) -> list[Step]:
 
 
 def _settled_at(operation: Operation) -> datetime | None:
-    """When the step being undone can no longer be running at its receiver. An undo sent sooner could overtake it."""
+    """The earliest time to undo a step whose outcome is unknown. Sooner, the undo could overtake it."""
     name = operation.progress.current.partition(":")[0]
     leg = operation.progress.legs[name]
     if leg.fate is not Fate.UNKNOWN or not leg.given_up_at:

@@ -17,7 +17,7 @@ ABSENT = remark("there is no value for %(placeholder)s")
 
 
 class Unfillable(ValueError):
-    """A placeholder has no value, or none that is safe where it stands."""
+    """A placeholder has no value, or one that is unsafe in that place."""
 
 
 def fill_path(template: str, values: Json) -> str:

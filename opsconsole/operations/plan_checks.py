@@ -119,7 +119,7 @@ def _templates(step: Step) -> Json:
 
 
 def _early(template: JsonValue) -> Any:
-    """With a stand-in for each value that is known only once the operation runs."""
+    """The template with a space for each value that is known only once the operation runs."""
     if isinstance(template, dict):
         return {name: _early(each) for name, each in template.items()}
     if isinstance(template, list | tuple):

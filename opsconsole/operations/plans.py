@@ -78,16 +78,16 @@ def make_plan(
 
 
 def replan(change: Change, operation: Operation) -> Plan:
-    """The plan that the operation's arguments lead to now. It locks what comes before the operation itself."""
+    """Plan the operation's arguments again. Call it before locking the operation: it locks what the tool needs."""
     plan = _plan_again(change, operation, operation.plan.arguments)
     plan = _as_edited(operation, plan) if operation.progress.edited else plan
-    # The quorums that a plan implies are never fewer than its rules ask for, so one that was shown with those stands.
+    # If the plan was shown without explicit quorums, keep that form: the implied ones are at least as strict.
     implied = replace(plan, quorums=())
     return implied if plan.quorums and digest_of(canonical(implied)) == operation.digest else plan
 
 
 def keeps_its_key(tool: Tool, earlier: Operation) -> bool:
-    """Whether the tool, asked as on that day, would still give an earlier operation the business key that it has."""
+    """Whether the tool, planning as on the original day, still gives the operation the same business key."""
     if earlier.erased:
         return False
     requester, day = user_by_id(earlier.requester_id).username, calendar_day(earlier.created_at)
@@ -99,7 +99,7 @@ def keeps_its_key(tool: Tool, earlier: Operation) -> bool:
 
 
 def plan_edit(change: Change, operation: Operation, arguments: Json, editor: User) -> Plan:
-    """What other arguments would lead to. They reach no data that the editor could not read already."""
+    """The plan for edited arguments. They may touch only data that the editor can read."""
     within = editor.sees.union(operation.plan.touches, [operation.group])
     plan = _plan_again(change, operation, arguments, within)
     if plan.sealed.keys() - operation.plan.sealed.keys():  # the form would have to carry it from page to page
@@ -108,7 +108,7 @@ def plan_edit(change: Change, operation: Operation, arguments: Json, editor: Use
 
 
 def _as_edited(operation: Operation, plan: Plan) -> Plan:
-    """Whoever edits a high-risk item cannot be its only approver, nor escape that by making it look harmless."""
+    """Keep the editor of a high-risk operation from being its only approver, even if the edit lowers the risk."""
     if Risk.HIGH not in (operation.risk, plan.risk):
         return plan
     first, *others = quorums.of(plan)
@@ -125,7 +125,7 @@ def _plan_again(change: Change, operation: Operation, arguments: Json, within: f
 
 
 def addressed(plan: Plan) -> Plan:
-    """With the address that each of its destinations has now."""
+    """The plan with the current URL of each step's destination."""
     return replace(plan, steps=tuple(map(_addressed, plan.steps)))
 
 

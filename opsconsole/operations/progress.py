@@ -14,7 +14,7 @@ class Fate(StrEnum):
 
 
 class Leg(Struct, omit_defaults=True):
-    """The calls made for one step, or for its undo. Only the methods below change its fate."""
+    """The calls made for one step, or for its undo. Only the methods below change its fate (outcome)."""
 
     fate: Fate = Fate.PENDING
     tries: int = 0
@@ -23,8 +23,8 @@ class Leg(Struct, omit_defaults=True):
     given_up_at: datetime | None = None  # the end of the last one
     accepted: bool = False  # it counts as applied, but the receiver has only promised to carry it out
     ordered: bool = False  # a person has said to send it
-    salt: str = ""  # gives the step and its undo new keys, where a forgotten call has used up theirs
-    objections: list[str] = []  # the HMAC of each that was put to a person; an order overrules only these
+    salt: str = ""  # gives the step and its undo new keys, if a call lost in a restore used theirs
+    objections: list[str] = []  # HMACs of the objections shown to a person; `ordered` overrules only these
 
     def confirm(self) -> None:
         self.fate = Fate.APPLIED
@@ -39,7 +39,7 @@ class Leg(Struct, omit_defaults=True):
         self.doubted_at, self.spent, self.ordered = min(self.doubted_at or since, since), 0, False
 
     def reopen(self) -> None:
-        """What the record says of it can no longer be relied on."""
+        """Make the outcome unknown again."""
         self.fate = Fate.UNKNOWN
 
     def rule_out(self) -> None:
@@ -64,10 +64,10 @@ class Progress(Struct, omit_defaults=True):
     current: str = ""  # the leg under way
     message: UUID | None = None  # its message in the outbox
     approved: str = ""  # the digest that passed the gate
-    only_rules_differ: bool = False  # between that plan and the one that a request to send again has shown since
+    only_rules_differ: bool = False  # the plan shown since then differs only in its rules
     approvers: list[int] = []
     edited: list[str] = []  # the arguments that an approver has changed
-    masked_too: str = ""  # the marked values that it had before its edits, or that its original has; encrypted
+    masked_too: str = ""  # encrypted: marked values from before edits, or from an undo's original
     versions: list[str] = []  # once edited: the rejection key of each content that it has had
     cancelled_by: str = ""  # set until a cancellation is carried out, or a person decides otherwise
     undoing: bool = False
@@ -77,7 +77,7 @@ class Progress(Struct, omit_defaults=True):
     forgotten_differs: bool = False  # one of those had another step key or other arguments, or was an undo
     proposed_in_recovery: bool = False
     repeats: UUID | None = None  # the original, if this was ever suspected of being its duplicate
-    overtaken: bool = False  # since this started, its original has turned out to have had an effect, or may have
+    overtaken: bool = False  # its suspected original has since been found to have (maybe) taken effect
     corrected: bool = False  # an operator has put its record right
     local_undone: bool = False  # set at a correction, after which its state no longer shows this
 

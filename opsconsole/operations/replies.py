@@ -47,7 +47,7 @@ def exact_result(operation: Operation) -> Json:
 
 
 def exactly(text: str) -> Any:
-    """JSON with each decimal as it was written, which is how msgspec encodes it again."""
+    """Parse JSON, keeping each decimal as written, so that msgspec encodes it unchanged."""
     return json.loads(text, parse_float=msgspec.Raw, parse_constant=str)
 
 
@@ -59,7 +59,7 @@ def only_accepted(operation: Operation) -> bool:
 
 
 def keep_reason(operation: Operation, result: Result) -> None:
-    """Of a call that did not succeed. The agent can do nothing about our credential, and the reply may quote it."""
+    """Store why a call failed. Not for a refused credential, which the reply may quote."""
     progress = operation.progress
     if result.cause is not Cause.ACCOUNT and (reason := _reason(operation, result.reply)):
         progress.reasons[progress.current] = reason
@@ -68,13 +68,13 @@ def keep_reason(operation: Operation, result: Result) -> None:
 
 
 def reason_for_agent(operation: Operation) -> str:
-    """In quotes that the receiver cannot close."""
+    """The receiver's reason, quoted so that its text cannot end the quotation."""
     reasons = [each for leg, each in operation.progress.reasons.items() if operation.fate_of(leg) is not Fate.APPLIED]
     return " ".join(SAID.format(json.dumps(each, ensure_ascii=False)) for each in reasons)
 
 
 def _reason(operation: Operation, reply: str) -> str:
-    """Masked before it is shortened, which could leave half a value."""
+    """The reason in a reply. It is masked before it is shortened, or half a value could remain."""
     reply = secret_arguments.in_reply(reply, lambda text: masking.masked_text(operation, text))
     try:
         body = json.loads(reply)
@@ -90,7 +90,7 @@ def _reason(operation: Operation, reply: str) -> str:
 
 
 def _decimal(text: str) -> float | str:
-    """As text, if a float would be another number."""
+    """A float, or the text if a float would round it."""
     with suppress(ArithmeticError):  # an exponent beyond all bounds
         if Decimal(repr(value := float(text))) == Decimal(text):
             return value

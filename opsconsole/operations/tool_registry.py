@@ -14,7 +14,7 @@ def register(*tools: Tool) -> None:
 
 
 def add_source(source: Callable[[], Mapping[str, Tool]]) -> None:
-    """Offer tools that are kept in watched tables."""
+    """Add a source of tools that are stored in the database, in tables that the cache watches."""
     _sources.append(source)
 
 
@@ -24,7 +24,7 @@ def coded_names() -> set[str]:
 
 
 def coded(name: str) -> Tool | None:
-    """Also while it is not offered."""
+    """The Python tool of this name, even if it is not offered now."""
     return _coded.get(name)
 
 
@@ -34,7 +34,7 @@ def _declared() -> dict[str, Tool]:
 
 
 def find(name: str) -> Tool | None:
-    """The tool with this name, in any of its spellings."""
+    """The offered tool with this name, in any of its spellings."""
     tool = _coded.get(name) or _declared().get(name) or next((t for t in _coded.values() if name in t.spellings), None)
     return tool if tool and tool.offered() else None
 

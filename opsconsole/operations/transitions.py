@@ -18,7 +18,7 @@ CHANGING = (
     *("result", "entries", "advanced_at", "flagged_at", "ended_at"),
 )
 
-# Wiring adds them. They hear of each entry inside its change, which may be a draft.
+# Filled by wiring. Each is called with every entry, inside its change, which may be a draft.
 followers: list[Callable[[Change, Operation, Entry], None]] = []
 
 
@@ -78,7 +78,7 @@ def move(
 
 
 def _show_on_undo(change: Change, original: Operation, actor: Actor) -> None:
-    """An undo's calls are made by its original, so the undo waits or stops when that one does, for the same reason."""
+    """Copy the original's waiting or stopped state to its undo, since the original makes the undo's calls."""
     undo, reason = change.lock(Operation, original.progress.undone_by), Reason(original.reason)
     if original.state == State.NEEDS_HUMAN:
         move(change, undo, undo.hand_over, actor, reason, original.detail)

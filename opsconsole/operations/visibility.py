@@ -51,7 +51,7 @@ def visible_by_role(user: User) -> QuerySet[Operation]:
 
 
 def delegated_to(user: User) -> Q:
-    """A delegate reads what has been waiting for the manager during the period, and nothing else of the group's."""
+    """The operations that waited for a manager while the user was their delegate."""
     delegated = Q(pk__in=[])
     for (manager, first_day), groups in _stands_in(user).items():
         start = datetime.combine(first_day, time.min, timezone.get_default_timezone())

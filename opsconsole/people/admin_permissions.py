@@ -42,7 +42,7 @@ class ReadOnlyAdmin(ModelAdmin):
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
-        """Django filters by any column in the address, which would spell out a password's hash or a masked reply."""
+        """Allow only the list's filters. Filtering by any column would leak a password's hash or a masked reply."""
         offered = {getattr(each, "parameter_name", each) for each in self.list_filter}
         return lookup.partition("__")[0] in offered and super().lookup_allowed(lookup, value, request)
 

@@ -1,4 +1,4 @@
-"""Users, as remembered between changes."""
+"""Users, from the configuration cache."""
 
 from opsconsole.store.cache import remembered
 

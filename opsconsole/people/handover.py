@@ -79,7 +79,7 @@ class DelegationForm(ConfigurationForm):
 
 
 class HandOverForm(DelegationForm):
-    """A manager's own: to a colleague, from today at the earliest."""
+    """A manager's form to delegate to a colleague, from today at the earliest."""
 
     def __init__(self, manager: User, given: Json | None = None) -> None:
         fixed = {"name": f"handover-{uuid4().hex[:12]}", "manager": manager.username, "is_active": True}
@@ -127,7 +127,7 @@ def hand_over(manager: User, given: Json) -> HandOverForm:
 
 
 def end(delegation_id: int, user: User) -> None:
-    """At once. What the delegate has decided stands."""
+    """End a delegation now. What the delegate has decided stands."""
     with Change() as change:
         take_turn()
         if not (delegation := visible_to(user).filter(pk=delegation_id).first()):

@@ -29,7 +29,7 @@ def time_zones() -> list[tuple[str, str]]:
 
 @contextmanager
 def writing_for(user: "User | None") -> Iterator[None]:
-    """Text and times made in this block suit this user. With None, as for a group, they suit the installation."""
+    """Use this user's language and time zone in the block, or with None the installation's."""
     language, zone = (user.language, user.time_zone) if user else ("", "")
     with translation.override(language or settings.INSTALLATION_LANGUAGE), timezone.override(zone or None):
         yield
@@ -45,7 +45,7 @@ def day(on: date) -> str:
 
 
 def translated(text: Text | int) -> str:
-    """In the active language."""
+    """A phrase in the active language."""
     if not isinstance(text, Phrase):
         return str(text)
     wording = ngettext(text.text, text.plural, int(str(text.values["count"]))) if text.plural else gettext(text.text)
@@ -71,7 +71,7 @@ def as_phrase(label: object) -> Phrase:
 
 
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """The choice ends with the request, since its thread serves the API too."""
+    """Activate the user's language and time zone for this request only."""
 
     def in_the_readers_language(request: HttpRequest) -> HttpResponse:
         user = request.user

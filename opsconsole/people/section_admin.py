@@ -61,7 +61,7 @@ class ConfigurationAdmin(ReadOnlyAdmin):
             form.commit(unit, user_of(request).actor)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: object, change: bool) -> None:
-        """The form has saved them."""
+        """Nothing to do: the form's `commit` has saved the relations."""
 
     @admin.display(description=_("settings"))
     def as_declared(self, row: Model) -> str:

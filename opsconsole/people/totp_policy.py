@@ -15,7 +15,7 @@ from .models import User
 
 
 def required_of(user: User) -> bool:
-    """Operators decide what belongs to no group, and an admin can make themselves a manager."""
+    """Whether the user needs one. Operators and admins count as approvers, since they can come to decide."""
     if settings.SECOND_FACTOR == "approvers":
         return user.is_admin or user.is_operator or user.pk in _managers() or _stands_in(user)
     return settings.SECOND_FACTOR == "everybody"
@@ -44,5 +44,5 @@ def _managers() -> frozenset[int]:
 
 @remembered
 def _last_days() -> dict[int, date]:
-    """Of each delegate's latest period, begun or not."""
+    """The last day of each delegate's latest delegation, begun or not."""
     return dict(delegations.unended().order_by("last_day").values_list("delegate", "last_day"))

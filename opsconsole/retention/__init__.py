@@ -1,0 +1,1 @@
+"""Purging, erasure and legal holds."""

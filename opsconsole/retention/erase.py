@@ -1,4 +1,4 @@
-"""Removing data from everywhere it was copied. Rows that keys, proofs and counts rely on stay, emptied."""
+"""Erasing data wherever it was copied. Rows that keys, proofs and counts rely on stay, emptied."""
 
 from itertools import batched
 from uuid import UUID
@@ -27,11 +27,11 @@ from .models import Erasure, Hold, Target
 from .stored_text import GONE
 
 REPLAYED = "erasure.replayed"
-ONLY_AN_ID = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.UNDO)  # as their detail
+ONLY_AN_ID = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.UNDO)  # their detail is only an id
 
 
 def unfinished() -> Q:
-    """Open, waiting for a person to see a late answer, or about to be undone."""
+    """The operations that are open, have an unanswered alert, or are about to be undone."""
     return Q(ended_at=None) | ~Q(alert="") | Q(Exists(Operation.objects.filter(undoes=OuterRef("pk"), ended_at=None)))
 
 
@@ -95,7 +95,7 @@ def _quiet_breakers(attempts: QuerySet[Attempt]) -> None:
 
 
 def _forget_user(id: int) -> None:
-    """The row stays, since operations and decisions point at it. No form accepts its new name."""
+    """Blank and rename a user. The row stays, since operations and decisions point at it."""
     blanks: dict[str, object] = {"email": "", "language": "", "time_zone": "", "last_login": None, "is_active": False}
     blanks |= {"totp_secret": "", "recovery_codes": [], "sso_subject": ""}
     # Only a replay finds one: it had been released by the time of the erasure.

@@ -35,7 +35,7 @@ SETTLED_WITHIN = timedelta(minutes=1)
 
 
 class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Opaque ids, in order. An operation stands for all its copies; the other lists hold rows beyond those."""
+    """The ids of what to erase, in order. An operation's id covers all rows that hold its data."""
 
     operations: list[UUID] = []
     entries: list[UUID] = []
@@ -52,7 +52,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def code_of(*previewed: object) -> str:
-    """What a confirmation has to quote."""
+    """The confirmation code for what was previewed."""
     return hashlib.sha256(msgspec.json.encode(previewed)).hexdigest()[:16]
 
 
@@ -74,7 +74,7 @@ def of_text(pattern: str) -> Scope:
 
 
 def of_user(user: User, pattern: str) -> Scope:
-    """An operation that they only approved or looked after stays, without the entries that name them."""
+    """What to erase for a user. An operation that they only approved or owned loses just their entries."""
     rejected = name_search.with_row(stored_text.DECISIONS, Q(user=user, approves=False))
     entries = name_search.in_details(pattern) | Q(actor=str(user.actor))
     scope = _of_person(pattern, name_search.in_content(pattern), entries, Q(requester=user) | rejected, user.pk)
@@ -86,12 +86,12 @@ def hashed(username: str) -> str:
 
 
 def erased_usernames() -> set[str]:
-    """Hashed."""
+    """The keyed hashes of the usernames that were erased."""
     return set(Erasure.objects.filter(scope__has_key="username").values_list("scope__username", flat=True))
 
 
 def widened(scope: Scope) -> Scope:
-    """For a replay. A backup can name the user in rows that were gone by the erasure, and so can its restore."""
+    """Widen a scope for a replay: a restored backup can name the user in rows that the erasure never saw."""
     user = User.objects.filter(pk=scope.user).exclude(username=f"erased:{scope.user}").first() if scope.user else None
     if not user:
         return scope
@@ -129,7 +129,7 @@ def _of_person(pattern: str, naming_them: Q, entries: Q, theirs: Q = NONE, user:
 
 
 def _with_undos(condition: Q) -> set[UUID]:
-    """An undo quotes what it undoes, and can outlast its purge."""
+    """Add these operations' undos, which quote them and can outlast their purge."""
     found = ids(Operation.objects.filter(condition))
     return ids(unerased().filter(Q(pk__in=found) | Q(undoes__in=found)))
 
@@ -142,7 +142,7 @@ def around(
     messages: Iterable[UUID] = (),
     user: int | None = None,
 ) -> Scope:
-    """These, and the rows that quote one of the operations without belonging to it."""
+    """A scope of these operations, and of the other rows that quote them."""
     operations, entries, attempts, messages, proofs = sorted(operations), {*entries}, {*attempts}, {*messages}, set()
     for batch in batched(operations, BATCH, strict=False):
         entries |= _breakers_opened_by(batch)
@@ -156,13 +156,13 @@ def around(
 
 
 def _dead_reports_on(operations: set[UUID]) -> set[UUID]:
-    """One that has yet to be handled stays, since it may contradict the record. It is gone once it is handled."""
+    """Dead inbox reports on these operations. A live one stays until handled: it may contradict the record."""
     letters = name_search.received(dead_at__isnull=False) if operations else ()
     return {id for id, payload in letters if any(each.id in operations for each in content.operations_in(payload))}
 
 
 def _breakers_opened_by(operations: Iterable[UUID]) -> set[UUID]:
-    """The entry of a breaker that opens quotes the failure, and has nothing but its time to tell whose that was."""
+    """The breaker entries that quote these operations' failures. Only their time links them."""
     failures = defaultdict(list)
     for each in stored_text.ATTEMPTS.of(operations).exclude(outcome=Outcome.APPLIED).defer("request", "reply"):
         failures[each.destination, each.summary].append(each.ended_at)

@@ -59,7 +59,7 @@ class Hold(models.Model):
 
 
 class Erasure(models.Model):
-    """The journal: what each erasure or purge covered, in opaque ids from which it can be done again."""
+    """What one erasure or purge covered, in opaque ids, so that it can be repeated after a restore."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     at = models.DateTimeField()

@@ -88,7 +88,7 @@ class Walk:
     ended_at: datetime | None = None
 
     def step(self, now: datetime) -> int:
-        """Returns how many rows it looked at."""
+        """Prune one batch, and return how many rows were looked at."""
         if self.ended_at and self.ended_at <= now < self.ended_at + EVERY:
             return 0
         table = self.model._default_manager

@@ -39,13 +39,13 @@ class RetentionForm(sections.ConfigurationForm):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Period:
-    """What one of the periods is for."""
+    """One retention period, and the rows that it applies to."""
 
     title: Label
     months: str
     rows: Callable[[], QuerySet[Model]]
     since: str = "ended_at"
-    operation: str = "pk"  # these two are for `holding.held`
+    operation: str = "pk"  # these two are passed to `legal_holds.held`
     itself: legal_holds.Itself | None = None
 
     def due(self, retention: Retention) -> QuerySet[Model]:

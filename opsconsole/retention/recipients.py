@@ -1,4 +1,4 @@
-"""Taking somebody out of an operation that only told them of their colleagues' work. The rest of it stays."""
+"""Erasing a person from an operation that only notified them. The rest of it stays."""
 
 import copy
 import hmac
@@ -44,7 +44,7 @@ def mentions(operation: Operation, pattern: str) -> list[str]:
 
 
 def remove(change: Change, actor: Actor, operation: Operation, hashes: Collection[str]) -> None:
-    """For a locked operation. What was approved stays approved, since all that changes is that fewer are told."""
+    """Remove recipients from a locked operation. It stays approved, since only fewer people are told."""
 
     def goes(text: str) -> bool:
         return _hashed(operation, text) in hashes
@@ -95,7 +95,7 @@ def _fact_without(fact: Fact, goes: Goes) -> Fact:
 
 
 def _blank_remarks(operation: Operation, goes: Goes) -> None:
-    """Such as that a mail server refused their address."""
+    """Blank the remarks that name them, such as a mail server's refusal of their address."""
     progress = operation.progress
     reason, detail = progress.undone_because
     operation.detail, detail, progress.cancelled_by = (

@@ -7,12 +7,12 @@ from uuid import UUID
 
 from django.db.models import Model, Q, QuerySet
 from django.db.models.expressions import RawSQL
-from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Approval, Decision
 from opsconsole.people.models.notification import Announcement, Notification
 from opsconsole.phrases import remark
+from opsconsole.type_aliases import Label
 from outbox.models import Attempt, Message
 
 GONE = remark("[erased]")
@@ -22,10 +22,12 @@ GONE = remark("[erased]")
 class Copy:
     """Rows that hold some of an operation's data."""
 
-    title: str | Promise
+    title: Label
     model: type[Model]
     operation: str  # the path to the operation's id
-    blanks: Mapping[str, Any] = field(default_factory=dict)  # what each column becomes; with none, the row is deleted
+    blanks: Mapping[str, object] = field(
+        default_factory=dict
+    )  # what each column becomes; with none, the row is deleted
     in_use: Callable[[], Q] | None = None  # rows for which a purge waits
     searched: tuple[str, ...] | None = None  # where a name can be, if not in each of `blanks`
 
@@ -38,12 +40,12 @@ class Copy:
 
 @dataclass(frozen=True, slots=True)
 class Loose:
-    """Rows of no operation, which nobody can edit. Erasing a person takes those that name them."""
+    """Rows that belong to no operation and cannot be edited. Erasing a person erases those that name them."""
 
-    title: str | Promise
+    title: Label
     model: type[Model]
     searched: tuple[str, ...]
-    blanks: Mapping[str, Any] = field(default_factory=dict)  # as for a copy
+    blanks: Mapping[str, object] = field(default_factory=dict)  # as in `Copy`
     spared: Q = field(default_factory=lambda: Q(pk__in=[]))  # rows that a preview only points out
     held_by: tuple[str, ...] = ()  # where else the target of a legal hold can be
 
@@ -58,7 +60,7 @@ class Loose:
         _blank(rows, self.blanks)
 
 
-def _blank(rows: QuerySet[Any], blanks: Mapping[str, Any]) -> None:
+def _blank(rows: QuerySet[Any], blanks: Mapping[str, object]) -> None:
     if blanks:
         rows.update(**blanks)
     else:
@@ -69,7 +71,7 @@ def _blank(rows: QuerySet[Any], blanks: Mapping[str, Any]) -> None:
 class Columns:
     """Columns that no copy blanks, by model label. A value lists names, with spaces between them."""
 
-    erased: Mapping[str, str] = field(default_factory=dict)  # by `erasing.erase` itself
+    erased: Mapping[str, str] = field(default_factory=dict)  # blanked by `erase.erase` itself
     configured: Mapping[str, str] = field(default_factory=dict)  # people maintain them; a preview points out a name
     impersonal: Mapping[str, str] = field(default_factory=dict)  # codes, keyed hashes and names of configuration
 

@@ -1,1 +1,1 @@
-"""Where rows are stored: actions decide in Python, and one statement writes all that they collected."""
+"""Fast database access: actions collect rows in a `Change`, and one statement writes them all."""

@@ -55,9 +55,9 @@ class Change:
             self._transaction = stack
 
     def lock_all[M: Model](self, model: type[M], ids: Iterable[Any], *, wait: bool = True) -> dict[Any, M]:
-        """Those of the rows that exist, locked in the order of their ids. A row is one instance throughout.
+        """Lock and return the rows that exist, in the order of their ids. Each row is one instance for the change.
 
-        Without `wait`, one that another transaction holds counts as missing.
+        Without `wait`, a row that another transaction has locked is left out.
         """
         wanted, held = list(ids), self._locked[model]
         if missing := [id for id in wanted if id not in held]:
@@ -90,7 +90,7 @@ class Change:
             self._removed[type(row)][row.pk] = row
 
     def first_time(self, duty: Hashable) -> bool:
-        """For what needs doing once in a batch, not once a row."""
+        """True the first time that this change is asked about this work."""
         new = duty not in self._duties
         self._duties.add(duty)
         return new

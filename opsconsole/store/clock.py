@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from .rows import execute
 
-# Nobody can set either. The first also counts while Linux is suspended, as the second does on macOS.
+# Clocks that cannot be set. The first counts on while Linux is suspended, as the second does on macOS.
 STOPWATCH = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 UNREAD = -math.inf
 
@@ -24,7 +24,7 @@ def now() -> datetime:
 
 
 def today(zone: tzinfo | None = None) -> date:
-    """In this time zone, or else the active one."""
+    """Today in this time zone, or else in the active one."""
     return timezone.localdate(now(), zone)
 
 
@@ -40,7 +40,6 @@ def read_with(query: str) -> Any:
     asked = time.clock_gettime(STOPWATCH)
     [(reading, value)] = execute(f"SELECT date_part('epoch', clock_timestamp()), ({query})")
     answered = time.clock_gettime(STOPWATCH)
-    # The reading was taken between the two, however far apart a stall has put them. So the offset is moved only as
-    # far as the reading proves it wrong.
+    # The database read its clock between `before` and `after`. Move the offset only as far as that proves it wrong.
     _offset = min(max(_offset, reading - answered), reading - asked)
     return value

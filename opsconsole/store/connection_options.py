@@ -29,6 +29,6 @@ CLIENT = {
 
 
 def connection_options(from_url: dict[str, Any]) -> dict[str, Any]:
-    """The URL's `options` come after ours, so they replace only the settings that they name."""
+    """Django's connection options. Those in the URL override ours one by one."""
     session = " ".join(f"-c {name}={value}" for name, value in SESSION.items())
     return CLIENT | from_url | {"options": f"{session} {from_url.get('options', '')}".strip()}

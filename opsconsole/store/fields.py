@@ -7,7 +7,7 @@ from uuid_utils.compat import uuid7
 
 
 def new_id() -> UUID:
-    """Ordered by time, so that inserts stay at the end of each index."""
+    """A UUIDv7. It is ordered by time, so inserts stay at the end of each index."""
     return uuid7()
 
 

@@ -11,6 +11,6 @@ listeners: list[Callable[..., None]] = []  # wiring adds them
 
 
 def announce(change: Change, erasure: Model | None = None) -> None:
-    """Naming an erasure saves the journal from looking for it among all the others."""
+    """After the commit, update the journal. Pass the erasure, if there is one, to save a search for it."""
     for listener in listeners:
         change.after_commit(partial(listener, erasure) if erasure else listener)

@@ -1,9 +1,9 @@
-"""Asking about related rows in a list that shows only its first few."""
+"""Query conditions that stay fast when only the first page of a list is read."""
 
 from django.db.models import Model, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
 
 def has(related: QuerySet[Model]) -> Q:
-    """`Exists`, asked row by row. PostgreSQL may answer `Exists` by hashing a whole table before the first row."""
+    """Like `Exists`, but checked row by row. For `Exists`, PostgreSQL may hash a whole table first."""
     return Q(IsNull(Subquery(related.values("pk")[:1]), False))

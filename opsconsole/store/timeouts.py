@@ -16,7 +16,7 @@ _seconds: ContextVar[float | None] = ContextVar("statement_seconds", default=Non
 
 @contextmanager
 def each_statement_within(seconds: float) -> Iterator[None]:
-    """One that takes longer fails as if its connection had broken, so it may still commit."""
+    """Limit each statement's time. One that overruns fails like a broken connection, and may still commit."""
     before = _seconds.set(seconds)
     try:
         yield

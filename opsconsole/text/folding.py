@@ -15,7 +15,7 @@ def lowered(text: str) -> str:
 
 
 def folded(value: object) -> str:
-    """Without differences of case, spacing, Unicode form or invisible characters."""
+    """The text without differences of case, spacing, Unicode form or invisible characters."""
     text = str(value)
     if not text.isascii():
         letters = lowered(unicodedata.normalize("NFKC", text))

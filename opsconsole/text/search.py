@@ -17,7 +17,7 @@ _PATTERNS = {letter: f"[{letters}]{MARK}?" for letters in ALIKE for letter in le
 @models.CharField.register_lookup
 @models.TextField.register_lookup
 class Resembles(IRegex):
-    """A pattern, because it is several times quicker than folding the text of every row."""
+    """A lookup by regular expression, which is several times quicker than folding every row's text."""
 
     lookup_name = "resembles"
 

@@ -68,7 +68,7 @@ def in_plain_words(keyword: str, limit: object = "") -> Phrase:
 
 
 def from_pydantic(error: ErrorDetails) -> Complaint:
-    """A tool's own validator speaks for itself, in the reader's language if it raises `ValueError(phrase(…))`."""
+    """Word a Pydantic error. A validator that raises `ValueError(phrase(…))` gets its message translated."""
     argument, context, kind = ".".join(map(str, error["loc"])), error.get("ctx", {}), error["type"]
     if "url" not in error or kind in ("value_error", "assertion_error"):
         said = next(iter(getattr(context.get("error"), "args", ())), None)

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, cast
 from urllib.parse import quote, quote_plus, unquote
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from opsconsole.text.folding import lowered
+from opsconsole.type_aliases import Json, JsonValue
 
 KEYWORD = "x-sensitivity"
 LEVELS = PERSONAL, CONFIDENTIAL, SECRET = "personal", "confidential", "secret"  # the last is the strictest
@@ -19,7 +20,7 @@ SHORTEST_SOUGHT = 3
 DISTINCTIVE = 8  # a shorter value counts only as a whole word
 
 type Path = tuple[str | int, ...]
-type Node = tuple[dict[str, Any], Any]  # a document, and one of its subschemas
+type Node = tuple[Json, Any]  # a document, and one of its subschemas
 
 _BRANCHES = ("allOf", "anyOf", "oneOf", "then", "else")
 
@@ -27,18 +28,18 @@ _BRANCHES = ("allOf", "anyOf", "oneOf", "then", "else")
 class Marks:
     """A schema's marks. One on a list or an object covers all inside it, and one in any branch of a choice counts."""
 
-    def __init__(self, *documents: dict[str, Any]) -> None:
+    def __init__(self, *documents: Json) -> None:
         self._roots: list[Node] = [(each, each) for each in documents if KEYWORD in json.dumps(each, default=str)]
 
     def __bool__(self) -> bool:
         return bool(self._roots)
 
-    def found(self, arguments: Any) -> dict[Path, str]:
+    def found(self, arguments: JsonValue) -> dict[Path, str]:
         """The level of each single value that has one. The arguments need not be valid."""
         return dict(_found(arguments, self._roots, (), -1)) if self._roots else {}
 
-    def masked(self, arguments: Any) -> Any:
-        """Stand-ins stay, since they give nothing away."""
+    def masked[V: JsonValue](self, arguments: V) -> V:
+        """The arguments with marked values masked. Secrets' stand-ins stay, since they reveal nothing."""
         return replaced(arguments, self.found(arguments), mask)
 
 
@@ -71,11 +72,11 @@ class Redactor:
         return "".join(parts) + text[done:]
 
 
-def mask(value: Any) -> Any:
+def mask(value: JsonValue) -> JsonValue:
     return value if is_stand_in(value) else MASK
 
 
-def is_stand_in(value: Any) -> bool:
+def is_stand_in(value: JsonValue) -> bool:
     return isinstance(value, str) and STAND_IN.fullmatch(value) is not None
 
 
@@ -85,24 +86,24 @@ def value_at(value: Any, path: Path) -> Any:
     return value
 
 
-def replaced(value: Any, paths: Iterable[Path], change: Callable[[Any], Any]) -> Any:
+def replaced[V: JsonValue](value: V, paths: Iterable[Path], change: Callable[[JsonValue], JsonValue]) -> V:
     """A copy in which the single values at these paths have gone through `change`."""
     wanted = set(paths)
 
-    def copy(each: Any, path: Path) -> Any:
+    def copy(each: JsonValue, path: Path) -> JsonValue:
         if isinstance(each, dict):
             return {name: copy(member, (*path, name)) for name, member in each.items()}
         if isinstance(each, list):
             return [copy(member, (*path, index)) for index, member in enumerate(each)]
         return change(each) if path in wanted else each
 
-    return copy(value, ()) if wanted else value
+    return cast(V, copy(value, ())) if wanted else value
 
 
-def pointed_at(document: Mapping[str, Any], reference: str) -> Any:
+def pointed_at(document: Json, reference: str) -> JsonValue:
     """What a `$ref` such as #/$defs/payee names, or None."""
     first, *parts = unquote(reference).split("/")
-    target: Any = document if first == "#" else None
+    target: JsonValue = document if first == "#" else None
     for part in parts:
         if isinstance(target, list):
             target = {str(index): each for index, each in enumerate(target)}
@@ -110,7 +111,7 @@ def pointed_at(document: Mapping[str, Any], reference: str) -> Any:
     return target
 
 
-def _found(value: Any, nodes: list[Node], path: Path, rank: int) -> Iterator[tuple[Path, str]]:
+def _found(value: JsonValue, nodes: list[Node], path: Path, rank: int) -> Iterator[tuple[Path, str]]:
     nodes = _applying(nodes)
     rank = max([rank, *(LEVELS.index(schema[KEYWORD]) for _document, schema in nodes if KEYWORD in schema)])
     if not isinstance(value, dict | list):
@@ -138,14 +139,14 @@ def _applying(nodes: list[Node]) -> list[Node]:
     return list(seen.values())
 
 
-def _below(schema: dict[str, Any], part: str | int) -> list[Any]:
+def _below(schema: Json, part: str | int) -> list[Any]:
     if isinstance(part, int):
         leading = schema.get("prefixItems", ())
         return [leading[part] if part < len(leading) else schema.get("items")]
     return [schema.get("properties", {}).get(part, schema.get("additionalProperties"))]
 
 
-def reachable(document: dict[str, Any]) -> set[int]:
+def reachable(document: Json) -> set[int]:
     """The ids of the subschemas in which a mark takes effect."""
     reached, waiting = set[int](), [document]
     while fresh := [each for _, each in _applying([(document, waiting)]) if id(each) not in reached]:
@@ -155,7 +156,7 @@ def reachable(document: dict[str, Any]) -> set[int]:
     return reached
 
 
-def _spellings(value: Any) -> set[str]:
+def _spellings(value: JsonValue) -> set[str]:
     text = str(value).strip()
     if isinstance(value, bool) or len(text) < SHORTEST_SOUGHT:
         return set()

@@ -71,7 +71,7 @@ class ValidationCost:
         yield from (self._named_by(schema[name]) for name in REFERENCES if name in schema)
 
     def _named_by(self, reference: str) -> Sequence[JsonValue]:
-        """All that it could name, whichever `$id` it is read against."""
+        """Every subschema that a `$ref` could name, under any `$id`."""
         if reference not in self._targets:
             fragment = reference.partition("#")[2]
             bases = [self._document, *filter(_has_id, self._objects[1:])]
@@ -114,12 +114,12 @@ def _below(schema: Json, value: JsonValue) -> Iterator[tuple[JsonValue, JsonValu
 
 
 def _missing(schema: Json, value: JsonValue) -> int:
-    """Each is an error of its own."""
+    """How many required members are absent. Each makes an error."""
     return sum(name not in value for name in _listed(schema.get("required"))) if isinstance(value, dict) else 0
 
 
 def _is_slight(value: JsonValue) -> bool:
-    """Most calls are too short and flat to be worth the walk."""
+    """Whether the value is too short and flat to be worth measuring, as most are."""
     text = msgspec.json.encode(value)
     return len(text) < 4096 and text.count(b"{") + text.count(b"[") <= 3
 

@@ -1,0 +1,1 @@
+"""The ASGI application, uploads and health checks."""

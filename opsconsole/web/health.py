@@ -42,7 +42,7 @@ def ready(request: HttpRequest) -> JsonResponse:
 
 
 def _write_to_the_databases_disk() -> None:
-    """On a full disk, reads and small updates still succeed. These rows spill to a temporary file of 280 kB."""
+    """Prove that the disk has room by spilling 280 kB to a temporary file. Small updates succeed on a full one."""
     with transaction.atomic():
         rows.execute("SET LOCAL work_mem = '64kB'")
         rows.execute("SELECT count(*) FROM generate_series(1, 20000)")

@@ -1,0 +1,1 @@
+"""Sending over HTTP, SMTP, MCP and Redis streams."""

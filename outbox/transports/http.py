@@ -127,7 +127,7 @@ def _answered(response: aiohttp.ClientResponse, text: str, whole: bool, secrets:
 
 
 def _outcome(status: int) -> Outcome:
-    """No 5xx shows that nothing happened: a service can commit, lose its database, and answer 503 with Retry-After."""
+    """Classify a status. A 5xx never proves that nothing happened: a service can commit and then answer 503."""
     if 200 <= status < 300:
         return Outcome.APPLIED
     if status in (401, 403, 421, 423, 425, 429):
@@ -172,7 +172,7 @@ def _credentials(headers: Mapping[str, str], secrets: Sequence[str]) -> list[str
 
 
 class _Forbidden(OSError):
-    """An OSError, so that the host's other addresses are still tried."""
+    """A forbidden address. It is an OSError, so that the host's other addresses are still tried."""
 
 
 def _checked_socket(info: aiohttp.AddrInfoType, *, allow_private: bool) -> socket.socket:

@@ -19,7 +19,7 @@ _decode_exactly = msgspec.json.Decoder(dict, float_hook=msgspec.Raw).decode
 class RpcAnswer:
     id: int
     message: Json | None = None
-    document: bytes = b""  # that the message was read from
+    document: bytes = b""  # the bytes that `message` was read from
     session: str = ""
     size: int = 0
     last_event: str = ""  # from which a stream can be resumed
@@ -32,7 +32,7 @@ class RpcAnswer:
 
     @property
     def exact_result(self) -> Json:
-        """With each decimal as it was written, for msgspec to encode."""
+        """The result with each decimal as it was written."""
         result: Json = _decode_exactly(self.document)["result"]
         return result
 
@@ -55,7 +55,7 @@ class RpcAnswer:
         return "malformed MCP answer" if self.error_code is None else f"MCP error {self.error_code}"
 
     async def read(self, response: aiohttp.ClientResponse) -> None:
-        """Stops at the answer, since a server may leave its stream open."""
+        """Read up to the answer and no further, since a server may leave its stream open."""
         self.session = response.headers.get("Mcp-Session-Id", self.session)
         if response.content_type != "text/event-stream":
             self._consider(b"".join([piece async for piece in self._pieces(response)]))

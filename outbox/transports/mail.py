@@ -171,7 +171,7 @@ class _Dialogue:
 
 
 async def _positive(command: Awaitable[SMTPResponse]) -> None:
-    """The first digit decides (RFC 5321, 4.2). aiosmtplib takes only the usual codes for a success."""
+    """Whether a reply is a success, by its first digit (RFC 5321, 4.2). aiosmtplib accepts fewer codes."""
     try:
         await command
     except SMTPResponseException as error:
@@ -180,7 +180,7 @@ async def _positive(command: Awaitable[SMTPResponse]) -> None:
 
 
 def _is_about_us(error: SMTPResponseException) -> bool:
-    """An expired password, a sender that is not allowed or a spent quota must not fail a backlog."""
+    """Whether the refusal is about our account (password, sender or quota) and not about this message."""
     sender_refused = isinstance(error, SMTPSenderRefused) and error.code >= 500
     return sender_refused or error.code in ABOUT_CREDENTIALS or bool(ABOUT_SENDER_OR_QUOTA.search(error.message))
 
@@ -189,7 +189,7 @@ def _is_final(error: SMTPResponseException) -> bool:
     if _is_about_us(error):
         return False
     if isinstance(error, SMTPRecipientRefused) and error.code == 552:
-        # Old servers say it for 452 (RFC 5321, 4.5.3.1.10). Only an enhanced code shows that something else is meant.
+        # Old servers answer 552 for 452 (RFC 5321, 4.5.3.1.10), unless an enhanced code says otherwise.
         return error.message.startswith("5.") and not TOO_MANY.search(error.message)
     return 500 <= error.code < 600
 

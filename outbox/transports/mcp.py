@@ -98,7 +98,7 @@ class Conversation:
         versions = (answer.result or {}).get("supportedVersions")
         if isinstance(versions, list) and CURRENT in versions:
             return
-        if http.status in (None, 503) or http.outcome is Outcome.NOT_APPLIED:  # which says nothing about its age
+        if http.status in (None, 503) or http.outcome is Outcome.NOT_APPLIED:  # no clue to its protocol version
             raise _NotReady("handshake", http.summary, http)
         self._version = ""
         offer = {"protocolVersion": WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": CLIENT}
@@ -133,7 +133,7 @@ class Conversation:
                 fingerprint = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
                 tools[kept["name"]] = kept | {"fingerprint": fingerprint}
             cursor = page.get("nextCursor")
-            if cursor is None or (not cursor and self._version != CURRENT):  # only the current one says that "" is one
+            if cursor is None or (not cursor and self._version != CURRENT):  # older protocol versions end with ""
                 return tools
             params = {"cursor": cursor}
         raise _NotReady("listing tools", "the list is longer than 1,000 tools or 4 MiB")

@@ -1,4 +1,4 @@
-"""What the other side said, made fit to store and show."""
+"""Making a remote reply safe to store and show."""
 
 import codecs
 import json
@@ -18,7 +18,7 @@ BLANK = "[hidden]"
 
 
 def decoded(content: bytes | bytearray, charset: str | None) -> str:
-    """Without a byte-order mark. Many servers name the wrong charset, so valid UTF-8 is taken as that."""
+    """Decode a reply, without a byte-order mark. Valid UTF-8 wins, as many servers name the wrong charset."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", errors="replace")
     for encoding in filter(None, ("utf-8-sig", charset)):

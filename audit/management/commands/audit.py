@@ -104,7 +104,7 @@ def _keys_in(given: str) -> list[Verifier]:
 
 
 def _note_in(path: Path) -> str:
-    """A wrong file is the caller's mistake, and no reason to alert admins."""
+    """Read a checkpoint file. A wrong one is the caller's mistake, and alerts no admin."""
     try:
         note = checkpoint_files.read(path)
         Checkpoint.opened(note, tree.verifiers())

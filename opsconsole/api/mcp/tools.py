@@ -14,7 +14,7 @@ from opsconsole.operations.intake.propose import admitted, propose
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import Proposal
 from opsconsole.store import cache, rows
-from opsconsole.tools import Invalid, Json, Refusal, Tool
+from opsconsole.tools import Invalid, Json, JsonValue, Refusal, Tool
 from outbox import tracing
 
 from .. import readers
@@ -117,7 +117,7 @@ def _authenticated(token: str) -> Caller:
 
 
 def _reader(caller: Caller, name: str) -> Reader | None:
-    """A tool that an admin gave the agent comes before a reader of the same name."""
+    """The reader of this name, unless the agent has a tool of the same name."""
     if name in caller.tools:
         return None
     return GET_OPERATION if name == GET_OPERATION.name else readers.registered.get(name)
@@ -133,8 +133,8 @@ def _described(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "inputSchema": schema, "annotations": hints}
 
 
-def _without_headers(schema: Any) -> Any:
-    """Another server's tool may want arguments repeated in headers. Here none is checked, and proxies see them."""
+def _without_headers(schema: JsonValue) -> Any:
+    """Drop a schema's requests to repeat arguments in headers. We check none, and proxies would see them."""
     if not isinstance(schema, dict):
         return schema
     kept = {keyword: value for keyword, value in schema.items() if keyword != "x-mcp-header"}
@@ -166,6 +166,6 @@ def _proposal(asked: ToolCall) -> Proposal:
 
 @cache.remembered
 def _own_arguments(name: str) -> frozenset[str]:
-    """Those of the added arguments that the tool has itself, and must therefore still get."""
+    """Those of the arguments that we add which the tool also declares, and so must still get."""
     tool = tool_registry.find(name)
     return frozenset(ADDED.keys() & tool.schema().get("properties", {}).keys() if tool else ())

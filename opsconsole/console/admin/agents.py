@@ -53,7 +53,7 @@ class AgentAdmin(ConfigurationAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def issue(self, request: HttpRequest, agent_id: int) -> HttpResponse:
-        """The token is in this answer alone: a redirect would have to keep it in a cookie or a session."""
+        """Issue a token and show it in this response. A redirect would have to store it in the session."""
         if not self.has_change_permission(request):
             raise PermissionDenied
         agent = get_object_or_404(Agent, pk=agent_id)

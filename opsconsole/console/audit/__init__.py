@@ -1,0 +1,1 @@
+"""Searching the audit log, and showing it in plain words."""

@@ -173,7 +173,7 @@ class DetailGlossary(Glossary):
 
 
 class ResultGlossary(Glossary):
-    """What lies under a step's name is its receiver's answer."""
+    """Leaves what is under a step's name as the receiver wrote it."""
 
     def name(self, key: str) -> str:
         return str(NAMES.get(key) or super().name(key))
@@ -191,7 +191,7 @@ def outline(value: JsonValue, *, edited: bool = False) -> SafeString:
 
 @functools.cache
 def _names() -> dict[str, Any]:
-    """A change of configuration is recorded by its form's keys, and one of a row by its columns."""
+    """The label of each form field and model column, since entries record changes by those names."""
     forms = (admin.site.get_model_admin(model).form for model in apps.get_models() if admin.site.is_registered(model))
     labels = [(name, field.label) for form in forms for name, field in form.declared_fields.items()]
     labels += [(name, column.verbose_name) for column in _columns() for name in (column.name, column.attname)]

@@ -52,7 +52,7 @@ class Filters(forms.Form):
 
     @property
     def is_a_scope(self) -> bool:
-        """A report and a bundle leave nothing out of what they cover: one operation, a period or the whole log."""
+        """Whether the filters select one operation, a period or the whole log, as a report or a bundle needs."""
         return self.is_valid() and (set(self.chosen) == {"operation"} or set(self.chosen) <= {"since", "until"})
 
     def period(self) -> QuerySet[Entry]:
@@ -94,7 +94,7 @@ CONDITIONS: dict[str, Any] = {
 class Found:
     entries: list[Entry]
     older: UUID | None  # where the next page begins
-    looked_back_to: Entry | None  # if the page ends because its stretch did
+    looked_back_to: Entry | None  # set if the page ends because its scan reached the limit
 
 
 def newest(filters: Filters, before: UUID | None) -> Found:
@@ -109,7 +109,7 @@ def newest(filters: Filters, before: UUID | None) -> Found:
 
 
 def _stretch_for(chosen: dict[str, Any]) -> int | None:
-    """None if an index finds the entries."""
+    """How many entries one page may scan, or None if an index finds them."""
     if chosen.keys() & {"operation", "contract"} or chosen.keys() <= {"since", "until"}:
         return None
     if "q" not in chosen:
@@ -118,7 +118,7 @@ def _stretch_for(chosen: dict[str, Any]) -> int | None:
 
 
 def batches(entries: QuerySet[Entry]) -> Iterator[list[Entry]]:
-    """All of them, oldest first, holding neither a transaction nor more than a batch."""
+    """All matching entries in batches, oldest first, with no transaction held."""
     after = Q()
     while batch := list(entries.filter(after).order_by("id")[:BATCH]):
         yield batch

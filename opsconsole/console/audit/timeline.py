@@ -77,7 +77,7 @@ class Event:
     sign: Sign
     remark: str
     facts: Json
-    is_vague: bool = False  # erasure has taken some of its words, so that two which read the same need not be
+    is_vague: bool = False  # partly erased, so two that read the same may differ
 
     @property
     def differences(self) -> list[Difference]:
@@ -93,7 +93,7 @@ class Event:
 
 
 def events_of(entries: Iterable[Entry], *, reveal: bool = False) -> list[Event]:
-    """An attempt's own record still says which step an erased entry was about. They were written together."""
+    """The timeline's events. For an erased entry, the step comes from the attempt that was stored with it."""
     entries = list(entries)
     erased = {entry.operation for entry in entries if not entry.details and entry.action in ONCE_ERASED}
     attempts = Attempt.objects.filter(subject__in=erased, late=False, payload__has_key="leg")
@@ -130,7 +130,7 @@ def event_of(entry: Entry, *, reveal: bool = False, call: Json | None = None) ->
 
 
 def _name_of(actor: str) -> str:
-    """An entry keeps its actor's id when its details are erased. An erased user's name is erased:ID."""
+    """The actor's name. An erased entry still has the actor's id, and an erased user is erased:ID."""
     kind, _colon, id = actor.partition(":")
     if kind == "service":
         return str(SERVICES.get(actor, id))
@@ -152,7 +152,7 @@ def choices() -> list[tuple[str, str]]:
 
 
 def runs(entries: Iterable[Entry], *, reveal: bool = False) -> list[list[Event]]:
-    """Neighbours that read the same are one line, so that an agent's retries do not bury the rest."""
+    """Group neighbours that read the same, so that an agent's retries do not bury the rest."""
     return [list(run) for _words, run in groupby(events_of(entries, reveal=reveal), _reading)]
 
 

@@ -20,7 +20,7 @@ class Bar:
 
 
 def charts(user: User) -> Context:
-    """Empty if the user can see nothing in these days."""
+    """The charts' data, or nothing if the user can see no operation of these days."""
     sums: list[Any] = list(
         counts.visible_to(user).values("day", "state", "wait").annotate(sum=Sum("number"), at=Max("counted_at"))
     )

@@ -98,7 +98,7 @@ def _edits(operation: Operation, reveal: bool) -> list[timeline.Event]:
 
 
 def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
-    """Each list's first page holds the newest rows, and reads from old to new."""
+    """A page of each history list. The first holds the newest rows, shown oldest first."""
     entries = page_of(request, Entry.objects.filter(operation=operation.id).order_by("-position"), "entries")
     attempts = page_of(request, Attempt.objects.filter(subject=operation.id).order_by("-id"), "attempts")
     return {

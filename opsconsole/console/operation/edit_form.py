@@ -170,7 +170,7 @@ class ArgumentForm:
         return not self.faulty
 
     def place(self, refusal: Refusal) -> bool:
-        """Put a tool's refusal at the fields that it is about. Returns whether all of it found a place."""
+        """Attach a tool's refusal to the fields that it is about. Returns whether all of it was attached."""
         fields = {".".join(map(str, each.path)): each for each in self.root.walk() if each.path}
         named = [Complaint(name, refusal.words) for name in fields if f"_{name}_" in f"_{refusal.code}_"]
         complaints = refusal.complaints if isinstance(refusal, InvalidArguments) else named

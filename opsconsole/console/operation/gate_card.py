@@ -12,7 +12,7 @@ from opsconsole.tools import Quorum
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One group's part."""
+    """One group's row on the card."""
 
     quorum: Quorum
     approved: int
@@ -30,7 +30,7 @@ class Gate:
     uncounted: list[Decision]  # approvals by people who have lost their seat, or are needed at a later stage
     standing: seats.Standing
     may_decide: bool
-    why_not: str  # for somebody who might expect to
+    why_not: str  # shown to a user who might expect to decide
 
     @property
     def missing(self) -> int:

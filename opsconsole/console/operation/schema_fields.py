@@ -10,7 +10,7 @@ MOST_PARTS = 200  # a schema may refer to itself
 
 
 def shape_of(schema: JsonValue, value: JsonValue, document: Json) -> Json:
-    """With references followed, the alternative that fits the value chosen, one `type`, and `nullable`."""
+    """The schema for this value: references followed, the fitting alternative, one `type`, and `nullable`."""
     options = _alternatives(schema, document)
     real = [each for each in options if each.get("type") != "null"] or [{}]
     if all("enum" in each for each in real):
@@ -18,7 +18,7 @@ def shape_of(schema: JsonValue, value: JsonValue, document: Json) -> Json:
     else:
         shape = max(real, key=lambda each: _fit(each, value))
     implied = "object" if "properties" in shape else "array" if "items" in shape else "string"
-    # What is there is shown as what it is. Only text can be a number that is still mistyped.
+    # Show a value as the type that it has. Only text may be a mistyped number.
     kind = shape.get("type") or TYPES.get(type(value), implied)
     if isinstance(value, dict | list) or (value is not None and kind in ("object", "array")):
         kind = TYPES[type(value)]

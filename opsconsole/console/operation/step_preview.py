@@ -38,7 +38,7 @@ def previews(operation: Operation) -> list[StepPreview]:
 
 
 def named(value: Any, operation: Operation) -> Any:
-    """With a word in place of each secret's stand-in."""
+    """The value with "‹secret›" for each secret's stand-in."""
     return secret_arguments.opened(value, dict.fromkeys(operation.plan.sealed, _("‹secret›")))
 
 
@@ -60,7 +60,7 @@ def _preview(operation: Operation, step: Step, leg: str, key: str) -> StepPrevie
 
 
 def _foreseen(template: JsonValue, values: Json) -> Any:
-    """With a description in place of each answer that an earlier step has yet to give."""
+    """The template with a description for each result that an earlier step has yet to give."""
 
     def describe(match: re.Match[str]) -> str:
         source, *path = match[1].split(".")

@@ -63,7 +63,7 @@ page = _for_readers(_list)
 
 @require_POST
 def reveal(request: HttpRequest, id: UUID) -> HttpResponseBase:
-    """Answers with the details themselves, so that each look takes a POST and leaves an entry."""
+    """Show the unmasked details in this response, so that each look takes a POST and is audited."""
     if not user_of(request).reads_everything:
         raise PermissionDenied
     entry = get_object_or_404(Entry, pk=id)

@@ -69,7 +69,7 @@ def _is_by_a_joiner(event: Event, operation: Operation) -> bool:
 
 @require_POST
 def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
-    """Answers with the page itself, so that each look takes a POST and leaves an entry."""
+    """Show the unmasked page in this response, so that each look takes a POST and is audited."""
     try:
         masked_view.record_reveal(user_of(request), get_object_or_404(visibility.visible_to(user_of(request)), pk=id))
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-"""What a restore has left in doubt, and the form that ends recovery."""
+"""The page that shows what a restore left in doubt, and ends restore mode."""
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied

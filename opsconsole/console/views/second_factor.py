@@ -21,7 +21,7 @@ from .sign_in import CodeForm, door, posted
 
 @door
 def enrol(request: HttpRequest) -> HttpResponse:
-    """For a user who has just signed in, or who cannot until this is done."""
+    """Set up a second factor, for a user who is signed in or who must have one to sign in."""
     import segno  # no other page draws a QR code
 
     user, arrival = login.arrived(request) or (user_of(request), None)

@@ -37,7 +37,7 @@ def page(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def _create(request: HttpRequest, form: FirstAdminForm, token: str) -> str:
-    """Returns where to go, or nothing if the link is spent."""
+    """Create the admin. Returns where to go, or nothing if the link has been used."""
     user = form.save(commit=False)
     user.roles = [Role.ADMIN]
     with Change() as change:

@@ -1,0 +1,1 @@
+"""Declared tools that call HTTP services."""

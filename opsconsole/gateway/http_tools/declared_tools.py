@@ -1,4 +1,4 @@
-"""Tools that are declared, not written."""
+"""Tools that an admin declares in configuration, with no code."""
 
 import json
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def offered() -> dict[str, Tool]:
 
 
 class DeclaredTool(Tool):
-    """Lives until configuration changes, so what it compiles is compiled once."""
+    """A declared tool. It is cached until configuration changes, so its schema is compiled once."""
 
     transactional = False
 

@@ -1,17 +1,18 @@
 """A declared tool's steps: what may be written, and the `Step`s that it stands for."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any, Literal, cast
 
 import pydantic
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+from pydantic_core import ErrorDetails
 
 from opsconsole.operations.placeholders import PLACEHOLDER, names_in
 from opsconsole.operations.plan_checks import about_step, step_problems
 from opsconsole.text.suggestions import suggestion
-from opsconsole.tools import MAIL, Http, Recovery, Step
+from opsconsole.tools import MAIL, Http, JsonValue, Recovery, Step
 from outbox.models import Destination, header_validator, name_validator
 from outbox.reply_rules import EXPRESSIONS
 
@@ -50,13 +51,13 @@ class _Step(_Call):
     undo: _Call | None = None
 
 
-def read_steps(document: Any) -> tuple[Step, ...]:
+def read_steps(document: JsonValue) -> tuple[Step, ...]:
     if not isinstance(document, list) or not 1 <= len(document) <= MOST_STEPS:
         raise ValidationError(_("Give a list of 1 to %d steps.") % MOST_STEPS)
     return tuple(_read_step(entry, number) for number, entry in enumerate(document, 1))
 
 
-def _read_step(entry: Any, number: int) -> Step:
+def _read_step(entry: JsonValue, number: int) -> Step:
     try:
         step = _Step.model_validate(entry)
     except pydantic.ValidationError as error:
@@ -67,10 +68,10 @@ def _read_step(entry: Any, number: int) -> Step:
     return step.as_step(step.name, step.destination, critical=step.critical, undo=undo)
 
 
-def _in_words(fault: Mapping[str, Any]) -> str:
+def _in_words(fault: ErrorDetails) -> str:
     if fault["type"] == "extra_forbidden":
         *within_undo, key = fault["loc"]
-        return _("Unknown key.") + " " + suggestion(key, (_Call if within_undo else _Step).model_fields)
+        return _("Unknown key.") + " " + suggestion(str(key), (_Call if within_undo else _Step).model_fields)
     return _("Give a table.") if fault["type"] == "model_type" else f"{fault['msg']}."
 
 
@@ -101,7 +102,7 @@ def header_problem(name: str) -> str:
     return _("The console sets the %s header itself.") % name if TRANSPORT_HEADER.fullmatch(name) else ""
 
 
-def misspelt_placeholders(template: Any) -> Iterator[str]:
+def misspelt_placeholders(template: JsonValue) -> Iterator[str]:
     if isinstance(template, str):
         yield from MEANT_AS_PLACEHOLDER.findall(PLACEHOLDER.sub(" ", template))
     elif isinstance(template, dict | list):
@@ -135,7 +136,7 @@ def _problems(step: Step, arguments: Collection[str]) -> Iterator[tuple[str, str
             yield key, _("A path takes single arguments: write {arguments.NAME}.")
 
 
-def _placeholder_problems(template: Any, arguments: Collection[str]) -> Iterator[str]:
+def _placeholder_problems(template: JsonValue, arguments: Collection[str]) -> Iterator[str]:
     for written in misspelt_placeholders(template):
         yield _("%s is not a placeholder. Use {key}, {arguments.NAME} or {result.STEP.NAME}.") % written
     for name in names_in(template):
@@ -144,5 +145,5 @@ def _placeholder_problems(template: Any, arguments: Collection[str]) -> Iterator
             yield _("{%s} is not among the schema's properties.") % name
 
 
-def _wrong(step: Any, key: str, problem: Any) -> ValidationError:
+def _wrong(step: object, key: str, problem: object) -> ValidationError:
     return ValidationError(about_step(step, key, problem))

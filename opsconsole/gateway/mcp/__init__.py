@@ -1,0 +1,1 @@
+"""Offering the tools of other MCP servers."""

@@ -35,7 +35,7 @@ def items(server: McpServer) -> list[Item]:
 
 
 def edition(server: McpServer) -> str:
-    """Names what a page showed, so that nobody picks or accepts a definition that arrived later."""
+    """A digest of what a page showed, so that nobody accepts a definition that arrived later."""
     fingerprints = sorted(tool["fingerprint"] for tool in server.listed.values())
     return hashlib.sha256("".join(fingerprints).encode()).hexdigest()
 

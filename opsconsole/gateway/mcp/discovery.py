@@ -30,7 +30,7 @@ class Checking(Topic):
         return [_listing(servers[message.destination]) for message in batch]
 
     def settle(self, change: Change, message: Message, result: Result) -> None:
-        """A check that fails holds nothing and is not retried: the next is soon, and each call makes its own."""
+        """Record a check. A failed one is not retried: the next is soon, and each call checks its own tool."""
         server = McpServer.objects.filter(pk=message.destination)
         if result.outcome is Outcome.HELD:
             messages.hold(change, message, result)
@@ -50,7 +50,7 @@ def _listing(server: McpServer) -> Send:
 
 
 def list_now(server: McpServer) -> Result:
-    """In this process, for a command that cannot wait for a worker."""
+    """List the tools in this process, for a command that cannot wait for a worker."""
     send = _listing(server)
 
     async def ask() -> Result:

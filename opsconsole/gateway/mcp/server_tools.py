@@ -44,7 +44,7 @@ def why_unusable(server: McpServer, definition: Json) -> str:
 
 
 def _arguments(definition: Json) -> Any:
-    """Its schema without null defaults. Servers write them for "may be left out", also where null is not allowed."""
+    """The tool's schema without null defaults, which servers write for "optional" even where null is invalid."""
     return json.loads(
         json.dumps(definition.get("inputSchema")),
         object_pairs_hook=lambda pairs: dict(pair for pair in pairs if pair != ("default", None)),

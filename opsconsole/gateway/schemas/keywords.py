@@ -1,13 +1,12 @@
 """Refusing a keyword that JSON Schema would skip in silence: misspelt, it is a limit or a mask that does not hold."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from opsconsole.text.suggestions import closest, suggestion
-from opsconsole.tools import Json, sensitivity
+from opsconsole.tools import Json, JsonValue, sensitivity
 
 HOLD_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
 HOLD_DIRECTLY = (
@@ -57,7 +56,7 @@ def _advice(keyword: str, place: str) -> str:
     return _("Start a keyword of your own with x-.")
 
 
-def _subschemas(schema: Any, place: str) -> Iterator[tuple[str, Json]]:
+def _subschemas(schema: JsonValue, place: str) -> Iterator[tuple[str, Json]]:
     if isinstance(schema, list):
         for index, each in enumerate(schema):
             yield from _subschemas(each, f"{place}{index}.")

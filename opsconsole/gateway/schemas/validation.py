@@ -48,7 +48,7 @@ class Schema:
         return complete
 
     def complaints(self, arguments: Json) -> list[Complaint]:
-        """Telling whether arguments are valid is always cheap. Telling why not is left out where it would not be."""
+        """Why the arguments are invalid. The detail is left out where it would cost too much to work out."""
         too_costly = self._cost.too_high_to_explain
         if not too_costly(arguments):
             return [_complaint(error) for error in islice(self._validator.iter_errors(arguments), MOST_COMPLAINTS)]
@@ -62,7 +62,7 @@ class Schema:
         return [_complaint(error) for error in islice(certain, MOST_COMPLAINTS)] or [Complaint(largest, unsure)]
 
     def completed(self, value: JsonValue, schema: JsonValue, depth: int = 0) -> Any:
-        """With defaults, and in the form that it has after hashing, so that planning it again gives the same plan."""
+        """The value with defaults, in its canonical form, so that planning it again gives the same plan."""
         if not isinstance(value, dict | list):
             return int(value) if isinstance(value, float) and value.is_integer() else value
         if depth > DEEPEST:
@@ -137,7 +137,7 @@ def read_schema(document: JsonValue) -> Schema:
 
 
 def _check_headers(document: Json) -> None:
-    """MCP has clients refuse a tool that asks for an argument in a header in any but the permitted ways."""
+    """Refuse a schema that puts an argument in a header in a way that MCP clients must reject."""
     from mcp.shared.inbound import find_invalid_x_mcp_header  # the SDK is slow to import
 
     if problem := find_invalid_x_mcp_header(document):
@@ -145,7 +145,7 @@ def _check_headers(document: Json) -> None:
 
 
 def _check_marks(document: Json) -> None:
-    """A mark that was meant and does not take effect would be a leak."""
+    """Refuse a sensitivity mark in a place where it has no effect, since the value would leak."""
     objects, effective = list(objects_in(document)), reachable(document)
     for each in (each for each in objects if KEYWORD in each):
         if each[KEYWORD] not in LEVELS:

@@ -92,14 +92,14 @@ def passed_terms(terms: Terms, today: date, since: date | None = None) -> list[D
 
 
 def missing(dates: Deadline, passed: Deadline) -> Deadline:
-    """The coming dates, with a missed deadline beside them."""
+    """The coming dates, together with a missed deadline."""
     day = passed.notice_deadline
     why = phrase("The deadline for the term that ends on %(end)s passed on %(day)s.", end=passed.term_end, day=day)
     return replace(dates, status=Status.MISSED, why=why, missed_deadline=day)
 
 
 def term_end(terms: Terms, renewals: int) -> date:
-    """Counted from the first term's end, so that monthly terms do not drift to the 28th."""
+    """A term's end, counted from the first term's so that monthly terms do not drift to the 28th."""
     assert terms.end
     if renewals == 0:
         return terms.end

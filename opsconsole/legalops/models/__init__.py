@@ -1,3 +1,5 @@
+"""The pack's tables."""
+
 from .contract import Clause, Contract
 from .notice import Notice, Purpose, Service
 from .provider import Provider

@@ -42,7 +42,7 @@ class Contract(models.Model):
 
     @property
     def worded_periods(self) -> dict[str, Phrase]:
-        """By field. They are stored in English, and an import reads them back in any of the console's languages."""
+        """The periods by field. They are stored in English, and an import reads any of the console's languages."""
         terms = self.terms
         periods = {"renewal_term": terms.renewal, "notice_period": terms.notice, "notice_opens": terms.notice_opens}
         return {name: period.worded for name, period in periods.items() if period}

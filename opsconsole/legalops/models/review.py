@@ -9,7 +9,7 @@ class Review(models.Model):
 
     contract = models.OneToOneField(Contract, models.CASCADE, primary_key=True, related_name="review")
     cells = models.JSONField(default=dict)  # as the register has them, by field
-    said = models.JSONField(default=dict)  # the same, whatever their spelling
+    said = models.JSONField(default=dict)  # the same cells as parsed, so that spelling does not count
     corrected = models.JSONField(default=list)  # the fields that a person has set since
     waiting = models.BooleanField(default=True)
 

@@ -42,7 +42,7 @@ class Occasion:
 
 
 def occasions(contract: Contract) -> list[Occasion]:
-    """Approved terminations, and the terms around today: a notary needs no mail to have been sent first."""
+    """What can have been served: approved terminations, and the terms around today, mailed or not."""
     terms, today = contract.terms, calendar_day()
     notices = list(contract.notices.filter(withdrawn_at=None).order_by("-pk"))
     found = [Occasion(n.purpose, n.ends_on, n.deadline) for n in notices if n.purpose == Purpose.TERMINATION]
@@ -91,7 +91,7 @@ def strike_off(user: User, service: Service, reason: str) -> None:
 
 
 def erase_proof(user: User, service: Service, reason: str) -> None:
-    """Proof outlives its operation's data, so it has an erasure of its own. The dates and the file's hash stay."""
+    """Erase the proof, which outlives its operation's data. The dates and the file's hash stay."""
     if not user.is_admin:
         raise Forbidden("not_allowed", _("Only an admin erases proof."))
     with Change() as change:
@@ -109,7 +109,7 @@ def note_mailed(notice: Notice, *, mailed: bool) -> None:
 
 
 def withdraw(notice: Notice, *, corrected: bool) -> None:
-    """Part of its operation's compensation. If no correction went out, service by other means stands."""
+    """Withdraw a notice when its operation is undone. If no correction went out, other service stands."""
     with Change() as change:
         Notice.objects.filter(pk=notice.pk).update(withdrawn_at=change.now)
         standing = notice.contract.services.filter(purpose=notice.purpose, ends_on=notice.ends_on, struck_at=None)
@@ -121,7 +121,7 @@ def withdraw(notice: Notice, *, corrected: bool) -> None:
 
 
 def _follow(change: Change, notice: Notice) -> None:
-    """The enclosing change may hold a task's operation too, so these entries stay out of that one's sequence."""
+    """Update the tasks. The entries name no operation, since the enclosing change may have it locked."""
     for task, action in settle_tasks(change, notice.contract, notice.ends_on):
         record(change, WORKER, action, details={"contract": notice.contract.number, "task": task.pk})
     Outlook.objects.filter(contract=notice.contract).update(outdated_on=date.min)

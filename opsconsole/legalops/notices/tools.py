@@ -261,7 +261,7 @@ def _ends_sooner(contract: Contract, ends_on: date) -> Text:
 
 
 def _decision(contract: Contract, ends_on: date) -> Fact:
-    """Only one that goes against the notice."""
+    """The staff's decision on the term, if it goes against the notice."""
     latest = contract.decisions.filter(term_end=ends_on).last()
     against = latest and AGAINST.get(latest.choice)
     return Fact(gettext_noop("Warning"), against or "")

@@ -53,7 +53,7 @@ class PaymentArguments(Request):
     @field_validator("amount")
     @classmethod
     def in_minor_units(cls, amount: str, others: ValidationInfo) -> str:
-        """Never rounded: "1.250" is a thousand times more to a Turkish writer."""
+        """The amount in minor units. It is never rounded: in Turkish, "1.250" means 1250."""
         decimals, written = DECIMALS.get(others.data.get("currency", ""), 2), AMOUNT.fullmatch(amount)
         if not written or len(written[1] or "") > decimals or not Decimal(amount):
             raise ValueError(

@@ -97,7 +97,7 @@ class RequestPayment(ProvidedTool):
         return _("Pay %(amount)s %(currency)s for invoice %(invoice)s") % arguments
 
     def business_key(self, arguments: Json) -> tuple[JsonValue, ...]:
-        """Case, accents and punctuation do not make another invoice."""
+        """The invoice's identity, ignoring case, accents and punctuation."""
         return ("".join(filter(str.isalnum, _letters(arguments["invoice"]))),)
 
     def is_same(self, plan: Plan, earlier: Plan) -> bool:

@@ -106,7 +106,7 @@ def _written(contract: Contract, name: str) -> str:
 
 
 def correct(user: User, pk: int, posted: QueryDict) -> bool:
-    """False if what was posted does not settle the contract."""
+    """Save a correction. Returns False if the contract still cannot be read."""
     with Change() as change:
         if not importer.hold_off():
             raise Conflict("importing", _("An import is running. Save again when it has ended."))

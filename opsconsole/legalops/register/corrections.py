@@ -1,7 +1,7 @@
-"""What an import and a person's corrections know of each other.
+"""Keeping a person's corrections through later imports.
 
-A correction stands for as long as the register says what it said then. Once that cell changes, the register wins.
-Where the pages of a source disagree, it stands against each of their versions.
+A correction stands until the register's cell changes, and then the register wins. Where the pages of a source disagree,
+it stands against each of their versions.
 """
 
 import hmac
@@ -19,13 +19,13 @@ TERMS = (
 
 
 def said(reading: Reading) -> dict[str, str]:
-    """Each cell as it was read, so that another spelling is no change. As it was written where it could not be."""
+    """Each cell as parsed, so that another spelling is no change. An unreadable one stays as written."""
     read = {name: "" if value is None else str(value) for name, value in reading.values.items()}
     return read | {name: cell for name, cell in reading.cells.items() if name in reading.unread}
 
 
 def dispute(reading: Reading, name: str, why: Text) -> None:
-    """An earlier page, which is stored already, says something else."""
+    """Mark the fields on which an earlier, stored page disagrees."""
     reading.cells[name] = said(reading)[name]
     reading.values[name], reading.unread[name] = None, why
     contract = Contract.objects.filter(number=reading.values["number"]).first()
@@ -79,7 +79,7 @@ def queue(batch: Sequence[Reading], reviews: dict[str, Review], doubted: Collect
 
 
 def forget_settled(review: Review, unread: Collection[str]) -> None:
-    """A cell that is no term may name a person, and nobody can edit it here. It stays only while it is unread."""
+    """Drop kept cells that are not terms once they are readable, since they may name a person."""
     needed = {*TERMS, *set(unread).difference(review.corrected)}
     review.cells = {name: cell for name, cell in review.cells.items() if name in needed}
 

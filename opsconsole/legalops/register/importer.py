@@ -1,9 +1,8 @@
-"""Storing what was read: all of it or none, and the same however often it is repeated."""
+"""Storing a register that has been read: all of it or none, and safe to repeat."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import batched
-from typing import Any
 
 import msgspec
 from django.contrib.auth.models import Group
@@ -45,7 +44,7 @@ class ImportReport:
 
 
 def take_turn() -> None:
-    """One import at a time, since a new number has no row to lock."""
+    """Wait for other imports. They run one at a time, since a new contract has no row to lock."""
     execute("SELECT pg_advisory_xact_lock(hashtext('legalops.import'))")
 
 
@@ -137,7 +136,7 @@ def store(batch: tuple[Reading, ...], groups: dict[str, int], report: ImportRepo
     return {"created": [contract.number for contract in created], "updated": updated} if created or updated else {}
 
 
-def update(contract: Contract, reading: Reading, groups: dict[str, int]) -> dict[str, list[Any]]:
+def update(contract: Contract, reading: Reading, groups: dict[str, int]) -> Json:
     """Set the fields that the register has a column for, and return [before, after] for those that changed."""
     values = {name: value for name, value in reading.values.items() if name not in ("group", "clause")}
     for name in values:

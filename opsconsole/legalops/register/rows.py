@@ -178,7 +178,7 @@ def _read_date(text: str, order: Order, years: range) -> date:
 
 
 def _merge(first: Reading, repeat: Reading) -> Reading:
-    """Where two rows with one number disagree, neither is believed."""
+    """Merge two rows with one number. A field on which they disagree counts as unread."""
     first.rows += 1
     for name, value in repeat.values.items():
         if name in first.unread:

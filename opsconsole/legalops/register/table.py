@@ -131,7 +131,7 @@ def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "", encod
 
 
 def _detected(data: bytes) -> str | None:
-    """Plain ASCII keeps its name: as its superset, Windows-1252, it would look like a wrong guess."""
+    """The file's encoding. Plain ASCII is named as such, since Windows-1252 would look like a wrong guess."""
     return chardet.detect(data, max_bytes=MAX_BYTES, prefer_superset=not data.isascii(), compat_names=False)["encoding"]
 
 
@@ -205,7 +205,7 @@ def _under_header(data: bytes, text: bytes, encoding: str, mapping: Mapping[str,
 
 
 def _records(text: bytes, encoding: str, separator: str, after: int, in_sheet: bool) -> Iterator[tuple[int, list[str]]]:
-    """With the number that a person sees: the line in a text file, the row in a sheet."""
+    """Each record with the number that a person sees: its line in a text file, or its row in a sheet."""
     lines = islice(_lines(text, encoding), 0 if in_sheet else after, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = after + 1

@@ -1,0 +1,1 @@
+"""The renewal agent, and what becomes of its proposals."""

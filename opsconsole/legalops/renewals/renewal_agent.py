@@ -33,11 +33,11 @@ NAME = "rule-based-renewal-agent"
 BATCH = 25
 A_TURN = 600  # contracts a minute: an agent's default rate
 AFTER_REFUSAL = timedelta(hours=1)
-AFTER_A_NO = timedelta(days=1)  # a rejection can be lifted
+AFTER_A_NO = timedelta(days=1)  # look again after a rejection, which can be lifted
 
 
 def propose_renewals() -> int:
-    """A minute's work at once. In a duty's three seconds, a large register would take hours."""
+    """Propose a minute's worth of renewal tasks at once, or a large register would take hours."""
     ended = Operation.objects.filter(pk=OuterRef("awaits"), ended_at__isnull=False)
     Outlook.objects.filter(Exists(ended), awaits__isnull=False).update(awaits=None, propose_at=clock.now())
     done = 0
@@ -116,7 +116,7 @@ def _consider(caller: Caller, contract: Contract) -> Json:
 
 
 def _keys_taken(contract: Contract, end: date, group: str) -> list[Key]:
-    """One for each proposal of this task, by any agent."""
+    """The stored keys of this task: one for each proposal of it, by any agent."""
     plan = Plan("", {}, Risk.MEDIUM, tool=CreateTask.name, business_key=renewal_key(contract, end, "group", group))
     return list(Key.objects.filter(digest=idempotency.business_key(plan)).select_related("operation"))
 

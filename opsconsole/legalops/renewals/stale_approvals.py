@@ -11,7 +11,7 @@ from ..models import Recheck
 
 
 def void_outdated() -> int:
-    """One at a time, since each locks its contract. Until its turn comes, approving it is refused all the same."""
+    """Void outdated approvals, one at a time. Meanwhile, approving one is refused anyway."""
     if not Recheck.objects.exists():
         return 0
     with Change() as change:

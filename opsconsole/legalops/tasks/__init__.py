@@ -1,0 +1,1 @@
+"""Creating and changing tasks on contracts."""

@@ -158,7 +158,7 @@ def _check_group(group: str, call: Call) -> None:
 
 
 def _check_has_task(contract: Contract, dates: Deadline) -> None:
-    """For a term that is decided. With a task, a repeat is answered with it."""
+    """Refuse a new task for a decided term. If it has one, a repeat is answered with that."""
     if not contract.tasks.filter(term_end=dates.term_end, assignments__group__isnull=False).exists():
         detail = phrase(
             "Staff have decided on the term that ends on %(end)s. For other work, use kind 'other'.", end=dates.term_end
@@ -167,7 +167,7 @@ def _check_has_task(contract: Contract, dates: Deadline) -> None:
 
 
 def checked_due_date(kind: str, asked: str | None, proposed_on: date, dates: Deadline) -> date | None:
-    """Judged on the day of the proposal, so that approving it later approves the same task."""
+    """Check the due date as of the proposal's day, so that a later approval approves the same task."""
     renewal = kind == Task.Kind.RENEWAL
     if renewal and dates.task_due is None:
         none = phrase(
@@ -234,7 +234,7 @@ def _quotation(contract: Contract, excerpt: str | None) -> Fact:
         return Fact(gettext_noop("Clause"), "\n\n".join(clauses))
     wanted = _comparable(excerpt)
     for clause in clauses:
-        # Tidied line by line, so that it keeps its paragraphs and yet has the positions of its comparable form.
+        # Tidied line by line, so that paragraphs survive and offsets still match the folded text.
         shown = "\n".join(filter(None, map(tidy, clause.splitlines())))
         if (start := _comparable(shown).find(wanted)) >= 0:
             return Fact(gettext_noop("Clause"), shown, quoted=shown[start : start + len(wanted)])

@@ -1,4 +1,4 @@
-"""Changing a task without a proposal. An agent gets no further this way than it would at the gate."""
+"""Changing a task without a proposal, limited to what would need no approval."""
 
 from collections.abc import Callable
 from datetime import date

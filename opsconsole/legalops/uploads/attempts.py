@@ -39,7 +39,7 @@ def run(upload: Upload) -> None:
 
 
 def _beat(upload: Upload, ended: threading.Event) -> None:
-    """From a thread, whose connection is outside the import's transaction."""
+    """Record a heartbeat, from a thread whose connection is outside the import's transaction."""
     while not ended.wait(BEAT):
         with suppress(DatabaseError):  # the import meets the same trouble, or the next beat gets through
             lifecycle.held(upload).update(touched_at=clock.now(), percent=upload.percent)
@@ -72,7 +72,7 @@ def _import(upload: Upload) -> None:
 
 
 def _require_own(user: User, readings: Mapping[str, Reading], complaint: str) -> None:
-    """Asked before the import and after it, so that a manager neither takes a contract nor gives one away."""
+    """Refuse contracts of other groups. Checked before and after, so a manager can neither take nor give one."""
     if not lifecycle.may_import(user):
         raise Forbidden("may_not_import", _("You may no longer import contracts."))
     if user.is_admin:

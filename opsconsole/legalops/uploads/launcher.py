@@ -51,7 +51,7 @@ def claim() -> Upload | None:
 
 
 def _attend(upload: Upload) -> None:
-    """A process that is seen to die need not be waited out."""
+    """Wait for the process, so that a crash is noticed at once and not after SILENCE."""
     command = [sys.executable, "-P", "-m", f"{__package__}.process", str(upload.pk), str(upload.attempt)]
     if subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode:
         try:

@@ -28,7 +28,7 @@ ENDED = (Upload.State.DONE, Upload.State.FAILED)
 
 
 def groups_of(user: User) -> QuerySet[Group]:
-    """Those that the user may import into."""
+    """The groups that the user may import into."""
     if user.only_reads or not user.is_active:
         return Group.objects.none()
     groups = Group.objects.order_by("name")
@@ -69,7 +69,7 @@ def on_disk(upload: Upload) -> Iterator[Path]:
 
 
 def start(user: User, upload: Upload, choices: Json) -> None:
-    """A second click finds it started, and does nothing."""
+    """Start the import, unless it has been started."""
     with Change() as change:
         draft = Upload.objects.filter(pk=upload.pk, state=Upload.State.DRAFT)
         if draft.update(
@@ -79,7 +79,7 @@ def start(user: User, upload: Upload, choices: Json) -> None:
 
 
 def in_its_language(upload: Upload) -> AbstractContextManager[None]:
-    """That of the page from which it was started, which only the browser may have chosen."""
+    """Use the language of the page from which the import was started."""
     return override(upload.choices.get("language"))
 
 

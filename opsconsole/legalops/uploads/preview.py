@@ -132,7 +132,7 @@ class ImportPreview:
         return group
 
     def _ask_date_order(self, table: Table) -> str:
-        """Only where the values leave it open."""
+        """Ask for the date order, if the values leave it open."""
         try:
             date_orders(table, None)
         except Refusal as refusal:

@@ -17,6 +17,7 @@ from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, day
 from opsconsole.store import cache
 from opsconsole.tools import Invalid, Refusal
+from opsconsole.type_aliases import Context
 
 from ..contract_status import dates_of
 from ..deadlines.compute import arithmetic
@@ -92,7 +93,7 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
     decisions = list(contract.decisions.select_related("decided_by"))
     latest = {each.term_end: each for each in decisions}
     operations = visibility.visible_to(user).filter(subject=contract.number).select_related("agent", "requester")
-    context: dict[str, Any] = {
+    context: Context = {
         "title": contract.number,
         "refusal": refusal,
         "contract": contract,

@@ -73,7 +73,7 @@ def correct(request: HttpRequest, id: int) -> HttpResponse:
 
 @require_safe
 def proof(request: HttpRequest, id: int) -> HttpResponse:
-    """Whatever the file is, no browser runs it."""
+    """Download the proof, in a way that no browser runs."""
     service = get_object_or_404(_services(request), pk=id)
     if not service.file:
         raise Http404
@@ -86,7 +86,7 @@ def proof(request: HttpRequest, id: int) -> HttpResponse:
 
 
 def card(request: HttpRequest, contract: Contract) -> str:
-    """For the contract's own page."""
+    """The notices card on the contract's page."""
     context = {"contract": contract, "services": _records(contract).filter(struck_at=None)}
     context["waiting"] = proof_of_service.unserved().filter(contract=contract)
     return render_to_string("legalops/notices_card.html", context)

@@ -60,7 +60,7 @@ def _show(
 
 
 def _next(request: HttpRequest, after: int) -> HttpResponse:
-    """After the last come those that were skipped."""
+    """The next contract to review, going round to those that were skipped."""
     waiting = contract_review.waiting_for(user_of(request))
     if review := waiting.filter(pk__gt=after).first() or waiting.first():
         return redirect("review", review.pk)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, Q, QuerySet
@@ -16,6 +15,7 @@ from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store import cache
+from opsconsole.type_aliases import Context
 
 from .. import stored_deadlines
 from ..contract_status import outcomes_of, standing
@@ -66,8 +66,8 @@ def counts(seen: QuerySet[Outlook]) -> dict[str, int]:
     return seen.aggregate(all=Count("*"), **{name: Count("pk", filter=which) for name, which in filters().items()})
 
 
-def described(user: User, ids: Sequence[int]) -> list[dict[str, Any]]:
-    """The outlook only finds the contracts. What is shown is worked out now."""
+def described(user: User, ids: Sequence[int]) -> list[Context]:
+    """The rows to show, with their dates worked out now and not taken from the stored outlook."""
     today, lead_days = calendar_day(), current_settings().task_lead_days
     contracts, outcomes = Contract.objects.select_related("group").in_bulk(ids), outcomes_of(ids)
     open_tasks = tasks_of(user).filter(contract__in=ids, kind=Task.Kind.RENEWAL, state=Task.State.OPEN)

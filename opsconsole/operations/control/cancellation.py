@@ -15,7 +15,7 @@ from ..states import WITHOUT_EFFECT, State
 
 
 def cancel(operation_id: UUID, actor: Actor) -> Operation:
-    """For an actor who may read the operation. Asking twice is as good as asking once."""
+    """Cancel an operation. The caller checks that the actor may read it. Safe to repeat."""
     with Change() as change:
         operation = change.lock(Operation, operation_id)
         progress = operation.progress

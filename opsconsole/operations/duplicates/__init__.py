@@ -1,0 +1,1 @@
+"""Finding proposals that repeat earlier ones."""

@@ -36,8 +36,6 @@ OUTDATED = "recipes_changed"  # the trigger's error
 
 
 class Parts(NamedTuple):
-    """What a recipe says."""
-
     kind: Kind
     names: tuple[str, ...] = ()
 
@@ -76,7 +74,7 @@ def digest(parts: Parts, plan: Plan) -> str:
 
 
 def is_own(parts: Parts, plan: Plan) -> bool:
-    """Whether the plan's business key is this recipe's key already, so that it needs no second one."""
+    """Whether this recipe gives the plan's own business key, so that no second key is needed."""
     return parts.kind == Kind.BUSINESS and bool(parts.names) and _rekeyed(parts, plan) == plan
 
 
@@ -135,7 +133,7 @@ def _advance(change: Change, recipe: Recipe, parts: Parts) -> None:
 
 
 def _still_matter(parts: Parts, now: datetime) -> Q:
-    """The operations whose repeat would be answered, refused or suspected."""
+    """The operations that a new proposal could still be a duplicate of."""
     standing = ~Q(state__in=WITHOUT_EFFECT)
     if parts.kind == Kind.CONTENT:
         standing &= Q(ended_at=None) | Q(ended_at__gt=now - idempotency.CONTENT_LASTS) | Q(state=State.COMPENSATED)
@@ -157,7 +155,7 @@ def _slots(parts: Parts, operation: Operation, *, rejected: bool) -> Iterator[Sl
 
 
 def _rekeyed(parts: Parts, plan: Plan) -> Plan:
-    """With the business key that it would have under this recipe, as far as the recipe says."""
+    """The plan with the business key that this recipe would give it."""
     if parts.kind == Kind.CONTENT:
         return replace(plan, business_key=())
     if parts.kind == Kind.BUSINESS and parts.names:

@@ -1,4 +1,4 @@
-"""The duplicate rules: which earlier operation a planned call is, resembles, or was rejected as."""
+"""Duplicate rules: finding an earlier operation that a call repeats or resembles, or that was rejected."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from . import key_recipes
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """What a call repeats. Each outranks those after it."""
+    """The earlier operations that a call matches. The first field that is set decides."""
 
     same: Operation | None = None  # it has the business key, and equal arguments
     rival: Operation | None = None  # it has the business key, and other arguments
@@ -25,7 +25,7 @@ class Found:
 
 
 class Search:
-    """The keys of one planned call: those to look up, what their holders mean, and those to take."""
+    """The duplicate check of one planned call: the keys to look up, what was found, and the keys to take."""
 
     def __init__(self, tool: Tool, plan: Plan, requester_id: int, fingerprints: Iterable[str]) -> None:
         """`fingerprints` are of other ways to write the plan's arguments, such as the way that they were proposed."""
@@ -73,7 +73,7 @@ class Search:
         return Found(rival=rival, rejected=next(binding, None), suspected=suspected)
 
     def to_take(self, slots: dict[str, Slot]) -> list[Slot]:
-        """Its own keys, and one by each recipe that its tool has had."""
+        """The keys to store: the call's own, and one for each recipe that its tool has had."""
         taking = {made: Slot(parts.kind, made) for parts, made in self._by_recipe.items()}
         taking |= {digest: slots[digest] for digest, kind in self.wanted.items() if kind != Kind.REJECTION}
         needless = {made for parts, made in self._by_recipe.items() if key_recipes.is_own(parts, self._plan)}
@@ -92,7 +92,7 @@ class Search:
 
 
 def rejections_of(operation: Operation) -> list[str]:
-    """The keys by which a repeat is known once this is rejected: one for each content that it has had."""
+    """The keys under which a rejection is stored: one for each version of the arguments."""
     business = idempotency.business_key(operation.plan)
     planned = idempotency.fingerprint(operation.tool, operation.plan.arguments)
     others = operation.progress.versions or [idempotency.rejection_key(operation.fingerprint, business)]
@@ -105,7 +105,7 @@ def remember_rejection(change: Change, operation: Operation) -> None:
 
 
 def rejected_alike(operation: Operation) -> set[Operation]:
-    """The operations whose standing rejections would answer a repeat of this one, itself among them."""
+    """This operation and the others whose rejection would still block a repeat of it."""
     own = Key.objects.filter(operation=operation, kind=Kind.REJECTION).values_list("digest", flat=True)
     standing = (
         key for slot in idempotency.look_up(dict.fromkeys(own, Kind.REJECTION)).values() for key in slot.holders
@@ -114,7 +114,7 @@ def rejected_alike(operation: Operation) -> set[Operation]:
 
 
 def _suspect(slot: Slot, now: datetime) -> Operation | None:
-    """An alert says that what seemed to come to nothing may have had an effect."""
+    """The holder of this key that a call may duplicate: one that is live, undone, or has an alert."""
     for key in slot.holders:
         undone = key is slot.holder and key.operation.state == State.COMPENSATED
         if undone or key.operation.alert or idempotency.live(key, now):

@@ -21,7 +21,7 @@ NAMES_THE_ORIGINAL = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED)
 PROPOSED_AGAIN = _("The same was also proposed as operation {}.")
 IN_DOUBT = _("That operation may have taken effect, and an operator has been asked to check.")
 ACCEPTED = _("That operation has completed: its receiver accepted it.")
-OUTCOMES = {  # the weightiest first
+OUTCOMES = {  # the most important first
     State.COMPLETED: _("That operation has completed: it took effect."),
     State.ABANDONED: _("That operation was abandoned, and part of it stands or may stand."),
     **dict.fromkeys(UNDER_WAY, _("That operation is still under way, and may have taken effect.")),
@@ -39,7 +39,7 @@ class Twin:
 
 
 def of(operation: Operation) -> list[Twin]:
-    """Its original, if it was suspected of repeating one. Also the weightiest other twin, if that matters more."""
+    """The twins to mention: its suspected original, and the most important other one."""
     if not _could_mislead(operation):
         return []
     repeats, told = operation.progress.repeats, []
@@ -55,7 +55,7 @@ def of(operation: Operation) -> list[Twin]:
 
 
 def notes(ids: Iterable[UUID]) -> dict[UUID, str]:
-    """For a list of operations, such as those of a notification: what there is to say of each one's twins."""
+    """A note on the twins of each of these operations, for a list or a notification."""
     operations = Operation.objects.filter(pk__in=list(ids)).only(*READ)
     for operation in operations:
         operation.reason = Reason.NONE  # a list need not show the reason, so the note names the original itself
@@ -63,13 +63,13 @@ def notes(ids: Iterable[UUID]) -> dict[UUID, str]:
 
 
 def open_successors(operation: Operation) -> QuerySet[Operation]:
-    """Also those that share a key which the operation has yet to take."""
+    """The open operations that share a key with this one, including keys that it has yet to take."""
     due = [slot.digest for slot in key_recipes.slots_of(operation) if slot.kind in SHARED]
     return _since(operation, operation, due).filter(ended_at=None)
 
 
 def _since(first: Operation, operation: Operation, more: Iterable[str] = ()) -> QuerySet[Operation]:
-    """The operation's twins from `first` on. An equal payment of last month is another intention."""
+    """The operation's twins from `first` on. Older ones, such as last month's payment, are unrelated."""
     own = Key.objects.filter(operation=operation, kind__in=SHARED, lifted_at=None).values_list("digest", flat=True)
     holders = Key.objects.filter(digest__in=[*own, *more], lifted_at=None).exclude(operation=operation)
     return Operation.objects.filter(pk__in=holders.values("operation"), created_at__gte=first.created_at)

@@ -1,0 +1,1 @@
+"""The approval gate: asking, deciding, editing and reminding."""

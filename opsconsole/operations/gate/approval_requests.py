@@ -36,9 +36,9 @@ def ask(
     one_of_each: bool = False,
     tell: bool = True,
 ) -> None:
-    """Put the operation, as it is shown now, to those who may approve it. Earlier approvals no longer count.
+    """Open an approval for the operation as it is shown now. Earlier approvals no longer count.
 
-    With `one_of_each`, one person of each group is enough. Without `tell`, the caller has to call `cover.review`.
+    With `one_of_each`, one person of each group is enough. Without `tell`, call `approver_coverage.review` afterwards.
     """
     wanted = [replace(each, approvals=1) if one_of_each else each for each in quorums.of(operation.plan)]
     excluded = tuple(operation.interested) if operation.risk == Risk.HIGH else ()
@@ -82,7 +82,7 @@ def withdraw(change: Change, operation: Operation) -> None:
 
 
 def objection(operation: Operation) -> str:
-    """Why the approvals that it has been given would no longer do."""
+    """Why the operation's approvals are no longer enough, if they are not."""
     if not (approvers := operation.progress.approvers):
         return ""
     wanted = tuple(replace(each, stage=1) for each in quorums.of(operation.plan))

@@ -1,4 +1,4 @@
-"""Keeping somebody in front of every open approval, as managers come and go."""
+"""Making sure that somebody is asked about every open approval, as managers come and go."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from .. import visibility
 
 BATCH = 200
 MOST_IN_A_BRIEFING = 50  # the queue has the rest
-# An approval that was being opened as the configuration changed was judged by the old one, and may commit after a look.
+# An approval opened during a change of configuration may commit after the first review, so there is a second.
 SECOND_LOOK_AFTER = timedelta(minutes=1)
 
 
@@ -30,7 +30,7 @@ class Looks:
 
 
 def review(change: Change, approval: Approval) -> None:
-    """Tell each stage of a locked approval when its turn comes, and admins once that too few can approve it."""
+    """Notify the stage whose turn it is on a locked approval. Tell admins once if too few can approve."""
     if approval.state != Approval.State.OPEN or _all_told(approval.panel, approval.stranded, approval.told_stage):
         return
     standing, subject, id = seats.standing(approval.panel), approval.subject, approval.id
@@ -60,7 +60,7 @@ def _all_told(panel: Panel, stranded: bool, told_stage: int | None) -> bool:
 
 
 def review_open() -> int:
-    """Reads nothing until the configuration changes. Whoever changes an approval calls `review` themselves."""
+    """Review all open approvals after a change of configuration. Otherwise it makes no query."""
     looks, now = _looks(), clock.now()
     if looks.next_at is None or now < looks.next_at:
         return 0
@@ -71,7 +71,7 @@ def review_open() -> int:
 
 @remembered
 def _looks() -> Looks:
-    """What this process still owes. It is forgotten, and so owed afresh, whenever the configuration changes."""
+    """When this process next reviews. It is cached, so a change of configuration resets it."""
     return Looks(next_at=datetime.min.replace(tzinfo=UTC), last_at=clock.now() + SECOND_LOOK_AFTER)
 
 

@@ -1,4 +1,4 @@
-"""A person decides at the gate, or time does."""
+"""Approving, rejecting and expiring operations that wait for approval."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -121,7 +121,7 @@ batcher = Batcher(decide_in, lock_ahead=_lock_ahead)
 
 
 def show_again(change: Change, operation: Operation, plan: Plan) -> None:
-    """Put a locked operation back to its approvers with a new plan. Under another business key it is another thing."""
+    """Ask a locked operation's approvers again, with a new plan. That must have the same business key."""
     if idempotency.business_key(plan) != idempotency.business_key(operation.plan):
         outdate(change, operation)
         return
@@ -133,7 +133,7 @@ def show_again(change: Change, operation: Operation, plan: Plan) -> None:
 
 
 def outdate(change: Change, operation: Operation, code: str = "") -> None:
-    """End a locked operation at the gate. `code` is that of the refusal which it would meet now."""
+    """End a locked operation that can no longer be approved. `code` names the refusal that it would now get."""
     approval_requests.withdraw(change, operation)
     transitions.move(change, operation, operation.expire, WORKER, Reason.OUTDATED, code)
     if operation.approval_id:

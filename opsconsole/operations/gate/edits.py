@@ -48,7 +48,7 @@ class Revision:
 
     @property
     def seal(self) -> str:
-        """Stands for all that a preview tells its reader."""
+        """A digest of all that the preview shows."""
         return plans.digest_of(f"{self.operation.digest} {self.editor_approves} {self.resembles}")
 
 
@@ -58,7 +58,7 @@ class _Rehearsed(Exception):
 
 
 def editable(operation: Operation) -> bool:
-    """An undo sends what its original promised, so it has nothing to edit."""
+    """Whether it may be edited. An undo may not: it sends what its original's plan says."""
     return operation.state == State.AWAITING_APPROVAL and not operation.undoes_id
 
 
@@ -177,7 +177,7 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> tuple[Operat
 
 
 def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:
-    """As an agent would propose it: in full, or leaving out what has its default."""
+    """Fingerprints of the arguments in full and without their defaults, as an agent may send either."""
     known = schema.get("properties", {})
     defaults = {name: each["default"] for name, each in known.items() if isinstance(each, dict) and "default" in each}
     bare = {name: value for name, value in arguments.items() if name not in defaults or value != defaults[name]}

@@ -62,7 +62,7 @@ def _remind(change: Change, approval: Approval, reminder: Reminder | None, inter
 
 
 def _next(approval: Approval, after: datetime) -> datetime:
-    """Reminders that were missed while the console was down are not made up for."""
+    """When the next reminder is due. Those missed while the console was down are skipped."""
     escalation = _escalation(approval)
     if escalation <= after:
         return approval.expires_at

@@ -1,0 +1,1 @@
+"""Accepting agents' proposals."""

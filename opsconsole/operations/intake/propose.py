@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from django.db import IntegrityError
 
@@ -33,7 +32,7 @@ from ..proposals import Proposal
 from ..states import Reason
 from . import rate_limit
 
-RACES = 100  # each lost race was won by another proposal, so this many need as many at once
+RACES = 100  # retries; each lost race means that another proposal won
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +71,7 @@ def propose(asker: Caller | User, proposal: Proposal) -> Proposed:
 
 
 @contextmanager
-def admitted(caller: Caller, **details: Any) -> Iterator[None]:
+def admitted(caller: Caller, **details: object) -> Iterator[None]:
     """Counts a proposal against the agent's rate, and audits a refusal to admit it or, in the block, to read it."""
     try:
         rate_limit.admit(caller)
@@ -83,7 +82,7 @@ def admitted(caller: Caller, **details: Any) -> Iterator[None]:
         raise
 
 
-def record_refusal(asker: Caller | User, refusal: Refusal, **details: Any) -> None:
+def record_refusal(asker: Caller | User, refusal: Refusal, **details: object) -> None:
     with Change(begin=False) as change:
         details = {"code": refusal.code, "detail": refusal.detail} | details
         agent = asker.id if isinstance(asker, Caller) else None
@@ -206,7 +205,7 @@ def _replay(change: Change, request: Request) -> Proposed:
 
 
 def _join(change: Change, request: Request, requester: User, earlier: Operation) -> Proposed:
-    """Answer with another proposal's operation. From now on this asker has an interest in it too."""
+    """Answer with an existing operation, and let this agent and requester read it."""
     operation = change.lock(Operation, earlier.id)
     idempotency.take(change, request.slot, operation, request.fingerprint, request.agent_id, requester.pk)
     operation.interested = sorted({*operation.interested, *_interested(request, requester)})

@@ -47,7 +47,7 @@ def admit(caller: Caller) -> None:
 
 
 def admit_read(caller: Caller) -> None:
-    """Counted in each process, so that a read writes nothing."""
+    """Count a read against the rate. The count is in this process's memory, so reads write nothing."""
     minute, second = divmod(int(clock.timestamp()), MINUTE)
     with _lock:
         counted, reads = _reads.get(caller.id, (minute, 0))
@@ -59,7 +59,7 @@ def admit_read(caller: Caller) -> None:
 
 
 def first_refusal_of_the_minute(caller: Caller) -> bool:
-    """An agent in a loop must not fill the audit log, so the others are not recorded."""
+    """Whether to audit this refusal. One a minute is, so that a looping agent cannot fill the log."""
     minute = int(clock.timestamp() // MINUTE)
     first = _refused_in.get(caller.id) != minute
     _refused_in[caller.id] = minute

@@ -1,0 +1,1 @@
+"""A log of calls on disk, which outlives a restore of the database."""

@@ -41,7 +41,7 @@ IN_RECOVERY = "SELECT 1 FROM operations_restore WHERE ended_at IS NULL"
 
 
 class Record(msgspec.Struct, frozen=True, array_like=True):
-    """See `Forgotten` for the fields."""
+    """One record of the journal. The `Forgotten` model explains the fields."""
 
     kind: Forgotten.Kind
     key: str
@@ -64,12 +64,12 @@ class Writer(threading.local):
 
 _writer = Writer()
 
-# Wiring adds it. It reads what was lost into the database, and begins recovery if there is any.
+# Set by wiring. It reads lost records into the database, and begins restore mode if there are any.
 recoverers: list[Callable[[], None]] = []
 
 
 def append(records: list[Record]) -> bool:
-    """Make records of what has committed durable. In recovery it writes nothing, and returns False."""
+    """Write records of committed work to disk. In restore mode it writes nothing, and returns False."""
     if not writable():
         return False
     now = clock.now()
@@ -94,7 +94,7 @@ def append(records: list[Record]) -> bool:
 
 
 def _continues(path: Path, now: datetime) -> bool:
-    """Not after a line that was written in part."""
+    """Whether to append to this segment: not if it is full, is old, or ends in a partly written line."""
     with suppress(FileNotFoundError):
         return path.stat().st_size == _writer.length < LONGEST and now - _begun(path) < WRITTEN_FOR
     return False
@@ -110,26 +110,26 @@ def _begun(path: Path) -> datetime:
 
 
 def writable() -> bool:
-    """Not in recovery: this may be a copy, restored beside the installation that the journal is of."""
+    """False in restore mode: this may be a restored copy, running beside the journal's real owner."""
     _compare_once()
     return not _writer.comparing and not rows.execute(IN_RECOVERY)
 
 
 def notice_failover() -> None:
-    """Before each action. If the journal is unusable, only what has to write to it waits."""
+    """Check for lost commits before an action. An unusable journal stops only the work that writes to it."""
     with suppress(*UNUSABLE):
         _compare_once()
 
 
 def _compare_once() -> None:
-    """A database goes back in time only by ending its connections, so once for each connection is enough."""
+    """Compare once for each connection, since a database cannot lose commits without dropping them."""
     connection.ensure_connection()
     if _writer.compared is not connection.connection and not connection.in_atomic_block:
         compare()
 
 
 def compare() -> int:
-    """Begin recovery if the database has lost commits. The latest would be among them, so recent segments tell."""
+    """Begin restore mode if the database has lost commits. Checking the recent segments is enough."""
     if not _writer.comparing:
         if _beyond_the_database(_recent(journal_folder.directory())) and not rows.execute(IN_RECOVERY):
             recover()
@@ -145,7 +145,7 @@ def recover() -> None:
 
 @contextmanager
 def comparing() -> Iterator[None]:
-    """For what reads the log into the database. Its own actions must not start that again, or write to the log."""
+    """While lost records are read back in, block further comparisons and writes to the log."""
     before, _writer.comparing = _writer.comparing, True
     try:
         yield
@@ -157,7 +157,7 @@ type Sizes = dict[Path, tuple[UUID, int]]  # of each file: its segment, and that
 
 
 def _files(folder: Path) -> list[Path]:
-    """Unlike `glob`, it does not take a folder that cannot be read for an empty one."""
+    """List a folder. Unlike `glob`, this raises if the folder cannot be read."""
     try:
         return [each for each in folder.iterdir() if not each.name.startswith(".")]
     except FileNotFoundError:
@@ -189,7 +189,7 @@ def _beyond_the_database(sizes: Sizes) -> dict[Path, int]:
 
 
 def take_lost(journal: Path) -> Iterator[Batch]:
-    """What the database has lost. It counts as known once the caller's transaction commits."""
+    """The records that the database has lost. They count as known once the caller commits."""
     lengths = {}
     for listing in (_recent, _filed):  # in this order, so that a segment which is being filed is met at least once
         sizes = listing(journal)

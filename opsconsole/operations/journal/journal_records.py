@@ -1,4 +1,4 @@
-"""What the journal's log is told about operations: each call before it leaves, and each decision to stop one."""
+"""Writing to the journal: each call before it is sent, and each decision to stop an operation."""
 
 import logging
 from collections import defaultdict
@@ -49,7 +49,7 @@ def _calls(operations: list[Operation]) -> Iterator[Record]:
 
 
 def note_decision(change: Change, operation: Operation, entry: Entry) -> None:
-    """Follows every entry of an operation, for a stop, or a correction that says that a call took effect after all."""
+    """After the commit, journal a stop, or a correction that says that a call did take effect."""
     if entry.action not in (f"operation.{operation.state}", "cancellation.requested"):
         return
     if operation.reason == Reason.CORRECTED:
@@ -60,7 +60,7 @@ def note_decision(change: Change, operation: Operation, entry: Entry) -> None:
 
 
 def _note_after_commit(records: Callable[[list[Operation]], Iterator[Record]], operation: Operation) -> None:
-    """A full disk must not make a decision look as if it had failed. `stops_since` finds a stop later."""
+    """Write without raising, or a full disk would make a decision look failed. `stops_since` catches up."""
     try:
         journal_log.append(list(records([operation])))
     except (*journal_log.UNUSABLE, DatabaseError):

@@ -38,7 +38,7 @@ def _ever() -> bool:
 
 
 def calls_of(operation: Operation) -> str:
-    """Equal for operations that make equal calls under equal step keys."""
+    """A digest that is equal for operations which make equal calls under equal step keys."""
     made_of = msgspec.json.encode([operation.seed, operation.plan.arguments], order="sorted")
     return hmac.digest(config.key("journal"), made_of, "sha256").hex()[:16]
 
@@ -76,7 +76,7 @@ def why(operation: Operation) -> str:
 
 
 def rule_for(operation: Operation) -> Recovery:
-    """A step's key says nothing of a call that had another key or other arguments, or that was undone."""
+    """The current step's recovery rule, or "human" if the lost call differed or was undone."""
     progress = operation.progress
     return Recovery.HUMAN if progress.forgotten_differs else operation.step_of(progress.current).recovery
 
@@ -101,12 +101,12 @@ def doubt(operation: Operation, name: str, now: datetime) -> None:
     if operation.fate_of(name) is Fate.APPLIED:
         return
     if progress.proposed_in_recovery and operation.step_of(name).recovery is Recovery.HUMAN:
-        return  # its approver was told why they were asked, and is that person
+        return  # the approver was warned, and is the person who would be asked
     progress.legs.setdefault(name, Leg()).doubt_since_restore(progress.forgotten_since, now)
 
 
 def note_state(operation: Operation) -> None:
-    """One that ends before it could be reconciled may have had an effect all the same, so operators get to see it."""
+    """Alert operators if an operation in doubt ends unreconciled: it may have had an effect all the same."""
     progress = operation.progress
     if operation.state in OPEN:
         return

@@ -1,3 +1,5 @@
+"""The tables of operations, agents, keys and policy."""
+
 from .agent import Agent, Allowance, Token
 from .journal import Forgotten, Segment
 from .key import Key

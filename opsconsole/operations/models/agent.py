@@ -40,10 +40,10 @@ class Token(models.Model):
 
 
 class Allowance(models.Model):
-    """How much of its rate an agent has used. The table is unlogged: a crash merely forgives."""
+    """How much of its rate an agent has used. The table is unlogged, so a crash resets it."""
 
     agent = models.BigIntegerField(primary_key=True)
-    whole_at = models.FloatField()  # when the allowance is whole again, in seconds since 1970
+    whole_at = models.FloatField()  # when the allowance is full again, in seconds since 1970
 
     def __str__(self) -> str:
         return str(self.agent)

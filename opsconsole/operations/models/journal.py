@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Segment(models.Model):
-    """How long one of the journal's files is about to be. A file that is longer shows that commits were lost."""
+    """The expected length of a journal file. A longer file shows that the database has lost commits."""
 
     id = models.UUIDField(primary_key=True)
     length = models.BigIntegerField()
@@ -12,12 +12,12 @@ class Segment(models.Model):
 
 
 class Forgotten(models.Model):
-    """A record of the journal from a time that the database has lost."""
+    """A journal record of something that the database lost in a restore or failover."""
 
     class Kind(models.TextChoices):
         SENT = "sent"  # the operation that had this key called a receiver
         UNDONE = "undone"  # it called one to undo a step
-        CANCELLED = "cancelled"  # it ended so, without effect
+        CANCELLED = "cancelled"  # it was cancelled without effect
         REJECTED = "rejected"
         STOPPED = "stopped"  # it was cancelled when it may have had an effect
         ABANDONED = "abandoned"

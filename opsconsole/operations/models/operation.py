@@ -135,12 +135,12 @@ class Operation(models.Model):
 
     @property
     def approved_digest(self) -> str:
-        """What its calls may be made under. A rule that came later does not stand in the way of compensation."""
+        """The digest that its calls may be sent under. A rule added later does not block compensation."""
         return self.digest if self.progress.undoing and self.progress.only_rules_differ else self.progress.approved
 
     @property
     def cancellation_waits(self) -> bool:
-        """For the outcome of a call. Once it is left to a person, the reason says so."""
+        """Whether a cancellation is waiting for the outcome of a call."""
         return bool(self.progress.cancelled_by) and self.reason != Reason.CANCELLED
 
     @property
@@ -150,7 +150,7 @@ class Operation(models.Model):
 
     @property
     def unreconciled(self) -> bool:
-        """It ended at the gate of a restored database, and may have been carried out before the restore."""
+        """Whether it ended unapproved after a restore, and may have run before that."""
         return bool(self.alert and self.progress.forgotten_since and not self.progress.started)
 
     @property

@@ -5,7 +5,7 @@ from opsconsole.store.fields import new_id
 
 
 class Restore(models.Model):
-    """The database went back in time, to `backed_up_at`. The installation is in recovery until `ended_at`."""
+    """The database went back in time, to `backed_up_at`. Restore mode lasts until `ended_at`."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     backed_up_at = models.DateTimeField()
@@ -13,7 +13,7 @@ class Restore(models.Model):
     with_journal = models.BooleanField()
     noticed = models.BooleanField(db_default=False)  # by the console itself, as after a failover
     incomplete = ArrayField(models.TextField(), db_default=[])  # rules and caps that could not be put back whole
-    erasures = models.IntegerField(default=0)  # these two were replayed
+    erasures = models.IntegerField(default=0)  # this and the next count what was replayed
     revocations = models.IntegerField(default=0)
     ended_at = models.DateTimeField(null=True)
 

@@ -1,0 +1,1 @@
+"""Rules, daily caps and quorums."""

@@ -52,13 +52,13 @@ def _is_for(cap: Cap, sum_of: str, currency: str | None) -> bool:
 
 
 def _currency(cap: Cap, plan: Plan) -> str | None:
-    """None if the call's amounts are in more than one."""
+    """The currency of the call's amounts, or None if there are several."""
     found = currencies.of(plan.arguments, cap.sum_of) if cap.sum_of else ()
     return min(found, default="") if len(found) <= 1 else None
 
 
 def _amount(cap: Cap, plan: Plan) -> Decimal | None:
-    """Without signs, so that a negative amount uses room and makes none."""
+    """The amount that a call counts for. Signs are dropped, so that a negative one frees no room."""
     if not cap.sum_of:
         return Decimal(1)
     values = Values(plan.arguments, cap.sum_of)

@@ -1,4 +1,4 @@
-"""Comparing a call's arguments with a rule's values. An answer of None means that nobody can tell."""
+"""Comparing a call's arguments with a rule's values. None means that they cannot be compared."""
 
 import re
 from collections.abc import Callable, Iterator

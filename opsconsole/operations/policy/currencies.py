@@ -40,7 +40,7 @@ def _found(value: JsonValue, path: list[str], outer: list[str]) -> Iterator[str]
 
 
 def _named_in(values: Json, amount: str) -> list[str]:
-    """Where several arguments could be the currency and none plainly is, they all count."""
+    """The currencies that an object names. If it is unclear which argument is the currency, all count."""
     named = {name: code(value) for name, value in values.items() if NAMES.search(name) and name != amount}
     named = {name: each for name, each in named.items() if each}
     plain = named.get(f"{amount}_currency") or named.get("currency")

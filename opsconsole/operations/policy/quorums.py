@@ -8,12 +8,12 @@ from opsconsole.tools import Plan, Quorum, Risk, Ruling
 
 
 def of(plan: Plan) -> tuple[Quorum, ...]:
-    """Who is asked if the plan needs a person. The lowest stage comes first."""
+    """The quorums that approve this plan, the lowest stage first."""
     return merged(plan.quorums) or _implied(plan)
 
 
 def given(plan: Plan, quorums: Iterable[Quorum]) -> Plan:
-    """The plan with these quorums. It spells them out only if the rest of it does not imply them."""
+    """The plan with these quorums. They are stored only if its other fields do not imply them."""
     wanted = merged(quorums)
     return replace(plan, quorums=() if wanted == _implied(plan) else wanted)
 
@@ -27,7 +27,7 @@ def under(rulings: Sequence[Ruling], plan: Plan, group: str) -> list[Quorum]:
     unnamed = [each.approvals for each in rulings if not each.group]
     named = next((each for each in merged(asked) if each.group == group), None)
     called_for = bool(unnamed) or (plan.risk is not Risk.LOW and not plan.quorums)
-    if named and plan.quorums:  # they allow for the plan's own `approvals` already
+    if named and plan.quorums:  # explicit quorums already include the plan's `approvals`
         return [*asked, *(replace(named, approvals=each) for each in unnamed)]
     if named or called_for:
         stage = named.stage if named and not (called_for and plan.group) else 1
@@ -45,7 +45,7 @@ def merged(quorums: Iterable[Quorum]) -> tuple[Quorum, ...]:
 
 
 def asks_more(plan: Plan, than: Plan) -> bool:
-    """Whether it needs somebody whom the other does not. The order no longer matters once all have approved."""
+    """Whether these quorums need an approver that the others do not. Stages are ignored."""
     had = {each.group: each.approvals for each in of(than)}
     return any(each.approvals > had.get(each.group, 0) for each in of(plan))
 

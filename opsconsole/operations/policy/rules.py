@@ -42,7 +42,7 @@ class Compiled:
         return replace(self.ruling, unread=tuple(sorted(unread))) if unread else self.ruling
 
     def _comparable(self, arguments: Json, condition: Condition) -> bool:
-        """A limit in one currency says nothing about an amount in another."""
+        """Whether the amount is in the rule's currency, so that its limits apply."""
         if not self.ruling.currency or condition.comparison not in NUMERIC:
             return True
         return currencies.of(arguments, condition.argument) == {self.ruling.currency}
@@ -68,7 +68,7 @@ def judged(plan: Plan, agent_id: int | None) -> Plan:
 
 
 def objection(plan: Plan, agent_id: int | None) -> str:
-    """What today's rules have against a plan that has passed the gate."""
+    """Why today's rules would stop a plan that was already approved, if they would."""
     try:
         now = judged(plan, agent_id)
     except Forbidden as refusal:

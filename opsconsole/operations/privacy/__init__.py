@@ -1,0 +1,1 @@
+"""Masking personal, confidential and secret arguments."""

@@ -16,7 +16,7 @@ from audit import sensitive_patterns
 from audit.masking import each_text
 from opsconsole.people.directory import user_named
 from opsconsole.phrases import phrase
-from opsconsole.tools import Conflict, Json, Mail, Plan, Refusal, Step, Tool
+from opsconsole.tools import Conflict, Json, JsonValue, Mail, Plan, Refusal, Step, Tool
 from opsconsole.tools.sensitivity import (
     DISTINCTIVE,
     MASK,
@@ -45,26 +45,26 @@ ARGUMENTS = ("arguments", "before", "after")
 FREE_TEXT = ("key", "rationale", "context", "note", "detail", "saw", "result", "reply", "reason")
 
 
-def _private_values(plan: Plan) -> list[Any]:
+def _private_values(plan: Plan) -> list[JsonValue]:
     return [value_at(plan.arguments, path) for path in plan.private]
 
 
-def redactor(plan: Plan, *more: Any) -> Redactor:
+def redactor(plan: Plan, *more: JsonValue) -> Redactor:
     return Redactor((each, MASK) for each in (*_private_values(plan), *more))
 
 
-def redactor_of(operation: Operation, *more: Any) -> Redactor:
+def redactor_of(operation: Operation, *more: JsonValue) -> Redactor:
     return redactor(operation.plan, *masked_too(operation), *more)
 
 
 def keep_masking(operation: Operation, source: Operation) -> None:
-    """What people and agents write may repeat a value that the plan lacks: after an edit, or in an undo."""
+    """Also mask the private values of `source`: the version before an edit, or an undo's original."""
     known = masked_too(operation)
     if values := [each for each in (*_private_values(source.plan), *masked_too(source)) if each not in known]:
         operation.progress.masked_too = encrypted(json.dumps(known + values))
 
 
-def masked_too(operation: Operation) -> list[Any]:
+def masked_too(operation: Operation) -> list[JsonValue]:
     return json.loads(decrypted(kept)) if (kept := operation.progress.masked_too) else []
 
 
@@ -78,7 +78,7 @@ def discreet(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
 
 
 def _check_lookups(tool: Tool, plan: Plan) -> None:
-    """One operation's look-up path is kept and asked again for others, as the proof that the look-up works."""
+    """Refuse a marked argument in a look-up path, since one path is kept to test the look-up later."""
     marked = {".".join(map(str, ("arguments", *path))) for path in tool.marks.found(plan.arguments)}
     for step in filter(None, (*plan.steps, *(each.undo for each in plan.steps))):
         if STAND_IN.search(step.lookup_path) or not marked.isdisjoint(names_in(step.lookup_path)):
@@ -89,7 +89,7 @@ def _check_lookups(tool: Tool, plan: Plan) -> None:
 
 
 def _marked(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
-    """With its marks, which then hold whatever becomes of the tool. Title and subject are in every list."""
+    """The plan with its private paths and secrets recorded, and with its title and subject masked."""
     private = tuple(path for path, level in tool.marks.found(plan.arguments).items() if level != SECRET)
     plan = amended(plan, private=tuple(sorted(private, key=str)), sealed=sealed)
     redact = redactor(plan)
@@ -97,7 +97,7 @@ def _marked(tool: Tool, plan: Plan, sealed: dict[str, str]) -> Plan:
 
 
 def _for_staff(step: Step, plan: Plan) -> Step:
-    """Mail to staff is a notification. It is masked in the plan, so that what is approved is still what is sent."""
+    """Mask mail to staff in the plan itself, so that what is approved is what is sent."""
     mail = step.request
     if not (isinstance(mail, Mail) and mail.to_staff):
         return step
@@ -107,7 +107,7 @@ def _for_staff(step: Step, plan: Plan) -> Step:
 
 
 def without_secrets(proposal: Proposal) -> Proposal:
-    """An agent may repeat a secret in what it says about its call. The arguments themselves are left as they are."""
+    """The proposal with secrets taken out of its key, rationale and context."""
     redact = _finder(proposal, everything=False)
 
     def clean(text: str) -> str:
@@ -126,7 +126,7 @@ def reason_to_keep(operation: Operation, text: str) -> str:
 
 
 def _without_secrets_of(plan: Plan, text: str) -> str:
-    """The writer may not know them. So that a list of guesses learns nothing, a short one takes all of its shape."""
+    """Mask the plan's secrets. For a short one, mask all words of its shape, so that guessing reveals nothing."""
     secrets = []
     with suppress(Conflict):  # if they cannot be decrypted, a person must still be able to end the operation
         secrets = [str(each) for each in secret_arguments.secrets_of(plan).values() if not isinstance(each, bool)]
@@ -140,7 +140,7 @@ def _without_secrets_of(plan: Plan, text: str) -> str:
 
 
 def about_refusal(proposal: Proposal, refusal: Refusal) -> Json:
-    """There is no operation to reveal anything for, so every marked value goes for good."""
+    """Audit details for a refused call. Marked values are dropped, since no operation could reveal them."""
     details: Json = {"detail": refusal.detail}
     if not _may_repeat_erased(proposal, refusal):
         named = {"requester": proposal.on_behalf_of} if proposal.on_behalf_of else {}
@@ -150,7 +150,7 @@ def about_refusal(proposal: Proposal, refusal: Refusal) -> Json:
 
 
 def _may_repeat_erased(proposal: Proposal, refusal: Refusal) -> bool:
-    """An agent that still knows an erased user or operation would bring their names back in its key and context."""
+    """Whether the proposal's key or context could bring back the name of an erased user or operation."""
     if refusal.code == "erased" or (proposal.on_behalf_of and not user_named(proposal.on_behalf_of)):
         return True
     return "operation" in refusal.extra and Operation.objects.filter(pk=refusal.extra["operation"], digest="").exists()
@@ -173,12 +173,12 @@ def masked_details(operation: Operation, details: Json) -> Json | None:
 
 
 def masked_text(operation: Operation, text: str) -> str:
-    """For what is kept to be shown to every reader, such as a request's path."""
+    """Mask text that every reader will see, such as a request's path."""
     return sensitive_patterns.masked(redactor_of(operation)(text) if _has_private(operation) else text)
 
 
 def with_masked_summary(send: Send, operation: Operation, step: Step) -> Send:
-    """A mail's summary names refused recipients, and goes into lists and the breaker. Its reply can be revealed."""
+    """Mask a result's summary, which can name mail recipients and is shown in lists."""
     if not (isinstance(step.request, Mail) and _has_private(operation)):
         return send
 
@@ -202,8 +202,8 @@ def masked_arguments(operation: Operation) -> Json:
     return masked
 
 
-def _in_values(value: Any, redact: Callable[[str], str]) -> Any:
-    """Names stay, so that a step's placeholders still find their values."""
+def _in_values(value: JsonValue, redact: Callable[[str], str]) -> Any:
+    """Redact the values but not the names, which a step's placeholders need."""
     if isinstance(value, dict):
         return {name: _in_values(each, redact) for name, each in value.items()}
     return [_in_values(each, redact) for each in value] if isinstance(value, list) else each_text(value, redact)

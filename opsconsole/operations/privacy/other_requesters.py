@@ -1,4 +1,4 @@
-"""A repeat can be answered with somebody else's operation. That tells neither of them who the other is, or why."""
+"""Hiding requesters from each other when a duplicate is answered with somebody else's operation."""
 
 import copy
 

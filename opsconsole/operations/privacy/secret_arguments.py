@@ -1,6 +1,7 @@
-"""Secret arguments. A plan has a stand-in in each one's place and the value encrypted, so its digest binds the value.
+"""Secret arguments. A plan holds a placeholder (a stand-in) for each, and the encrypted value beside it.
 
-Both are the same whenever the same secret is given to the same tool, so that planning again gives the same plan.
+The digest therefore covers the value. Both are deterministic for one secret and tool, so planning again gives the same
+plan.
 """
 
 import base64
@@ -35,7 +36,7 @@ type Secrets = Json  # by stand-in
 
 
 def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
-    """Valid arguments with stand-ins, and what `Plan.sealed` has to hold."""
+    """Replace secrets with stand-ins. Also returns the encrypted values, for `Plan.sealed`."""
     if not tool.marks:
         return arguments, {}
     paths = [path for path, level in tool.marks.found(arguments).items() if level == SECRET]
@@ -74,7 +75,7 @@ def secrets_of(plan: Plan) -> Secrets:
 
 
 def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
-    """Arguments to plan again. Only a secret's place gets a secret back, so that an edit cannot move one into view."""
+    """Put secrets back, to plan again. Only arguments marked secret get one, so an edit cannot expose it."""
     if not plan.sealed:
         return arguments
     secrets = secrets_of(plan)
@@ -86,7 +87,7 @@ def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
 
 
 def opened[V: JsonValue](value: V, secrets: Secrets) -> V:
-    """A body or a text as its receiver gets it."""
+    """The value with each stand-in replaced by its secret."""
     if not secrets:
         return value
     return each_text(value, lambda text: secrets.get(text, text) if is_stand_in(text) else in_text(text, secrets))
@@ -105,14 +106,14 @@ def in_path(path: str, secrets: Secrets) -> str:
 
 
 def without_secrets(reply: str, secrets: Secrets) -> str:
-    """With stand-ins where it repeats a secret. A later step that uses such a value sends the secret again."""
+    """The value with each secret replaced by its stand-in, which a later step can send again."""
     if not secrets:
         return reply
     return in_reply(reply, Redactor((each, name) for name, each in secrets.items()))
 
 
 def in_reply(reply: str, redact: Callable[[str], str]) -> str:
-    """JSON has too many ways to spell a string to look for them all, so each is read. Numbers keep their digits."""
+    """Redact a reply. JSON strings are decoded first, since one text can be escaped in many ways."""
 
     def redacted(token: re.Match[str]) -> str:
         value = json.loads(token[0])
@@ -127,7 +128,7 @@ def in_reply(reply: str, redact: Callable[[str], str]) -> str:
 
 
 def guarded(send: Send, secrets: Secrets) -> Send:
-    """The same call, whose answer loses the secrets before anything can store it."""
+    """Wrap a call so that secrets are taken out of its answer before anything stores it."""
 
     async def perform(network: Network) -> Result:
         result = await send.perform(network)

@@ -1,0 +1,1 @@
+"""Sending steps, and finding out what became of them."""

@@ -25,9 +25,10 @@ LOCATOR = 12
 
 
 def key_of(operation: Operation, leg: str) -> str:
-    """The same through all attempts, and for the same intention even after a restore.
+    """A leg's idempotency key: the same for every attempt, and after a restore.
 
-    It ends as its operation's `Key` begins, so a receiver's report leads back there without an index of its own.
+    Its end is the start of the operation's `Key` digest, so a receiver's report finds the operation with no extra
+    index.
     """
     step = operation.progress.legs.get(leg.partition(":")[0])
     salt = step.salt if step else ""
@@ -86,7 +87,7 @@ def filled(operation: Operation, leg: str, request: Http) -> tuple[str, Any]:
 
 
 def note_withheld(change: Change, operation: Operation) -> None:
-    """An MCP call may be the first to find its tool changed. A check then holds the tool and tells the admins."""
+    """If an MCP call found its tool changed, queue a check, which holds the tool and tells the admins."""
     step = operation.step_of(operation.progress.current)
     if isinstance(step.request, Mcp) and change.first_time((CHECK_TOOLS, step.destination)):
         messages.enqueue(change, CHECK_TOOLS, step.destination, {})

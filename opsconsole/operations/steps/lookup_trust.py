@@ -29,7 +29,7 @@ SAID_FOUND = remark("found; for a made-up key, %(why)s")
 
 
 def signature(operation: Operation) -> str:
-    """Changes whenever the current leg's step or destination does. To a new credential, all may be "not found"."""
+    """Identifies what was tested. It changes with the step, its destination or the credential."""
     leg = operation.progress.current
     step = operation.step_of(leg)
     destination = destinations()[step.destination]
@@ -51,7 +51,7 @@ def made_up_path(operation: Operation) -> str:
 
 
 def offer_witness(change: Change, operation: Operation) -> None:
-    """The current leg has just succeeded. If it is its step's first success, try the look-up on it."""
+    """After a step's first success, test its look-up on that call (the witness)."""
     step = operation.step_of(operation.progress.current)
     if step.recovery is not Recovery.LOOKUP or not change.first_time(name := signature(operation)):
         return
@@ -80,7 +80,7 @@ def proof_for(operation: Operation) -> LookupProof | None:
 
 
 async def _ask(destination: Destination, path: str, made_up: str, found_when: str, network: Network) -> Result:
-    """Only the status counts. The reply describes an operation, and may repeat its secrets."""
+    """Make the look-up and keep only the status, since the reply may repeat an operation's secrets."""
     asked = [lookup_answers.ask(network, destination, each, found_when) for each in (path, made_up)]
     answer, control = await asyncio.gather(*asked)
     if answer.status == FOUND and control.status != NOT_FOUND:  # a catch-all finds the witness too

@@ -76,7 +76,7 @@ class Sending(LegTopic):
             _retry(change, operation, message, result, Reason.RETRYING)
 
     def settle_late(self, change: Change, message: Message, result: Result) -> None:
-        """A late success settles a leg that is still open. If anything else was done about it, a person looks."""
+        """Apply a late success to a leg that is still open. If the leg has moved on, alert an operator."""
         operation, name = change.lock(Operation, message.subject), message.payload["leg"]
         transitions.record(
             change, operation, WORKER, "step.answered_late", result.outcome, step=name, saw=result.summary
@@ -162,7 +162,7 @@ def _succeed(change: Change, operation: Operation, result: Result) -> None:
 
 
 def _reconcile(change: Change, operation: Operation, message: Message, result: Result) -> None:
-    """The leg may have taken effect, in this call or an earlier one."""
+    """Follow the step's recovery rule, since this call or an earlier one may have taken effect."""
     recovery, seen = operation.step_of(operation.progress.current).recovery, _seen(message, result)
     refused = result.outcome is Outcome.REFUSED or result.needs_person
     hopeless = refused or messages.exhausted(message) or operation.progress.cancelled_by

@@ -1,4 +1,4 @@
-"""What the messages of an operation's current leg have in common, whether they send it or ask about it."""
+"""The base class of the two outbox topics that work on a leg: sending it, and looking it up."""
 
 from abc import abstractmethod
 from uuid import UUID
@@ -45,7 +45,7 @@ class LegTopic(Topic):
         return [hold if hold and isinstance(call, Send) else call for _, call in prepared]
 
     def hold_back(self, leaving: list[Operation]) -> Result | None:
-        """The last word on the calls of a batch that are ready to be made."""
+        """A result that holds back all of these calls just before they leave, or None."""
         return None
 
     def _prepare(self, operation: Operation) -> Send | Result:
@@ -73,7 +73,7 @@ class LegTopic(Topic):
         change.lock_all(Operation, [message.subject for message in batch])
 
     def keeps_late_words(self, change: Change, message: Message) -> bool:
-        """A mail to staff names its recipients, and one of them can be erased while the operation stays."""
+        """Whether to store a late reply. Not for mail to staff, whose recipients may have been erased."""
         operation = change.lock(Operation, message.subject)
         if operation.erased:
             return False

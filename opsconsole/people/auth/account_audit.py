@@ -24,7 +24,7 @@ RETURNING count, since
 
 
 def create(change: Change, user: User, actor: Actor | None) -> None:
-    """With no actor, the user is creating themselves."""
+    """Create a user. With no actor, they are creating their own account."""
     user.save()
     after = UserForm(instance=user).state()
     changed = [name for name in after if after[name]] + ["password"] * user.has_usable_password()
@@ -33,7 +33,7 @@ def create(change: Change, user: User, actor: Actor | None) -> None:
 
 
 def password_changed(change: Change, user: User, actor: Actor) -> None:
-    """As the user's admin page records it: with neither the password nor its hash."""
+    """Audit a new password, with neither the password nor its hash."""
     state = UserForm(instance=user).state()
     details = {"name": user.username, "changed": ["password"], "before": state, "after": state}
     record(change, actor, "user.changed", details=details)
@@ -49,7 +49,7 @@ def signed_out(change: Change, user: User) -> None:
 
 
 def sign_in_failed(change: Change, username: str, *limits: lockout.Limit) -> None:
-    """A name that is nobody's may be a password, and is not kept.
+    """Audit a failure. An unknown name is not kept, since it may be a password.
 
     An account's failures are recorded whenever their number in the hour doubles, so a million make twenty entries.
     """

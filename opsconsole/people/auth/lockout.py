@@ -1,4 +1,4 @@
-"""Counting failures in the database, where every process sees them. A name that is nobody's locks as a user's does."""
+"""Locking out after failed sign-ins, counted in the database. Unknown names lock just as real ones do."""
 
 import hmac
 import ipaddress
@@ -46,7 +46,7 @@ class LockedOut(Forbidden):
 
 
 def password_limits(request: HttpRequest, username: str) -> tuple[Limit, ...]:
-    """The first is the sender's own, and lower than the account's, so one stranger locks out nobody else.
+    """The limits for a password attempt. The sender's is lower than the account's, so it is reached first.
 
     Browsers in which the user has signed in are counted apart, so that no number of strangers can lock them out.
     """
@@ -68,12 +68,12 @@ def _is_known_browser(request: HttpRequest, username: str) -> bool:
 
 
 def _token(user: User) -> str:
-    """It ends with the password."""
+    """The token of a known browser. A new password invalidates it."""
     return _hashed(f"browser of {user.pk} {user.password}")
 
 
 def network_of(request: HttpRequest) -> str | None:
-    """Each of our proxies appends the address it saw. Whatever stands before those is the client's own claim."""
+    """The client's network. Only the addresses that our own proxies appended are trusted."""
     hops = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
     proxies = max(settings.PROXIES, settings.PUBLIC_URL.startswith("https:"))  # the console itself speaks no TLS
     try:
@@ -96,7 +96,7 @@ def reached(change: Change, username: str, *limits: Limit) -> bool:
 
 
 def strike(change: Change, username: str, *limits: Limit) -> bool:
-    """Count one, after `reached` has said no. Returns whether that was the last allowed."""
+    """Count a failure, once `reached` has returned False. Returns whether it was the last allowed."""
     _of(username).filter(until__lte=change.now).delete()
     for limit in limits:
         until = change.now + limit.lasts
@@ -118,7 +118,7 @@ def unlock(change: Change, user: User, actor: Actor) -> None:
 
 
 def locked_until(users: Iterable[User]) -> dict[int, datetime]:
-    """By user id, for those who cannot sign in from somewhere."""
+    """When each locked-out user's lock ends, by user id."""
     ids = {_hashed(user.username): user.pk for user in users}
     locks = Strikes.objects.filter(account__in=ids, left=0, until__gt=clock.now()).exclude(scope=RESETS.scope)
     return {ids[each.account]: each.until for each in locks.order_by("until")}

@@ -71,6 +71,6 @@ def finish(change: Change, request: HttpRequest, user: User, by: str) -> None:
 
 
 def is_recent(request: HttpRequest) -> bool:
-    """A browser that was left open must not be enough to put a stranger's second factor on the account."""
+    """Whether the sign-in is recent enough to add a second factor. A browser left open must not be."""
     since: float = request.session.get("since", 0)
     return clock.timestamp() - since < TO_FINISH.total_seconds()

@@ -29,7 +29,7 @@ def depart(request: HttpRequest) -> HttpResponse:
 
 
 def claims(request: HttpRequest) -> Json:
-    """From an ID token whose signature, issuer, audience, nonce and time all hold."""
+    """The claims of the ID token, once its signature, issuer, audience, nonce and time are checked."""
     expected = {
         "iss": {"essential": True, "value": settings.OIDC_ISSUER},
         "aud": {"essential": True, "value": settings.OIDC_CLIENT_ID},

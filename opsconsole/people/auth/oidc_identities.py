@@ -16,7 +16,7 @@ from ..models import User
 
 
 def match(change: Change, claims: Json) -> User | None:
-    """By the stored subject. The first time, by a verified address that exactly one user has."""
+    """Find the user by the stored subject, or the first time by a verified address that only one user has."""
     provider = _hashed(settings.OIDC_ISSUER) + ":"
     subject = provider + _hashed(claims["sub"])
     take_turn()
@@ -44,7 +44,7 @@ def unlink(change: Change, user: User, actor: Actor) -> None:
 
 
 def _comparable(address: str) -> bool:
-    """Beyond ASCII, ignoring case makes different addresses equal: ı and i are both I."""
+    """Lower the case of ASCII only, or ı and i would make different addresses equal."""
     return bool(address) and address.isascii() and address.isprintable()
 
 

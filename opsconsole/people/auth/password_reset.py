@@ -41,7 +41,7 @@ def holder_of(user_id: int, token: str) -> User | None:
 
 
 def _resettable() -> QuerySet[User]:
-    """A user who was given no password must not get one this way."""
+    """Whether the user may reset a password. One who was given none may not."""
     return User.objects.filter(is_active=True).exclude(email="").exclude(password__startswith="!").exclude(password="")
 
 

@@ -28,7 +28,7 @@ RECOVERY_CODES = 10
 
 
 def new_secret() -> str:
-    """Encrypted, as it is wherever it is kept."""
+    """A new TOTP secret, encrypted."""
     return encrypted(base64.b32encode(secrets.token_bytes(20)).decode())
 
 

@@ -1,4 +1,4 @@
-"""What staff are told, where, and when they last were."""
+"""Notifications, chat channels, and when each recipient was last written to."""
 
 from typing import Self
 
@@ -23,7 +23,7 @@ def _decided() -> Q:
 
 class Notifications(models.QuerySet["Notification"]):
     def decided(self) -> Self:
-        """Those that ask for a decision which has been made. Deciding therefore need not touch them."""
+        """The notifications about approvals that have closed. Deciding therefore need not update them."""
         return self.filter(_decided())
 
     def current(self) -> Self:

@@ -77,7 +77,7 @@ class User(AbstractBaseUser):
         ]
 
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
-        """Django's covers the password alone. A session ends when this changes."""
+        """A session ends when this changes. Django's covers only the password, and ours also the second factor."""
         factor = self.totp_secret or self.totp_step  # the step outlasts a removal, so older sessions stay ended
         return salted_hmac("sessions", f"{self.password} {factor}", secret, algorithm="sha256").hexdigest()
 

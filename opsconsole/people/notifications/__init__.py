@@ -1,0 +1,1 @@
+"""Telling people, in the console, by mail and in chat."""

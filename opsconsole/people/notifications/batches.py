@@ -1,4 +1,4 @@
-"""What mail and chat share: taking turns to write to somebody, and folding many notices into one message."""
+"""What mail and chat share: spacing out messages, and folding many notifications into one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

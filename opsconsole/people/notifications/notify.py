@@ -1,4 +1,4 @@
-"""Telling people. This only writes rows: sweeps gather them into mails and posts, so that a burst is no flood."""
+"""Creating notifications. Background tasks gather them into mails and posts, so that a burst is no flood."""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -27,7 +27,7 @@ def notify(
     mail: bool = False,
     approval: UUID | None = None,
 ) -> None:
-    """With `approval`, the notification counts only until that is decided."""
+    """Notify users. With `approval`, the notification counts only until that is decided."""
     about = {"kind": kind, "operation": operation, "approval": approval}
     mail_at = change.now if mail and settings.EMAIL_URL else None
     for user_id in set(user_ids):
@@ -49,7 +49,7 @@ def _channels_of(group: str) -> list[str]:
 
 
 def retire_decided() -> int:
-    """Pages already leave these out. Marking them keeps the unread ones few, and so quick to count."""
+    """Mark notifications about closed approvals as read, which keeps the unread ones quick to count."""
     with Change() as change:
         decided = Notification.objects.filter(read_at=None).decided().select_for_update(skip_locked=True)
         return Notification.objects.filter(pk__in=decided.values("pk")[:BATCH]).update(read_at=change.now)

@@ -16,7 +16,7 @@ FIXED_LIMITS = "54"  # such as a value too long for its index. Tried again for e
 
 
 class Sorting(DatabaseErrorWrapper):
-    """Callers take an OperationalError for a passing fault, and any other for their own."""
+    """Raises OperationalError for the faults that a retry can cure, and other errors for the rest."""
 
     wrapper: "DatabaseWrapper"
 

@@ -33,7 +33,7 @@ class Command(BaseCommand):
             format=1,
             taken_at=clock.now(),
             secret=config.secret.get_secret_value() if config.secret else stored_secret(config.home / "keys/secret"),
-            # Before the dump: a checkpoint that is ahead of the log would look like a cut tail.
+            # Before the dump: a checkpoint that is ahead of the log would look like lost entries.
             checkpoints={Path(name).name: note for name, note in checkpoint_files.kept().items()},
             migrations=sorted(MigrationRecorder(connection).applied_migrations()),
             home=str(config.home),

@@ -11,7 +11,7 @@ from opsconsole.store.change import Change
 
 
 class Command(BaseCommand):
-    """In place of Django's, which leaves no entry and saves the whole user as it was before the prompts."""
+    """Replaces Django's command, which audits nothing and saves a stale copy of the whole user."""
 
     help = "Change a user's password."
 
