@@ -42,6 +42,7 @@ def is_masked(entry: Entry) -> bool:
 def stored(details: Mapping[str, object], masked: Mapping[str, object] | None = None) -> str:
     """The text to keep. `masked` has other values for the details that hold something personal or confidential."""
     text = _encode(details)
+    # A shortcut for speed: one look at the encoded text spares most entries the walk through their values.
     if not masked and not sensitive_patterns.suspect(text):
         return text.decode()
     clear = msgspec.json.decode(text)
