@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from opsconsole.phrases import phrase
 from opsconsole.tools import Invalid, Json, JsonValue, Refusal
 from outbox import tracing
@@ -12,6 +14,7 @@ from outbox import tracing
 LARGEST_BODY = 1024 * 1024
 DEEPEST = 32
 LONGEST_KEY = 255
+LONGEST_REASON = 4000
 LONGEST_RATIONALE = 20_000
 LARGEST_CONTEXT = 20_000
 LARGEST_NUMBER = 2**53  # beyond this JSON numbers lose digits, and RFC 8785 has no form for them
@@ -84,6 +87,14 @@ def check_json(value: JsonValue, depth: int = 0) -> None:
             check_json(each, depth + 1)
     elif isinstance(value, int | float) and not abs(value) < LARGEST_NUMBER:
         raise Invalid("number_too_large", "A number must be smaller than 2^53. Send a larger one as a string.")
+
+
+def checked_reason(reason: str) -> str:
+    """What an operator or an admin says of their action."""
+    check_json(reason)
+    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+        raise Invalid("reason_needed", _("Give a reason, of 4,000 characters at most."))
+    return reason.strip()
 
 
 def _read_arguments(text: str) -> Any:

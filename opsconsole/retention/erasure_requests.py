@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from audit.entries import Actor
 from audit.erase import erasable
 from opsconsole.operations.models import Operation
+from opsconsole.operations.proposals import checked_reason
 from opsconsole.operations.states import UNDER_WAY
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
@@ -58,7 +59,7 @@ def preview(kind: str, target: str) -> ErasurePreview:
 
 
 def confirm(actor: Actor, kind: str, target: str, code: str, reason: str) -> Erasure:
-    reason = name_search.checked_reason(reason)
+    reason = checked_reason(reason)
     with Change() as change:
         legal_holds.take_turn()
         found = preview(kind, target)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from audit.entries import Actor, record
 from audit.models import Entry
 from opsconsole.operations.models import Operation
+from opsconsole.operations.proposals import checked_reason
 from opsconsole.people.models import User
 from opsconsole.store import journal_hooks, rows
 from opsconsole.store.change import Change
@@ -47,7 +48,7 @@ def take_turn() -> None:
 def place(actor: Actor, kind: str, target: str, reason: str) -> Hold:
     with Change() as change:
         take_turn()
-        target, reason = name_search.checked(kind, target), name_search.checked_reason(reason)
+        target, reason = name_search.checked(kind, target), checked_reason(reason)
         hold = Hold.objects.create(kind=kind, target=target, reason=reason, placed_at=change.now)
         record(change, actor, "hold.placed", details={"hold": hold.pk, "kind": kind, "target": target, "note": reason})
         journal_hooks.announce(change)

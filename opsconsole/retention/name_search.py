@@ -30,7 +30,7 @@ from outbox.models import Message
 from . import stored_text
 from .models import Target
 
-SHORTEST, LONGEST_REASON = 4, 4000
+SHORTEST = 4
 BREAK = r"\\+[nrt]"  # a line break or a tab inside JSON
 SPACE = rf"(?:[\s\u00a0+]|{BREAK}|%20)+"
 CONTENT = ("shown", "rationale", "context", "detail", "progress", "result")
@@ -54,13 +54,6 @@ def checked(kind: str, target: str) -> str:
     if kind == Target.TEXT and sum(map(str.isalnum, target)) < SHORTEST:
         raise Invalid("too_short", _("Give at least four letters or digits."))
     return target
-
-
-def checked_reason(reason: str) -> str:
-    check_json(reason)
-    if not 0 < len(reason.strip()) <= LONGEST_REASON:
-        raise Invalid("reason_needed", _("Give a reason, in at most 4000 characters."))
-    return reason.strip()
 
 
 def pattern_of_text(text: str) -> str:

@@ -13,7 +13,7 @@ from audit.entries import Actor, record
 from opsconsole.phrases import remark
 from opsconsole.store import clock, journal_hooks, rows
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Invalid
+from opsconsole.tools import Conflict
 from outbox import messages
 
 from .. import lifecycle, transitions
@@ -22,9 +22,8 @@ from ..gate import approval_requests
 from ..journal import journal_log, lost_calls
 from ..models import Forgotten, Key, Operation, Restore
 from ..progress import Fate, Leg, undo_leg
-from ..proposals import check_json
+from ..proposals import checked_reason
 from ..states import Reason, State
-from .takeover import LONGEST_REASON
 
 Kind = Forgotten.Kind
 
@@ -145,9 +144,7 @@ def end_erased(change: Change, actor: Actor, ids: list[UUID]) -> None:
 
 
 def end(actor: Actor, reason: str) -> None:
-    check_json(reason)
-    if not reason.strip() or len(reason) > LONGEST_REASON:
-        raise Invalid("reason_needed", _("Give a reason, of 4,000 characters at most."))
+    reason = checked_reason(reason)
     try:
         journal_log.recover()  # the old installation may have gone on after the restore
     except journal_log.UNUSABLE as error:

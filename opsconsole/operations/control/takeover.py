@@ -13,7 +13,7 @@ from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.store.change import Change
-from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal, Risk
+from opsconsole.tools import Conflict, Forbidden, Refusal, Risk
 from outbox import messages
 from outbox.models import Message
 
@@ -23,12 +23,11 @@ from ..models import Operation
 from ..policy import rules
 from ..privacy import masking
 from ..progress import Fate
-from ..proposals import check_json
+from ..proposals import check_json, checked_reason
 from ..states import UNDER_WAY, Reason, State
 from . import corrections
 
 PATIENCE = timedelta(hours=1)
-LONGEST_REASON = 4000
 
 
 class Resolution(StrEnum):
@@ -68,19 +67,15 @@ def dead_letters() -> QuerySet[Message]:
 
 def verdicts_for(operation: Operation) -> list[Resolution]:
     verdicts = [*CORRECTIONS] if corrections.correctable(operation) else []
-    if operation.alert and idempotency.taken_by(
-        operation
-    ):  # else clearing the alert would let a repeat through unasked
+    if operation.alert and idempotency.taken_by(operation):  # else a repeat would then pass unasked
         verdicts.append(Resolution.SEEN)
     progress = operation.progress
     if operation.state not in UNDER_WAY or (operation.undoes_id and progress.started):
         return verdicts
     if progress.current:
-        verdicts += (
-            [Resolution.HAPPENED, Resolution.SEND_AGAIN]
-            if operation.leg.fate is not Fate.APPLIED
-            else [Resolution.HAPPENED]
-        )
+        verdicts.append(Resolution.HAPPENED)
+        if operation.leg.fate is not Fate.APPLIED:
+            verdicts.append(Resolution.SEND_AGAIN)
     if operation.may_have_effect() and not progress.undoing:
         verdicts.append(Resolution.COMPENSATE)
     return [*verdicts, Resolution.ABANDON]
@@ -106,7 +101,8 @@ def resolve(
 
     `about` is the leg that a correction is for.
     """
-    _authorise(user, reason)
+    _authorise(user)
+    reason = checked_reason(reason)
     check_json([reply, about])
     with Change() as change:
         operation = change.lock_all(Operation, [operation_id]).get(operation_id)
@@ -139,7 +135,8 @@ def resolve(
 
 def resolve_all(seen: dict[UUID, str], user: User, verdict: Resolution, reason: str) -> dict[UUID, Refusal]:
     """The same word on each operation, in the situation that was seen. Returns why any were refused."""
-    _authorise(user, reason)
+    _authorise(user)
+    reason = checked_reason(reason)
     refused = {}
     for operation_id, situation in seen.items():
         try:
@@ -193,7 +190,8 @@ def take(operation_id: UUID, user: User) -> None:
 
 
 def resolve_dead_letter(message_id: UUID, user: User, reason: str, *, retry: bool) -> None:
-    _authorise(user, reason)
+    _authorise(user)
+    reason = checked_reason(reason)
     with Change() as change:
         message = change.lock_all(Message, [message_id]).get(message_id)
         if not message or not message.dead_at:
@@ -205,10 +203,6 @@ def resolve_dead_letter(message_id: UUID, user: User, reason: str, *, retry: boo
         entries.record(change, user.actor, "dead_letter.retried" if retry else "dead_letter.dropped", details=details)
 
 
-def _authorise(user: User, reason: str | None = None) -> None:
+def _authorise(user: User) -> None:
     if not user.is_operator:
         raise Forbidden("not_an_operator", _("Only operators can take over."))
-    if reason is not None:
-        check_json(reason)
-        if not reason.strip() or len(reason) > LONGEST_REASON:
-            raise Invalid("reason_needed", _("Give a reason, of 4,000 characters at most."))

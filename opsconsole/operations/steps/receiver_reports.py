@@ -36,6 +36,10 @@ class ReceiverReport:
     said_at: datetime | None = None
     reply: str = ""
 
+    @property
+    def action(self) -> str:
+        return "report.applied" if self.applied else "report.not_applied"
+
 
 class Weight(StrEnum):
     SETTLES = "settles"
@@ -65,9 +69,8 @@ def hear(change: Change, actor: Actor, report: ReceiverReport) -> None:
     weight = _weigh_applied(operation, name, is_open) if report.applied else _weigh_denial(operation, name, report)
     if weight is Weight.SETTLES and not is_open:
         weight = Weight.INCONCLUSIVE  # a person has moved on, allowing for either outcome
-    action = "report.applied" if report.applied else "report.not_applied"
     operation.progress.legs[name].accepted &= not report.applied  # it has now been carried out
-    transitions.record(change, operation, actor, action, weight, step=name)
+    transitions.record(change, operation, actor, report.action, weight, step=name)
 
     if is_open and (report.applied or weight is Weight.SETTLES):  # whatever else it means, never send it again
         _settle(change, operation, actor, report)
@@ -99,10 +102,8 @@ def _hear_of_erased(change: Change, actor: Actor, operation: Operation, name: st
     """Its plan is gone, but not where its calls went or how they ended. The reply is not kept."""
     if not Attempt.objects.filter(subject=operation.id, destination=report.destination or "").exists():
         raise Forbidden("other_destination", OTHER_DESTINATION)
-    fate = operation.fate_of(name)
-    agrees = fate is Fate.APPLIED if report.applied else fate is not Fate.APPLIED
-    action = "report.applied" if report.applied else "report.not_applied"
-    transitions.record(change, operation, actor, action, Weight.AGREES if agrees else Weight.CONTRADICTS)
+    agrees = report.applied == (operation.fate_of(name) is Fate.APPLIED)
+    transitions.record(change, operation, actor, report.action, Weight.AGREES if agrees else Weight.CONTRADICTS)
     if not agrees:
         corrections.raise_alert(change, operation, name)
 
@@ -138,14 +139,14 @@ def _weigh_denial(operation: Operation, name: str, report: ReceiverReport) -> We
 
 
 def _settle(change: Change, operation: Operation, actor: Actor, report: ReceiverReport) -> None:
-    step, stopped = operation.step_of(operation.progress.current), operation.state
+    step = operation.step_of(operation.progress.current)
     approval_requests.withdraw(change, operation)
     lifecycle.drop_message(change, operation)
     if report.applied:
         if report.reply:
             replies.keep_reply(operation, report.reply)
         lifecycle.applied(change, operation, actor)
-    elif stopped == State.NEEDS_HUMAN:  # what has reached a person is sent again only on a person's word
+    elif operation.state == State.NEEDS_HUMAN:  # what has reached a person is sent again only on a person's word
         operation.leg.rule_out()
         lifecycle.failed(change, operation, actor, Reason.REFUSED, NOT_APPLIED % {"destination": step.destination})
     else:
