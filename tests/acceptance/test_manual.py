@@ -1,5 +1,6 @@
-"""The examples of docs/configuration.md, docs/tools.md and docs/packs.md, run as they are printed."""
+"""The how-tos' examples, run as they are printed."""
 
+import json
 from uuid import uuid4
 
 import pytest
@@ -10,6 +11,31 @@ from tests.acceptance.story import PASSWORD
 from tests.receiver import Receiver, answer
 from tests.stack import Stack
 
+# What the manual leaves to the reader of "Cache your settings": a model, its migration and a tool that asks.
+PROGRAMME = """
+from django.db import models
+
+class Programme(models.Model):
+    is_active = models.BooleanField(primary_key=True)
+"""
+FIRST_MIGRATION = """
+from django.db import migrations, models
+
+class Migration(migrations.Migration):
+    operations = [migrations.CreateModel("Programme", [("is_active", models.BooleanField(primary_key=True))])]
+"""
+GOODWILL = """
+from .programmes import has_programme
+
+class GrantGoodwill(GrantCredit):
+    name = "grant_goodwill"
+
+    def offered(self):
+        return has_programme()
+
+tools.append(GrantGoodwill())
+"""
+
 
 @pytest.fixture(scope="module")
 def service():
@@ -18,33 +44,45 @@ def service():
 
 
 @pytest.fixture(scope="module")
-def carry_out(service, tmp_path_factory):
+def stack(service, tmp_path_factory):
     directory = tmp_path_factory.mktemp("manual")
-    (directory / "credit").mkdir()
-    (directory / "credit/__init__.py").touch()
-    (directory / "credit/pack.py").write_text(examples("packs.md", "python")[0])
+    pack, _marks, programmes, watch, _handler = examples("packs.md", "python")
+    modules = {"__init__": "", "pack": pack + GOODWILL, "programmes": programmes, "models": PROGRAMME}
+    modules |= {"migrations/__init__": "", "migrations/0001_initial": FIRST_MIGRATION, "migrations/0002_watch": watch}
+    (directory / "credit/migrations").mkdir(parents=True)
+    for name, text in modules.items():
+        (directory / f"credit/{name}.py").write_text(text)
     env = {"PYTHONPATH": str(directory), "OPSCONSOLE_PACKS": "opsconsole.legalops,credit"}
     env |= {"FINANCE_MANAGER_PASSWORD": PASSWORD, "SHOP_CREDENTIAL": "Bearer for-the-shop"}
-    env |= {"LEGAL_WEBHOOK": "https://chat.example.com/hook"}
+    env |= {"LEGAL_WEBHOOK": "https://chat.example.com/hook", "LEDGER_SECRET": "whsec_" + "A" * 43 + "="}
+    env |= {"OPSCONSOLE_WEB_PROCESSES": "1"}  # so that the process which remembered an answer is the one asked again
+    setup, shop = examples("configuration.md", "toml")[0], examples("tools.md", "toml")[0]
     allowed = '[[agents]]\nname = "billing-agent"\ntools = ["pay_invoice", "place_order", "grant_credit"]'
     with Stack(directory, env=env) as stack:
-        whole_files = [text for text in examples("tools.md", "toml") if text.startswith("[[destinations]]")]
-        for text in (*examples("configuration.md", "toml"), *whole_files, *examples("policy.md", "toml")[1:], allowed):
+        for text in (setup, shop, allowed):
             (directory / "setup.toml").write_text(text.replace("http://127.0.0.1:9000", service.url))
             stack.run("apply", "setup.toml")
-        url, token = f"{stack.url}/api/v1/operations", stack.run("token", "billing-agent")
+        yield stack
 
-        def carry_out(tool, **arguments):
-            earlier = len(service.effects)
-            headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": uuid4().hex}
-            proposed = requests.post(url, json={"tool": tool, "arguments": arguments}, headers=headers, timeout=60)
-            assert proposed.status_code == 201, proposed.text
-            if proposed.json()["state"] == "awaiting_approval":
-                approve(proposed.json(), "finance-manager")
-            operation = requests.get(f"{url}/{proposed.json()['id']}?wait=60", headers=headers, timeout=90).json()
-            return operation, service.effects[earlier:]
 
-        yield carry_out
+@pytest.fixture(scope="module")
+def token(stack):
+    return stack.run("token", "billing-agent")
+
+
+@pytest.fixture
+def carry_out(stack, service, token):
+    def carry_out(tool, **arguments):
+        earlier, url = len(service.effects), f"{stack.url}/api/v1/operations"
+        headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": uuid4().hex}
+        proposed = requests.post(url, json={"tool": tool, "arguments": arguments}, headers=headers, timeout=60)
+        assert proposed.status_code == 201, proposed.text
+        if proposed.json()["state"] == "awaiting_approval":
+            approve(proposed.json(), "finance-manager")
+        operation = requests.get(f"{url}/{proposed.json()['id']}?wait=60", headers=headers, timeout=90).json()
+        return operation, service.effects[earlier:]
+
+    return carry_out
 
 
 def test_the_first_tool_sends_the_approved_arguments(carry_out):
@@ -70,3 +108,35 @@ def test_an_order_that_cannot_be_shipped_is_refunded(carry_out, service):
 def test_the_pack_lets_the_amount_decide_the_risk(carry_out, amount, risk):
     operation, [credit] = carry_out("grant_credit", complaint=risk, amount=amount)
     assert (operation["state"], operation["risk"], credit.json["amount"]) == ("completed", risk, amount)
+
+
+def test_a_remembered_answer_follows_its_watched_table(stack, token, tmp_path):
+    def shell(statement):
+        stack.run("shell", "-c", f"from credit.models import Programme; Programme.objects.{statement}")
+
+    def is_offered():
+        headers = {"Authorization": f"Bearer {token}"}
+        return "grant_goodwill" in requests.get(f"{stack.url}/api/v1/tools", headers=headers, timeout=60).text
+
+    shell("create(is_active=True)")
+    tools = ["pay_invoice", "place_order", "grant_credit", "grant_goodwill"]
+    (tmp_path / "agent.toml").write_text(f'[[agents]]\nname = "billing-agent"\ntools = {tools}')
+    stack.run("apply", tmp_path / "agent.toml")
+    assert is_offered()
+    shell("update(is_active=False)")
+    assert not is_offered()
+
+
+def test_the_other_files_are_valid(stack, tmp_path):
+    webhook, _stream, source = examples("events.md", "toml")
+    others = [text for page in ("policy.md", "contracts.md", "retention.md") for text in examples(page, "toml")]
+    others += [*examples("configuration.md", "toml")[1:], examples("tools.md", "toml")[1]]
+    (tmp_path / "others.toml").write_text("\n".join([webhook, source, *others]))
+    assert "Disputed invoices" in stack.run("apply", tmp_path / "others.toml", "--dry-run")
+
+
+def test_the_register_gives_the_dates_that_the_page_says(stack, tmp_path):
+    (tmp_path / "register.csv").write_text(examples("contracts.md", "csv")[0])
+    stack.run("import_contracts", tmp_path / "register.csv")
+    [dates] = json.loads(stack.run("deadlines", "--json", "--today", "2026-10-01"))
+    assert (dates["notice_deadline"], dates["send_by"], dates["task_due"]) == ("2026-11-28", "2026-11-27", "2026-11-18")
