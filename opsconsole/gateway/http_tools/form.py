@@ -116,10 +116,9 @@ class ToolForm(ConfigurationForm):
         return super().state() | {"version": self.instance.version}
 
     def read(self, name: str) -> JsonValue:
-        value: Any = super().read(name)
         if name in ("schema", "steps"):
-            return json.loads(value) if value else None
-        return value
+            return json.loads(text) if (text := getattr(self.instance, name)) else None
+        return super().read(name)
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
