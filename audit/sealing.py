@@ -61,7 +61,7 @@ def seal(*, wait: bool = False) -> int:
         if refused:
             Pending.objects.create(entries=refused, refused=True)
             raise_alarm(REFUSED.format(refused[0]))
-    keep_copy()
+    save_checkpoint()
     return len(taken)
 
 
@@ -70,7 +70,7 @@ def checkpoint() -> Checkpoint:
     last = _last_waiting()
     while last and Pending.objects.filter(refused=False, id__lte=last).exists():
         seal(wait=True)
-    keep_copy()
+    save_checkpoint()
     return tree.latest()
 
 
@@ -132,7 +132,7 @@ def _sign(head: Head, frontier: Frontier) -> None:
     head.save(force_update=True)
 
 
-def keep_copy() -> None:
+def save_checkpoint() -> None:
     """Save the checkpoint to a file after the commit. One saved before a rollback would look like lost entries."""
     transaction.on_commit(_keep_or_alarm)
 

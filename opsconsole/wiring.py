@@ -3,7 +3,7 @@
 from opsconsole import packs
 from opsconsole.api import readers
 from opsconsole.backup import journal
-from opsconsole.backup.journal_replay import recover_lost
+from opsconsole.backup.journal_replay import replay_lost
 from opsconsole.configuration import config_file
 from opsconsole.configuration.forms.agents import AgentForm
 from opsconsole.configuration.forms.destinations import DestinationForm
@@ -53,7 +53,7 @@ def connect() -> None:
     dispatcher.holds.append(pauses.hold_for)
     batches.annotators.append(twins.notes)
     cache.preconditions.append(journal_log.notice_failover)
-    journal_log.recoverers.append(recover_lost)
+    journal_log.lost_commit_handlers.append(replay_lost)
     journal_hooks.listeners.append(journal.keep_after_commit)
 
     # What the packs can add to.

@@ -22,10 +22,10 @@ SET due_at = NULL, held = '', started_at = %(now)s, probe = %(probe)s,
     lease_until = (%(until)s::timestamptz[])[array_position(%(names)s::text[], destination)]
 WHERE id = ANY(ARRAY(
     SELECT due.id
-    FROM unnest(%(names)s::text[], %(room)s::int[]) AS lane (name, room),
+    FROM unnest(%(names)s::text[], %(room)s::int[]) AS wanted (name, room),
     LATERAL (
-        SELECT id FROM outbox_message WHERE destination = lane.name AND due_at <= %(now)s
-        ORDER BY due_at LIMIT lane.room FOR NO KEY UPDATE SKIP LOCKED
+        SELECT id FROM outbox_message WHERE destination = wanted.name AND due_at <= %(now)s
+        ORDER BY due_at LIMIT wanted.room FOR NO KEY UPDATE SKIP LOCKED
     ) due
 ))
 RETURNING {columns}
@@ -67,8 +67,8 @@ def enqueue(
 def claim(room: Mapping[str, int], now: datetime, *, probe: bool = False) -> list[Message]:
     """Lease up to so many due messages for each destination. The attempt is on record before its call starts."""
     until = [now + lease(destinations()[name]) for name in room]
-    lanes = {"names": list(room), "room": list(room.values()), "until": until}
-    return rows.fetch(Message, CLAIM, {"now": now, "probe": probe, **lanes}) if room else []
+    wanted = {"names": list(room), "room": list(room.values()), "until": until}
+    return rows.fetch(Message, CLAIM, {"now": now, "probe": probe, **wanted}) if room else []
 
 
 def exhausted(message: Message) -> bool:

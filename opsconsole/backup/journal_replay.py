@@ -62,7 +62,7 @@ def pass_over_ids() -> None:
         )
 
 
-def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, int]:
+def begin_restore_mode(manifest: Manifest, found: Path | None) -> tuple[int, int, int]:
     """Begin restore mode. Returns the numbers of operations in doubt, and of erasures and revocations replayed."""
     with journal_log.comparing():
         last = _snapshot(manifest, found) if found else None
@@ -75,7 +75,7 @@ def begin_recovery(manifest: Manifest, found: Path | None) -> tuple[int, int, in
     return doubted, restore.erasures, restore.revocations
 
 
-def recover_lost() -> None:
+def replay_lost() -> None:
     """If the journal has commits that the database lacks, begin restore mode, or add them to the current one."""
     found = journal_folder.directory()
     with transaction.atomic():
@@ -155,7 +155,7 @@ def _snapshot(manifest: Manifest, found: Path) -> journal.Snapshot | None:
     if (last := _intact_snapshot(found)).at >= manifest.taken_at:
         return last
     cache.refresh()
-    if lost_calls.recovery():  # the backup was taken in restore mode, when nothing is journalled
+    if lost_calls.current_restore():  # the backup was taken in restore mode, when nothing is journalled
         return None
     raise LaunchError(f"The journal in {found} is older than this backup. Use a later copy, or --without-journal.")
 

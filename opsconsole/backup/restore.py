@@ -61,7 +61,7 @@ def restore(file: Path, journal: Path | None, *, without_journal: bool) -> str:
                 with roles.as_owner(owner_url):
                     call_command("migrate", verbosity=0, skip_checks=True)
                     journal_replay.pass_over_ids()
-                return _summary(manifest, *journal_replay.begin_recovery(manifest, found), with_journal=bool(found))
+                return _summary(manifest, *journal_replay.begin_restore_mode(manifest, found), with_journal=bool(found))
 
 
 def _summary(manifest: Manifest, doubted: int, erasures: int, revocations: int, *, with_journal: bool) -> str:

@@ -31,7 +31,7 @@ def seal() -> int:
 
 def verify() -> int:
     try:
-        sealing.keep_copy()  # a sealer may have been killed before it could, or have run on another machine
+        sealing.save_checkpoint()  # a sealer may have been killed before it could, or have run on another machine
         log_checks.verify_slice()
     except settlement.PASSING:
         raise

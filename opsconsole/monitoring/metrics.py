@@ -65,7 +65,9 @@ def _counted(shared: Totals) -> Iterator[Metric]:
 
 
 def _operations() -> Iterator[Metric]:
-    yield _gauge("in_recovery", "1 from a restore or a failover until an admin ends it.", bool(lost_calls.recovery()))
+    yield _gauge(
+        "in_recovery", "1 from a restore or a failover until an admin ends it.", bool(lost_calls.current_restore())
+    )
     unended = Operation.objects.filter(ended_at=None).values("state")
     counts = {state.value: unended.filter(state=state)[:MOST_COUNTED].count() for state in OPEN}
     yield _gauges("open_operations", "Operations that have not ended.", "state", counts)

@@ -74,8 +74,10 @@ def paused() -> Q:
 
 @remembered
 def _pauses() -> dict[tuple[str, str], Pause]:
-    recovery = [Pause(scope=Scope.EVERYTHING)] if lost_calls.recovery() else []  # not a row, so nobody can resume it
-    return {(each.scope, each.name): each for each in (*Pause.objects.all(), *recovery)}
+    restore_mode = (
+        [Pause(scope=Scope.EVERYTHING)] if lost_calls.current_restore() else []
+    )  # not a row, so nobody can resume it
+    return {(each.scope, each.name): each for each in (*Pause.objects.all(), *restore_mode)}
 
 
 def _authorise(user: User) -> None:

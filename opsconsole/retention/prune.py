@@ -117,7 +117,7 @@ walks = [
 
 
 def prune() -> int:
-    if lost_calls.recovery():  # a restore may have forgotten a hold
+    if lost_calls.current_restore():  # a restore may have forgotten a hold
         return 0
     now = clock.now()
     return sum(walk.step(now) for walk in walks)

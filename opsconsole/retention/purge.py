@@ -119,7 +119,7 @@ def confirm(actor: Actor, form: RetentionForm, code: str) -> None:
 
 
 def purge() -> int:
-    if not Retention.objects.exists() or lost_calls.recovery():  # a restore may have forgotten a hold
+    if not Retention.objects.exists() or lost_calls.current_restore():  # a restore may have forgotten a hold
         return 0
     with Change() as change:
         legal_holds.take_turn()

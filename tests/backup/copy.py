@@ -25,7 +25,7 @@ class Backup:
         """As `opsconsole restore` does. `recovering.end` ends the recovery."""
         self._put_back()
         shutil.rmtree(settings.CHECKPOINTS, ignore_errors=True)  # its home is a new one
-        begun = journal_replay.begin_recovery(self.manifest, journal.directory())
+        begun = journal_replay.begin_restore_mode(self.manifest, journal.directory())
         cache.refresh()
         return begun
 

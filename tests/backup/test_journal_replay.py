@@ -43,7 +43,7 @@ def go_back(request, office):
 
 def in_recovery():
     cache.refresh()
-    return lost_calls.recovery() is not None
+    return lost_calls.current_restore() is not None
 
 
 def files():

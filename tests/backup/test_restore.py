@@ -47,7 +47,7 @@ def restore(office, monkeypatch, tmp_path):
     monkeypatch.setenv("OPSCONSOLE_JOURNAL", str(tmp_path))
     backup = manifest()
     journal.keep()
-    return lambda: journal_replay.begin_recovery(backup, journal.directory())
+    return lambda: journal_replay.begin_restore_mode(backup, journal.directory())
 
 
 @contextmanager
@@ -190,7 +190,7 @@ def test_credentials_are_restored_as_they_last_were(office, restore, act):
 
 def test_a_journal_that_is_old_or_damaged_is_refused(office, restore):
     with pytest.raises(LaunchError, match="older than this backup"):
-        journal_replay.begin_recovery(manifest(), journal.directory())
+        journal_replay.begin_restore_mode(manifest(), journal.directory())
     (journal.directory() / "snapshot").write_bytes(b"")
     with pytest.raises(LaunchError, match="damaged"):
         restore()

@@ -315,7 +315,7 @@ class World(RuleBasedStateMachine):
     @rule()
     def recovery_ends(self):
         cache.refresh()
-        if lost_calls.recovery():
+        if lost_calls.current_restore():
             restore_mode.end(COMMAND_LINE, "Checked")
 
     @rule(seconds=skews)

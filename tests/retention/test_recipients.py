@@ -143,7 +143,7 @@ def test_a_restore_brings_the_name_back_nowhere(office, monkeypatch, tmp_path):
             erase("user", LEAVER)
         transaction.set_rollback(True)
 
-    journal_replay.begin_recovery(backup, journal.directory())
+    journal_replay.begin_restore_mode(backup, journal.directory())
 
     assert lines_with(LEAVER) == []
     assert not fresh(sending).erased and Task.objects.get().title == "Decide on renewal"

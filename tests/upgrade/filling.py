@@ -18,7 +18,7 @@ from standardwebhooks import Webhook
 from audit import checkpoint_files
 from audit.entries import COMMAND_LINE
 from opsconsole.backup import archive
-from opsconsole.backup.journal_replay import begin_recovery, find_journal
+from opsconsole.backup.journal_replay import begin_restore_mode, find_journal
 from opsconsole.config import Config
 from opsconsole.configuration import config_file
 from opsconsole.connectors import syncs
@@ -85,7 +85,7 @@ def recover():
     """What a restore does once the data is loaded, and then the end of its recovery."""
     command("backup", file := Config().home / "backup.zip")
     manifest = archive.check(file).manifest
-    begin_recovery(manifest, find_journal(manifest, None))
+    begin_restore_mode(manifest, find_journal(manifest, None))
     restore_mode.end(COMMAND_LINE, "Nothing was open")
 
 

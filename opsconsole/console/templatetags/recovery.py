@@ -10,4 +10,4 @@ register = template.Library()
 @register.simple_tag
 def in_recovery() -> Restore | None:
     cache.refresh()
-    return lost_calls.recovery()
+    return lost_calls.current_restore()

@@ -146,7 +146,7 @@ def end_erased(change: Change, actor: Actor, ids: list[UUID]) -> None:
 def end(actor: Actor, reason: str) -> None:
     reason = checked_reason(reason)
     try:
-        journal_log.recover()  # the old installation may have gone on after the restore
+        journal_log.handle_lost_commits()  # the old installation may have gone on after the restore
     except journal_log.UNUSABLE as error:
         raise Conflict("no_journal", _("The journal cannot be read: %(error)s") % {"error": error}) from error
     with Change() as change:

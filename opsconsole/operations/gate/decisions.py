@@ -69,9 +69,9 @@ def record_refusal(operation_id: UUID, user: User, refusal: Refusal) -> None:
             transitions.record(change, operation, user.actor, "decision.refused", "refused", **why)
 
 
-def decide_in(change: Change, verdict: DecisionRequest) -> Decided:
-    operation_id, user, digest = verdict.operation_id, verdict.user, verdict.digest
-    approve, reason = verdict.approve, verdict.reason.strip()
+def decide_in(change: Change, request: DecisionRequest) -> Decided:
+    operation_id, user, digest = request.operation_id, request.user, request.digest
+    approve, reason = request.approve, request.reason.strip()
     check_json(reason)
     if len(reason) > LONGEST_REASON:
         raise Invalid("reason_too_long", _("A reason can have 4,000 characters at most."))
@@ -112,8 +112,8 @@ def decide_in(change: Change, verdict: DecisionRequest) -> Decided:
     return Decided(operation)
 
 
-def _lock_ahead(change: Change, verdicts: Sequence[DecisionRequest]) -> None:
-    operations = change.lock_all(Operation, [each.operation_id for each in verdicts], wait=False)
+def _lock_ahead(change: Change, requests: Sequence[DecisionRequest]) -> None:
+    operations = change.lock_all(Operation, [each.operation_id for each in requests], wait=False)
     change.lock_all(Approval, [each.approval_id for each in operations.values() if each.approval_id], wait=False)
 
 

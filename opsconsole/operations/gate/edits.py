@@ -94,8 +94,8 @@ def _edit_and_approve(edit: Edit, seal: str, note: str) -> Operation:
                 totp_policy.check_decider(edit.user.pk, high_risk=revision.operation.risk == Risk.HIGH)
                 approver_coverage.review(change, revision.approval)
                 return revision.operation
-            verdict = decisions.DecisionRequest(edit.operation_id, edit.user, revision.operation.digest, True, note)
-            decided = decisions.decide_in(change, verdict)
+            request = decisions.DecisionRequest(edit.operation_id, edit.user, revision.operation.digest, True, note)
+            decided = decisions.decide_in(change, request)
             if decided.changed:
                 raise votes.stale()
             return decided.operation

@@ -166,7 +166,7 @@ def _ask_or_admit(
     change: Change, request: Request, operation: Operation, plan: Plan, found: Found, digests: list[str]
 ) -> None:
     """Send a new operation to its approvers, or start it. `digests` are its keys, which the journal may remember."""
-    if restore := lost_calls.recovery():
+    if restore := lost_calls.current_restore():
         operation.progress.forgotten_since, operation.progress.proposed_in_recovery = restore.backed_up_at, True
     remembered = set() if change.assume_unused(digests) else lost_calls.recognise(operation, change.now, digests)
     if found.suspected:

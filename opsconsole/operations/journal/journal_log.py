@@ -37,7 +37,7 @@ INSERT INTO operations_segment (id, length) SELECT %(id)s, %(after)s
 WHERE coalesce((SELECT length FROM operations_segment WHERE id = %(id)s), 0) >= %(before)s
 ON CONFLICT (id) DO UPDATE SET length = excluded.length RETURNING id
 """
-IN_RECOVERY = "SELECT 1 FROM operations_restore WHERE ended_at IS NULL"
+IN_RESTORE_MODE = "SELECT 1 FROM operations_restore WHERE ended_at IS NULL"
 
 
 class Record(msgspec.Struct, frozen=True, array_like=True):
@@ -65,7 +65,7 @@ class Writer(threading.local):
 _writer = Writer()
 
 # Set by wiring. It reads lost records into the database, and begins restore mode if there are any.
-recoverers: list[Callable[[], None]] = []
+lost_commit_handlers: list[Callable[[], None]] = []
 
 
 def append(records: list[Record]) -> bool:
@@ -90,7 +90,7 @@ def append(records: list[Record]) -> bool:
         os.fsync(file.fileno())
     _writer.length += len(line)
     # A standby promoted before the line was written would seem to have lost nothing. This fails if one has been.
-    return not rows.execute(IN_RECOVERY)
+    return not rows.execute(IN_RESTORE_MODE)
 
 
 def _continues(path: Path, now: datetime) -> bool:
@@ -112,7 +112,7 @@ def _begun(path: Path) -> datetime:
 def writable() -> bool:
     """False in restore mode: this may be a restored copy, running beside the journal's real owner."""
     _compare_once()
-    return not _writer.comparing and not rows.execute(IN_RECOVERY)
+    return not _writer.comparing and not rows.execute(IN_RESTORE_MODE)
 
 
 def notice_failover() -> None:
@@ -131,16 +131,16 @@ def _compare_once() -> None:
 def compare() -> int:
     """Begin restore mode if the database has lost commits. Checking the recent segments is enough."""
     if not _writer.comparing:
-        if _beyond_the_database(_recent(journal_folder.directory())) and not rows.execute(IN_RECOVERY):
-            recover()
+        if _beyond_the_database(_recent(journal_folder.directory())) and not rows.execute(IN_RESTORE_MODE):
+            handle_lost_commits()
         _writer.compared = connection.connection
     return 0
 
 
-def recover() -> None:
+def handle_lost_commits() -> None:
     with comparing():
-        for recoverer in recoverers:
-            recoverer()
+        for handler in lost_commit_handlers:
+            handler()
 
 
 @contextmanager

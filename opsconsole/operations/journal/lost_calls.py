@@ -28,7 +28,7 @@ WHY_DIFFERS = remark(
 
 
 @remembered
-def recovery() -> Restore | None:
+def current_restore() -> Restore | None:
     return Restore.objects.filter(ended_at=None).order_by("restored_at").last()
 
 

@@ -184,7 +184,7 @@ def test_a_log_rebuilt_without_the_keys_is_named(log, monkeypatch, from_genuine_
         real = config.key
         intruder.setattr(config, "key", lambda purpose: bytes(32) if "audit-" in purpose else real(purpose))
         intruder.setattr(keys, "signer", lambda generation: Signer("intruder", bytes(32)))
-        intruder.setattr(sealing, "keep_copy", lambda: None)
+        intruder.setattr(sealing, "save_checkpoint", lambda: None)
         if from_genuine_entries:
             as_superuser("INSERT INTO audit_pending (entries) VALUES (%s)", rebuilt := log[1:])
         else:

@@ -23,7 +23,7 @@ class Command(BaseCommand):
             except Refusal as refusal:
                 raise CommandError(refusal.detail) from None
             self.stdout.write("Recovery has ended.")
-        elif restore := lost_calls.recovery():
+        elif restore := lost_calls.current_restore():
             self.stdout.write(f"In recovery, from the backup of {restore.backed_up_at:%Y-%m-%d %H:%M %Z}.")
         else:
             self.stdout.write("Not in recovery.")
