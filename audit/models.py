@@ -58,9 +58,6 @@ class Pending(models.Model):
     entries = IdsField()
     refused = models.BooleanField(db_default=False)
 
-    def __str__(self) -> str:
-        return str(self.id)
-
 
 class Batch(models.Model):
     """Consecutive leaves of the tree. A row for each leaf would cost more than all the rest of sealing."""
@@ -72,9 +69,6 @@ class Batch(models.Model):
     earliest = models.BigIntegerField()  # the ids' milliseconds, by which an entry's batch is found
     latest = models.BigIntegerField()
 
-    def __str__(self) -> str:
-        return str(self.start)
-
 
 class Node(models.Model):
     """The hash of a large perfect subtree."""
@@ -83,9 +77,6 @@ class Node(models.Model):
     level = models.SmallIntegerField()
     index = models.BigIntegerField()
     hash = models.BinaryField()
-
-    def __str__(self) -> str:
-        return f"{self.level}/{self.index}"
 
 
 class Head(models.Model):
@@ -99,9 +90,6 @@ class Head(models.Model):
 
     class Meta:
         constraints = [models.CheckConstraint(name="one_head", condition=Q(id=True))]
-
-    def __str__(self) -> str:
-        return self.note
 
 
 class Verdict(models.Model):
@@ -120,6 +108,3 @@ class Verdict(models.Model):
 
     class Meta:
         constraints = [models.CheckConstraint(name="one_verdict", condition=Q(id=True))]
-
-    def __str__(self) -> str:
-        return self.problem

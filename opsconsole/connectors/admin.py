@@ -23,7 +23,6 @@ class ConnectorAdmin(ConfigurationAdmin):
     purpose = _("A connector fetches records, such as contracts, from another system.")
     form = ConnectorForm
     list_display = ["name", "destination", "every_minutes", "latest_sync"]
-    list_select_related = ["destination"]
     readonly_fields = ["latest_sync"]
     fieldsets = [
         (None, {"fields": ["name", "destination", "path", "partitions", "every_minutes", "latest_sync"]}),

@@ -120,9 +120,6 @@ class Page(models.Model):
         constraints = [models.UniqueConstraint(name="page_once", fields=["partition", "number"])]
         indexes = [models.Index(name="page_pending", fields=["partition", "number"], condition=Q(state="pending"))]
 
-    def __str__(self) -> str:
-        return str(self.number)
-
 
 class Call(models.Model):
     """One request to a source. It is stored before it is sent, so that a killed worker's counts too."""
@@ -136,9 +133,6 @@ class Call(models.Model):
     class Meta:
         indexes = [models.Index(name="call_recent", fields=["destination", "ended_at"])]
 
-    def __str__(self) -> str:
-        return f"{self.destination} {self.number}"
-
 
 class Sighting(models.Model):
     """Keyed hashes of a stored row, to know it again on another page of the same sync."""
@@ -146,6 +140,3 @@ class Sighting(models.Model):
     partition = models.ForeignKey(Partition, models.CASCADE, related_name="+")
     key = models.TextField(db_index=True)
     cells = models.JSONField()
-
-    def __str__(self) -> str:
-        return self.key

@@ -13,6 +13,3 @@ class Figure(models.Model):
     wait = models.SmallIntegerField(null=True)  # an index into `dashboard.counts.WAITS`, if decided
     number = models.IntegerField()
     counted_at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return f"{self.day} {self.state}: {self.number}"

@@ -67,6 +67,3 @@ class Logged(models.Model):
 
     class Meta:
         db_table = "events_outbox"
-
-    def __str__(self) -> str:
-        return self.type

@@ -14,7 +14,6 @@ class ToolAdmin(ConfigurationAdmin):
     purpose = _("A tool is an action in another system that agents may propose.")
     form = ToolForm
     list_display = ["name", "description", "risk", "approver_group", "version", "is_active", "is_held"]
-    list_select_related = ["approver_group"]
     search_fields = ["name", "description"]
     readonly_fields = ["version"]
     fieldsets = [

@@ -12,7 +12,6 @@ class SourceAdmin(ConfigurationAdmin):
     purpose = _("A source is another system that sends signed messages, such as the outcome of a step.")
     form = SourceForm
     list_display = ["name", "destination", "is_active"]
-    list_select_related = ["destination"]
     search_fields = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "destination", "is_active"]}),

@@ -34,6 +34,3 @@ class Receipt(models.Model):
     digest = models.TextField(primary_key=True)  # of the source and the message's id
     received_at = models.DateTimeField()
     done_at = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return self.digest

@@ -59,7 +59,6 @@ class StatusFilter(admin.SimpleListFilter):
 class ContractAdmin(ReadOnlyAdmin):
     purpose = _("Your groups' contracts appear here once a manager or an admin has imported the register.")
     list_display = ["number", "title", "counterparty", "group", "status", "notice_deadline", "missed_deadline"]
-    list_select_related = ["group"]
     list_filter = [StatusFilter]
     search_fields = loosely("number", "title", "counterparty")
     ordering = ["number"]

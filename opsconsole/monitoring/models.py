@@ -6,6 +6,3 @@ class Total(models.Model):
 
     series = models.TextField(primary_key=True)
     value = models.FloatField()
-
-    def __str__(self) -> str:
-        return self.series

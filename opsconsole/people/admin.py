@@ -85,7 +85,6 @@ class DelegationAdmin(ConfigurationAdmin):
     purpose = _("A delegation lets a colleague decide for a manager who is away.")
     form = DelegationForm
     list_display = ["name", "manager", "delegate", "first_day", "last_day", "is_active"]
-    list_select_related = ["manager", "delegate"]
     search_fields = ["name", "manager__username", "delegate__username"]
     ordering = ["-last_day"]
     fieldsets = [(None, {"fields": ["name", "manager", "delegate", "first_day", "last_day", "is_active"]})]

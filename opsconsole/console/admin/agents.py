@@ -25,7 +25,6 @@ class AgentAdmin(ConfigurationAdmin):
     purpose = _("An agent is a program that proposes operations on a user's behalf.")
     form = AgentForm
     list_display = ["name", "sponsor", "its_tools", "its_groups", "is_active"]
-    list_select_related = ["sponsor"]
     search_fields = ["name"]
     fieldsets = [
         (None, {"fields": ["name", "is_active", "sponsor", "rate_per_minute"]}),

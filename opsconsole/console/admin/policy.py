@@ -53,5 +53,4 @@ class CapAdmin(PolicyAdmin):
     purpose = _("A cap limits what an agent does unasked in a day. The rest goes to a person.")
     form = CapForm
     list_display = ["name", "agent", "its_tools", "sum_of", "limit", "currency", "is_active"]
-    list_select_related = ["agent"]
     fieldsets = [(None, {"fields": ["name", "is_active", "agent", "tools", "sum_of", "limit", "currency"]})]

@@ -62,6 +62,3 @@ class Recheck(models.Model):
 
     id = models.BigAutoField(primary_key=True)
     operation = models.UUIDField()
-
-    def __str__(self) -> str:
-        return str(self.operation)

@@ -49,9 +49,6 @@ class UploadPart(models.Model):
     class Meta:
         verbose_name_plural = _("uploaded files")
 
-    def __str__(self) -> str:
-        return str(self.pk)
-
 
 class ReportPart(models.Model):
     """A stretch of the report: line, number, outcome and reason for review, of each contract."""
@@ -61,6 +58,3 @@ class ReportPart(models.Model):
 
     class Meta:
         verbose_name_plural = _("import reports")
-
-    def __str__(self) -> str:
-        return str(self.pk)

@@ -44,6 +44,3 @@ class Allowance(models.Model):
 
     agent = models.BigIntegerField(primary_key=True)
     whole_at = models.FloatField()  # when the allowance is full again, in seconds since 1970
-
-    def __str__(self) -> str:
-        return str(self.agent)

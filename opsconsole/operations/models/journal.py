@@ -7,9 +7,6 @@ class Segment(models.Model):
     id = models.UUIDField(primary_key=True)
     length = models.BigIntegerField()
 
-    def __str__(self) -> str:
-        return str(self.id)
-
 
 class Forgotten(models.Model):
     """A journal record of something that the database lost in a restore or failover."""
@@ -29,6 +26,3 @@ class Forgotten(models.Model):
     calls = models.TextField()  # an HMAC that is equal for operations which make equal calls under equal step keys
     at = models.DateTimeField()
     until = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return self.key[:12]

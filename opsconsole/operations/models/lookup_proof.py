@@ -7,6 +7,3 @@ class LookupProof(models.Model):
     signature = models.TextField(primary_key=True)  # of the step and its destination
     witness = models.TextField()  # the look-up path of an effect that did happen
     proven = models.BooleanField(default=False)
-
-    def __str__(self) -> str:
-        return self.signature

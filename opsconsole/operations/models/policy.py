@@ -66,6 +66,3 @@ class CapUse(models.Model):
     day = models.DateField()
     used = models.DecimalField(max_digits=100, decimal_places=40)
     currency = models.TextField(null=True)  # empty where the amounts name none, and null if not known
-
-    def __str__(self) -> str:
-        return f"{self.cap}: {self.day}"

@@ -16,6 +16,3 @@ class Recipe(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(name="recipe_known_once", fields=["tool", "kind", "names"])]
-
-    def __str__(self) -> str:
-        return f"{self.tool}: {self.kind}"

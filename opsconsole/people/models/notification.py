@@ -113,9 +113,6 @@ class Announcement(models.Model):
     approval = models.UUIDField(null=True)
     post_at = models.DateTimeField(db_index=True)
 
-    def __str__(self) -> str:
-        return self.kind
-
 
 class Contact(models.Model):
     """When something was last sent to somebody. Sweeps lock the row, so that only one of them sends the next."""
@@ -123,15 +120,9 @@ class Contact(models.Model):
     key = models.TextField(primary_key=True)
     at = models.DateTimeField(null=True)
 
-    def __str__(self) -> str:
-        return self.key
-
 
 class Reminder(models.Model):
     """When people next hear of an approval that lingers. One that is decided promptly never has a row."""
 
     approval = models.UUIDField(primary_key=True)
     due_at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return str(self.approval)

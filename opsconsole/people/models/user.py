@@ -128,9 +128,6 @@ class Strikes(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["account", "scope"], name="one_count_per_scope")]
 
-    def __str__(self) -> str:
-        return self.scope
-
 
 class FailedSignIns(models.Model):
     """An account's failures in the hour from `since`."""
@@ -138,6 +135,3 @@ class FailedSignIns(models.Model):
     account = models.BigIntegerField(primary_key=True)  # a user's id, or 0 for all the names that are nobody's
     since = models.DateTimeField()
     count = models.BigIntegerField()
-
-    def __str__(self) -> str:
-        return str(self.account)

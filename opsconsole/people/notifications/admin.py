@@ -11,7 +11,6 @@ class ChannelAdmin(ConfigurationAdmin):
     purpose = _("A Slack or Teams channel can hear when a group's operations wait for a decision.")
     form = ChannelForm
     list_display = ["name", "group", "service", "is_active"]
-    list_select_related = ["group"]
     search_fields = ["name"]
     fieldsets = [
         (
