@@ -1,7 +1,7 @@
 """The threads that serve requests. No request waits for them without end, whatever they are waiting for."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -34,7 +34,11 @@ class Threads:
 
     async def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Raises `Overdue`. Work that has begun by then goes on, and work that has not is dropped."""
-        return await within(self._seconds, self.start(work, *arguments))
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await self.start(work, *arguments)
+        except TimeoutError:
+            raise Overdue from None
 
     def start[Result](self, work: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
         return asyncio.wrap_future(self._pool.submit(self._work, work, arguments))
@@ -43,11 +47,3 @@ class Threads:
         longest = self._seconds + 5  # by then, nobody is waiting for the answer
         with watchdog.watched(longest), timeouts.each_statement_within(longest):
             return work(*arguments)
-
-
-async def within[Result](seconds: float, answer: Awaitable[Result]) -> Result:
-    try:
-        async with asyncio.timeout(seconds):
-            return await answer
-    except TimeoutError:
-        raise Overdue from None

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 from django.core.handlers.asgi import ASGIRequest
 from django.db import Error
-from django.urls import Resolver404, resolve
 
 from opsconsole.operations import agents
 from opsconsole.operations.proposals import LARGEST_BODY
@@ -105,11 +104,3 @@ def is_from_known_sender(scope: Event) -> bool:
         return bool(token and agents.authenticate(token)) or sessions.is_signed_in(request)
     except Error:
         return False
-
-
-def largest_upload(path: str) -> int:
-    """Only a view that states one gets a body larger than a form, and by way of the disk."""
-    try:
-        return getattr(resolve(path).func, "largest_upload", 0)
-    except Resolver404:
-        return 0

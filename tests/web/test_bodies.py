@@ -10,7 +10,7 @@ from opsconsole.legalops.models import UploadPart
 from opsconsole.web import asgi_app, bodies
 
 TOKEN = "a" * 32
-FILE = b"number\n" + b"A\n" * asgi_app.LARGEST_FORM
+FILE = b"number\n" + b"A\n" * bodies.LARGEST_FORM
 BODY = b'--x\r\nContent-Disposition: form-data; name="file"; filename="big.csv"\r\n\r\n' + FILE + b"\r\n--x--\r\n"
 
 

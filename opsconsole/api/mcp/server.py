@@ -59,11 +59,11 @@ class Endpoint:
     async def serve(self, scope: Json, body: bytes, receive: Any, send: Any) -> HttpResponse | None:
         """Answers through `send`, or returns the reason why the request does not get in."""
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
-        scheme, _, token = headers.get(b"authorization", "").partition(" ")
+        token = agents.bearer_token(headers.get(b"authorization", ""))
         if misdirected := _misdirected(headers.get(b"host", ""), headers.get(b"origin")):
             return misdirected
         try:
-            if scheme.lower() != "bearer" or not await self._in_thread(agents.authenticate, token):
+            if not token or not await self._in_thread(agents.authenticate, token):
                 raise BadToken
         except Refusal as refusal:
             return problem(refusal.status, refusal.code, refusal.detail, **refusal.extra)

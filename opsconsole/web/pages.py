@@ -1,0 +1,98 @@
+"""Pages go through Django's WSGI handler, with all its middleware and signals, on threads that keep their connections.
+
+Django's ASGI handler would start a thread for each request, and read a whole export into memory. The WSGI adapters of
+asgiref and a2wsgi would hold a thread for as long as a client does not read.
+"""
+
+import io
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from typing import IO
+
+from django.core.handlers.asgi import ASGIRequest
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.urls import Resolver404, resolve
+
+from opsconsole.api.threads import Threads
+
+from .bodies import LARGEST_FORM, Body, Event
+
+PUBLIC = ("/admin/login/", "/sign-in/", "/static/")
+
+
+class Pages:
+    def __init__(self) -> None:
+        self._django = WSGIHandler()
+        # Apart, so that none can hold up another.
+        self._page_threads = Threads(8, "page", seconds=300)
+        self._public_threads = Threads(2, "public", seconds=25)
+        self._probe_thread = Threads(1, "probe", seconds=4)
+
+    async def answer(self, scope: Event, body: Body) -> HttpResponseBase:
+        if scope["method"] == "POST" and body.declared > LARGEST_FORM and (largest := _largest_upload(scope["path"])):
+            return await self._upload(scope, body, largest)
+        if len(form := await body.read(LARGEST_FORM)) > LARGEST_FORM:
+            return HttpResponse("This form is too large.", status=413, content_type="text/plain")
+        return await self._ask(scope, io.BytesIO(form))
+
+    async def close(self, scope: Event, streamed: HttpResponseBase) -> None:
+        await self._threads_for(scope["path"]).start(streamed.close)
+
+    async def _upload(self, scope: Event, body: Body, largest: int) -> HttpResponseBase:
+        """Nothing goes to the disk until the sender has proved able to open the page."""
+        response = await self._ask(scope | {"method": "HEAD"}, io.BytesIO())
+        if response.status_code == 200 and body.declared <= largest:
+            with tempfile.TemporaryFile() as file:
+                await body.save(file)
+                return await self._ask(scope, file)
+        await body.read(0)
+        if body.declared > largest:
+            return HttpResponse("This file is too large.", status=413, content_type="text/plain")
+        return response
+
+    async def _ask(self, scope: Event, body: IO[bytes]) -> HttpResponseBase:
+        threads = self._threads_for(scope["path"])
+        response = await threads.run(self._call_django, _environ(scope, body))
+        if isinstance(response, StreamingHttpResponse):
+            response.streaming_content = _chunks(iter(response), threads)
+        return response
+
+    def _threads_for(self, path: str) -> Threads:
+        if path == "/readyz":
+            return self._probe_thread
+        return self._public_threads if path.startswith(PUBLIC) else self._page_threads
+
+    def _call_django(self, environ: Event) -> HttpResponseBase:
+        """WSGI's `start_response` has nothing to do, since the response itself has the status and the headers."""
+        response = self._django(environ, lambda *head: None)  # type: ignore[arg-type]
+        if not response.streaming:
+            response.close()
+        return response
+
+
+def _environ(scope: Event, body: IO[bytes]) -> Event:
+    """Django's own reading of the scope, and what WSGI spells differently."""
+    size = body.seek(0, io.SEEK_END)  # a chunked body declares none
+    body.seek(0)
+    return ASGIRequest(scope, body).META | {
+        "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        "QUERY_STRING": scope["query_string"].decode("latin-1"),
+        "CONTENT_LENGTH": str(size),
+        "wsgi.input": body,
+        "wsgi.url_scheme": scope.get("scheme", "http"),
+    }
+
+
+async def _chunks(chunks: Iterator[bytes], threads: Threads) -> AsyncIterator[bytes]:
+    """A slow reader holds no thread. So each chunk may be made on another, and no transaction can span two."""
+    while (chunk := await threads.start(next, chunks, None)) is not None:
+        yield chunk
+
+
+def _largest_upload(path: str) -> int:
+    """Only a view that states one gets a body larger than a form, and by way of the disk."""
+    try:
+        return getattr(resolve(path).func, "largest_upload", 0)
+    except Resolver404:
+        return 0
