@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.store.fields import new_id
+from opsconsole.store.fields import RemarkField, new_id
 from opsconsole.tools import MAIL
 from opsconsole.type_aliases import Label
 
@@ -106,7 +106,7 @@ class Message(models.Model):
     tries = models.IntegerField(_("tries"), default=0)
     spent = models.IntegerField(default=0)  # the tries that count towards max_attempts
     dead_at = models.DateTimeField(_("given up"), null=True)
-    error = models.TextField(_("error"), blank=True)
+    error = RemarkField(_("error"), blank=True)
     flagged = models.BooleanField(default=False)  # people have been told that it is dead
 
     class Meta:
@@ -156,7 +156,7 @@ class Attempt(models.Model):
     ended_at = models.DateTimeField(_("ended"))
     request = models.TextField(_("sent"), blank=True)
     outcome = models.TextField(_("outcome"), choices=OUTCOMES)
-    summary = models.TextField(_("summary"))
+    summary = RemarkField(_("summary"))
     reply = models.TextField(_("reply"), blank=True)
     late = models.BooleanField(_("late"), default=False)  # it came after the lease had ended
 
@@ -173,7 +173,7 @@ class Breaker(models.Model):
 
     destination = models.TextField(_("destination"), primary_key=True)
     failures = models.IntegerField(_("failures in a row"), default=0)
-    last_failure = models.TextField(_("last failure"), blank=True)
+    last_failure = RemarkField(_("last failure"), blank=True)
     opened_at = models.DateTimeField(_("open since"), null=True)
     probe_at = models.DateTimeField(_("next probe"), null=True)  # during a probe, the end of its lease
     probing = models.BooleanField(default=False)

@@ -1,6 +1,6 @@
 """What commonly becomes of a call. Records keep these in English, and pages retell them in the reader's language."""
 
-from opsconsole.phrases import remark
+from opsconsole.phrases import Remark, remark
 
 NOT_SENT = remark("not sent: %(why)s")
 UNANSWERED = remark("sent, but no answer: %(why)s")
@@ -30,3 +30,5 @@ TOOL_FAILED = remark("the tool reported an error")
 TOOL_UNFINISHED = remark("sent, but the tool did not finish")
 TOOL_GONE = remark("the server no longer has this tool")
 TOOL_CHANGED = remark("the server has changed this tool since it was approved")
+
+AT_DESTINATION = Remark("%(destination)s: %(why)s")  # not declared, since it has no words of its own

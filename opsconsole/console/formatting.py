@@ -11,7 +11,7 @@ from django.utils.translation import pgettext
 
 from audit import sensitive_patterns
 from opsconsole.people.languages import translated
-from opsconsole.phrases import Phrase
+from opsconsole.phrases import Phrase, Remark
 from opsconsole.type_aliases import JsonValue
 
 UNUSUAL = re.compile(r"(?!\r\n)[^ -~\n\t]")
@@ -34,7 +34,7 @@ def revealed(text: object, form: str = "[{}]") -> str:
 
 def visible(text: object) -> SafeString:
     """The text as HTML, isolated so that right-to-left text cannot reorder its neighbours."""
-    if isinstance(text, Phrase):
+    if isinstance(text, Phrase | Remark):
         text = translated(text)
     return format_html("<bdi>{}</bdi>", marked(text))
 

@@ -8,6 +8,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from opsconsole.store.fields import RemarkField
 from opsconsole.tools import Json, Risk
 from outbox.models import Destination, between, name_validator
 
@@ -29,7 +30,7 @@ class McpServer(models.Model):
     approver_group = models.ForeignKey(Group, models.PROTECT, related_name="+", verbose_name=_("approver group"))
     listing = models.TextField(default="{}", editable=False)  # JSON: its tools' definitions, as last seen
     checked_at = models.DateTimeField(_("last checked"), null=True, editable=False)
-    problem = models.TextField(_("problem"), blank=True, editable=False)
+    problem = RemarkField(_("problem"), blank=True, editable=False)
 
     class Meta:
         verbose_name = _("MCP server")

@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from audit.entries import Actor, record
 from opsconsole.people.directory import user_by_id, user_named
 from opsconsole.people.models import User
-from opsconsole.phrases import phrase, remark
+from opsconsole.phrases import phrase
 from opsconsole.store import cache, journal_hooks
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden
 
 from . import tool_registry
 from .models import Agent, Token
-
-INACTIVE = remark("This agent, or its sponsor, is no longer active.")
-NOT_ITS_TOOL = remark("This agent may not use %(tool)s. Its tools: %(allowed)s.")
-NOT_ITS_USER = remark("This agent may not propose anything for %(user)s.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +47,18 @@ class Caller:
 
     def authorise(self, tool: str, requester: User) -> None:
         if not (self.is_active and self.sponsor.is_active):
-            raise Forbidden("agent_inactive", phrase(INACTIVE))
+            raise Forbidden("agent_inactive", phrase("This agent, or its sponsor, is no longer active."))
         if tool not in self.tools:
             allowed = ", ".join(sorted(self.tools)) or "none"
-            raise Forbidden("tool_not_allowed", phrase(NOT_ITS_TOOL, tool=tool, allowed=allowed))
+            raise Forbidden(
+                "tool_not_allowed",
+                phrase("This agent may not use %(tool)s. Its tools: %(allowed)s.", tool=tool, allowed=allowed),
+            )
         if not self._may_name(requester) or not requester.is_active or requester.only_reads:
-            raise Forbidden("requester_not_allowed", phrase(NOT_ITS_USER, user=requester.username))
+            raise Forbidden(
+                "requester_not_allowed",
+                phrase("This agent may not propose anything for %(user)s.", user=requester.username),
+            )
 
     def _may_name(self, user: User) -> bool:
         return user.pk == self.sponsor.pk or user.pk in self.acts_for

@@ -4,13 +4,14 @@ A leg is a step or its undo. Every function takes a locked operation, and those 
 message in the outbox.
 """
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from audit.entries import Actor
 from opsconsole.people.directory import user_named, with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications.notify import notify
-from opsconsole.phrases import remark
+from opsconsole.phrases import packed, remark, unpacked
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Step
 from outbox import messages
@@ -25,7 +26,7 @@ from .states import Reason, State
 
 STEP, LOOKUP = "step", "lookup"  # topics
 LOCAL = remark("its own effect")
-remark("its own effect, %(steps)s")  # as `irreversible` reads when it is joined
+LOCAL_AND_STEPS = remark("its own effect, %(steps)s")
 
 
 def admit(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:
@@ -33,7 +34,7 @@ def admit(change: Change, operation: Operation, actor: Actor, approvers: list[in
     operation.progress.approved, operation.progress.approvers = operation.digest, approvers
     operation.advanced_at = change.now
     if pause := pauses.covering(operation):
-        stall(change, operation, actor, Reason.PAUSED, str(pause))
+        stall(change, operation, actor, Reason.PAUSED, pause.what)
     else:
         start(change, operation, actor)
 
@@ -203,7 +204,7 @@ def wind_down(change: Change, operation: Operation, actor: Actor) -> None:
 
 def compensate(change: Change, operation: Operation, actor: Actor, reason: Reason, detail: str) -> None:
     progress = operation.progress
-    progress.undoing, progress.undone_because, progress.cancelled_by = True, (reason, detail), ""
+    progress.undoing, progress.undone_because, progress.cancelled_by = True, (reason, packed(detail)), ""
     transitions.move(change, operation, operation.compensate, actor, reason, detail)
     advance(change, operation, actor)
 
@@ -219,6 +220,14 @@ def irreversible(operation: Operation) -> list[str]:
     tool = tool_registry.find(operation.tool)
     stays = operation.progress.local is Fate.APPLIED and not (tool and tool.reversible)
     return [LOCAL] * stays + [step.name for step in _done(operation) if not step.undo]
+
+
+def listed(standing: Collection[str]) -> str:
+    """What `irreversible` returned, in words."""
+    steps = ", ".join(name for name in standing if name != LOCAL)
+    if LOCAL not in standing:
+        return steps
+    return LOCAL_AND_STEPS % {"steps": steps} if steps else LOCAL
 
 
 def _done(operation: Operation) -> list[Step]:
@@ -239,10 +248,10 @@ def _finish_compensating(change: Change, operation: Operation, actor: Actor) -> 
     if operation.progress.local is Fate.APPLIED and LOCAL not in standing:
         plans.tool_of(operation).undo(plans.run_of(operation))
     if standing:  # only a person starts a compensation that cannot be whole
-        abandon(change, operation, actor, Reason.IRREVERSIBLE, ", ".join(standing))
+        abandon(change, operation, actor, Reason.IRREVERSIBLE, listed(standing))
         return
     reason, detail = operation.progress.undone_because
-    transitions.move(change, operation, operation.finish_compensating, actor, Reason(reason), detail)
+    transitions.move(change, operation, operation.finish_compensating, actor, Reason(reason), unpacked(detail))
     if undo := _undo_of(change, operation):
         undo.result = {"compensated": str(operation.id)}
         transitions.move(change, undo, undo.complete, actor, result=undo.result)

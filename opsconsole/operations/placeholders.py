@@ -8,12 +8,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from opsconsole.phrases import phrase, remark
+from opsconsole.phrases import phrase
 from opsconsole.tools import Json, JsonValue
 
 PLACEHOLDER = re.compile(r"\{(key|(?:arguments|result)(?:\.[^.{}]+)*)\}")
-UNSAFE = remark("%(placeholder)s cannot stand in a path")
-ABSENT = remark("there is no value for %(placeholder)s")
 
 
 class Unfillable(ValueError):
@@ -24,7 +22,7 @@ def fill_path(template: str, values: Json) -> str:
     def escaped(match: re.Match[str]) -> str:
         value = _value(match[1], values)
         if value is None or isinstance(value, dict | list) or value in ("", ".", ".."):
-            raise Unfillable(phrase(UNSAFE, placeholder=match[0]))
+            raise Unfillable(phrase("%(placeholder)s cannot stand in a path", placeholder=match[0]))
         return quote(as_text(value), safe="")
 
     return PLACEHOLDER.sub(escaped, template)
@@ -68,7 +66,7 @@ def _value(name: str, values: Any) -> Any:
         try:
             values = values[int(part)] if isinstance(values, list) else values[part]
         except (LookupError, TypeError, ValueError):
-            raise Unfillable(phrase(ABSENT, placeholder=f"{{{name}}}")) from None
+            raise Unfillable(phrase("there is no value for %(placeholder)s", placeholder=f"{{{name}}}")) from None
     return values
 
 

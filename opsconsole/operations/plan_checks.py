@@ -8,7 +8,7 @@ import msgspec
 import rfc8785
 from django.utils.translation import gettext as _
 
-from opsconsole.phrases import phrase
+from opsconsole.phrases import in_english, phrase
 from opsconsole.tools import MAIL, Conflict, InvalidArguments, Json, JsonValue, Mail, Plan, Recovery, Step, Tool
 from opsconsole.tools.argument_errors import Complaint
 from outbox.reply_rules import rule_problems
@@ -71,7 +71,7 @@ def about_step(step: object, key: str, problem: object) -> str:
 
 def _problems(tool: Tool, plan: Plan) -> Iterator[str]:
     try:
-        _read_back(msgspec.json.encode(plan))  # a struct does not check its fields' types as it is made
+        _read_back(msgspec.json.encode(plan, enc_hook=in_english))  # a struct does not check its fields' types
         rfc8785.dumps(plan.business_key)
     except (msgspec.MsgspecError, rfc8785.CanonicalizationError, TypeError, UnicodeError) as error:
         yield f"{error}."

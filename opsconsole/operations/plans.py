@@ -13,7 +13,7 @@ from audit import sensitive_patterns
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
-from opsconsole.phrases import phrase, remark
+from opsconsole.phrases import in_english, phrase
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import (
@@ -39,8 +39,6 @@ from .models import Operation
 from .policy import quorums, rules
 from .privacy import masking, secret_arguments
 
-MAY_NOT_PROPOSE = remark("%(user)s may not propose anything.")
-TOOL_GONE = remark("The tool %(tool)s is no longer offered.")
 SHOWN = ("shown", "digest", "title", "risk", "group", "approver_groups", "subject", "last_day")
 LONGEST_SUBJECT = 600  # characters of up to four bytes, in an index whose entries may have about 2,700
 
@@ -51,7 +49,7 @@ def authorised_scope(caller: Caller | None, tool: str, requester: User) -> froze
         caller.authorise(tool, requester)
         return caller.scope(requester)
     if not requester.is_active or requester.only_reads:
-        raise Forbidden("requester_not_allowed", phrase(MAY_NOT_PROPOSE, user=requester.username))
+        raise Forbidden("requester_not_allowed", phrase("%(user)s may not propose anything.", user=requester.username))
     return _every_group() if requester.is_operator else requester.sees
 
 
@@ -141,7 +139,7 @@ def _addressed(step: Step) -> Step:
 
 
 def canonical(plan: Plan) -> str:
-    return rfc8785.dumps(msgspec.to_builtins(plan)).decode()
+    return rfc8785.dumps(msgspec.to_builtins(plan, enc_hook=in_english)).decode()
 
 
 def digest_of(shown: str) -> str:
@@ -160,7 +158,7 @@ def show(operation: Operation, plan: Plan) -> None:
 def tool_of(operation: Operation) -> Tool:
     if tool := tool_registry.find(operation.tool):
         return tool
-    detail = phrase(TOOL_GONE, tool=operation.tool)
+    detail = phrase("The tool %(tool)s is no longer offered.", tool=operation.tool)
     raise Conflict("tool_gone", detail)
 
 

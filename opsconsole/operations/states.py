@@ -3,7 +3,8 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.people.languages import retold
+from opsconsole.people.languages import translated
+from opsconsole.phrases import declared
 
 
 class State(models.TextChoices):
@@ -92,4 +93,4 @@ class Reason(models.TextChoices):
 
     def explained(self, detail: str) -> str:
         a_persons = self in (Reason.OVER_CAP, Reason.REJECTED, Reason.BY_OPERATOR, Reason.RESEND_NEEDS_APPROVAL)
-        return str(self.label).format(detail if a_persons or self is Reason.CORRECTED else retold(detail))
+        return str(self.label).format(detail if a_persons or self is Reason.CORRECTED else translated(declared(detail)))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import as_phrase, writing_for
-from opsconsole.phrases import phrase, recalled
+from opsconsole.phrases import phrase
 from opsconsole.store import rows
 from opsconsole.tools import Call, Conflict, Fact, Invalid, JsonValue, Mail, Plan, Risk, Step, Tool
 
@@ -48,9 +48,7 @@ class Undo(Tool):
         if original.erased:
             raise Conflict("erased", phrase("This operation cannot be undone: its data has been erased."))
         if standing := lifecycle.irreversible(original):
-            detail = phrase(
-                "This operation cannot be undone: %(steps)s has no undo.", steps=recalled(", ".join(standing))
-            )
+            detail = phrase("This operation cannot be undone: %(steps)s has no undo.", steps=lifecycle.listed(standing))
             raise Conflict("irreversible", detail)
         tool = tool_registry.coded(original.tool)
         group = tool.group_now(original.plan) if tool else original.group

@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import formats, timezone, translation
 from django.utils.translation import gettext, ngettext
 
-from opsconsole.phrases import Phrase, Text, recalled
+from opsconsole.phrases import Phrase, Remark, Text
 
 if TYPE_CHECKING:
     from .models import User
@@ -46,22 +46,13 @@ def day(on: date) -> str:
 
 def translated(text: Text | int) -> str:
     """A phrase in the active language."""
+    if isinstance(text, Remark):
+        return translated(text.phrase).rstrip(".")
     if not isinstance(text, Phrase):
         return str(text)
     wording = ngettext(text.text, text.plural, int(str(text.values["count"]))) if text.plural else gettext(text.text)
     values = {name: translated(each) for name, each in text.values.items()}
     return wording % (values | {name: day(on) for name, on in text.dates.items()})
-
-
-def retold(kept: str) -> str:
-    """A remark that a record keeps in English, in the active language, to stand inside a sentence.
-
-    It may follow the name of its destination and a colon.
-    """
-    if isinstance(words := recalled(kept), Phrase):
-        return translated(words).rstrip(".")
-    destination, colon, rest = kept.partition(": ")
-    return destination + colon + translated(recalled(rest))
 
 
 def as_phrase(label: object) -> Phrase:

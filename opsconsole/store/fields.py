@@ -1,9 +1,12 @@
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from uuid import UUID
 
 import msgspec
 from django.db import models
 from uuid_utils.compat import uuid7
+
+from opsconsole.phrases import in_english, packed, unpacked
 
 
 def new_id() -> UUID:
@@ -23,4 +26,18 @@ class StructField[S](models.JSONField):
         return None if value is None else msgspec.json.decode(value, type=self.default)  # None in an outer join
 
     def get_prep_value(self, value: object) -> object:
-        return msgspec.to_builtins(value)
+        return msgspec.to_builtins(value, enc_hook=in_english)
+
+
+class RemarkField(models.TextField):
+    """Text that keeps the message id and the values of a remark."""
+
+    def from_db_value(self, value: str | None, expression: object, connection: object) -> str | None:
+        return value and unpacked(value)
+
+    def get_prep_value(self, value: object) -> object:
+        return packed(value) if isinstance(value, str) else value
+
+    def deconstruct(self) -> tuple[str, str, Sequence[object], dict[str, object]]:
+        name, _path, args, options = super().deconstruct()
+        return name, "django.db.models.TextField", args, options  # to migrations it is plain text

@@ -10,6 +10,8 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Field, Model
 from django.db.models.base import ModelState
 
+from .fields import RemarkField
+
 type Rows = Mapping[type[Model], Mapping[Any, Model]]  # by model, then by primary key
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode  # lazy translations are stored as text
@@ -82,11 +84,11 @@ def write(added: Rows, saved: Rows, saved_fields: Mapping[type[Model], Collectio
     for model, rows in saved.items():
         names = (model._meta.pk.attname, *sorted(saved_fields[model]))
         parts.append(_update(model, names))
-        parameters += [_as_json(rows.values(), names), list(rows)]
+        parameters += [_as_json(model, rows.values(), names), list(rows)]
     for model, rows in added.items():
         names = tuple(field.attname for field in _fields(model))
         parts.append(_insert(model, names))
-        parameters.append(_as_json(rows.values(), names))
+        parameters.append(_as_json(model, rows.values(), names))
     if parts:
         *others, last = parts
         named = ", ".join(f"part{number} AS ({part})" for number, part in enumerate(others))
@@ -97,7 +99,7 @@ def insert(model: type[Model], added: Sequence[Model]) -> None:
     """What `bulk_create` does for rows whose ids the database counts out. That would take half of an import's time."""
     if added:
         names = tuple(field.attname for field in _fields(model) if not field.primary_key)
-        ids = execute(f"{_insert(model, names)} RETURNING id", [_as_json(added, names)])
+        ids = execute(f"{_insert(model, names)} RETURNING id", [_as_json(model, added, names)])
         for row, (pk,) in zip(added, ids, strict=True):
             row.pk = pk
 
@@ -108,8 +110,13 @@ def _defaults(model: type[Model]) -> tuple[dict[str, Any], dict[str, Callable[[]
     return {field.attname: field.get_default() for field in _fields(model) if field.attname not in made}, made
 
 
-def _as_json(rows: Iterable[Model], names: Sequence[str]) -> str:
-    return _encode([{name: row.__dict__[name] for name in names} for row in rows]).decode()
+def _as_json(model: type[Model], rows: Iterable[Model], names: Sequence[str]) -> str:
+    values = [{name: row.__dict__[name] for name in names} for row in rows]
+    for field in _fields(model):
+        if isinstance(field, RemarkField) and field.attname in names:
+            for each in values:
+                each[field.attname] = field.get_prep_value(each[field.attname])
+    return _encode(values).decode()
 
 
 @functools.cache

@@ -164,7 +164,7 @@ class _Dialogue:
         return self.result(outcome, f"SMTP {code}", code, reply)
 
     def result(self, outcome: Outcome, summary: str, code: int | None = None, reply: str = "") -> Result:
-        summary = storable(summary, self.secrets)
+        summary = one_line(summary, self.secrets)
         if self.refused:
             summary += f"; refused: {', '.join(self.refused)}"
         return Result(outcome, one_line(summary), code, storable(reply, self.secrets))

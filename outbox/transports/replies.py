@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import quote
 
+from opsconsole.phrases import declared, unless_changed
 from outbox import summaries
 
 LARGEST_REPLY = 4 * 1024 * 1024  # that is read, once it is decompressed
@@ -39,7 +40,7 @@ def storable(text: str, secrets: Iterable[str], *, cut_short: bool = False) -> s
 
 
 def one_line(text: str, secrets: Iterable[str] = ()) -> str:
-    return " ".join(storable(text, secrets).split())[:MAX_SUMMARY_LENGTH]
+    return unless_changed(text, " ".join(storable(text, secrets).split())[:MAX_SUMMARY_LENGTH])
 
 
 def network_trouble(error: BaseException | None) -> str | None:
@@ -58,7 +59,7 @@ def network_trouble(error: BaseException | None) -> str | None:
         case socket.gaierror():
             return summaries.NO_SUCH_HOST
         case OSError(errno=int(number)):
-            return os.strerror(number).lower()
+            return declared(os.strerror(number).lower())
     return None
 
 

@@ -16,7 +16,7 @@ from audit.models import Entry
 from opsconsole.operations import idempotency
 from opsconsole.operations.models import Key, Operation
 from opsconsole.people.admin_permissions import ReadOnlyAdmin
-from opsconsole.people.languages import retold
+from opsconsole.people.languages import translated
 from outbox.models import Attempt, Message
 
 from .. import formatting
@@ -129,7 +129,7 @@ class AttemptAdmin(RecordAdmin):
 
     @admin.display(description=_("summary"))
     def saw(self, attempt: Attempt) -> str:
-        return formatting.visible(masked(retold(attempt.summary)))
+        return formatting.visible(masked(translated(attempt.summary)))
 
     @admin.display(description=_("sent"))
     def sent(self, attempt: Attempt) -> str:

@@ -13,7 +13,8 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.operations.policy.conditions import Comparison
-from opsconsole.people.languages import retold
+from opsconsole.people.languages import translated
+from opsconsole.phrases import declared
 from opsconsole.type_aliases import JsonValue
 
 from .. import formatting
@@ -161,7 +162,7 @@ class DetailGlossary(Glossary):
 
     def value(self, key: str, text: str) -> str:
         if key == "saw":
-            return retold(text)
+            return translated(declared(text))
         return self.name(text) if key == "changed" else str(_codes().get((key, text), text))
 
     def under(self, key: str) -> Glossary:

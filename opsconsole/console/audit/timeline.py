@@ -16,8 +16,9 @@ from opsconsole.operations.control.corrections import EVERY_STEP
 from opsconsole.operations.gate.edits import EDITED
 from opsconsole.operations.models import Agent
 from opsconsole.operations.states import Reason
-from opsconsole.people.languages import retold
+from opsconsole.people.languages import translated
 from opsconsole.people.models import User
+from opsconsole.phrases import declared
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Json
 from outbox.models import Attempt
@@ -170,7 +171,7 @@ def leg_name(leg: str) -> str:
 def _remark(entry: Entry, facts: Json) -> str:
     if facts.get("reason") in Reason.values:
         return Reason(facts["reason"]).explained(facts.get("detail", ""))
+    saw = declared(facts.get("saw", ""))
     if entry.action.startswith("step.") and entry.outcome in OUTCOMES:
-        saw = facts.get("saw", "")
-        return f"{outcome_sign(entry.outcome, saw).label}: {retold(saw)}".removesuffix(": ")
-    return str(facts.get("note") or retold(facts.get("saw", "")) or facts.get("detail") or "")
+        return f"{outcome_sign(entry.outcome, saw).label}: {translated(saw)}".removesuffix(": ")
+    return str(facts.get("note") or translated(saw) or facts.get("detail") or "")

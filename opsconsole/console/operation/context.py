@@ -16,7 +16,7 @@ from opsconsole.operations.gate import edits
 from opsconsole.operations.models import Key, Operation
 from opsconsole.operations.states import OPEN, WITHOUT_EFFECT, State
 from opsconsole.people.admin_permissions import user_of
-from opsconsole.people.languages import retold
+from opsconsole.people.languages import translated
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.tools import Http
@@ -145,5 +145,5 @@ def _takeover(user: User, operation: Operation) -> Context:
         "situation": takeover.situation(operation),
         "takes_reply": takes_reply and (legs or takeover.Resolution.HAPPENED in verdicts),
         "legs": legs,
-        "irreversible": retold(", ".join(lifecycle.irreversible(operation))),
+        "irreversible": translated(lifecycle.listed(lifecycle.irreversible(operation))),
     }

@@ -88,7 +88,7 @@ def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
     contracts, zone = dict(search.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
     for event in timeline.events_of(entries):
         entry = event.entry
-        details = entry.details and msgspec.json.encode(masking.shown(entry)).decode()
+        details = entry.details and msgspec.json.encode(masking.shown(entry), enc_hook=str).decode()
         yield (
             *(entry.at.astimezone(zone).isoformat(), event.sign.label, event.facts.get("by"), entry.action),
             *(entry.outcome, entry.actor, entry.agent, entry.operation, entry.position),

@@ -14,7 +14,7 @@ from opsconsole.operations import lifecycle
 from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation
 from opsconsole.people.admin_permissions import user_of
-from opsconsole.people.languages import retold
+from opsconsole.people.languages import translated
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Invalid, Refusal
 
@@ -52,7 +52,9 @@ def _preview(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = No
         refusal,
         items=[(each, takeover.situation(each), takeover.leg_for(each)) for each in offered],
         verdicts=[(verdict.value, VERDICTS[verdict]) for verdict in shared],
-        irreversible=retold(", ".join(sorted({name for each in offered for name in lifecycle.irreversible(each)}))),
+        irreversible=translated(
+            lifecycle.listed(sorted({name for each in offered for name in lifecycle.irreversible(each)}))
+        ),
         left_out=len(ids) - len(offered),
     )
 

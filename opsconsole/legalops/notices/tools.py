@@ -28,7 +28,6 @@ NOTICE = "notice"
 ADDRESS_CHANGED = remark("the address for notices on %(contract)s has changed since it was approved")
 DEADLINE_CHANGED = remark("the deadline of %(contract)s has changed since it was approved")
 KEPT = remark("staff have decided to keep %(contract)s since it was approved")
-SERVED_SOONER = remark("Notice has been served, by which %(contract)s ends on %(end)s.")
 GROUNDS = {
     "notice": phrase("with notice"),
     "cause": phrase("for cause"),
@@ -257,7 +256,11 @@ def _with_notice(contract: Contract, now: Deadline, end: date, on: date) -> tupl
 
 def _ends_sooner(contract: Contract, ends_on: date) -> Text:
     end = served_end(outcomes_of([contract.pk])[contract.pk])
-    return phrase(SERVED_SOONER, contract=str(contract), end=end) if end and end < ends_on else ""
+    return (
+        phrase("Notice has been served, by which %(contract)s ends on %(end)s.", contract=str(contract), end=end)
+        if end and end < ends_on
+        else ""
+    )
 
 
 def _decision(contract: Contract, ends_on: date) -> Fact:

@@ -9,7 +9,7 @@ from django_fsm import RETURN_VALUE, FSMField, transition
 
 from approvals.models import Approval
 from opsconsole.people.models import User
-from opsconsole.store.fields import StructField, new_id
+from opsconsole.store.fields import RemarkField, StructField, new_id
 from opsconsole.tools import Plan, Step
 
 from ..progress import Fate, Leg, Progress, undo_leg
@@ -41,7 +41,7 @@ class Operation(models.Model):
     tool = models.TextField(_("tool"))
     state = FSMField(_("state"), choices=State, default=State.AWAITING_APPROVAL)
     reason = models.TextField(_("reason"), choices=Reason, blank=True)
-    detail = models.TextField(blank=True)
+    detail = RemarkField(blank=True)
     alert = models.TextField(_("alert"), blank=True)  # a leg whose record is in doubt, until an operator answers
 
     # Agents and users are never deleted, and a constraint would have every proposal share-lock their rows.

@@ -32,4 +32,8 @@ class Pause(models.Model):
         constraints = [models.UniqueConstraint(name="pause_once", fields=["scope", "name"])]
 
     def __str__(self) -> str:
+        return str(self.what)
+
+    @property
+    def what(self) -> str:
         return BY_RESTORE if self.pk is None else PAUSED[self.scope] % {"name": self.name}

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from msgspec.structs import replace
 
-from opsconsole.phrases import remark
+from opsconsole.phrases import as_remark, phrase, remark, sentences
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Condition, Forbidden, Json, Plan, Risk, Ruling
 
@@ -18,7 +18,6 @@ from ..models import Rule
 from . import currencies, quorums
 from .conditions import NUMERIC, Comparison, Values, checker, from_declared
 
-DENIED = remark("The rule “%(rule)s” does not allow this.")
 STRICTER = remark("a rule now asks for more approval than it had")
 EVERY_TOOL = ""
 RANK = {risk: rank for rank, risk in enumerate(Risk)}
@@ -54,8 +53,10 @@ def judged(plan: Plan, agent_id: int | None) -> Plan:
     if not rulings:
         return plan
     if denial := next((each for each in rulings if each.then == Rule.Action.DENY), None):
-        detail = [_(DENIED) % {"rule": denial.rule}, unread_in_words(denial)]
-        raise Forbidden("policy_denied", " ".join(filter(None, detail)), rule=denial.rule)
+        detail = sentences(
+            phrase("The rule “%(rule)s” does not allow this.", rule=denial.rule), unread_in_words(denial)
+        )
+        raise Forbidden("policy_denied", detail, rule=denial.rule)
     rulings.sort(key=lambda each: (-RANK[Risk(each.then)], -each.approvals, each.rule))
     ruled = replace(
         plan,
@@ -72,7 +73,7 @@ def objection(plan: Plan, agent_id: int | None) -> str:
     try:
         now = judged(plan, agent_id)
     except Forbidden as refusal:
-        return refusal.detail.rstrip(".")
+        return as_remark(refusal.words)
     return STRICTER if now.risk != plan.risk or quorums.asks_more(now, than=plan) else ""
 
 

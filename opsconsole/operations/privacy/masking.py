@@ -15,7 +15,7 @@ from msgspec.structs import replace as amended
 from audit import sensitive_patterns
 from audit.masking import each_text
 from opsconsole.people.directory import user_named
-from opsconsole.phrases import phrase
+from opsconsole.phrases import phrase, unless_changed
 from opsconsole.tools import Conflict, Json, JsonValue, Mail, Plan, Refusal, Step, Tool
 from opsconsole.tools.sensitivity import (
     DISTINCTIVE,
@@ -174,7 +174,8 @@ def masked_details(operation: Operation, details: Json) -> Json | None:
 
 def masked_text(operation: Operation, text: str) -> str:
     """Mask text that every reader will see, such as a request's path."""
-    return sensitive_patterns.masked(redactor_of(operation)(text) if _has_private(operation) else text)
+    redacted = redactor_of(operation)(text) if _has_private(operation) else text
+    return unless_changed(text, sensitive_patterns.masked(redacted))
 
 
 def with_masked_summary(send: Send, operation: Operation, step: Step) -> Send:

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from audit.masking import each_text
 from opsconsole import config
-from opsconsole.phrases import phrase, remark
+from opsconsole.phrases import phrase, unless_changed
 from opsconsole.tools import Conflict, InvalidArguments, Json, JsonValue, Plan, Tool
 from opsconsole.tools.argument_errors import Complaint
 from opsconsole.tools.sensitivity import DISTINCTIVE, SECRET, STAND_IN, Redactor, is_stand_in, replaced, value_at
@@ -30,7 +30,7 @@ from outbox.transports.replies import storable
 MOST_SECRETS = 100
 LONGEST_SECRET = 8192
 STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|-?[0-9][0-9.eE+-]*+')
-UNREADABLE = remark("Its secrets were encrypted under another OPSCONSOLE_SECRET.")
+UNREADABLE = phrase("Its secrets were encrypted under another OPSCONSOLE_SECRET.")
 
 type Secrets = Json  # by stand-in
 
@@ -71,7 +71,7 @@ def secrets_of(plan: Plan) -> Secrets:
             for name, each in plan.sealed.items()
         }
     except InvalidTag:
-        raise Conflict("secret_unreadable", phrase(UNREADABLE)) from None
+        raise Conflict("secret_unreadable", UNREADABLE) from None
 
 
 def reopened(tool: Tool, arguments: Json, plan: Plan) -> Json:
@@ -135,7 +135,7 @@ def guarded(send: Send, secrets: Secrets) -> Send:
         long = [str(each) for each in secrets.values() if len(str(each)) >= DISTINCTIVE]
         reply = storable(without_secrets(result.reply, secrets), long, cut_short="cut short" in result.summary)
         summary = Redactor((each, name) for name, each in secrets.items())(result.summary)
-        return replace(result, summary=summary, reply=reply)
+        return replace(result, summary=unless_changed(result.summary, summary), reply=reply)
 
     return Send(send.request, perform)
 

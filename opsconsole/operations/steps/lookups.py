@@ -8,7 +8,7 @@ from functools import partial
 from audit.entries import WORKER
 from opsconsole.phrases import remark
 from opsconsole.store.change import Change
-from outbox import messages
+from outbox import messages, summaries
 from outbox.destinations import backoff, destinations
 from outbox.models import Destination, Message
 from outbox.network import Network
@@ -22,7 +22,7 @@ from ..states import Reason
 from . import lookup_answers, lookup_trust
 from .lookup_answers import FOUND, NOT_FOUND
 from .lookup_trust import SAID_FOUND
-from .topic import LegTopic
+from .topic import LegTopic, what_was_seen
 
 SOONEST = timedelta(seconds=1)  # within the settle window, each look-up waits as long again as all before it
 SAID_NOT_FOUND = remark("not found")
@@ -105,14 +105,15 @@ def did_not_happen(change: Change, operation: Operation, destination: Destinatio
     leg.rule_out()
     lifecycle.drop_message(change, operation)
     if leg.spent >= destination.max_attempts or operation.progress.cancelled_by:
-        lifecycle.failed(change, operation, WORKER, Reason.OUT_OF_ATTEMPTS, f"{destination.name}: not found")
+        seen = summaries.AT_DESTINATION % {"destination": destination.name, "why": SAID_NOT_FOUND}
+        lifecycle.failed(change, operation, WORKER, Reason.OUT_OF_ATTEMPTS, seen)
     else:
         lifecycle.send(change, operation, WORKER, change.now + backoff(destination, leg.tries))
 
 
 def _ask_again(change: Change, operation: Operation, message: Message, result: Result) -> None:
     if messages.exhausted(message):
-        _give_up(change, operation, Reason.LOOKUP_FAILED, f"{message.destination}: {result.summary}")
+        _give_up(change, operation, Reason.LOOKUP_FAILED, what_was_seen(message, result))
     else:
         messages.retry(change, message, result)
 

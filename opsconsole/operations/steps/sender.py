@@ -7,7 +7,7 @@ from datetime import timedelta
 from audit.entries import WORKER
 from opsconsole.people.directory import user_by_id
 from opsconsole.people.languages import calendar_day
-from opsconsole.phrases import remark
+from opsconsole.phrases import as_remark, remark
 from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Recovery, Refusal
@@ -26,7 +26,7 @@ from ..policy import rules
 from ..progress import Fate, Leg
 from ..states import UNDER_WAY, Reason
 from . import calls, lookup_trust
-from .topic import LegTopic, withheld
+from .topic import LegTopic, what_was_seen, withheld
 
 NOT_AS_APPROVED = remark("it is not what was approved")
 CANCELLED = remark("it was cancelled")
@@ -67,11 +67,11 @@ class Sending(LegTopic):
             _reconcile(change, operation, message, result)
         elif result.needs_person and not operation.progress.cancelled_by:
             lifecycle.drop_message(change, operation)
-            lifecycle.hand_over(change, operation, WORKER, Reason.REFUSED, _seen(message, result))
+            lifecycle.hand_over(change, operation, WORKER, Reason.REFUSED, what_was_seen(message, result))
         elif result.outcome is Outcome.REFUSED or messages.exhausted(message) or operation.progress.cancelled_by:
             lifecycle.drop_message(change, operation)
             reason = Reason.REFUSED if result.outcome is Outcome.REFUSED else Reason.OUT_OF_ATTEMPTS
-            lifecycle.failed(change, operation, WORKER, reason, _seen(message, result))
+            lifecycle.failed(change, operation, WORKER, reason, what_was_seen(message, result))
         else:
             _retry(change, operation, message, result, Reason.RETRYING)
 
@@ -127,7 +127,7 @@ def _changes(operation: Operation) -> Iterator[str]:
         try:
             yield from check(operation)
         except Refusal as refusal:
-            yield refusal.detail.rstrip(".")
+            yield as_remark(refusal.words)
 
 
 def _overruled(leg: Leg, objection: str) -> bool:
@@ -163,7 +163,7 @@ def _succeed(change: Change, operation: Operation, result: Result) -> None:
 
 def _reconcile(change: Change, operation: Operation, message: Message, result: Result) -> None:
     """Follow the step's recovery rule, since this call or an earlier one may have taken effect."""
-    recovery, seen = operation.step_of(operation.progress.current).recovery, _seen(message, result)
+    recovery, seen = operation.step_of(operation.progress.current).recovery, what_was_seen(message, result)
     refused = result.outcome is Outcome.REFUSED or result.needs_person
     hopeless = refused or messages.exhausted(message) or operation.progress.cancelled_by
     if recovery is Recovery.RESEND and not hopeless:
@@ -185,8 +185,4 @@ def _retry(change: Change, operation: Operation, message: Message, result: Resul
     if message.probe and result.is_outage:  # the breaker stays open, so it waits as it did before
         lifecycle.stall(change, operation, WORKER, Reason.BREAKER_OPEN, message.destination)
     else:
-        lifecycle.stall(change, operation, WORKER, reason, _seen(message, result))
-
-
-def _seen(message: Message, result: Result) -> str:
-    return f"{message.destination}: {result.summary}"
+        lifecycle.stall(change, operation, WORKER, reason, what_was_seen(message, result))

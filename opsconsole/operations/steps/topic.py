@@ -4,11 +4,11 @@ from abc import abstractmethod
 from uuid import UUID
 
 from audit.entries import WORKER
-from opsconsole.phrases import remark
+from opsconsole.phrases import as_remark, remark
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Mail, Refusal
-from outbox import messages, tracing
+from outbox import messages, summaries, tracing
 from outbox.destinations import destinations
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
@@ -27,6 +27,10 @@ RECHECK_PAUSE_SECONDS = 300  # resuming releases them at once; this catches one 
 
 def withheld(why: str) -> Result:
     return Result(Outcome.WITHHELD, why)
+
+
+def what_was_seen(message: Message, result: Result) -> str:
+    return summaries.AT_DESTINATION % {"destination": message.destination, "why": result.summary}
 
 
 class LegTopic(Topic):
@@ -57,7 +61,7 @@ class LegTopic(Topic):
         try:
             secrets, call = secret_arguments.secrets_of(operation.plan), self.call(operation)
         except (Unfillable, Refusal) as error:
-            return withheld(str(error))
+            return withheld(as_remark(error.words if isinstance(error, Refusal) else error.args[0]))
         if not isinstance(call, Send):
             return call
         if operation.traceparent:
@@ -115,5 +119,5 @@ def _hold(change: Change, operation: Operation, message: Message, result: Result
         messages.hold(change, message, result)
         reason = Reason(result.summary)
         lifecycle.stall(
-            change, operation, WORKER, reason, str(pause) if reason is Reason.PAUSED else message.destination
+            change, operation, WORKER, reason, pause.what if pause and reason is Reason.PAUSED else message.destination
         )
