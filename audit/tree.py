@@ -79,7 +79,6 @@ def indexes(ids: Iterable[UUID]) -> dict[UUID, int]:
 
 
 def ids_between(start: int, end: int) -> list[UUID]:
-    """The entries at these leaves, in order."""
     return _between("entries", start, end, list)
 
 

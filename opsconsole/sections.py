@@ -56,7 +56,7 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:
-        """An entry as the form's data."""
+        """Turn an entry of the file into the form's data."""
         return entry
 
     def state(self) -> Json:
@@ -82,7 +82,7 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
         """Raise a ValidationError for a rule that spans rows. `apply` asks once it has written the whole file."""
 
     def _refuse_look_alike(self) -> None:
-        """Else a slip in a name would make a twin, and leave the row that was meant as it was: still active, say."""
+        """Refuse a name that differs from another only in case or spacing: a typo would silently add a row."""
         if self.is_new and isinstance(name := self.cleaned_data.get(self.identity), str):
             wanted, taken = folded(name), self._meta.model._default_manager.values_list(self.identity, flat=True)
             if twin := next((each for each in taken if each != name and folded(each) == wanted), None):
@@ -109,7 +109,7 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
 
     def edit(self) -> Edit | None:
         before, after = self.before, self.state()
-        # As text, because to Python 1 equals true, and the order of a schema's properties is nothing.
+        # Compared as JSON text, since in Python 1 equals True, and dictionaries ignore order.
         changed = [name for name in after if json.dumps(before[name]) != json.dumps(after[name])]
         changed += self.secrets_changed()
         if self.is_new and self.identity:

@@ -1,5 +1,3 @@
-"""A destination's settings, as the engine uses them."""
-
 import base64
 import os
 import random

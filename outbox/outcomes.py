@@ -1,5 +1,3 @@
-"""What became of a call."""
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -37,7 +37,6 @@ followers: list[Callable[[Change, Message, EndedCall], None]] = []
 
 
 def about(message: Message) -> dict[str, object]:
-    """Fields for a log record."""
     operation = topics[message.topic].operation_of(message) if message.topic in topics else None
     return {
         "operation": operation,

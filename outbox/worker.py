@@ -1,5 +1,3 @@
-"""The dispatcher as a part of a Celery worker."""
-
 import threading
 
 from celery import bootsteps

@@ -1,5 +1,3 @@
-"""Bundles and keys as files."""
-
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path

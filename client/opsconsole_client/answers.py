@@ -1,5 +1,3 @@
-"""What the console answers with: an operation, or why there is none."""
-
 from dataclasses import dataclass
 from typing import Any, Self
 

@@ -1,5 +1,3 @@
-"""The shapes that the OpenAPI document describes."""
-
 from typing import Any, Literal
 from uuid import UUID
 

@@ -35,7 +35,7 @@ class Holder:
     carried: tuple[str, ...] = ()  # columns that are set to the journal's value
     terms: tuple[str, ...] = ()  # if one of these columns has changed, the row is deactivated
     lists: tuple[str, ...] = ()  # arrays that lose what was taken out
-    links: Mapping[str, str] = field(default_factory=dict)  # relations that do, each with what names the other row
+    links: Mapping[str, str] = field(default_factory=dict)  # the same for relations, with each one's name field
 
     def states(self) -> Iterator[Json]:
         table = self.model._default_manager

@@ -1,5 +1,3 @@
-"""The passphrase of a backup, from the environment or from the person at the terminal."""
-
 import sys
 from getpass import getpass
 

@@ -1,5 +1,3 @@
-"""Starting, resuming and ending a sync."""
-
 from datetime import timedelta
 
 from django.db.models import F, QuerySet

@@ -125,7 +125,7 @@ class SubscriptionForm(ConfigurationForm):
         return kind
 
     def clean_secret(self) -> str:
-        """Empty if it is the one that is stored."""
+        """The new secret, or "" if it is unchanged."""
         secret, stored = self.cleaned_data["secret"], self.instance.encrypted_secret
         if secret and not signatures.is_secret(secret):
             raise forms.ValidationError(_("A signing secret is whsec_ and then 24 to 64 random bytes in Base64."))
@@ -183,7 +183,7 @@ class SubscriptionForm(ConfigurationForm):
             own.credential_env = data["redis_env"]
         else:
             if own.url != (url := data["url"].rstrip("/")):
-                own.url, own.encrypted_credential = url, ""  # or a new address would be a way to read it
+                own.url, own.encrypted_credential = url, ""  # or changing the URL would leak it
             own.allow_private = data["allow_private"]
         own.save()
         return own

@@ -1,5 +1,3 @@
-"""The tools that a form offers to choose from."""
-
 from collections.abc import Iterable
 
 from opsconsole.operations import tool_registry

@@ -56,7 +56,7 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
                 pass_fds=[lock],
-                preexec_fn=lambda: os.write(lock, b"%d\n" % os.getpid()),  # itself, as we may be killed right here
+                preexec_fn=lambda: os.write(lock, b"%d\n" % os.getpid()),  # the child writes it: we may be killed
                 **{"cwd": self.home.run, "stdout": log, "stderr": log, **options},
             )
         threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie

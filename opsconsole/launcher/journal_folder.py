@@ -1,5 +1,3 @@
-"""Where an installation's journal is."""
-
 import os
 import tempfile
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""TCP ports to listen on."""
-
 import errno
 import ipaddress
 import socket

@@ -1,5 +1,3 @@
-"""What a register's fields are called on a page."""
-
 import functools
 
 from django.utils.translation import gettext_lazy as _

@@ -1,5 +1,3 @@
-"""What this pack adds to the console."""
-
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.console.navigation import Link, Section

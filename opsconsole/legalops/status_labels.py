@@ -1,5 +1,3 @@
-"""How a contract's status is shown."""
-
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.console.labels import Sign

@@ -1,5 +1,3 @@
-"""What erasure does about this pack's tables."""
-
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 

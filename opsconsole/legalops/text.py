@@ -1,5 +1,3 @@
-"""Comparing text as people type it, and saying when it cannot be read."""
-
 import re
 import unicodedata
 
@@ -23,5 +21,4 @@ def fold(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """Short and printable, for a message."""
     return repr(text if len(text) <= 80 else text[:80] + "…")

@@ -1,5 +1,3 @@
-"""Log records as JSON, one a line."""
-
 import logging
 import re
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""A proposal as it arrives, and the limits that it has to keep. What cannot be read for certain is refused."""
+"""Reading a proposal and checking its limits. Anything ambiguous is refused."""
 
 import json
 import re
@@ -34,10 +34,7 @@ class Proposal:
 
 
 def read_proposal(key: str | None, body: JsonValue, traceparent: object = None) -> Proposal:
-    """From an idempotency key and a decoded body, which `read_json` or `check_json` has passed.
-
-    None asks for a key that is derived from the content.
-    """
+    """Read a body that has passed `read_json` or `check_json`. If `key` is None, one is derived from the content."""
     if key is not None and (not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key)):
         detail = f"Send an Idempotency-Key header of 1 to {LONGEST_KEY} characters, and the same one with every retry."
         raise Refusal("bad_key", detail)

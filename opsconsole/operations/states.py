@@ -1,5 +1,3 @@
-"""An operation's states, and the reasons that go with them."""
-
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 

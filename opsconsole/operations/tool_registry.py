@@ -1,5 +1,3 @@
-"""The tools that the console offers."""
-
 from collections.abc import Callable, Mapping
 
 from opsconsole.store.cache import remembered

@@ -1,5 +1,3 @@
-"""Who may do what on a table's admin pages."""
-
 from typing import Any, cast
 
 from django.db.models import Model

@@ -81,7 +81,7 @@ class UserForm(ConfigurationForm):
         return sorted(set(self.cleaned_data["roles"]))
 
     def clean_new_password(self) -> str:
-        """Empty if it is the password that the user has, since setting it again would end their sessions."""
+        """The new password, or "" if it is unchanged, since setting it again would end the user's sessions."""
         password: str = self.cleaned_data["new_password"]
         if not password or (not self.is_new and check_password(password, self.instance.password)):
             return ""
@@ -106,7 +106,7 @@ class UserForm(ConfigurationForm):
             user.set_password(self.cleaned_data["new_password"] or None)
         user.save()
         if user.is_active and not self.before["is_active"]:
-            sessions.end_all(user)  # they were only refused meanwhile, and would work again
+            sessions.end_all(user)  # or they would work again after reactivation
         user.groups.set(self.cleaned_data["member_of"])
         user.manages.exclude(group__in=managed).delete()
         Manager.objects.bulk_create([Manager(user=user, group=group) for group in managed], ignore_conflicts=True)

@@ -1,5 +1,3 @@
-"""What users choose for themselves."""
-
 from typing import Any
 
 from django import forms

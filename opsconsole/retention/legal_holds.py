@@ -28,7 +28,7 @@ AT_ONCE = 1000
 
 @dataclass(frozen=True, slots=True)
 class Cover:
-    """Conditions for an operation, and for the rows that belong to none."""
+    """Query conditions for what holds cover: operations, and rows that belong to none."""
 
     pattern: str
     operations: Q
@@ -41,7 +41,7 @@ type Itself = Callable[[Hold, Cover], Q]
 
 
 def take_turn() -> None:
-    """Holds, erasures and purges go one at a time, so that nothing is removed once a hold on it has committed."""
+    """Run holds, erasures and purges one at a time, so that nothing is removed once its hold has committed."""
     rows.execute("SELECT pg_advisory_xact_lock(hashtext('maintenance.erasure'))")
 
 
@@ -82,7 +82,7 @@ def held(batch: QuerySet[Model], operation: str, itself: Itself | None = None) -
 
 
 def cover(hold: Hold, among: Q | None = None) -> Cover:
-    """Masked details are decrypted to be searched, so say `among` which entries if only some matter."""
+    """What the holds cover. Searching decrypts masked details, so pass `among` if only some entries matter."""
     if hold.kind == Target.USER:
         user = User.objects.get(username=hold.target)
         pattern = name_search.pattern_of_user(user)

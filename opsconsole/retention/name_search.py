@@ -4,12 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
 from django.apps import apps
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.db.models.lookups import IRegex
 from django.utils.translation import gettext as _
@@ -25,6 +24,7 @@ from opsconsole.people.models import User
 from opsconsole.text.folding import ALIKE
 from opsconsole.text.search import LONGEST, MARK
 from opsconsole.tools import Invalid, Json
+from opsconsole.type_aliases import Label
 from outbox.models import Message
 
 from . import stored_text
@@ -57,13 +57,13 @@ def checked(kind: str, target: str) -> str:
 
 
 def pattern_of_text(text: str) -> str:
-    """For PostgreSQL and Python alike, without regard to case."""
+    """A pattern for the text that ignores case, and works in both PostgreSQL and Python."""
     words = re.sub(MARK, "", unicodedata.normalize("NFC", text)).split()
     return SPACE.join("".join(map(_letter, word)) for word in words)
 
 
 def pattern_of_user(user: User, *former: str) -> str:
-    """Whole names only, so that erasing `clerk` leaves `clerk-2` alone."""
+    """A pattern for the user's whole names, so that erasing `clerk` leaves `clerk-2` alone."""
     delegations = Delegation.objects.filter(Q(manager=user) | Q(delegate=user)).values_list("name", flat=True)
     own = [name for name in delegations if user.username.lower() in name.lower()]
     names = "|".join(_spellings(name) for name in (user.username, user.email, *own, *former) if name)
@@ -71,7 +71,7 @@ def pattern_of_user(user: User, *former: str) -> str:
 
 
 def former_addresses(user: User) -> set[str]:
-    """As the audit log has them, but for those that are now somebody else's."""
+    """The user's earlier addresses from the audit log, except those that somebody else has now."""
     changes = erasable().filter(action="user.changed", details__contains=json.dumps(user.username, ensure_ascii=False))
     facts = (masking.shown(each, reveal=True) for each in changes)
     had = {(each.get("before") or {}).get("email", "") for each in facts if each.get("name") == user.username}
@@ -84,7 +84,7 @@ def _letter(letter: str) -> str:
 
 
 def _spellings(*texts: str) -> str:
-    """As it is, in JSON, in JSON inside JSON, and in an address."""
+    """The text as it is, in JSON, in JSON inside JSON, and in a URL."""
     in_json = [json.dumps(text)[1:-1] for text in texts]
     forms = {*texts, *in_json, *(json.dumps(text)[1:-1] for text in in_json), *(quote(text, "") for text in texts)}
     return "|".join(map(re.escape, sorted(forms)))
@@ -95,7 +95,7 @@ def having(pattern: str, *columns: str) -> Q:
 
 
 def in_details(pattern: str, among: Q | None = None) -> Q:
-    """Entries that have it, also under a mask, where it is encrypted and the database cannot search."""
+    """The entries that match, also in masked details, which have to be decrypted."""
     search = re.compile(pattern, re.IGNORECASE).search
     masked = erasable().filter(among or Q(), details__contains=f'"{masking.COVERED}"').only("details").iterator()
     found = [each.pk for each in masked if search(json.dumps(masking.shown(each, reveal=True), ensure_ascii=False))]
@@ -103,32 +103,32 @@ def in_details(pattern: str, among: Q | None = None) -> Q:
 
 
 def in_copy(copy: stored_text.Copy, pattern: str) -> Q:
-    """Empty if the copy holds no free text."""
+    """The condition for a table's matching rows, empty if it holds no free text."""
     return having(pattern, *(copy.blanks if copy.searched is None else copy.searched))
 
 
 def in_messages(pattern: str) -> Q:
-    """Also in those of the inbox, which are encrypted."""
+    """The outbox messages that match, including the inbox's encrypted ones."""
     search = re.compile(pattern, re.IGNORECASE).search
     found = [id for id, payload in received() if search(json.dumps(payload, ensure_ascii=False))]
     in_the_clear = having(pattern, "error") | (having(pattern, "payload") & ~Q(payload__has_key=content.ENCRYPTED))
     return in_the_clear | Q(pk__in=found)
 
 
-def received(**conditions: Any) -> Iterator[tuple[UUID, Json]]:
+def received(**conditions: object) -> Iterator[tuple[UUID, Json]]:
     """The inbox's messages, each with its payload opened."""
     stored = Message.objects.filter(topic=Handling.name, **conditions).values_list("pk", "payload")
     return ((id, content.opened(payload)) for id, payload in stored.iterator(100))
 
 
-def in_loose(table: stored_text.Loose, pattern: str, *more: str) -> QuerySet[Any]:
+def in_loose(table: stored_text.Loose, pattern: str, *more: str) -> QuerySet[Model]:
     rows = table.model._default_manager
     found = rows.filter(pk__in=rows.filter(having(pattern, *table.searched, *more)).values("pk"))
     return found.exclude(**table.blanks) if table.blanks else found
 
 
 def in_content(pattern: str) -> Q:
-    """Operations with it in what was proposed, decided, sent or answered."""
+    """The operations that match in what was proposed, decided, sent or answered."""
     return having(pattern, *CONTENT) | in_copies(pattern)
 
 
@@ -148,8 +148,8 @@ def with_entry(condition: Q) -> Q:
     return Q(Exists(erasable().filter(condition, operation=OuterRef("pk"))))
 
 
-def still_configured(pattern: str, *, but: User | None) -> list[tuple[Any, int]]:
-    """The tables that erasure leaves alone and that have it, each with its number of rows."""
+def still_configured(pattern: str, *, but: User | None) -> list[tuple[Label, int]]:
+    """The matching tables that erasure leaves alone, each with its number of rows."""
     tables = [
         (apps.get_model(label), names) for each in stored_text.columns for label, names in each.configured.items()
     ]

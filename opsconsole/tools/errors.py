@@ -37,8 +37,6 @@ class Invalid(Refusal):
 
 
 class InvalidArguments(Invalid):
-    """Names each wrong argument."""
-
     def __init__(self, *complaints: Complaint) -> None:
         self.complaints = [each._replace(argument=each.argument[:100]) for each in complaints[:MOST_COMPLAINTS]]
         errors = [{"argument": each.argument, "detail": str(each.detail)[:300]} for each in self.complaints]

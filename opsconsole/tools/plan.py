@@ -89,7 +89,7 @@ class Condition(Struct, frozen=True):
 
 
 class Ruling(Struct, frozen=True, omit_defaults=True):
-    """A policy rule that applies to a plan, as the rule stood then."""
+    """A policy rule that applies to a plan, copied when the plan was made."""
 
     rule: str
     then: str  # a risk, or "deny"
@@ -124,7 +124,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     business_key: tuple[Any, ...] = ()
     facts: tuple[Fact, ...] = ()
     effect: str | Phrase = ""  # what `Tool.apply` will change, in a sentence
-    notifies: tuple[str, ...] = ()  # usernames told in the console once it has
+    notifies: tuple[str, ...] = ()  # usernames to notify once `apply` has run
     steps: tuple[Step, ...] = ()
     tool: str = ""  # the console fills in these five
     version: str = ""

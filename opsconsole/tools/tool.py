@@ -55,7 +55,7 @@ class Tool(ABC):
     lookalike_key: tuple[str, ...] = ()  # arguments; a call that is alike in all of them to another goes to a person
     transactional = True  # whether `plan` needs a transaction to lock rows in
     additive = False  # whether it only adds, and never changes or removes what is there
-    reversible = False  # whether `undo` answers `apply`
+    reversible = False  # whether `undo` reverses `apply`
 
     def offered(self) -> bool:
         """False while something that it needs is not configured. Asked on every call: use `cache.remembered`."""
@@ -66,7 +66,7 @@ class Tool(ABC):
 
     @cached_property
     def marks(self) -> Marks:
-        """Arguments arrive under their aliases, and are kept under their fields' names."""
+        """The sensitivity marks, by alias (as arguments arrive) and by field name (as they are kept)."""
         return Marks(self.schema(), self.Arguments.model_json_schema(by_alias=False))
 
     def validate(self, arguments: Json) -> Json:
@@ -90,7 +90,7 @@ class Tool(ABC):
         raise NotImplementedError
 
     def undo(self, run: Run) -> None:
-        """Answer `apply` without deleting anything, once every step has been undone."""
+        """Reverse `apply` without deleting anything. Called once every step has been undone."""
         raise NotImplementedError
 
     def objections(self, run: Run) -> Iterable[str]:
@@ -98,7 +98,7 @@ class Tool(ABC):
         return ()
 
     def group_now(self, plan: Plan) -> str:
-        """The group that answers for what was done, if its subject can move. Its managers approve an undo."""
+        """The group that owns the subject now, if that can change. Its managers approve an undo."""
         return plan.group
 
     def step_ended(self, run: Run, step: Step, applied: bool) -> None:  # noqa: B027
@@ -117,12 +117,12 @@ def validated[M: pydantic.BaseModel](model: type[M], arguments: Json, marks: Mar
 
 @cache
 def _costs(model: type[pydantic.BaseModel]) -> list[ValidationCost]:
-    """A model may take its fields by alias or by name."""
+    """The validation cost of the schema, both by alias and by field name."""
     return [ValidationCost(model.model_json_schema(by_alias=by_alias)) for by_alias in (True, False)]
 
 
 def _complaint(error: ErrorDetails, marked: set[str | int]) -> Complaint:
-    """A validator's own message may quote a marked value, in part or reshaped, so it is dropped."""
+    """Word a validation error. For a marked argument, drop the validator's message, which may quote it."""
     place = error["loc"]
     may_quote = "url" not in error or not error.get("ctx", {}).keys().isdisjoint({"error", "tag"})
     hidden = may_quote and (place[0] in marked if place else bool(marked))

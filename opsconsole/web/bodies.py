@@ -49,7 +49,7 @@ class Body:
         self._ended = False
 
     async def is_small(self) -> bool:
-        """One that declares no size is read until that shows."""
+        """Whether the body is small. One that declares no size is read until that shows."""
         while self.declared <= SMALL and self._arrived <= SMALL and not self._ended:
             self._kept.append(await self._next())
         return self._ended
@@ -65,7 +65,7 @@ class Body:
         return b"".join(kept)
 
     async def save(self, file: IO[bytes]) -> None:
-        """For one that declares its size. The web server lets no more than that through."""
+        """Save a body that declares its size. The web server lets no more than that through."""
         while not self._ended:
             await asyncio.to_thread(file.write, await self._next())
         file.seek(0)

@@ -53,7 +53,7 @@ class DestinationForm(ConfigurationForm):
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:
-        """The mail server has a timeout of its own before it has a row."""
+        """Default the mail destination to the timeout that it has before it has a row."""
         return {"timeout_seconds": destinations()[MAIL].timeout_seconds} | entry if entry.get("name") == MAIL else entry
 
     def state(self) -> Json:
@@ -95,7 +95,7 @@ class DestinationForm(ConfigurationForm):
         if data["credential"]:
             destination.encrypted_credential = encrypted(data["credential"])
         elif data["forget_credential"] or destination.credential_env or destination.url != self.before["url"]:
-            destination.encrypted_credential = ""  # or a new address would be a way to read it
+            destination.encrypted_credential = ""  # or changing the URL would leak it
         super().write()
 
     def secrets_changed(self) -> list[str]:

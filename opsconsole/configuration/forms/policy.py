@@ -35,7 +35,7 @@ class PolicyForm(ConfigurationForm):
         return currencies.code(self.cleaned_data["currency"])
 
     def check_arguments(self, field: str, paths: list[str]) -> None:
-        """A mistyped argument is missing from every call, and would stop them all."""
+        """Refuse an argument that the tools lack. A rule with a mistyped one would stop every call."""
         tools = self.cleaned_data.get("tools")
         if not paths or tools is None or not self.cleaned_data.get("is_active"):
             return

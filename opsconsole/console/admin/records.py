@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
@@ -17,6 +17,7 @@ from opsconsole.operations import idempotency
 from opsconsole.operations.models import Key, Operation
 from opsconsole.people.admin_permissions import ReadOnlyAdmin
 from opsconsole.people.languages import translated
+from opsconsole.type_aliases import Context
 from outbox.models import Attempt, Message
 
 from .. import formatting
@@ -37,7 +38,9 @@ class RecordAdmin(ReadOnlyAdmin):
     search_fields = ("id",)
     search_help_text = _("An operation's id")
 
-    def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Model], term: str
+    ) -> tuple[QuerySet[Model], bool]:
         try:
             return queryset.filter(**{self.operation_column: UUID(term.strip())}) if term else queryset, False
         except ValueError:
@@ -61,12 +64,14 @@ class RecordAdmin(ReadOnlyAdmin):
 class EntryAdmin(RecordAdmin):
     operation_column = "operation"
     fields = ("time", "event", "action", "outcome", "actor", "operation_link", "position", "transaction", "facts")
-    change_form_outer_before_template = "console/parts/reveal_entry.html"
+    change_form_outer_before_template = "console/parts/reveal_entry.html"  # type: ignore[assignment]
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: Context | None = None) -> HttpResponse:
         return audit.page(request)
 
-    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         if masking.is_masked(entry := context["original"]):
             context["reveal_url"] = reverse("reveal_entry", args=[entry.id])
         return super().render_change_form(request, context, *args, **kwargs)

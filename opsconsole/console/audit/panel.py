@@ -1,5 +1,3 @@
-"""Whether the audit log verifies, for admins and auditors."""
-
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 

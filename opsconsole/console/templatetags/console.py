@@ -1,5 +1,4 @@
 from datetime import date, datetime
-from typing import Any
 
 from django import template
 from django.utils import formats, timezone
@@ -16,6 +15,7 @@ from opsconsole.operations.privacy import other_requesters
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import clock
+from opsconsole.type_aliases import JsonValue
 
 from .. import formatting, masked_view
 from ..audit import timeline
@@ -63,7 +63,7 @@ def days_left(last_day: date) -> SafeString:
 
 
 @register.filter
-def masked(value: Any) -> Any:
+def masked[V: JsonValue](value: V) -> V:
     return each_text(value, sensitive_patterns.masked)
 
 

@@ -1,5 +1,3 @@
-"""Where a manager hands over to a colleague, and takes the work back."""
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect

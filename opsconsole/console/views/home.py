@@ -1,5 +1,3 @@
-"""What needs this user now."""
-
 from datetime import timedelta
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""Pausing and resuming, beside how each destination is doing."""
-
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Min

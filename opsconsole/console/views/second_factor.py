@@ -1,5 +1,3 @@
-"""Setting up one's own second factor, and looking after it."""
-
 import textwrap
 
 from django.contrib import messages

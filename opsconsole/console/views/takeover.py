@@ -1,5 +1,3 @@
-"""The queue of all that needs a person."""
-
 from collections import Counter
 from uuid import UUID
 

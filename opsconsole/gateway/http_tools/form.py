@@ -143,7 +143,7 @@ class ToolForm(ConfigurationForm):
             return
         try:
             schema = read_schema(json.loads(data["schema"]))
-            if not self.instance.server_id:  # nobody here could correct a server's
+            if not self.instance.server_id:  # an admin cannot correct an MCP server's schema
                 check_keywords(schema.document)
         except forms.ValidationError as error:
             self.add_error("schema", error)

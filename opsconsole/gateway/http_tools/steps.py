@@ -89,7 +89,6 @@ def check_steps(steps: tuple[Step, ...], arguments: Collection[str]) -> None:
 
 
 def calls_of(steps: tuple[Step, ...]) -> Iterator[tuple[Step, Http]]:
-    """Each step and each undo, with its request."""
     for step in steps:
         for call in filter(None, (step, step.undo)):
             assert isinstance(call.request, Http)

@@ -1,5 +1,3 @@
-"""Asking MCP servers what tools they have."""
-
 import asyncio
 from datetime import timedelta
 

@@ -50,7 +50,7 @@ class ServerForm(ConfigurationForm):
 
 
 class ServerSection(ServerForm):
-    """The file also names the tools, which the console picks on a page of their own."""
+    """An MCP server in the configuration file, which also names the tools to offer."""
 
     tools = SimpleArrayField(forms.CharField(strip=False), required=False, help_text="The server's names for them.")
 

@@ -1,5 +1,3 @@
-"""Business days, by country."""
-
 import functools
 from datetime import date, timedelta
 

@@ -1,5 +1,3 @@
-"""What an agent may send to `send_notice` and `terminate_contract`. There is no place for an address."""
-
 from datetime import date
 from typing import Annotated, Literal
 

@@ -1,5 +1,3 @@
-"""What an agent may send to `request_payment` and `request_signature`."""
-
 import re
 from datetime import date
 from decimal import Decimal

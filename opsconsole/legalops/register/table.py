@@ -157,7 +157,6 @@ def _choose_sheet(data: bytes, mapping: Mapping[str, str], wanted: str) -> Table
 
 
 def _sheets(data: bytes) -> dict[str, bytes]:
-    """Each visible sheet as CSV."""
     from opsconsole.legalops.register import workbook
 
     damaged = bad_register(_("The file is not text, nor a workbook that can be read. Save it again as CSV or XLSX."))

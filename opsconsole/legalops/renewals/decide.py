@@ -32,7 +32,7 @@ def terms_to_decide(contract: Contract, today: date) -> dict[date, date | None]:
 
 
 def decide(user: User, contract_id: int, term_end: date, choice: str, note: str = "") -> None:
-    """A decision to end leaves the term's tasks open: notice has still to be served."""
+    """Record a renewal decision. One to end leaves the term's tasks open, as notice has still to be served."""
     note = note.strip()
     check_json(note)
     if choice not in RenewalDecision.Choice.values:
@@ -56,7 +56,7 @@ def decide(user: User, contract_id: int, term_end: date, choice: str, note: str 
 
 
 def set_tasks(change: Change, user: User, contract: Contract, term_end: date) -> None:
-    """For a locked contract. Each change is audited on its task's operation."""
+    """Set the status of a locked contract's tasks. Each change is audited on the task's operation."""
     for task, action in settle_tasks(change, contract, term_end):
         transitions.record(change, change.lock(Operation, task.operation), user.actor, action, task=task.pk)
 

@@ -1,5 +1,3 @@
-"""What an agent may send to `create_task`."""
-
 import re
 from contextlib import suppress
 from datetime import date

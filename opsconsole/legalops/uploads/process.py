@@ -1,5 +1,3 @@
-"""The process that makes one attempt at an import."""
-
 import os
 import sys
 

@@ -1,5 +1,3 @@
-"""Importing in the browser: upload, preview, progress and report."""
-
 from collections.abc import Iterator
 from itertools import chain, islice
 from uuid import UUID

@@ -1,5 +1,3 @@
-"""Working through the contracts that need review, one at a time."""
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect

@@ -1,5 +1,3 @@
-"""Taking a proposal back."""
-
 from uuid import UUID
 
 from audit.entries import Actor

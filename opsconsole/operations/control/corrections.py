@@ -1,6 +1,6 @@
-"""Putting the record right, when a receiver or an operator knows better than an ended operation says.
+"""Correcting the record of an ended operation, on a receiver's or an operator's word.
 
-A correction sends nothing and deletes nothing. It sets what became of some calls, and the state follows from those.
+A correction sends nothing and deletes nothing. It sets the outcome of some calls, and the state follows from those.
 """
 
 from django.utils.translation import gettext as _
@@ -24,7 +24,7 @@ ERASED = remark("[erased]")
 
 
 def raise_alert(change: Change, operation: Operation, leg: str) -> None:
-    """A receiver's word on a leg of a locked operation contradicts the record. An operator has to answer."""
+    """Flag a locked operation for an operator, since a receiver contradicts its record of a leg."""
     operation.alert = leg
     lifecycle.call_operators(change, operation)
     if not idempotency.taken_by(operation):
@@ -33,7 +33,7 @@ def raise_alert(change: Change, operation: Operation, leg: str) -> None:
 
 
 def correctable(operation: Operation) -> bool:
-    """What an undo sent is recorded on its original, unless a restore has forgotten that it ever started."""
+    """Whether an operator may correct it. An undo is corrected on its original, unless a restore lost it."""
     if operation.ended_at is None:
         return False
     if operation.erased:
@@ -42,7 +42,7 @@ def correctable(operation: Operation) -> bool:
 
 
 def choices(operation: Operation) -> list[str]:
-    """The legs that an operator can speak of, the likeliest first."""
+    """The legs that an operator can correct, the likeliest first."""
     if operation.erased:
         return [operation.alert]
     steps = _steps(operation)
@@ -91,7 +91,7 @@ def _correct_forgotten_undo(change: Change, undo: Operation, actor: Actor, reaso
 
 
 def _steps(operation: Operation) -> list[str]:
-    """Of an erased operation, only those that it came to are still known."""
+    """The steps' names. An erased operation knows only those that it reached."""
     if operation.erased:
         return [name for name in operation.progress.legs if ":" not in name]
     return [step.name for step in operation.plan.steps]
@@ -154,7 +154,7 @@ def _partly_undone(operation: Operation) -> bool:
 
 
 def _tell_tool(operation: Operation, fates: dict[str, Fate]) -> None:
-    """Unless the rows that it would update were never made, or have been withdrawn."""
+    """Call the tool's `step_ended`, unless its local effect was never made or has been undone."""
     progress, tool = operation.progress, tool_registry.find(operation.tool)
     if tool and not (operation.plan.effect and (progress.local is Fate.PENDING or progress.local_undone)):
         for step in operation.plan.steps:
@@ -163,7 +163,7 @@ def _tell_tool(operation: Operation, fates: dict[str, Fate]) -> None:
 
 
 def _follow_with_undo(change: Change, original: Operation, actor: Actor, reason: str) -> None:
-    """The approved undo of an operation has done as much as that operation's record says."""
+    """Bring the state of the original's approved undo into line with the corrected original."""
     if not original.progress.undone_by:
         return
     undo = change.lock(Operation, original.progress.undone_by)
@@ -176,7 +176,7 @@ def _follow_with_undo(change: Change, original: Operation, actor: Actor, reason:
 
 
 def _take_missing_keys(change: Change, operation: Operation) -> None:
-    """While it seemed to have had no effect, its keys may have been pruned, or its tool given another business key."""
+    """Take the keys that it lacks: they may have been pruned or redefined while it seemed to have no effect."""
     held = set(operation.keys.values_list("digest", flat=True))
     for slot in key_recipes.slots_of(operation):
         if slot.digest not in held:
@@ -196,7 +196,7 @@ def _follow_with_successors(change: Change, operation: Operation, actor: Actor) 
 
 
 def _cancel_successors(change: Change, operation: Operation, actor: Actor) -> None:
-    """A business key says that it is meant once. What differs, or has begun to act, is left to a person."""
+    """Cancel later operations with the same business key. One that differs or has started is left to a person."""
     for successor in _successors(change, operation):
         message = lifecycle.message_of(change, successor)
         equal = not idempotency.fingerprints_of(successor).isdisjoint(idempotency.fingerprints_of(operation))
@@ -208,7 +208,7 @@ def _cancel_successors(change: Change, operation: Operation, actor: Actor) -> No
 
 
 def _hold_successors(change: Change, operation: Operation, actor: Actor) -> None:
-    """They were proposed in the belief that it had no effect. Each goes to a person before it sends any more."""
+    """Send later duplicates to a person: they were proposed in the belief that this one had no effect."""
     for successor in _successors(change, operation):
         progress = successor.progress
         if progress.started:

@@ -1,4 +1,4 @@
-"""Recovery: from a restore or a failover until an admin ends it, nothing is carried out, and proposals go to people."""
+"""Restore mode: after a restore or failover, nothing is sent and proposals go to people until an admin ends it."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -56,7 +56,7 @@ def remember(lost: Iterable[journal_log.Batch]) -> tuple[datetime | None, bool]:
 
 
 def doubt_open(actor: Actor, backed_up_at: datetime) -> int:
-    """Whatever was open at the backup may have been approved, sent or undone since."""
+    """Put open operations in doubt: they may have been approved, sent or undone since the backup."""
     ids = list(Operation.objects.filter(ended_at=None).values_list("id", flat=True))
     for batch in batched(ids, BATCH, strict=False):
         said = Forgotten.objects.filter(key__in=map(str, batch)).order_by("at").values_list("key", "kind")
@@ -111,7 +111,7 @@ def _doubt(change: Change, operation: Operation, actor: Actor, backed_up_at: dat
 
 
 def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:
-    """What was complete at the backup may have been undone since. Operators are told of each."""
+    """Alert operators to completed operations that may have been undone since the backup."""
     undone = Forgotten.objects.filter(kind=Kind.UNDONE, at__gte=backed_up_at)
     holders = Key.objects.filter(digest__in=undone.values("key"), operation__state=State.COMPLETED, operation__alert="")
     calls = set(undone.values_list("calls", flat=True))
@@ -125,7 +125,7 @@ def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:
 
 
 def end_erased(change: Change, actor: Actor, ids: list[UUID]) -> None:
-    """These had ended by the time they were erased, nobody knows how. Abandoned, they keep their business keys."""
+    """Abandon operations that were erased after the backup. Their outcome is unknown, so they keep their keys."""
     related = Q(pk__in=ids) | Q(undoes__in=ids) | Q(undos__in=ids, progress__undone_by__isnull=False)
     unfinished = Operation.objects.filter(related, Q(ended_at=None) | ~Q(alert=""))
     for operation in change.lock_all(Operation, set(unfinished.values_list("id", flat=True))).values():

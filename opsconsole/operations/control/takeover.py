@@ -1,4 +1,4 @@
-"""What needs a person, and what an operator can say about it."""
+"""The takeover queue: operations that need a person, and the answers that an operator can give."""
 
 from datetime import timedelta
 from enum import StrEnum
@@ -51,7 +51,7 @@ def queue() -> QuerySet[Operation]:
 
 
 def likeness(operation: Operation) -> tuple[str, ...]:
-    """Equal for operations that are in the queue for the same cause."""
+    """A key that is equal for operations which are in the queue for the same cause."""
     return operation.tool, operation.state, operation.reason, operation.alert, operation.progress.current
 
 
@@ -87,7 +87,7 @@ def leg_for(operation: Operation) -> str:
 
 
 def situation(operation: Operation) -> str:
-    """Names what an operator was looking at, so that a stale page cannot answer for a later call."""
+    """A digest of what the operator saw, so that a stale page cannot answer for a later call."""
     leg = operation.progress.legs.get(operation.progress.current)
     parts = (operation.state, operation.progress.current, leg and leg.fate, leg and leg.tries, operation.alert)
     fates = sorted(f"{name} {each.fate}" for name, each in operation.progress.legs.items())
@@ -180,7 +180,7 @@ def _order_resend(change: Change, operation: Operation, actor: Actor, reason: st
 
 
 def take(operation_id: UUID, user: User) -> None:
-    """Become its owner, so that other operators know who is looking into it."""
+    """Make the operator its owner, so that others know who is looking into it."""
     _authorise(user)
     with Change() as change:
         operation = change.lock(Operation, operation_id)

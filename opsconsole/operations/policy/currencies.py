@@ -1,5 +1,3 @@
-"""The currency of an amount among a call's arguments."""
-
 import re
 from collections.abc import Iterator
 

@@ -31,7 +31,7 @@ SAID_NOT_FOUND_WITH_WITNESS = remark("not found; for a known effect, %(why)s")
 
 @dataclass(frozen=True, slots=True)
 class Finding(Result):
-    """A look-up's answer, with the status of the control question that shows whether to believe it."""
+    """A look-up's answer, and the status of the control look-up that shows whether to trust it."""
 
     control: int | None = None
 
@@ -67,7 +67,7 @@ class LookingUp(LegTopic):
 async def _ask(
     destination: Destination, path: str, made_up: str, witness: str, found_when: str, network: Network
 ) -> Result:
-    """The questions go side by side, so that together they keep to one call's timeout."""
+    """Run the look-up and its control at once, so that both fit in one timeout."""
     asked = [lookup_answers.ask(network, destination, each, found_when) for each in (path, made_up, witness) if each]
     answer, about_made_up, *about_witness = await asyncio.gather(*asked)
     if answer.status == FOUND:
@@ -86,7 +86,7 @@ def _not_found(change: Change, operation: Operation, message: Message, result: R
     assert leg.given_up_at and message.started_at
     settled_at = leg.given_up_at + timedelta(seconds=destination.settle_seconds)
     if message.started_at < settled_at:  # the call may still be running
-        message.spent -= not message.probe  # a probe has spent none
+        message.spent -= not message.probe  # waiting costs no attempt, and a probe was not counted
         messages.postpone(change, message, min(settled_at, change.now + max(change.now - leg.given_up_at, SOONEST)))
         return
     if control == FOUND:

@@ -1,4 +1,4 @@
-"""A receiver's own word on a leg, which can come at any time: before the call's answer, or long after a person's."""
+"""A receiver's report of a leg's outcome. It may arrive before the call's answer, or after an operator's."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -49,7 +49,7 @@ class Weight(StrEnum):
 
 
 class InFlight(Exception):
-    """A call is under way, and its own answer is heard first."""
+    """A call is under way, so the report has to wait for its answer."""
 
 
 def hear(change: Change, actor: Actor, report: ReceiverReport) -> None:
@@ -99,7 +99,7 @@ def _leg_with(change: Change, key: str) -> tuple[Operation, str]:
 
 
 def _hear_of_erased(change: Change, actor: Actor, operation: Operation, name: str, report: ReceiverReport) -> None:
-    """Its plan is gone, but not where its calls went or how they ended. The reply is not kept."""
+    """Handle a report on an erased operation, which still knows its destinations and outcomes."""
     if not Attempt.objects.filter(subject=operation.id, destination=report.destination or "").exists():
         raise Forbidden("other_destination", OTHER_DESTINATION)
     agrees = report.applied == (operation.fate_of(name) is Fate.APPLIED)
@@ -126,7 +126,7 @@ def _weigh_applied(operation: Operation, name: str, is_open: bool) -> Weight:
 
 
 def _weigh_denial(operation: Operation, name: str, report: ReceiverReport) -> Weight:
-    """All calls share one key, so after a repeat only its date can show that a denial is about the last of them."""
+    """Judge a "not applied" report. All attempts share a key, so only its date shows that it covers the last."""
     leg = operation.progress.legs[name]
     if leg.fate is Fate.PENDING or (leg.fate is Fate.UNKNOWN and operation.reason == Reason.RESEND_NEEDS_APPROVAL):
         return Weight.AGREES

@@ -49,7 +49,7 @@ class Sending(LegTopic):
 
     def hold_back(self, leaving: list[Operation]) -> Result | None:
         try:
-            return None if journal_records.note_calls(leaving) else Result(Outcome.HELD, Reason.PAUSED)  # by recovery
+            return None if journal_records.note_calls(leaving) else Result(Outcome.HELD, Reason.PAUSED)  # restore mode
         except journal_log.UNUSABLE as error:
             log.error("No call is sent, because the journal cannot be written: %s", error)
             return Result(Outcome.HELD, Reason.NO_JOURNAL, retry_after=RECHECK_JOURNAL_SECONDS)

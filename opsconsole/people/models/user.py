@@ -24,7 +24,6 @@ class Role(models.TextChoices):
 
 class Users(BaseUserManager["User"]):
     def create_superuser(self, username: str, password: str | None = None, **fields: Any) -> "User":
-        """For Django's `createsuperuser`."""
         user = self.model(username=username, roles=[Role.ADMIN], **fields)
         user.set_password(password)
         with Change() as change:

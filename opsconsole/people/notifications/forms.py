@@ -70,7 +70,7 @@ class ChannelForm(ConfigurationForm):
         return name
 
     def clean_url(self) -> str:
-        """Empty if it is the one that is stored."""
+        """The new URL, or "" if it is unchanged."""
         url = self.cleaned_data["url"]
         if not url and self.is_new:
             raise forms.ValidationError(_("Give the webhook's URL. In a file, name its variable in url_env."))
