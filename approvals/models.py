@@ -73,14 +73,16 @@ class Approval(models.Model):
     digest = models.TextField()
     rule = models.TextField()  # which rule asked
     panel = StructField(default=Panel)
-    state = models.TextField(choices=State, default=State.OPEN)
+    state = models.TextField(_("state"), choices=State, default=State.OPEN)
     stranded = models.BooleanField(default=False)  # too few can approve it, and admins have been told
     told_stage = models.IntegerField(null=True)  # the stage whose people were last told of their turn
-    opened_at = models.DateTimeField()
-    expires_at = models.DateTimeField()
-    closed_at = models.DateTimeField(null=True)
+    opened_at = models.DateTimeField(_("opened"))
+    expires_at = models.DateTimeField(_("expires"))
+    closed_at = models.DateTimeField(_("ended"), null=True)
 
     class Meta:
+        verbose_name = _("approval request")
+        verbose_name_plural = _("approval requests")
         indexes = [
             models.Index(name="approval_open", fields=["expires_at"], condition=Q(state="open")),
             # For `open_panels`. A panel itself can be too long for an index.
@@ -123,9 +125,11 @@ class Decision(models.Model):
     )
     approves = models.BooleanField()
     reason = models.TextField(blank=True)
-    at = models.DateTimeField()
+    at = models.DateTimeField(_("time"))
 
     class Meta:
+        verbose_name = _("decision")
+        verbose_name_plural = _("decisions")
         constraints = [models.UniqueConstraint(name="decision_once_each", fields=["approval", "user"])]
 
     def __str__(self) -> str:

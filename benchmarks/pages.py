@@ -49,8 +49,9 @@ schema = { type = "object", required = ["invoice"], properties = { invoice = { t
 steps = [{ name = "refund", destination = "billing", path = "/charges" }]
 """
 FOR_ALL = [
-    *("/", "/approvals/", "/approvals/?q=refund&risk=medium", "/operations/", "/operations/?page=100"),
+    *("/", "/approvals/", "/approvals/?q=refund&risk=medium", "/operations/", "/operations/?p=100"),
     *("/operations/?q=ışık", "/operations/?q=SZL-7", "/operations/?state=failed", "/notifications/"),
+    *("/admin/approvals/approval/", "/admin/approvals/decision/", "/admin/approvals/decision/?q=ışık"),
     *("/admin/legalops/contract/", "/admin/legalops/contract/?q=ışık", "/admin/legalops/task/"),
 ]
 FOR_ADMINS = [

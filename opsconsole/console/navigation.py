@@ -58,6 +58,8 @@ SETUP = Section(
 RECORDS = Section(
     _("Records"),
     {
+        "approvals.approval": "how_to_reg",
+        "approvals.decision": "rule",
         "audit.entry": "history",
         "operations.key": "fingerprint",
         "outbox.message": "outbox",
@@ -81,6 +83,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         if table["admin_url"]
     }
     placed = {label for section in (*_of_packs, SETUP, RECORDS) for label in section.tables}
+    placed.add("operations.operation")  # beside the queues
     setup = Section(
         SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed}, SETUP.links
     )

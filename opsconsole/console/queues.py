@@ -3,10 +3,11 @@
 from django.db.models import Q, QuerySet
 
 from opsconsole.operations import visibility
-from opsconsole.operations.models import Operation
+from opsconsole.operations.models import Agent, Operation
 from opsconsole.operations.models.operation import MOST_URGENT_FIRST
 from opsconsole.operations.states import Reason, State
 from opsconsole.people.models import Notification, User
+from opsconsole.text.search import matching
 from opsconsole.tools import Risk
 
 LISTED = (
@@ -26,6 +27,14 @@ def behind(operation: Operation) -> Q:
     lower = Q(risk__in=risks[: risks.index(Risk(operation.risk))]) | Q(risk=operation.risk, id__gt=operation.id)
     later = Q(last_day__gt=operation.last_day) | Q(last_day=None) if operation.last_day else Q()
     return (Q(last_day=operation.last_day) & lower) | later
+
+
+def described_by(words: str) -> Q:
+    return matching(words, "title", "subject", "group") | Q(tool=words)
+
+
+def proposed_by(agent_name: str) -> Q:
+    return Q(agent__in=list(Agent.objects.filter(name=agent_name).values_list("pk", flat=True)))
 
 
 def is_routine(operation: Operation) -> bool:

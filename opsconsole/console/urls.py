@@ -1,10 +1,14 @@
 from collections.abc import Callable
 
+from django.contrib import admin
 from django.contrib.auth.decorators import login_required
 from django.http import HttpResponseBase
 from django.urls import URLPattern, path
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
 from django.views.generic import RedirectView
+
+from opsconsole.operations.models import Operation
 
 from .views import (
     access,
@@ -40,7 +44,7 @@ SIGNED_IN: list[Page] = [
     ("operations/<uuid:id>/undo/", operation.undo, "undo"),
     ("operations/<uuid:id>/take/", operation.take, "take"),
     ("operations/<uuid:id>/resolve/", operation.resolve, "resolve"),
-    ("operations/", lists.operations, "operations"),
+    ("operations/", require_safe(admin.site.get_model_admin(Operation).changelist_view), "operations"),
     ("approvals/", lists.approvals, "approvals"),
     ("approvals/several/", bulk.page, "bulk"),
     ("approvals/after/<uuid:id>/", lists.after, "after"),

@@ -26,7 +26,10 @@ def propose(office, invoice, risk="medium", days=None):
 
 
 def listed(client, path, **query):
-    return [each.title.removeprefix("Pay ") for each in client.get(path, query).context["page"].rows]
+    shown = client.get(path, query).context
+    return [
+        each.title.removeprefix("Pay ") for each in (shown["cl"].result_list if "cl" in shown else shown["page"].rows)
+    ]
 
 
 def fields(response, name):
@@ -65,8 +68,8 @@ def test_a_search_goes_back_a_stretch_at_a_time_and_misses_nothing(office, manag
         propose(office, name)
     first = manager.get("/operations/", {"q": "pay"})
     assert listed(manager, "/operations/", q="pay") == ["d", "c"] and "Look further back" in first.text
-    assert listed(manager, "/operations/", q="pay", before=first.context["older"]) == ["b", "a"]
-    assert "Look further back" not in manager.get("/operations/", {"before": first.context["older"]}).text
+    assert listed(manager, "/operations/", q="pay", before=first.context["cl"].older) == ["b", "a"]
+    assert "Look further back" not in manager.get("/operations/", {"before": first.context["cl"].older}).text
 
 
 def test_a_decision_from_the_queue_leads_on_and_comes_back_to_what_was_skipped(manager, queue):

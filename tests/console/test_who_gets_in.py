@@ -122,6 +122,10 @@ CONFIGURATION, RECORD = (READERS, READERS, "admin"), (READERS, READERS, NOBODY)
 ADMIN_TABLES = {
     **dict.fromkeys(["audit_entry", "operations_key", "outbox_message", "outbox_attempt"], RECORD),
     **dict.fromkeys(["legalops_contract", "legalops_task"], (SIGNED_IN, GROUPS_OWN, NOBODY)),
+    **dict.fromkeys(
+        ["operations_operation", "approvals_approval", "approvals_decision"],
+        (SIGNED_IN, f"{GROUPS_OWN} operator delegate", NOBODY),
+    ),
 }
 
 

@@ -1,5 +1,5 @@
 """Each module registers its pages with the admin site."""
 
-from . import agents, destinations, policy, records
+from . import agents, approvals, destinations, operations, policy, records
 
-__all__ = ["agents", "destinations", "policy", "records"]
+__all__ = ["agents", "approvals", "destinations", "operations", "policy", "records"]

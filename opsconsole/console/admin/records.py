@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.paginator import InfinitePaginator
+from unfold.views import ChangeList
 
 from audit import masking
 from audit.models import Entry
@@ -27,6 +28,12 @@ from ..templatetags.console import instant, masked
 from ..views import audit
 
 
+class Records(ChangeList):
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet) -> list[Any]:
+        """Django would sort by any column that the address names, whatever `sortable_by` says."""
+        return ["-id"]
+
+
 class RecordAdmin(ReadOnlyAdmin):
     operation_column: str
     ordering = ("-id",)
@@ -37,6 +44,9 @@ class RecordAdmin(ReadOnlyAdmin):
     list_per_page = 50
     search_fields = ("id",)
     search_help_text = _("An operation's id")
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Records]:
+        return Records
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Model], term: str

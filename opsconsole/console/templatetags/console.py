@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from uuid import UUID
 
 from django import template
 from django.utils import formats, timezone
@@ -10,10 +11,12 @@ from django.utils.translation import ngettext
 
 from audit import sensitive_patterns
 from audit.masking import each_text
+from opsconsole.operations import visibility
 from opsconsole.operations.duplicates import twins
 from opsconsole.operations.privacy import other_requesters
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
+from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.type_aliases import JsonValue
 
@@ -60,6 +63,11 @@ def days_left(last_day: date) -> SafeString:
         return _badge(Sign(_("Last day has passed") if days else _("Last day is today"), "alarm", "bad"))
     label = ngettext("%(days)d day left", "%(days)d days left", days) % {"days": days}
     return _badge(Sign(label, "alarm", "warn") if days <= SOON else Sign(label, "event"))
+
+
+@register.filter
+def may_read(user: User, operation_id: UUID | str) -> bool:
+    return visibility.visible_to(user).filter(pk=operation_id).exists()
 
 
 @register.filter

@@ -1,4 +1,4 @@
-"""The approvals queue, and all the operations that a user can see."""
+"""The approvals queue."""
 
 from datetime import timedelta
 from typing import Any
@@ -17,16 +17,13 @@ from django.views.decorators.http import require_safe
 
 from approvals.models import Decision
 from opsconsole.operations import visibility
-from opsconsole.operations.models import Agent, Operation
+from opsconsole.operations.models import Operation
 from opsconsole.operations.models.operation import RISKS
-from opsconsole.operations.privacy import other_requesters
-from opsconsole.operations.states import OPEN, State
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day
-from opsconsole.text.search import matching
 
 from .. import formatting, queues
-from ..pages import as_id, page_of, show, stretch_of
+from ..pages import as_id, page_of, show
 
 WITHIN = [("", _("Any day")), ("0", _("Today or past")), ("7", _("Within 7 days")), ("30", _("Within 30 days"))]
 
@@ -34,6 +31,7 @@ WITHIN = [("", _("Any day")), ("0", _("Today or past")), ("7", _("Within 7 days"
 class Filters(forms.Form):
     q = forms.CharField(label=_("Search"), required=False, max_length=200, widget=forms.SearchInput)
     risk = forms.ChoiceField(label=_("Risk"), required=False, choices=[("", _("Any risk")), *RISKS])
+    within = forms.ChoiceField(label=_("Last day to act"), required=False, choices=WITHIN)
 
     @property
     def chosen(self) -> dict[str, str]:
@@ -47,29 +45,18 @@ class Filters(forms.Form):
             operations = operations.filter(_matching(words))
         if days := chosen.pop("within", ""):
             chosen["last_day__lte"] = calendar_day() + timedelta(int(days))
-        if chosen.get("state") in OPEN:
-            chosen["ended_at"] = None  # says the same, in the terms of the index
         return operations.filter(**chosen)
-
-
-class QueueFilters(Filters):
-    within = forms.ChoiceField(label=_("Last day to act"), required=False, choices=WITHIN)
-
-
-class OperationFilters(Filters):
-    state = forms.ChoiceField(label=_("State"), required=False, choices=[("", _("Any state")), *State.choices])
 
 
 def _matching(words: str) -> Q:
     if id := as_id(words):
         return Q(pk=id)
-    agents = list(Agent.objects.filter(name=words).values_list("pk", flat=True))
-    return matching(words, "title", "subject", "group") | Q(tool=words) | Q(agent__in=agents)
+    return queues.described_by(words) | queues.proposed_by(words)
 
 
 @require_safe
 def approvals(request: HttpRequest) -> HttpResponse:
-    filters = QueueFilters(request.GET)
+    filters = Filters(request.GET)
     page = page_of(request, queues.listed(filters.narrow(queues.approvals(user_of(request))), "approval"))
     routine = {each.id for each in page.rows if queues.is_routine(each)}
     return show(
@@ -80,7 +67,7 @@ def approvals(request: HttpRequest) -> HttpResponse:
 @require_safe
 def after(request: HttpRequest, id: UUID) -> HttpResponse:
     """Say what the user has just decided, and lead on through the queue as they had filtered it."""
-    user, filters = user_of(request), QueueFilters(request.GET)
+    user, filters = user_of(request), Filters(request.GET)
     operation = get_object_or_404(visibility.visible_to(user).only(*queues.LISTED), pk=id)
     if decision := Decision.objects.filter(approval__subject=id, user=user).order_by("-at").first():
         title = format_html(
@@ -97,18 +84,3 @@ def after(request: HttpRequest, id: UUID) -> HttpResponse:
 def _trail(filters: Filters) -> str:
     """The query that tells an operation's page that it was reached from the queue."""
     return urlencode({"queue": "1", **filters.chosen})
-
-
-@require_safe
-def operations(request: HttpRequest) -> HttpResponse:
-    filters, older = OperationFilters(request.GET), None
-    visible, words = visibility.visible_to(user_of(request)), filters.chosen.get("q", "")
-    if words and visible.filter(subject=words).exists():
-        visible = visible.filter(subject=words)
-    elif not as_id(words) and filters.chosen.get("state") not in OPEN:  # no index would help
-        stretch, older = stretch_of(Operation.objects.all(), as_id(request.GET.get("before", "")))
-        visible = visible.filter(stretch)
-    if words and Agent.objects.filter(name=words).exists():
-        visible = visible.filter(~Q(agent__name=words) | other_requesters.may_know_proposer(user_of(request)))
-    page = page_of(request, queues.listed(filters.narrow(visible)).order_by("-id"))
-    return show(request, "operations", str(_("Operations")), filters=filters, page=page, older=older)

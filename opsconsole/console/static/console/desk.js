@@ -3,12 +3,13 @@
 const shortcuts = document.querySelector("#shortcuts");
 const tickAll = document.querySelector("#tick-all");
 const ticks = [...document.querySelectorAll(".oc-rows [name=item]")];
-const rows = [...document.querySelectorAll("main .oc-rows > li:has(.oc-row-link)")];
-const focusedRow = () => document.activeElement.closest(".oc-rows > li");
+const LINK = ".oc-row-link, .oc-title";
+const rows = [...document.querySelectorAll(`:is(main .oc-rows > li, #result_list tr):has(${LINK})`)];
+const focusedRow = () => rows.find((row) => row.contains(document.activeElement));
 
 function move(by) {
   const place = Math.min(Math.max(rows.indexOf(focusedRow()) + by, 0), rows.length - 1);
-  rows[place]?.querySelector(".oc-row-link").focus();
+  rows[place]?.querySelector(LINK).focus();
 }
 
 const actions = {
@@ -16,7 +17,7 @@ const actions = {
   k: () => move(-1),
   x: () => focusedRow()?.querySelector("[name=item]")?.click(),
   p: () => ticks.some((tick) => tick.checked) && document.querySelector("#bulk").requestSubmit(),
-  "/": () => document.querySelector("main [type=search]").focus(),
+  "/": () => document.querySelector("main [type=search], #searchbar").focus(),
 };
 
 if (shortcuts) {
