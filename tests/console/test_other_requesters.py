@@ -49,7 +49,7 @@ def test_whoever_asks_second_reads_nothing_of_the_first(office, ask, client, cli
     for path in (f"/api/v1/operations/{operation.id}", "/api/v1/operations"):
         read.append(client.get(path, headers={"Authorization": f"Bearer {token}"}).text)
     body = json.dumps({"params": {"arguments": INVOICE}}).encode()
-    read.append(str(tools.call(tools.Call(token, "pay", body))))
+    read.append(str(tools.call(tools.ToolCall(token, "pay", body))))
     assert all("A-1" in each for each in read)
     assert words_in("".join([*read, pages.get("/").text]), HERS) == []
     assert ("Paid by hand" in read[0]) is (ending == "rejected")

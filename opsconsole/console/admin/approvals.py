@@ -72,7 +72,6 @@ class DecisionInline(DecisionColumns, TabularInline):
     model = Decision
     fields = readonly_fields = ("decided_by", "verdict", "at", "why")
     ordering = ("at",)
-    hide_title = True
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
