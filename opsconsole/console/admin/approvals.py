@@ -72,6 +72,7 @@ class DecisionInline(DecisionColumns, TabularInline):
     model = Decision
     fields = readonly_fields = ("decided_by", "verdict", "at", "why")
     ordering = ("at",)
+    show_title = False
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
