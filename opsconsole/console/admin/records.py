@@ -29,7 +29,7 @@ from ..views import audit
 
 
 class Records(ChangeList):
-    def get_ordering(self, request: HttpRequest, queryset: QuerySet) -> list[Any]:
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Model]) -> list[Any]:
         """Django would sort by any column that the address names, whatever `sortable_by` says."""
         return ["-id"]
 

@@ -73,7 +73,9 @@ class ScopedAdmin(RecordAdmin):
         """The rows that belong to such operations."""
         return operations
 
-    def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], term: str
+    ) -> tuple[QuerySet[Any], bool]:
         """Django calls it for every list, also without a term, and for autocomplete."""
         user, words = user_of(request), term.strip()
         if len(words) > LONGEST or "\0" in words:
