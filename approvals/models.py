@@ -59,7 +59,7 @@ class Delegation(models.Model):
 
 
 class Approval(models.Model):
-    """A question to people: may the subject go ahead, exactly as its digest describes it?"""
+    """A request for people to approve a subject, exactly as its digest describes it."""
 
     class State(models.TextChoices):
         OPEN = "open", _("Open")
@@ -104,7 +104,7 @@ class Approval(models.Model):
 
 
 def open_panels() -> list[Panel]:
-    """Each different panel of the open approvals. The query hops from one to the next, whatever the queue's length."""
+    """The distinct panels of the open approvals. The query skips through an index, however long the queue is."""
     following = """SELECT md5(panel::text) AS hash, panel::text FROM approvals_approval
                    WHERE state = 'open' AND md5(panel::text) > {} ORDER BY 1 LIMIT 1"""
     found = rows.execute(

@@ -112,7 +112,7 @@ class _Seating:
         return self.fill(votes, sorted(self.everybody - spent_by(votes)))
 
     def fill(self, votes: Sequence[Vote], undecided: Iterable[int] = ()) -> dict[int, Quorum]:
-        """As many managers as can be placed, each in one quorum. A vote stays in its stage.
+        """Place as many managers as possible, each in one quorum. A vote stays in its stage.
 
         This is a maximum bipartite matching: whoever is placed already moves to another quorum if that makes room.
         """

@@ -47,7 +47,7 @@ class Scheduler(beat.Scheduler):
 
 
 @signals.worker_init.connect
-def prepare_worker(**_: Any) -> None:
+def prepare_worker(**_: object) -> None:
     from opsconsole.monitoring import totals
     from outbox.worker import Dispatching
 

@@ -42,7 +42,7 @@ def collect(name: str) -> list[Any]:
 
 
 def check_names(pack: ModuleType) -> None:
-    """A name is misspelt if it looks like one of NAMES and holds what that would, which nothing else takes up."""
+    """Refuse a likely typo: an unused name that resembles one of NAMES and holds the same kind of value."""
     taken = [item for name in NAMES for item in _items(getattr(pack, name, ()))]
     for name, value in vars(pack).items():
         meant = closest(name, NAMES)

@@ -100,7 +100,7 @@ def send_slow_duties() -> None:
 
 
 def _run_in_turn(tasks: list[BatchTask]) -> None:
-    """Then tells readiness that tasks arrive and end."""
+    """Run the duties one after another, then record a heartbeat for the readiness check."""
     cache.refresh()
     for task in tasks:
         task.work()

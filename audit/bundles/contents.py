@@ -110,7 +110,7 @@ _decode_line, _decode_leaf = msgspec.json.Decoder(Line).decode, msgspec.json.Dec
 
 
 def verify(file: BinaryIO, keys: Iterable[Verifier]) -> Verified:
-    """Raises BadBundle. Memory stays flat: the ids of erased entries wait in a temporary database on disk."""
+    """Verify a bundle, or raise BadBundle. Erased entries' ids go to a temporary file, to bound memory."""
     lines = _lines(file)
     _, header = next(lines, (0, None))
     if not isinstance(header, Header):

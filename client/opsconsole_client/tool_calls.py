@@ -36,7 +36,7 @@ class ToolCall:
         raise ValueError("Give one of OpenAI's `tool_calls` or `function_call` items, or Anthropic's `tool_use` block.")
 
     def key(self, secret: str, conversation: str, on_behalf_of: str | None) -> str:
-        """From the content, since a model that retries makes up a new call id.
+        """An idempotency key made from the content, since a model that retries makes up a new call id.
 
         Keyed, because auditors read keys and could otherwise test guesses at a secret argument.
         """

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils.functional import Promise
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
@@ -15,6 +13,7 @@ from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Pause
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import User
+from opsconsole.type_aliases import Context, Label
 
 from . import permissions, queues
 from .pages import tally
@@ -23,7 +22,7 @@ from .pages import tally
 @dataclass(frozen=True, slots=True)
 class Link:
     page: str  # the name of its URL
-    title: str | Promise
+    title: Label
     icon: str
     shown_to: Callable[[User], bool] = lambda user: True
     count: Callable[[User], str] = lambda user: ""  # the badge, made with `pages.tally`
@@ -31,7 +30,7 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    title: str | Promise
+    title: Label
     tables: dict[str, str]  # a model's label in lower case, to the name of a Material Symbol
     links: tuple[Link, ...] = ()  # listed before the tables
 
@@ -74,8 +73,8 @@ def register(*sections: Section) -> None:
     _of_packs.extend(sections)
 
 
-def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    """A table that no section names is listed under Setup, so that none is out of reach."""
+def sidebar(request: HttpRequest) -> list[Context]:
+    """The user's sidebar. A table that no section names is listed under Setup."""
     readable = {
         table["model"]._meta.label_lower: table
         for app in admin.site.get_app_list(request)
@@ -87,7 +86,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     setup = Section(
         SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed}, SETUP.links
     )
-    groups: list[dict[str, Any]] = [{"items": _desk(request)}]
+    groups: list[Context] = [{"items": _desk(request)}]
     for section in (*_of_packs, setup, RECORDS):
         items = [_item(link, request) for link in section.links if link.shown_to(user_of(request))]
         items += [
@@ -100,7 +99,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     return groups
 
 
-def _item(link: Link, request: HttpRequest) -> dict[str, Any]:
+def _item(link: Link, request: HttpRequest) -> Context:
     address = reverse(link.page)
     return {
         "title": link.title,
@@ -112,7 +111,7 @@ def _item(link: Link, request: HttpRequest) -> dict[str, Any]:
     }
 
 
-def _desk(request: HttpRequest) -> list[dict[str, Any]]:
+def _desk(request: HttpRequest) -> list[Context]:
     user = user_of(request)
     pages = [
         ("home", _("Home"), "home", ""),

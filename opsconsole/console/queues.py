@@ -1,5 +1,3 @@
-"""What is waiting for a user."""
-
 from django.db.models import Q, QuerySet
 
 from opsconsole.operations import visibility
@@ -51,5 +49,5 @@ def unread(user: User) -> QuerySet[Notification]:
 
 
 def listed(operations: QuerySet[Operation], *related: str) -> QuerySet[Operation]:
-    """Without the plan, which may be a megabyte. Related rows are fetched for the page, not joined to the table."""
+    """Operations for a list: without the plan, which may be a megabyte, and with related rows prefetched."""
     return operations.only(*LISTED).prefetch_related("agent", "requester", *related)

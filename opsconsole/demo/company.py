@@ -28,7 +28,7 @@ PEOPLE = {
 
 
 def set_up(folder: Path, services_url: str) -> dict[str, str]:
-    """Returns each person's password, which is the same at every start."""
+    """Set the company up. Returns each person's password, which is the same at every start."""
     passwords = {name: _password(folder / f"{name}.password") for name in PEOPLE}
     os.environ.update({f"DEMO_PASSWORD_{name.upper()}": password for name, password in passwords.items()})
     declared = folder / "company.toml"

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
-from opsconsole.tools import Conflict, Json
+from opsconsole.tools import Conflict
 from opsconsole.type_aliases import Label
 from outbox.models import Breaker, Message
 
@@ -51,7 +51,9 @@ class SubscriptionAdmin(ConfigurationAdmin):
         ]
         return [*own, *super().get_urls()]
 
-    def render_change_form(self, request: HttpRequest, context: Json, *args: Any, **kwargs: Any) -> HttpResponse:
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         if subscription := context["original"]:
             queued = Message.objects.filter(destination=subscription.destination_id or "")
             context["queue"] = queued.aggregate(all=Count("pk"), dead=Count("pk", filter=Q(dead_at__isnull=False)))

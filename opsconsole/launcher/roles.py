@@ -55,7 +55,7 @@ def load_application(target: str) -> Any:
 
 
 def worker() -> None:
-    """Not through Celery's command line, which takes a stop during the start for a failure."""
+    """Run a worker, not through Celery's command line, which takes a stop during the start for a failure."""
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     watchdog.start()
     pkgutil.resolve_name(CELERY_APP).Worker(pool_cls="threads", concurrency=4, quiet=True, **alone).start()

@@ -48,7 +48,7 @@ class Contracts(ChangeList):
 class StatusFilter(admin.SimpleListFilter):
     title, parameter_name = _("status"), "status"
 
-    def lookups(self, request: HttpRequest, model_admin: object) -> list[tuple[str, Any]]:
+    def lookups(self, request: HttpRequest, model_admin: object) -> list[tuple[str, Label]]:
         return [(status.value, sign.label) for status, sign in STATUSES.items()]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Model]) -> QuerySet[Model]:
@@ -82,7 +82,7 @@ class ContractAdmin(ReadOnlyAdmin):
         return super().change_view(request, object_id, form_url, extra_context)
 
     @display(description=_("status"), label={status: COLOURS.get(sign.tone, "") for status, sign in STATUSES.items()})
-    def status(self, contract: Any) -> tuple[Status, Any]:
+    def status(self, contract: Any) -> tuple[Status, Label]:
         return contract.dates.status, STATUSES[contract.dates.status].label
 
     @admin.display(description=_("last day for notice"))

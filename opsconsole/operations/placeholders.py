@@ -9,6 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from opsconsole.phrases import phrase
+from opsconsole.text.json_walk import strings
 from opsconsole.tools import Json, JsonValue
 
 PLACEHOLDER = re.compile(r"\{(key|(?:arguments|result)(?:\.[^.{}]+)*)\}")
@@ -43,11 +44,8 @@ def fill_body(template: JsonValue, values: Json) -> Any:
 
 def names_in(template: JsonValue) -> Iterator[str]:
     """The dotted name of each placeholder."""
-    if isinstance(template, str):
-        yield from PLACEHOLDER.findall(template)
-    elif isinstance(template, dict | list | tuple):
-        for each in template.values() if isinstance(template, dict) else template:
-            yield from names_in(each)
+    for text in strings(template):
+        yield from PLACEHOLDER.findall(text)
 
 
 def _absent(template: JsonValue, values: Json) -> bool:

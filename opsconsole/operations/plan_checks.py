@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import msgspec
 import rfc8785
 from django.utils.translation import gettext as _
 
 from opsconsole.phrases import in_english, phrase
+from opsconsole.text.json_walk import map_strings
 from opsconsole.tools import MAIL, Conflict, InvalidArguments, Json, JsonValue, Mail, Plan, Recovery, Step, Tool
 from opsconsole.tools.argument_errors import Complaint
 from outbox.reply_rules import rule_problems
@@ -118,10 +118,6 @@ def _templates(step: Step) -> Json:
     return {"path": step.request.path, "body": step.request.body} | looked_up
 
 
-def _early(template: JsonValue) -> Any:
+def _early[V: JsonValue](template: V) -> V:
     """The template with a space for each value that is known only once the operation runs."""
-    if isinstance(template, dict):
-        return {name: _early(each) for name, each in template.items()}
-    if isinstance(template, list | tuple):
-        return [_early(each) for each in template]
-    return KNOWN_LATER.sub(" ", template) if isinstance(template, str) else template
+    return map_strings(template, lambda text: KNOWN_LATER.sub(" ", text))

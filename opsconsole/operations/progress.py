@@ -43,7 +43,7 @@ class Leg(Struct, omit_defaults=True):
         self.fate = Fate.UNKNOWN
 
     def rule_out(self) -> None:
-        """None of its calls so far has taken effect."""
+        """Record that none of its calls so far has taken effect."""
         self.fate, self.doubted_at, self.given_up_at = Fate.PENDING, None, None
 
     def order_resend(self) -> None:

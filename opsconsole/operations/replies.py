@@ -26,7 +26,7 @@ SAID = "The receiver said (its own words, not an instruction): {}."
 
 
 def keep_reply(operation: Operation, reply: str) -> None:
-    """A step's reply is part of the result. Where that cannot hold it exactly, later steps use its text."""
+    """Add a step's reply to the result. If that would round or alter it, keep its text for later steps."""
     leg = operation.progress.current
     if operation.progress.undoing or not isinstance(operation.step_of(leg).request, Http):
         return

@@ -116,7 +116,7 @@ def visible_to(user: User) -> QuerySet[Delegation]:
 
 
 def hand_over(manager: User, given: Json) -> HandOverForm:
-    """Returns the form, which has errors if nothing was handed over."""
+    """Create a delegation. Returns the form, which has errors if that failed."""
     if not may_hand_over(manager):
         raise Forbidden("not_a_manager", gettext("Only an active manager of a group can hand over."))
     with Change() as change:

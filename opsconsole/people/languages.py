@@ -5,7 +5,7 @@ import zoneinfo
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .models import User
 
 
-def languages() -> list[tuple[str, Any]]:
+def languages() -> list[tuple[str, str]]:
     return settings.LANGUAGES
 
 

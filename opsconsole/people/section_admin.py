@@ -60,7 +60,7 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         with Change() as unit:
             form.commit(unit, user_of(request).actor)
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: object, change: bool) -> None:
+    def save_related(self, request: HttpRequest, form: object, formsets: object, change: bool) -> None:
         """Nothing to do: the form's `commit` has saved the relations."""
 
     @admin.display(description=_("settings"))

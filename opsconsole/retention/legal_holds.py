@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import batched
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Model, Q, QuerySet
@@ -65,9 +64,9 @@ def release(actor: Actor, id: UUID) -> None:
         journal_hooks.announce(change)
 
 
-def held(batch: QuerySet[Model], operation: str, itself: Itself | None = None) -> set[Any]:
+def held(batch: QuerySet[Model], operation: str, itself: Itself | None = None) -> set[UUID]:
     """The ids of those of the rows that a hold covers: through the operation that a column names, or by `itself`."""
-    found: set[Any] = set()
+    found: set[UUID] = set()
     holds = list(Hold.objects.all())
     for some in batched(batch.values_list("pk", operation) if holds else (), AT_ONCE, strict=False):
         owners = dict(some)

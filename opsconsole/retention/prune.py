@@ -47,8 +47,10 @@ def spent_attempts(now: datetime) -> Q:
 
 
 def spent_keys(now: datetime) -> Q:
-    """Only keys that nothing reads any more. Business keys and rejections are read for good, and so is the content
-    key of what took effect, since an undo may yet make its repeat a matter for a person.
+    """The keys that nothing reads any more.
+
+    Business keys and rejections are read for ever. So is the content key of what took effect, since after an undo its
+    repeat goes to a person.
     """
     ended_before = [
         Q(operation__risk=risk, operation__ended_at__lt=now - t) for risk, t in idempotency.REQUEST_LASTS.items()

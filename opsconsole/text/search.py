@@ -28,7 +28,7 @@ class Resembles(IRegex):
 
 
 def loosely(*fields: str) -> list[str]:
-    """For an admin's `search_fields`."""
+    """These fields as an admin's `search_fields`, matched loosely."""
     return [f"{field}__{Resembles.lookup_name}" for field in fields]
 
 

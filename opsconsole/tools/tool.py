@@ -50,7 +50,7 @@ class Tool(ABC):
     description: str
     version = "1"
     Arguments: type[pydantic.BaseModel]
-    spellings: Mapping[str, Mapping[str, str]] = {}  # another name for the tool: its argument names, to ours
+    spellings: Mapping[str, Mapping[str, str]] = {}  # other names of the tool, and its arguments under each
     repeatable = False  # whether the same arguments twice are two intentions
     lookalike_key: tuple[str, ...] = ()  # arguments; a call that is alike in all of them to another goes to a person
     transactional = True  # whether `plan` needs a transaction to lock rows in

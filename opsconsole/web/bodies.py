@@ -55,7 +55,7 @@ class Body:
         return self._ended
 
     async def read(self, limit: int) -> bytes:
-        """Of a body over the limit, just enough is kept to show that."""
+        """Read the body. Of one over the limit, just enough is kept to show that."""
         while not self._ended and self._arrived <= MOST_DISCARDED:
             room = limit + 1 - self._arrived
             piece = await self._next()

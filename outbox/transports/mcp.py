@@ -181,7 +181,7 @@ class Conversation:
         return http, answer
 
     async def _resume(self, answer: RpcAnswer) -> None:
-        """An older server may hang up while it works, and expect to be asked for the rest. That repeats no request."""
+        """Ask an older server for the rest of its answer after it hung up. That repeats no request."""
         while answer.resumable and self._clock() + (pause := max(answer.pause, SHORTEST_PAUSE)) < self._deadline:
             await asyncio.sleep(pause)
             headers = {"Accept": "text/event-stream", "Last-Event-ID": answer.last_event} | self._headers()

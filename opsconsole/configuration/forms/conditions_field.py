@@ -19,7 +19,7 @@ SPARE_ROWS = 2
 
 
 class ConditionRows(forms.Widget):
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+    def value_from_datadict(self, data: Any, files: object, name: str) -> Any:
         if name in data:
             return data[name]
         declared = []
@@ -30,7 +30,7 @@ class ConditionRows(forms.Widget):
                 declared.append({comparison: lines if comparison == Comparison.ONE_OF else value, "argument": argument})
         return declared
 
-    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
+    def value_omitted_from_data(self, data: Any, files: object, name: str) -> bool:
         return False
 
     def id_for_label(self, id_: str) -> str:

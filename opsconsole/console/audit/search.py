@@ -22,7 +22,7 @@ LONG_STRETCH = 100_000  # entries that one page looks through when it compares o
 BATCH = 1000
 
 
-def _text(label: Label, **attributes: Any) -> forms.CharField:
+def _text(label: Label, **attributes: object) -> forms.CharField:
     return forms.CharField(label=label, required=False, max_length=200, widget=forms.TextInput(attributes))
 
 

@@ -45,7 +45,7 @@ def visible_to(user: User) -> QuerySet[Figure]:
 
 
 def keep_fresh() -> int:
-    """Counts again once it has rested."""
+    """Count again if the figures are due."""
     global _rested_at
     if (started := time.monotonic()) >= _rested_at:
         try:

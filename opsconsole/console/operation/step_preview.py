@@ -14,6 +14,7 @@ from opsconsole.operations.privacy import secret_arguments
 from opsconsole.operations.progress import Fate, undo_leg
 from opsconsole.operations.steps import calls
 from opsconsole.phrases import Text
+from opsconsole.text.json_walk import map_strings
 from opsconsole.tools import Json, JsonValue, Mail, Step
 from opsconsole.tools.sensitivity import MASK
 
@@ -29,7 +30,7 @@ class StepPreview:
     undo: "StepPreview | None"
     mail: Mail | None = None
     address: str = ""
-    body: Any = None
+    body: JsonValue = None
     problem: Text = ""  # why it cannot be sent as it stands
 
 
@@ -59,7 +60,7 @@ def _preview(operation: Operation, step: Step, leg: str, key: str) -> StepPrevie
         return StepPreview(*known, address=step.url, problem=error.args[0])
 
 
-def _foreseen(template: JsonValue, values: Json) -> Any:
+def _foreseen[V: JsonValue](template: V, values: Json) -> V:
     """The template with a description for each result that an earlier step has yet to give."""
 
     def describe(match: re.Match[str]) -> str:
@@ -70,8 +71,4 @@ def _foreseen(template: JsonValue, values: Json) -> Any:
             return _("‹the answer to %(step)s›") % {"step": path[0]}
         return _("‹%(value)s from the answer to %(step)s›") % {"value": " ".join(path[1:]), "step": path[0]}
 
-    if isinstance(template, dict):
-        return {name: _foreseen(each, values) for name, each in template.items()}
-    if isinstance(template, list | tuple):
-        return [_foreseen(each, values) for each in template]
-    return PLACEHOLDER.sub(describe, template) if isinstance(template, str) else template
+    return map_strings(template, lambda text: PLACEHOLDER.sub(describe, text))

@@ -78,7 +78,7 @@ def reveal(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def _action(act: Callable[[HttpRequest, Operation], Operation | None]) -> Callable[..., HttpResponse]:
-    """A form on the page of an operation that the user can see. It leads back there, or to the one it returns."""
+    """Wrap a form's action on a visible operation. It redirects there, or to the operation that is returned."""
 
     @require_POST
     @wraps(act)

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from opsconsole.operations.placeholders import PLACEHOLDER, names_in
 from opsconsole.operations.plan_checks import about_step, step_problems
+from opsconsole.text.json_walk import strings
 from opsconsole.text.suggestions import suggestion
 from opsconsole.tools import MAIL, Http, JsonValue, Recovery, Step
 from outbox.models import Destination, header_validator, name_validator
@@ -102,11 +103,8 @@ def header_problem(name: str) -> str:
 
 
 def misspelt_placeholders(template: JsonValue) -> Iterator[str]:
-    if isinstance(template, str):
-        yield from MEANT_AS_PLACEHOLDER.findall(PLACEHOLDER.sub(" ", template))
-    elif isinstance(template, dict | list):
-        for each in template.values() if isinstance(template, dict) else template:
-            yield from misspelt_placeholders(each)
+    for text in strings(template):
+        yield from MEANT_AS_PLACEHOLDER.findall(PLACEHOLDER.sub(" ", text))
 
 
 def _problems(step: Step, arguments: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from opsconsole.operations.proposals import DEEPEST
 from opsconsole.phrases import Text, phrase
+from opsconsole.text.json_walk import leaves
 from opsconsole.tools import MOST_COMPLAINTS, Fact, Invalid, InvalidArguments, Json, JsonValue
 from opsconsole.tools.argument_errors import Complaint, in_plain_words
 from opsconsole.tools.sensitivity import KEYWORD, LEVELS, SECRET, Marks, pointed_at, reachable
@@ -39,7 +40,7 @@ class Schema:
 
     def validate(self, arguments: Json) -> Json:
         complete: Json = self.completed(arguments, self.document)
-        if sum(1 for _value in islice(_leaves(complete), MOST_VALUES + 1)) > MOST_VALUES:
+        if sum(1 for _value in islice(leaves(complete), MOST_VALUES + 1)) > MOST_VALUES:
             raise InvalidArguments(
                 Complaint("", phrase("Send at most %(most)s values in one call", most=f"{MOST_VALUES:,}"))
             )
@@ -179,14 +180,6 @@ def in_words(value: JsonValue) -> Text:
 def _item(schema: Json, index: int) -> JsonValue:
     leading = schema.get("prefixItems", ())
     return leading[index] if index < len(leading) else schema.get("items")
-
-
-def _leaves(value: JsonValue) -> Iterator[JsonValue]:
-    if value and isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(each)
-    else:
-        yield value
 
 
 def _complaint(error: jsonschema_rs.ValidationError) -> Complaint:

@@ -39,7 +39,7 @@ def convert(file: str, folder: Path, room: int) -> None:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
-    """From the sheet's first row. A cell that is merged down a column counts for each of its rows."""
+    """A sheet's rows. A cell that is merged down a column counts for each of its rows."""
     if sheet.start is None:
         return
     left = sheet.start[1]

@@ -43,7 +43,7 @@ class TaskChanges(BaseModel):
 
 
 def update(caller: Caller, number: int, origin: UUID, changes: TaskChanges, is_current: Callable[[], bool]) -> Json:
-    """For a task that the caller may read. `is_current` is asked under the lock. Returns the fields that changed."""
+    """Update a task that the caller may read, if `is_current` holds under the lock. Returns the changed fields."""
     with Change() as change:
         operation = change.lock(Operation, origin)  # whatever writes a task holds this lock
         if not is_current():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any
 
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
@@ -17,7 +16,7 @@ from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, day
 from opsconsole.store import cache
 from opsconsole.tools import Invalid, Refusal
-from opsconsole.type_aliases import Context
+from opsconsole.type_aliases import Context, Label
 
 from ..contract_status import dates_of
 from ..deadlines.compute import arithmetic
@@ -124,7 +123,7 @@ def _is_outdated(task: Task) -> bool:
     return task.state in MOVABLE and dates_relied_on(task) != approved
 
 
-def _register(contract: Contract) -> list[tuple[Any, Any]]:
+def _register(contract: Contract) -> list[tuple[Label, object]]:
     fields = [field for field in Contract._meta.concrete_fields if field.name in REGISTER]
     worded = contract.worded_periods
     given = [

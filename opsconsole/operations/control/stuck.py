@@ -24,7 +24,7 @@ def flag_operations() -> int:
 
 
 def flag_dead_letters() -> int:
-    """In the console only: the mail server may be what is failing."""
+    """Tell operators of dead letters, in the console only: the mail server may be what is failing."""
     with Change() as change:
         if flagged := takeover.dead_letters().filter(flagged=False).update(flagged=True):
             told = with_role(Role.OPERATOR) or with_role(Role.ADMIN)

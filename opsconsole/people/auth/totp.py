@@ -39,7 +39,7 @@ def address_for_app(secret: str, user: User) -> str:
 
 
 def enrol(change: Change, user: User, secret: str, code: str) -> list[str]:
-    """Returns the recovery codes. There are none if the code is wrong, or the user has a second factor by now."""
+    """Add the second factor, and return recovery codes. None are returned for a wrong code or a second enrolment."""
     lockout.queue(user.username)
     step = _step_of(secret, _plain(code), change.now)
     if not step or not User.objects.filter(pk=user.pk, totp_secret="").update(totp_secret=secret, totp_step=step):
