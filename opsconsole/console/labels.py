@@ -86,7 +86,7 @@ RECOVERIES = {
     Recovery.RESEND: _("If its answer is lost, it is sent again, marked as a repeat."),
     Recovery.LOOKUP: _("If its answer is lost, the receiver is asked whether it arrived."),
 }
-VERDICTS = {
+RESOLUTIONS = {
     Resolution.HAPPENED: Sign(
         _("It happened"),
         "check",

@@ -34,7 +34,7 @@ class Inbound:
 
     @property
     def actor(self) -> Actor:
-        return Actor("service", self.source.lane, self.source.name)
+        return Actor("service", self.source.queue, self.source.name)
 
 
 class NotYet(Exception):

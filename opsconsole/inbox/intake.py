@@ -53,7 +53,7 @@ def receive(name: str, headers: Mapping[str, str], body: bytes) -> bool:
     with Change() as change:
         if new := bool(rows.execute(STORE, [digest, change.now])):
             payload = {"source": source.name, "receipt": digest, **content.stored(id, as_written)}
-            messages.enqueue(change, Handling.name, source.lane, payload)
+            messages.enqueue(change, Handling.name, source.queue, payload)
     return new
 
 

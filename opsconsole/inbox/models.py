@@ -23,7 +23,7 @@ class Source(models.Model):
         return self.name
 
     @property
-    def lane(self) -> str:
+    def queue(self) -> str:
         """The name of its own queue. Its destination's breaker may be open just when its reports matter most."""
         return f"inbox-{self.name}"
 

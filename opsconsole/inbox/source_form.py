@@ -36,8 +36,8 @@ class SourceForm(ConfigurationForm):
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
-        if self.is_new and Destination.objects.filter(name=(lane := Source(name=name).lane)).exists():
-            raise forms.ValidationError(_("There is a destination named %s already.") % lane)
+        if self.is_new and Destination.objects.filter(name=(queue := Source(name=name).queue)).exists():
+            raise forms.ValidationError(_("There is a destination named %s already.") % queue)
         return name
 
     def clean_secret_env(self) -> str:
@@ -63,8 +63,8 @@ class SourceForm(ConfigurationForm):
         if secret or source.secret_env:
             source.encrypted_secret = secret and encrypted(secret)
         # The address is only shown. One message to a transaction, so that handlers keep to the order of locks.
-        lane = {"url": f"{settings.PUBLIC_URL}/api/v1/inbox/{source.name}", "concurrency": 1}
-        Destination.objects.get_or_create(name=source.lane, defaults=lane)
+        queue = {"url": f"{settings.PUBLIC_URL}/api/v1/inbox/{source.name}", "concurrency": 1}
+        Destination.objects.get_or_create(name=source.queue, defaults=queue)
         super().write()
 
     def secrets_changed(self) -> list[str]:

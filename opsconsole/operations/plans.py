@@ -65,7 +65,7 @@ def make_plan(
     groups = authorised_scope(caller, tool.name, requester)
     if within is not None:
         groups &= within
-    arguments, sealed = secret_arguments.seal(tool, tool.validate(arguments))
+    arguments, sealed = secret_arguments.encrypt_secrets(tool, tool.validate(arguments))
     call = Call(arguments, requester.username, groups, on, calendar_day(change.now))
     if tool.transactional:
         change.begin()

@@ -46,7 +46,7 @@ def asked(user):
 
 def edit(operation, user, amount):
     change = edits.Edit(operation.id, user, operation.digest, {"invoice": "A", "amount": amount})
-    return edits.edit_and_approve(change, edits.preview(change).seal)
+    return edits.edit_and_approve(change, edits.preview(change).preview_digest)
 
 
 @pytest.fixture

@@ -128,7 +128,7 @@ def test_an_edit_into_a_forgotten_payment_is_not_sent(office, billing, receiver,
     go_back(backup)
     other = office.propose()
     edit = edits.Edit(other.id, office.manager, other.digest, A)
-    edits.edit_and_approve(edit, edits.preview(edit).seal)
+    edits.edit_and_approve(edit, edits.preview(edit).preview_digest)
     assert (office.work(other).state, len(receiver.effects)) == ("needs_human", 1)
 
 

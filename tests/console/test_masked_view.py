@@ -111,7 +111,7 @@ def test_a_planted_secret_reaches_its_receiver_and_nothing_else(office, receiver
     operation = hire(key=f"hire {SECRET}")
     assert hire(key=f"hire {SECRET}").id == operation.id
     edit = edits.Edit(operation.id, office.manager, operation.digest, operation.plan.arguments | {"desk": "D-2"})
-    edits.edit_and_approve(edit, edits.preview(edit).seal)
+    edits.edit_and_approve(edit, edits.preview(edit).preview_digest)
     echo = {"echo": ARGUMENTS, "url": PATH, "loud": SECRET.upper()}
     receiver.script(PATH, answer(429, body=echo), answer(200, body=echo, apply=True))
     operation = office.work_for(operation, minutes=5, rounds=3)
@@ -250,7 +250,7 @@ def test_a_value_that_was_edited_away_stays_masked(office, hire, auditor, client
         operation.digest,
         operation.plan.arguments | {"person": {"name": "Somebody Else"}},
     )
-    edits.edit_and_approve(edit, edits.preview(edit).seal, f"{NAME} has withdrawn")
+    edits.edit_and_approve(edit, edits.preview(edit).preview_digest, f"{NAME} has withdrawn")
     assert hire(key=f"hire {NAME}").id == operation.id
     assert [each.action for each in Entry.objects.all() if "rneko" in each.details] == []
     assert "rneko" not in client_of(auditor).get(operation.get_absolute_url()).text

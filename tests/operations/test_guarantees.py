@@ -235,7 +235,7 @@ class World(RuleBasedStateMachine):
         elif choice == "truth":
             self.receiver_catches_up()
             choice = "happened" if self.happened(operation, operation.progress.current) else "send_again"
-        if choice in takeover.verdicts_for(operation):
+        if choice in takeover.resolutions_for(operation):
             with suppress(Conflict):  # a call is under way
                 self.office.resolve(operation, choice)
 

@@ -260,7 +260,7 @@ def test_a_name_that_is_left_only_under_a_mask_is_found(office, admin, monkeypat
     office.offer(risk="medium")
     operation = office.propose(arguments={"invoice": NAME})
     edit = edits.Edit(operation.id, office.manager, operation.digest, {"invoice": "Somebody else"})
-    edits.edit_and_approve(edit, edits.preview(edit).seal)
+    edits.edit_and_approve(edit, edits.preview(edit).preview_digest)
     assert lines_with(SURNAME) == []
     erase("text", NAME)
     assert fresh(operation).erased

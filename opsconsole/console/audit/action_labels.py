@@ -81,7 +81,11 @@ CONFIGURED = {
     "user": _("user"),
 }
 OUTCOMES = {
-    **{code: sign.label for signs in (labels.STATES, labels.OUTCOMES, labels.VERDICTS) for code, sign in signs.items()},
+    **{
+        code: sign.label
+        for signs in (labels.STATES, labels.OUTCOMES, labels.RESOLUTIONS)
+        for code, sign in signs.items()
+    },
     "accepted": _("Accepted"),
     "approved": _("Approved"),
     "complete": _("Complete"),

@@ -25,7 +25,7 @@ from outbox.models import Attempt
 
 from .. import permissions, queues
 from ..audit import timeline
-from ..labels import VERDICTS, headline
+from ..labels import RESOLUTIONS, headline
 from ..masked_view import Veil, has_masks, needs_values, with_tokens
 from ..pages import PAGE_SIZE, page_of
 from .gate_card import Gate, gate_of
@@ -135,13 +135,13 @@ def _takeover(user: User, operation: Operation) -> Context:
     if not user.is_operator:
         return {}
     queued, leg = takeover.queue().filter(pk=operation.pk).exists(), operation.progress.current
-    verdicts = takeover.verdicts_for(operation) if queued or operation.state != State.PROCESSING else []
+    verdicts = takeover.resolutions_for(operation) if queued or operation.state != State.PROCESSING else []
     legs = corrections.choices(operation) if corrections.correctable(operation) else []
     steps = [step for step in operation.plan.steps if step.name in (legs or [leg])]
     takes_reply = not operation.progress.undoing and any(isinstance(step.request, Http) for step in steps)
     return {
         "queued": queued,
-        "verdicts": [(verdict.value, VERDICTS[verdict]) for verdict in verdicts],
+        "verdicts": [(verdict.value, RESOLUTIONS[verdict]) for verdict in verdicts],
         "situation": takeover.situation(operation),
         "takes_reply": takes_reply and (legs or takeover.Resolution.HAPPENED in verdicts),
         "legs": legs,

@@ -18,7 +18,7 @@ from opsconsole.people.languages import translated
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Invalid, Refusal
 
-from ..labels import VERDICTS
+from ..labels import RESOLUTIONS
 from ..pages import as_id, show, ticked
 
 MOST = 200
@@ -43,7 +43,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def _preview(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = None) -> HttpResponse:
     queued = takeover.queue().filter(pk__in=ids).select_related("owner").order_by("advanced_at", "id")
-    offered = {each: verdicts for each in queued if (verdicts := takeover.verdicts_for(each))}
+    offered = {each: verdicts for each in queued if (verdicts := takeover.resolutions_for(each))}
     shared = [each for each in takeover.Resolution if all(each in verdicts for verdicts in offered.values())]
     return show(
         request,
@@ -51,7 +51,7 @@ def _preview(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = No
         _("Answer several"),
         refusal,
         items=[(each, takeover.situation(each), takeover.leg_for(each)) for each in offered],
-        verdicts=[(verdict.value, VERDICTS[verdict]) for verdict in shared],
+        verdicts=[(verdict.value, RESOLUTIONS[verdict]) for verdict in shared],
         irreversible=translated(
             lifecycle.listed(sorted({name for each in offered for name in lifecycle.irreversible(each)}))
         ),

@@ -65,20 +65,20 @@ def dead_letters() -> QuerySet[Message]:
     return Message.objects.filter(dead_at__isnull=False)
 
 
-def verdicts_for(operation: Operation) -> list[Resolution]:
-    verdicts = [*CORRECTIONS] if corrections.correctable(operation) else []
+def resolutions_for(operation: Operation) -> list[Resolution]:
+    resolutions = [*CORRECTIONS] if corrections.correctable(operation) else []
     if operation.alert and idempotency.taken_by(operation):  # else a repeat would then pass unasked
-        verdicts.append(Resolution.SEEN)
+        resolutions.append(Resolution.SEEN)
     progress = operation.progress
     if operation.state not in UNDER_WAY or (operation.undoes_id and progress.started):
-        return verdicts
+        return resolutions
     if progress.current:
-        verdicts.append(Resolution.HAPPENED)
+        resolutions.append(Resolution.HAPPENED)
         if operation.leg.fate is not Fate.APPLIED:
-            verdicts.append(Resolution.SEND_AGAIN)
+            resolutions.append(Resolution.SEND_AGAIN)
     if operation.may_have_effect() and not progress.undoing:
-        verdicts.append(Resolution.COMPENSATE)
-    return [*verdicts, Resolution.ABANDON]
+        resolutions.append(Resolution.COMPENSATE)
+    return [*resolutions, Resolution.ABANDON]
 
 
 def leg_for(operation: Operation) -> str:
@@ -95,7 +95,7 @@ def situation(operation: Operation) -> str:
 
 
 def resolve(
-    operation_id: UUID, user: User, verdict: Resolution, reason: str, *, seen: str, reply: str = "", about: str = ""
+    operation_id: UUID, user: User, resolution: Resolution, reason: str, *, seen: str, reply: str = "", about: str = ""
 ) -> Operation:
     """Record an operator's word. `reply` is what the receiver would have answered, for later steps that need it.
 
@@ -106,17 +106,17 @@ def resolve(
     check_json([reply, about])
     with Change() as change:
         operation = change.lock_all(Operation, [operation_id]).get(operation_id)
-        if not operation or seen != situation(operation) or verdict not in verdicts_for(operation):
+        if not operation or seen != situation(operation) or resolution not in resolutions_for(operation):
             raise Conflict("changed", _("This has changed since you opened it. Nothing was decided: read it again."))
-        step = (about or leg_for(operation)) if verdict in CORRECTIONS else operation.progress.current
+        step = (about or leg_for(operation)) if resolution in CORRECTIONS else operation.progress.current
         reason = masking.reason_to_keep(operation, reason)
         operation.owner_id = user.pk
-        transitions.record(change, operation, user.actor, f"takeover.{verdict}", verdict, step=step, note=reason)
-        if verdict in CORRECTIONS:
-            applied = verdict is Resolution.TOOK_EFFECT
+        transitions.record(change, operation, user.actor, f"takeover.{resolution}", resolution, step=step, note=reason)
+        if resolution in CORRECTIONS:
+            applied = resolution is Resolution.TOOK_EFFECT
             corrections.correct(change, operation, user.actor, step, reason, applied=applied, reply=reply)
             return operation
-        if verdict is Resolution.SEEN:
+        if resolution is Resolution.SEEN:
             operation.alert = ""
             return operation
         approval_requests.withdraw(change, operation)
@@ -127,35 +127,39 @@ def resolve(
             operation.leg.tries += 1
             operation.leg.doubt(message.started_at, change.now)
         lifecycle.drop_message(change, operation)
-        if verdict is not Resolution.HAPPENED or lifecycle.irreversible(operation) or not operation.step_of(step).undo:
+        if (
+            resolution is not Resolution.HAPPENED
+            or lifecycle.irreversible(operation)
+            or not operation.step_of(step).undo
+        ):
             operation.progress.cancelled_by = ""  # else this is the outcome that a cancellation was waiting for
-        _carry_out(change, operation, user.actor, verdict, reason, reply)
+        _carry_out(change, operation, user.actor, resolution, reason, reply)
         return operation
 
 
-def resolve_all(seen: dict[UUID, str], user: User, verdict: Resolution, reason: str) -> dict[UUID, Refusal]:
+def resolve_all(seen: dict[UUID, str], user: User, resolution: Resolution, reason: str) -> dict[UUID, Refusal]:
     """The same word on each operation, in the situation that was seen. Returns why any were refused."""
     _authorise(user)
     reason = checked_reason(reason)
     refused = {}
     for operation_id, situation in seen.items():
         try:
-            resolve(operation_id, user, verdict, reason, seen=situation)
+            resolve(operation_id, user, resolution, reason, seen=situation)
         except Refusal as refusal:
             refused[operation_id] = refusal
     return refused
 
 
 def _carry_out(
-    change: Change, operation: Operation, actor: Actor, verdict: Resolution, reason: str, reply: str
+    change: Change, operation: Operation, actor: Actor, resolution: Resolution, reason: str, reply: str
 ) -> None:
-    if verdict is Resolution.HAPPENED:
+    if resolution is Resolution.HAPPENED:
         if reply:
             replies.keep_reply(operation, reply)
         lifecycle.applied(change, operation, actor)
-    elif verdict is Resolution.SEND_AGAIN:
+    elif resolution is Resolution.SEND_AGAIN:
         _order_resend(change, operation, actor, reason)
-    elif verdict is Resolution.COMPENSATE:
+    elif resolution is Resolution.COMPENSATE:
         lifecycle.compensate(change, operation, actor, Reason.BY_OPERATOR, reason)
     elif operation.may_have_effect():
         lifecycle.abandon(change, operation, actor, Reason.BY_OPERATOR, reason)

@@ -47,7 +47,7 @@ class Revision:
     editor_approves: bool  # at once. An editor of a later stage is asked again in their turn
 
     @property
-    def seal(self) -> str:
+    def preview_digest(self) -> str:
         """A digest of all that the preview shows."""
         return plans.digest_of(f"{self.operation.digest} {self.editor_approves} {self.resembles}")
 
@@ -75,20 +75,20 @@ def preview(edit: Edit) -> Revision:
         return rehearsed.revision
 
 
-def edit_and_approve(edit: Edit, seal: str, note: str = "") -> Operation:
-    """Make the edit whose preview had this seal, and approve it, or do neither. A refusal is audited, then raised."""
+def edit_and_approve(edit: Edit, preview_digest: str, note: str = "") -> Operation:
+    """Make the previewed edit and approve it, or do neither. A refusal is audited, then raised."""
     try:
-        return key_recipes.once_ready(lambda: _edit_and_approve(edit, seal, note.strip()))
+        return key_recipes.once_ready(lambda: _edit_and_approve(edit, preview_digest, note.strip()))
     except Refusal as refusal:
         decisions.record_refusal(edit.operation_id, edit.user, refusal)
         raise
 
 
-def _edit_and_approve(edit: Edit, seal: str, note: str) -> Operation:
+def _edit_and_approve(edit: Edit, preview_digest: str, note: str) -> Operation:
     try:
         with Change() as change:
             revision = _revise(change, edit, note)
-            if revision.seal != seal:
+            if revision.preview_digest != preview_digest:
                 raise _outdated()
             if not revision.editor_approves:
                 totp_policy.check_decider(edit.user.pk, high_risk=revision.operation.risk == Risk.HIGH)

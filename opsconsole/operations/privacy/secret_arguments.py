@@ -35,7 +35,7 @@ UNREADABLE = phrase("Its secrets were encrypted under another OPSCONSOLE_SECRET.
 type Secrets = Json  # by stand-in
 
 
-def seal(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
+def encrypt_secrets(tool: Tool, arguments: Json) -> tuple[Json, dict[str, str]]:
     """Replace secrets with stand-ins. Also returns the encrypted values, for `Plan.sealed`."""
     if not tool.marks:
         return arguments, {}

@@ -138,7 +138,7 @@ def test_an_abandoned_undo_that_did_arrive_completes(office, receiver):
     receiver.script("/undo-charge", drop(apply=True))
     asked = undo(office, operation)
     office.resolve(operation, "abandon")
-    assert takeover.verdicts_for(fresh(asked)) == []
+    assert takeover.resolutions_for(fresh(asked)) == []
     assert (office.resolve(operation, "took_effect").state, fresh(asked).state) == ("compensated", "completed")
 
 

@@ -64,7 +64,7 @@ def test_a_preview_stores_nothing(office):
 def test_only_what_was_previewed_can_be_approved(office):
     operation = office.propose()
     wanted = edits.Edit(operation.id, office.manager, operation.digest, {"invoice": "B"})
-    seal = edits.preview(wanted).seal
+    seal = edits.preview(wanted).preview_digest
     office.offer(step("other"), risk="medium")
     assert refused(edits.edit_and_approve, wanted, seal) == "preview_outdated"
     assert (fresh(operation).digest, actions(operation)[-1]) == (operation.digest, "decision.refused")
