@@ -36,7 +36,7 @@ def execute(
         cursor = _Cursor(database.connection)
         cursor.options = {"prepare": prepare, "binary": binary}
         wrap = database.make_debug_cursor if database.queries_logged else database.make_cursor
-        wrap(cursor).execute(sql, parameters or None)
+        wrap(cursor).execute(sql, parameters or None)  # type: ignore[arg-type]
         return cursor.fetchall() if cursor.rownumber is not None else []
 
 
