@@ -13,15 +13,18 @@ from audit import sensitive_patterns
 from audit.masking import each_text
 from opsconsole.operations import visibility
 from opsconsole.operations.duplicates import twins
+from opsconsole.operations.journal import lost_calls
+from opsconsole.operations.models import Restore
+from opsconsole.operations.policy import rules
 from opsconsole.operations.privacy import other_requesters
 from opsconsole.people import languages
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
-from opsconsole.store import clock
-from opsconsole.type_aliases import JsonValue
+from opsconsole.store import cache, clock
+from opsconsole.type_aliases import JsonValue, Label
 
 from .. import formatting, masked_view
-from ..audit import timeline
+from ..audit import action_labels, detail_labels, timeline
 from ..labels import SIGNS, Sign, outcome_sign
 
 SOON = 7  # days
@@ -39,6 +42,27 @@ register.filter("veiled", masked_view.veiled_payload)
 register.filter("only_joined", other_requesters.only_joined)
 register.filter("leg_name", timeline.leg_name)
 register.filter("twins", twins.of)
+register.filter("result_outline", lambda result: formatting.outline(result, detail_labels.RESULT))
+register.filter("arguments_outline", lambda arguments: formatting.outline(arguments, formatting.ARGUMENTS))
+register.filter(action_labels.outcome_in_words)
+register.filter(rules.in_words)
+register.filter(rules.unread_in_words)
+
+
+@register.simple_tag
+def in_recovery() -> Restore | None:
+    cache.refresh()
+    return lost_calls.current_restore()
+
+
+@register.simple_tag
+def header(heading: str, lead: str) -> SafeString:
+    return format_html('<header class="oc-head"><h2>{}</h2> <p>{}</p></header>', heading, lead)
+
+
+@register.simple_tag
+def chip(label: Label, symbol: str, tone: str = "plain") -> SafeString:
+    return format_html('<span class="oc-badge oc-{}">{}{}</span>', tone, icon(symbol), label)
 
 
 @register.simple_tag
@@ -60,9 +84,9 @@ def outcome_badge(outcome: str, summary: str) -> SafeString:
 def days_left(last_day: date) -> SafeString:
     days = (last_day - calendar_day()).days
     if days <= 0:
-        return _badge(Sign(_("Last day has passed") if days else _("Last day is today"), "alarm", "bad"))
+        return chip(_("Last day has passed") if days else _("Last day is today"), "alarm", "bad")
     label = ngettext("%(days)d day left", "%(days)d days left", days) % {"days": days}
-    return _badge(Sign(label, "alarm", "warn") if days <= SOON else Sign(label, "event"))
+    return chip(label, "alarm", "warn") if days <= SOON else chip(label, "event")
 
 
 @register.filter
@@ -97,4 +121,4 @@ def _time(at: datetime, text: str) -> SafeString:
 
 
 def _badge(sign: Sign) -> SafeString:
-    return format_html('<span class="oc-badge oc-{}">{}{}</span>', sign.tone, icon(sign.icon), sign.label)
+    return chip(sign.label, sign.icon, sign.tone)
