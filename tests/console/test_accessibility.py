@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date, timedelta
@@ -124,6 +125,13 @@ def answers(operations):
     }
 
 
+def markup_of(html):
+    """Each kind of element in a page: its tag, classes, type and role, and which other attributes it has."""
+    html = re.sub(r'(?<=[ "])(field|column|app|model)-[\w-]+', "", html)  # the admin's names for a table's own parts
+    tags = re.findall(r"""<(\w+)((?:"[^"]*"|'[^']*'|[^>"'])*)>""", html)
+    return {(tag, *re.sub(r'(?<!class)(?<!type)(?<!role)="[^"]*"', "", rest).split()) for tag, rest in tags}
+
+
 class Visitor:
     """Somebody at a browser, who notes what is wrong with each page."""
 
@@ -134,7 +142,7 @@ class Visitor:
         self.site, self.shots, self.problems = site, folder and Path(folder, language), []
 
     def open(self, address):
-        self.page.goto("about:blank")  # which costs nothing to widen again
+        self.page.evaluate("document.body.replaceChildren()")  # an empty page costs nothing to widen again
         self.page.set_viewport_size(DESK)
         self.page.goto(self.site + address)
 
@@ -170,22 +178,27 @@ def visitor(language, browser, live_server, pytestconfig):
     [("tr", False), *(pytest.param(language, True, marks=pytest.mark.slow) for language in ("tr", "en"))],
 )
 def test_every_page_is_accessible(thorough, reader, operations, subjects, client_of, visitor):
-    """Unless it is thorough, the sidebar and the admin's own look in the dark are checked on a few pages, not all."""
-    page, client, seen = visitor.page, client_of(reader), {}
+    """Unless it is thorough, the sidebar and the admin's own look in the dark are checked on a few pages, not all.
+
+    The admin draws its tables with the same templates, so then the browser also skips one that has no new markup.
+    """
+    page, client, seen, markup = visitor.page, client_of(reader), {}, set()
 
     def check(name, proof="body", dark=True):
         whole = thorough or name in SAMPLES
         visitor.check(name, proof, dark=dark or whole, frame=whole)
 
-    def visit(pages, dark=True):
+    def visit(pages, alike=False):
         for name, address in pages.items():
             answer = client.get(address, follow=True)
             is_page = answer.status_code == 200 and answer["Content-Type"].startswith("text/html")
             if is_page and answer.wsgi_request.get_full_path() not in seen.values():
                 assert "default-src 'self'" in answer["Content-Security-Policy"]
                 seen[name] = answer.wsgi_request.get_full_path()
-                visitor.open(seen[name])
-                check(name, dark=dark)
+                if not alike or thorough or name in SAMPLES or markup_of(answer.text) - markup:
+                    visitor.open(seen[name])
+                    check(name, dark=not alike)
+                    markup.update(markup_of(answer.text))
 
     signed_out = {"sign-in": reverse("admin:login"), "setup": reverse("setup", args=["spent"]), "missing": "/missing/"}
     for name, address in signed_out.items():
@@ -194,7 +207,7 @@ def test_every_page_is_accessible(thorough, reader, operations, subjects, client
     session = client.cookies["sessionid"]
     page.context.add_cookies([{"name": session.key, "value": session.value, "url": visitor.site}])
     visit(addresses(operations, subjects))
-    visit(table_addresses(thorough), dark=False)
+    visit(table_addresses(thorough), alike=True)
     for name, (address, fields, proof) in answers(operations).items():
         visitor.post(address, fields)
         check(name, proof)
@@ -302,6 +315,13 @@ def test_a_small_laptop_shows_the_menu_beside_the_page_until_it_is_closed(office
     page.get_by_role("button", name="Menu").click()
     page.reload()
     expect(page.get_by_role("button", name="Menu")).to_have_attribute("aria-expanded", "false")
+
+
+def test_markup_differs_by_its_elements_and_not_by_their_words():
+    labelled = markup_of('<input class="field-name" type="text" aria-label="Name">')
+    assert labelled == markup_of('<input class="field-path" type="text" aria-label="Path">')
+    assert labelled != markup_of('<input class="field-name" type="text">')
+    assert labelled != markup_of('<input class="field-name" type="date" aria-label="Name">')
 
 
 def test_each_check_can_fail(page):
