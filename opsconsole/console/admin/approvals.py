@@ -39,7 +39,8 @@ class GateAdmin(ScopedAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         title = Subquery(self.operation_of_row(user_of(request)).values("title"))
-        return super().get_queryset(request).annotate(title=title).filter(title__isnull=False)
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(title=title)
+        return rows.filter(title__isnull=False)
 
     def found_by(self, user: User, operations: Q) -> Q:
         return has(self.operation_of_row(user).filter(operations))
@@ -68,7 +69,7 @@ class DecisionColumns:
         return formatting.visible(Veil(operation).over(decision.reason) if is_latest else MASK)
 
 
-class DecisionInline(DecisionColumns, TabularInline):
+class DecisionInline(DecisionColumns, TabularInline):  # type: ignore[misc]  # unfold's bases disagree
     model = Decision
     fields = readonly_fields = ("decided_by", "verdict", "at", "why")
     ordering = ("at",)

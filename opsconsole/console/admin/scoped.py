@@ -50,7 +50,7 @@ class Stretch(Records):
 
 
 class ScopedAdmin(RecordAdmin):
-    search_help_text = _("Title, contract number, group, agent or tool")
+    search_help_text = _("Title, contract number, group, agent or tool")  # type: ignore[assignment]
     list_display_links = None
     list_after_template = "console/parts/after_list.html"
 
@@ -60,7 +60,7 @@ class ScopedAdmin(RecordAdmin):
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Records]:
         return Stretch
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
         return "__" not in lookup and super().lookup_allowed(lookup, value, request)
 
     def stretch(self, request: HttpRequest, words: str) -> tuple[Q, UUID | None]:
