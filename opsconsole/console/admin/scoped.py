@@ -50,9 +50,9 @@ class Stretch(Records):
 
 
 class ScopedAdmin(RecordAdmin):
-    search_help_text = _("Title, contract number, group, agent or tool")  # type: ignore[assignment]
+    search_help_text = _("Title, contract number, group, agent or tool")
     list_display_links = None
-    list_after_template = "console/parts/after_list.html"
+    list_after_template = "console/parts/after_list.html"  # type: ignore[assignment]  # unfold declares it as None
 
     def may_read(self, user: User) -> bool:
         return True
