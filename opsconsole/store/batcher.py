@@ -1,13 +1,10 @@
 """The batcher: threads that run the same action at the same moment share its round trips and its commit.
 
-The first to arrive runs a batch while the others wait. Nothing waits for company: a batch is what arrived during the
-one before it. Whatever does not succeed there is run again alone, by its own thread, and that outcome counts.
+Whatever does not succeed in a batch is run again alone, by its own thread, and that outcome counts.
 """
 
 import logging
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import connection
@@ -15,9 +12,8 @@ from django.db.models import Model
 from psycopg.pq import TransactionStatus
 
 from . import cache, rows
+from .batch_queue import BatchQueue
 from .change import Change
-
-PATIENCE = 1.0  # seconds that an item waits for its batch to begin. A slow tool must not hold up the others
 
 type FindUsed = Callable[[Iterable[str]], set[str]]
 
@@ -29,27 +25,24 @@ class Batcher[Item, Result]:
 
     Two hooks make one statement of what each item would ask by itself. `lock_ahead` locks the rows that the items
     will want, without waiting. `find_used` says which of the keys given to `Change.assume_unused` are in use.
+    `linger` is how long a batch waits for its next item under load, since a full one costs far less for each.
     """
 
     def __init__(
         self,
         action: Callable[[Change, Item], Result],
         *,
+        linger: float,
         lock_ahead: Callable[[Change, Sequence[Item]], None] = lambda change, items: None,
         find_used: FindUsed = lambda keys: set(),
     ) -> None:
         self._action, self._lock_ahead, self._find_used = action, lock_ahead, find_used
-        self._mutex = threading.Lock()
-        self._leader: _Job[Item, Result] | None = None
-        self._waiting: list[_Job[Item, Result]] = []
+        self._queue = BatchQueue(self.share, linger)
 
     def run(self, item: Item) -> Result:
         """Returns the action's result once that is committed, or raises what it raised."""
-        job: _Job[Item, Result] = _Job(item)
-        if not connection.in_atomic_block and self._wait_to_lead(job):
-            self._lead(job)
-        if job.result is not None:
-            return job.result
+        if (result := self._queue.ask(item)) is not None:
+            return result
         cache.refresh()
         with Change(begin=False) as change:
             return self._action(change, item)
@@ -67,40 +60,6 @@ class Batcher[Item, Result]:
             log.debug("A batch failed, and its items run alone", exc_info=True)
             return [None] * len(items)
         return [result if part.succeeded else None for part, result in zip(parts, results, strict=True)]
-
-    def _wait_to_lead(self, job: "_Job[Item, Result]") -> bool:
-        """False once another thread has tried the job, or has kept it waiting too long."""
-        with self._mutex:
-            if self._leader is None:
-                self._leader = job
-                return True
-            self._waiting.append(job)
-        if not job.woken.wait(PATIENCE):
-            with self._mutex:
-                if job in self._waiting:
-                    self._waiting.remove(job)
-                    return False
-            job.woken.wait()
-        return self._leader is job
-
-    def _lead(self, own: "_Job[Item, Result]") -> None:
-        with self._mutex:
-            jobs, self._waiting = [own, *self._waiting], []
-        try:
-            for job, result in zip(jobs, self.share([job.item for job in jobs]), strict=True):
-                job.result = result
-        finally:
-            with self._mutex:
-                self._leader = successor = self._waiting.pop(0) if self._waiting else None
-            for job in filter(None, [*jobs[1:], successor]):
-                job.woken.set()
-
-
-@dataclass(slots=True, eq=False)
-class _Job[Item, Result]:
-    item: Item
-    result: Result | None = None
-    woken: threading.Event = field(default_factory=threading.Event)
 
 
 class _CannotShare(Exception):

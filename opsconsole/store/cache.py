@@ -12,10 +12,13 @@ from django.db.migrations import RunSQL
 from opsconsole import config
 
 from . import clock
+from .batch_queue import BatchQueue
 from .rows import execute
 
 MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
+STAMP = "SELECT stamp FROM store_revision WHERE id AND secret_check <> ''"
 
+_stamps = BatchQueue[None, UUID](lambda askers: [clock.read_with(STAMP)] * len(askers))  # one query for all who ask
 _newest: tuple[UUID | None, dict[Hashable, Any]] = (None, {})
 _thread = threading.local()
 
@@ -27,7 +30,7 @@ def refresh() -> None:
     global _newest
     for precondition in preconditions:
         precondition()
-    found = clock.read_with("SELECT stamp FROM store_revision WHERE id AND secret_check <> ''")
+    found = _stamps.ask(None) or clock.read_with(STAMP)
     stamp, memory = _newest
     if not found or found != stamp or len(memory) > MOST_REMEMBERED:
         _check_secret()

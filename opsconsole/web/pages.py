@@ -25,7 +25,7 @@ class Pages:
     def __init__(self) -> None:
         self._django = WSGIHandler()
         # Apart, so that none can hold up another.
-        self._page_threads = Threads(8, "page", seconds=300)
+        self._page_threads = Threads(16, "page", seconds=300)
         self._public_threads = Threads(2, "public", seconds=25)
         self._probe_thread = Threads(1, "probe", seconds=4)
 

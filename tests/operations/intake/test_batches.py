@@ -11,8 +11,7 @@ from opsconsole.operations.gate import decisions
 from opsconsole.operations.intake.propose import batcher
 from opsconsole.operations.models import Agent, Cap, CapUse, Operation
 from opsconsole.operations.proposals import read_proposal
-from opsconsole.store import batcher as batching
-from opsconsole.store import rows
+from opsconsole.store import batch_queue, rows
 from opsconsole.store.change import Change
 from tests.office import actions, at_once, fresh, step
 from tests.operations.ready import ready
@@ -108,13 +107,13 @@ def test_a_batch_that_loses_a_race_stores_nothing(office, post, monkeypatch):
 
 
 def test_threads_that_arrive_during_a_batch_share_the_next(office, post, monkeypatch):
-    monkeypatch.setattr(batching, "PATIENCE", 60)
+    monkeypatch.setattr(batch_queue, "PATIENCE", 60)
     planned_on, begun = [], threading.Event()
 
     def wait_for_the_others(invoice):
         planned_on.append(threading.get_ident())
         begun.set()
-        while invoice == "First" and len(batcher._waiting) < 3:
+        while invoice == "First" and len(batcher._queue._waiting) < 3:
             time.sleep(0.001)
 
     before_planning(office.offer(step(), business_key=("invoice",)), wait_for_the_others)
@@ -124,7 +123,7 @@ def test_threads_that_arrive_during_a_batch_share_the_next(office, post, monkeyp
 
 
 def test_a_slow_tool_does_not_hold_up_other_proposals(office, post, monkeypatch):
-    monkeypatch.setattr(batching, "PATIENCE", 0.01)
+    monkeypatch.setattr(batch_queue, "PATIENCE", 0.01)
     meanwhile = []
     tool = office.offer(step(), business_key=("invoice",))
     before_planning(tool, lambda invoice: invoice == "Slow" and meanwhile.extend(at_once(office.propose)))
