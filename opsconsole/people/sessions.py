@@ -13,6 +13,7 @@ from django.http import HttpRequest
 
 from opsconsole.store import cache, clock
 from opsconsole.store.rows import execute
+from opsconsole.type_aliases import Json
 
 from . import totp_policy
 from .directory import user_by_id
@@ -22,20 +23,20 @@ LIVE = "SELECT session_data FROM django_session WHERE session_key = %s AND expir
 
 
 def is_signed_in(request: HttpRequest) -> bool:
-    """For a request that has passed no middleware."""
+    """Whether a request that has passed no middleware has a valid session."""
     key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
     return bool(key) and SESSION_KEY in SessionStore(key)
 
 
 def end_all(user: User) -> None:
-    """Sessions have no column for their user, so this reads them all."""
+    """End a user's sessions. They have no column for their user, so this reads them all."""
     live = Session.objects.filter(expire_date__gt=clock.now()).iterator()
     theirs = [each.pk for each in live if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
     Session.objects.filter(pk__in=theirs).delete()
 
 
 class SessionStore(db.SessionStore):
-    def load(self) -> dict[str, Any]:
+    def load(self) -> Json:
         key = self.session_key or ""
         if key.isalnum() and (found := execute(LIVE, [key, clock.now()])):
             return self.decode(found[0][0])

@@ -75,8 +75,7 @@ class _Batch(Change):
         self.claimed: set[tuple[type[Model], Any]] = set()  # rows that one of its parts has locked
 
     def begin(self) -> None:
-        """Each item keeps to the order of locks, but a series of them cannot. So a batch gives up instead of waiting,
-        and can be part of no deadlock."""
+        """Open the transaction. A batch never waits for a lock, since its items together have no order of locks."""
         if not self._transaction:
             super().begin()
             rows.execute("SET LOCAL lock_timeout = '5ms'")

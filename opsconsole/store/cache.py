@@ -1,4 +1,4 @@
-"""Configuration remembered in each process, and never staler than the start of the action that reads it."""
+"""A cache of configuration in each process. It is refreshed at the start of every action."""
 
 import functools
 import threading
@@ -35,12 +35,12 @@ def refresh() -> None:
     if not found or found != stamp or len(memory) > MOST_REMEMBERED:
         _check_secret()
         _newest = stamp, memory = found, {}
-    # A slow thread must not file what it read under an old stamp in the new stamp's memory.
+    # A new dictionary, so that a slow thread cannot store stale values under the new stamp.
     _thread.memory = memory
 
 
 def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:
-    """For functions that read only watched tables. Callers share the answer and must not change it."""
+    """Cache a function that reads only watched tables. Callers share the result and must not change it."""
 
     @functools.wraps(load)
     def recall(*arguments: Any) -> T:
@@ -63,7 +63,7 @@ def watch(*tables: str) -> RunSQL:
 
 
 def _check_secret() -> None:
-    """Under another secret no idempotency key would be recognised, and every retry would take effect again."""
+    """Refuse to run under another secret: no idempotency key would match, and retries would act twice."""
     ours = config.key("check").hex()
     read = "SELECT secret_check FROM store_revision WHERE secret_check <> ''"
     if not (found := execute(read)):

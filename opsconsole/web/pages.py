@@ -40,7 +40,7 @@ class Pages:
         await self._threads_for(scope["path"]).start(streamed.close)
 
     async def _upload(self, scope: Event, body: Body, largest: int) -> HttpResponseBase:
-        """Nothing goes to the disk until the sender has proved able to open the page."""
+        """Take a large body. Nothing goes to the disk until the sender has proved able to open the page."""
         response = await self._ask(scope | {"method": "HEAD"}, io.BytesIO())
         if response.status_code == 200 and body.declared <= largest:
             with tempfile.TemporaryFile() as file:
@@ -85,13 +85,13 @@ def _environ(scope: Event, body: IO[bytes]) -> Event:
 
 
 async def _chunks(chunks: Iterator[bytes], threads: Threads) -> AsyncIterator[bytes]:
-    """A slow reader holds no thread. So each chunk may be made on another, and no transaction can span two."""
+    """Stream a response, holding no thread between chunks. So no transaction can span two of them."""
     while (chunk := await threads.start(next, chunks, None)) is not None:
         yield chunk
 
 
 def _largest_upload(path: str) -> int:
-    """Only a view that states one gets a body larger than a form, and by way of the disk."""
+    """The view's own upload limit. Only such a view gets a body larger than a form, spooled to disk."""
     try:
         return getattr(resolve(path).func, "largest_upload", 0)
     except Resolver404:

@@ -1,6 +1,6 @@
-"""The admin of a table whose rows belong to operations, so that each user reads another part of it.
+"""A base admin for tables whose rows belong to operations, of which each user may read only some.
 
-No index knows who may read a row. A list therefore looks through one stretch of its table, and offers the next.
+No index knows who may read a row. So a list scans a bounded range of its table (a stretch), and links to the next.
 """
 
 from collections.abc import Sequence

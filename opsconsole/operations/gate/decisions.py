@@ -47,7 +47,7 @@ class DecisionRequest:
 @dataclass(frozen=True, slots=True)
 class Decided:
     operation: Operation
-    changed: bool = False  # nothing was decided, since its plan is now another. That is committed, and then refused
+    changed: bool = False  # not decided, since its plan has changed. The new plan commits, then this is refused
 
 
 def decide(operation_id: UUID, user: User, digest: str, *, approve: bool, reason: str = "") -> Operation:
