@@ -14,7 +14,7 @@ from opsconsole.legalops.renewals.decide import decide
 from opsconsole.operations import pauses
 from opsconsole.operations.control import cancellation
 from opsconsole.operations.gate import decisions
-from opsconsole.operations.intake import propose as proposing
+from opsconsole.operations.intake.propose import propose
 from opsconsole.operations.models import Agent, Operation, Rule
 from opsconsole.store import cache
 from tests.office import GROUP, at_once, fresh
@@ -68,7 +68,6 @@ def test_a_kill_after_the_proposal_and_two_runs_at_once_give_one(office, registe
         cache.refresh()
         return renewal_agent.propose_renewals()
 
-    propose = proposing.propose
     stored_deadlines.refresh_outlooks()
     clock.shift(timedelta(minutes=6))
     assert all(isinstance(each, int) for each in at_once(scan, scan))
@@ -79,7 +78,7 @@ def test_a_kill_after_the_proposal_and_two_runs_at_once_give_one(office, registe
     stored_deadlines.refresh_outlooks()
     clock.shift(timedelta(minutes=6))
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(proposing, "propose", propose_and_die)
+        patch.setattr("opsconsole.legalops.renewals.renewal_agent.propose", propose_and_die)
         scan()
     assert (scan(), scan(), Operation.objects.count()) == (1, 0, 2)
 
