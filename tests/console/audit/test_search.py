@@ -188,7 +188,8 @@ def test_an_erased_operation_is_still_reported_and_its_bundle_verifies(auditor, 
         erase(change, COMMAND_LINE, Scope([done.id]))
     text = auditor.get("/audit/report/", chosen).text
     assert "legal-manager approved it" in text and "IŞIK" not in text + str(exported(auditor, **chosen))
-    for path in ("/operations/", "/admin/audit/entry/", "/audit/report/"):
+    assert "An erased operation" in auditor.get("/operations/").text
+    for path in ("/admin/audit/entry/", "/audit/report/"):
         assert "Verileri silinmiş işlem" in auditor.get(path, chosen, headers={"Accept-Language": "tr"}).text
     bundle = auditor.post("/audit/bundle/", query_params=chosen).getvalue()
     assert contents.verify(io.BytesIO(bundle), tree.verifiers()).erased == done.entries
