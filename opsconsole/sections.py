@@ -1,7 +1,9 @@
 """Changing configuration. A form is a section of the file that `apply` reads and also a page of the admin."""
 
 import json
+import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +41,7 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
     noun: str  # in audit entries
     identity = "name"  # the field that names a row and never changes; empty for a table of one row
     admin_only: tuple[str, ...] = ()  # fields, such as secrets, that are neither in the file nor in `state`
+    file_keys: dict[str, forms.Field] = {}  # keys that only the file has, or that it writes another way
 
     def __init__(self, *args: Any, among_others: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -52,7 +55,7 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
     @classmethod
     def keys(cls) -> dict[str, forms.Field]:
         """What an entry in the file may hold."""
-        return {name: field for name, field in cls.base_fields.items() if name not in cls.admin_only}
+        return {name: field for name, field in cls.base_fields.items() if name not in cls.admin_only} | cls.file_keys
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:
@@ -76,7 +79,7 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
         self.save()
 
     def secrets_changed(self) -> list[str]:
-        return []
+        return [name for name in self.admin_only if self.cleaned_data[name]]
 
     def check_with_others(self) -> None:
         """Raise a ValidationError for a rule that spans rows. `apply` asks once it has written the whole file."""
@@ -120,6 +123,26 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]  # generic o
 def take_turn() -> None:
     """Wait for other changes of configuration, so that what is validated still holds when it commits."""
     rows.execute("SELECT FROM store_revision FOR NO KEY UPDATE")
+
+
+def with_secret(entry: Json, key: str, field: str, is_name: Callable[[str], object] = VARIABLE.fullmatch) -> Json:
+    """The entry, with `field` read from the environment variable that its `key` names, if it has that key."""
+    if (variable := entry.get(key)) is None:
+        return entry
+    if not is_name(variable):  # it may be the secret itself, which the error must not repeat
+        raise forms.ValidationError({key: NOT_A_VARIABLE})
+    if not (secret := os.environ.get(variable)):
+        raise forms.ValidationError({key: _("The environment variable %s is not set.") % variable})
+    return entry | {field: secret}
+
+
+def sendable_variable(variable: str) -> str:
+    """Check the name of a variable whose value goes to another system."""
+    if variable and not VARIABLE.fullmatch(variable):
+        raise forms.ValidationError(NOT_A_VARIABLE)
+    if OUR_SECRETS.fullmatch(variable):
+        raise forms.ValidationError(_("%s belongs to the console, and is never sent anywhere.") % variable)
+    return variable
 
 
 def one_of(choices: QuerySet[Model], by: str, **options: Any) -> forms.Field:

@@ -1,8 +1,6 @@
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -47,11 +45,9 @@ class ConnectorAdmin(ConfigurationAdmin):
         return format_html('<a class="text-link" href="{}">{}</a>', link, words)
 
     def ledger(self, request: HttpRequest, name: str) -> HttpResponse:
-        posted = request.method == "POST"
-        if not (self.has_change_permission if posted else self.has_view_permission)(request):
-            raise PermissionDenied
+        self.require_right(request)
         connector = get_object_or_404(Connector, pk=name)
-        if posted:
+        if request.method == "POST":
             start(name, user_of(request).actor, afresh="afresh" in request.POST)
             return redirect(request.path)
         syncs = list(connector.syncs.order_by("-pk")[:SYNCS_KEPT])
@@ -60,7 +56,6 @@ class ConnectorAdmin(ConfigurationAdmin):
         counts = [line.partition.expected for line in lines if line.partition.expected is not None]
         context = {
             "title": _("Ledger of %s") % name,
-            "opts": self.opts,
             "connector": connector,
             "syncs": syncs,
             "sync": sync,
@@ -71,4 +66,4 @@ class ConnectorAdmin(ConfigurationAdmin):
             "message": sync and sync.message and Message.objects.filter(pk=sync.message).first(),
             "may_run": self.has_change_permission(request),
         }
-        return TemplateResponse(request, "connectors/ledger.html", self.admin_site.each_context(request) | context)
+        return self.show(request, "connectors/ledger.html", context)

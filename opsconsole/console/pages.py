@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
 
 from opsconsole.tools import Invalid, Refusal
 
@@ -20,6 +21,8 @@ LAST_PAGE = 10_000
 MOST_COUNTED = 99
 LONGEST_ADDRESS = 2000
 STRETCH = 20_000  # rows that one page looks through where no index helps
+
+require_safe_or_POST = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def show(request: HttpRequest, name: str, title: str, refusal: Refusal | None = None, **context: Any) -> HttpResponse:

@@ -4,11 +4,9 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote
-from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Model, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
@@ -100,14 +98,13 @@ class SubscriptionAdmin(ConfigurationAdmin):
         return subscription.stream if is_stream else subscription.destination.url + subscription.path
 
     def _to_change(self, request: HttpRequest, **which: str) -> Subscription:
-        if not self.has_change_permission(request):
-            raise PermissionDenied
+        self.require_right(request)
         return get_object_or_404(Subscription, **which)
 
     def _show_once(self, request: HttpRequest, subscription: Subscription, secret: str) -> HttpResponse:
         """Show the secret in this response. A redirect would have to store it in the session."""
-        context = {"title": _("Signing secret"), "opts": self.opts, "original": subscription, "secret": secret}
-        return TemplateResponse(request, "events/secret.html", self.admin_site.each_context(request) | context)
+        context = {"title": _("Signing secret"), "original": subscription, "secret": secret}
+        return self.show(request, "events/secret.html", context)
 
 
 def _replay(

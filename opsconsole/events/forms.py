@@ -1,4 +1,3 @@
-import os
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,10 +8,10 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from audit.entries import Actor
-from opsconsole.gateway.tool_choices import own_spellings, tool_choices
+from opsconsole.gateway.tool_choices import ToolsForm
 from opsconsole.operations.models import Agent
 from opsconsole.operations.states import State
-from opsconsole.sections import NOT_A_VARIABLE, OUR_SECRETS, UNKNOWN_NAME, VARIABLE, ConfigurationForm, Edit
+from opsconsole.sections import UNKNOWN_NAME, VARIABLE, Edit, sendable_variable, with_secret
 from opsconsole.store import rows
 from opsconsole.store.change import Change
 from opsconsole.tools import Json, JsonValue
@@ -36,9 +35,14 @@ def _filter(label: Label, choices: Any = ()) -> forms.MultipleChoiceField:
     return forms.MultipleChoiceField(label=label, choices=choices, required=False, error_messages=UNKNOWN_NAME)
 
 
-class SubscriptionForm(ConfigurationForm):
+class SubscriptionForm(ToolsForm):
     section, noun = "subscriptions", "subscription"
     admin_only = ("secret",)
+    file_keys = {
+        "secret_env": forms.CharField(
+            required=False, help_text="For a webhook: the variable from which apply reads the signing secret."
+        )
+    }
 
     tools, agents, groups = _filter(_("Tools")), _filter(_("Agents")), _filter(_("Groups"))
     states = _filter(_("States"), State.choices)
@@ -75,29 +79,12 @@ class SubscriptionForm(ConfigurationForm):
         super().__init__(*args, **kwargs)
         self.made_secret = ""
         fields: dict[str, Any] = self.fields
-        fields["tools"].choices = tool_choices(self.instance.tools)
         for field, model in (("agents", Agent), ("groups", Group)):
             fields[field].choices = list(model.objects.order_by("name").values_list("name", "name"))
 
     @classmethod
-    def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {
-            "secret_env": forms.CharField(
-                required=False, help_text="For a webhook: the variable from which apply reads the signing secret."
-            )
-        }
-
-    @classmethod
     def from_file(cls, entry: Json) -> Json:
-        if "tools" in entry:
-            entry = entry | {"tools": own_spellings(entry["tools"])}
-        if (variable := entry.get("secret_env")) is None:
-            return entry
-        if not VARIABLE.fullmatch(variable) or variable.startswith(signatures.PREFIX):  # the error must not repeat it
-            raise forms.ValidationError({"secret_env": NOT_A_VARIABLE})
-        if not (secret := os.environ.get(variable)):
-            raise forms.ValidationError({"secret_env": _("The environment variable %s is not set.") % variable})
-        return entry | {"secret": secret}
+        return with_secret(super().from_file(entry), "secret_env", "secret", _is_variable)
 
     def read(self, name: str) -> JsonValue:
         subscription = self.instance
@@ -134,12 +121,7 @@ class SubscriptionForm(ConfigurationForm):
         return "" if stored and secret == decrypted(stored) else secret
 
     def clean_redis_env(self) -> str:
-        variable: str = self.cleaned_data["redis_env"]
-        if variable and not VARIABLE.fullmatch(variable):
-            raise forms.ValidationError(NOT_A_VARIABLE)
-        if OUR_SECRETS.fullmatch(variable):
-            raise forms.ValidationError(_("%s belongs to the console, and is never sent anywhere.") % variable)
-        return variable
+        return sendable_variable(self.cleaned_data["redis_env"])
 
     def clean(self) -> None:
         super().clean()
@@ -187,6 +169,10 @@ class SubscriptionForm(ConfigurationForm):
             own.allow_private = data["allow_private"]
         own.save()
         return own
+
+
+def _is_variable(name: str) -> bool:
+    return bool(VARIABLE.fullmatch(name)) and not name.startswith(signatures.PREFIX)
 
 
 def _destination_name(subscription: str) -> str:

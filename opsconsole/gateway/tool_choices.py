@@ -1,18 +1,25 @@
 from collections.abc import Iterable
+from typing import Any
 
 from opsconsole.operations import tool_registry
+from opsconsole.sections import ConfigurationForm
+from opsconsole.type_aliases import Json
 
 from .models import Declaration
 
 
-def tool_choices(chosen: Iterable[str]) -> list[tuple[str, str]]:
-    """The offered tools and those already chosen, so that a missing tool does not block other edits."""
-    known = {
-        *filter(tool_registry.find, tool_registry.coded_names()),
-        *Declaration.objects.values_list("name", flat=True),
-        *chosen,
-    }
-    return [(name, name) for name in own_spellings(known)]
+class ToolsForm(ConfigurationForm):
+    """Its `tools` lists the offered tools and those already chosen, so that a missing tool blocks no other edit."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        coded = filter(tool_registry.find, tool_registry.coded_names())
+        known = {*coded, *Declaration.objects.values_list("name", flat=True), *self.instance.tools}
+        self.fields["tools"].choices = [(name, name) for name in own_spellings(known)]  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_file(cls, entry: Json) -> Json:
+        return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
 
 
 def own_spellings(tools: Iterable[str]) -> list[str]:

@@ -66,6 +66,3 @@ class SourceForm(ConfigurationForm):
         queue = {"url": f"{settings.PUBLIC_URL}/api/v1/inbox/{source.name}", "concurrency": 1}
         Destination.objects.get_or_create(name=source.queue, defaults=queue)
         super().write()
-
-    def secrets_changed(self) -> list[str]:
-        return ["secret"] if self.cleaned_data["secret"] else []

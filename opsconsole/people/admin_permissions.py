@@ -1,16 +1,23 @@
 from typing import Any, cast
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Model
 from django.http import HttpRequest
+from django.template.response import TemplateResponse
 from unfold.admin import ModelAdmin
 
-from opsconsole.type_aliases import Label
+from opsconsole.type_aliases import Context, Label
 
 from .models import User
 
 
 def user_of(request: HttpRequest) -> User:
     return cast(User, request.user)
+
+
+def require(allowed: bool) -> None:
+    if not allowed:
+        raise PermissionDenied
 
 
 class ReadOnlyAdmin(ModelAdmin):
@@ -38,6 +45,14 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
+
+    def require_right(self, request: HttpRequest) -> None:
+        """For a page of the table's own: a POST needs the right to change, and anything else the right to view."""
+        require(self.has_change_permission(request) if request.method == "POST" else self.has_view_permission(request))
+
+    def show(self, request: HttpRequest, template: str, context: Context, **options: Any) -> TemplateResponse:
+        frame = self.admin_site.each_context(request) | {"opts": self.opts}
+        return TemplateResponse(request, template, frame | context, **options)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
         """Allow only the list's filters. Filtering by any column would leak a password's hash or a masked reply."""

@@ -1,5 +1,3 @@
-import os
-
 from django import forms
 from django.contrib.auth.hashers import check_password
 from django.contrib.auth.models import Group
@@ -7,7 +5,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Manager
-from opsconsole.sections import NOT_A_VARIABLE, VARIABLE, ConfigurationForm, any_of, names
+from opsconsole.sections import ConfigurationForm, any_of, names, with_secret
 from opsconsole.tools import Json, JsonValue
 
 from . import sessions
@@ -25,6 +23,11 @@ class GroupForm(ConfigurationForm):
 class UserForm(ConfigurationForm):
     section, noun, identity = "users", "user", "username"
     admin_only = ("new_password",)
+    file_keys = {
+        "password_env": forms.CharField(
+            required=False, help_text="The variable that holds the password when apply runs."
+        )
+    }
 
     roles = forms.MultipleChoiceField(
         label=_("Roles"),
@@ -49,26 +52,14 @@ class UserForm(ConfigurationForm):
         help_texts = {"digest_only": _("Mail only the daily digest, and the warning before a proposal expires.")}
 
     @classmethod
-    def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {
-            "password_env": forms.CharField(
-                required=False, help_text="The variable that holds the password when apply runs."
-            )
-        }
-
-    @classmethod
     def from_file(cls, entry: Json) -> Json:
-        if (variable := entry.get("password_env")) is None:
-            return entry
-        if not VARIABLE.fullmatch(variable):  # it may be the password, which must not reach a log
-            raise forms.ValidationError({"password_env": NOT_A_VARIABLE})
-        if not (password := os.environ.get(variable)):
-            raise forms.ValidationError({"password_env": _("The environment variable %s is not set.") % variable})
-        try:
-            validate_password(password)
-        except forms.ValidationError as error:
-            raise forms.ValidationError({"password_env": error.messages}) from None
-        return entry | {"new_password": password}
+        entry = with_secret(entry, "password_env", "new_password")
+        if "new_password" in entry:
+            try:
+                validate_password(entry["new_password"])
+            except forms.ValidationError as error:
+                raise forms.ValidationError({"password_env": error.messages}) from None
+        return entry
 
     def read(self, name: str) -> JsonValue:
         if name == "member_of":

@@ -4,7 +4,7 @@ import pytest
 
 from audit.entries import COMMAND_LINE
 from opsconsole.configuration.config_file import apply
-from opsconsole.configuration.forms.agents import tool_choices
+from opsconsole.configuration.forms.agents import AgentForm
 from opsconsole.legalops.models import Notice
 from opsconsole.operations import agents
 from opsconsole.tools import Conflict, Forbidden, Invalid
@@ -106,7 +106,8 @@ def test_payment_is_offered_only_with_a_provider(legal, billing, client):
         listed = client.get("/api/v1/tools", headers={"Authorization": f"Bearer {legal.token}"}).text
         granted = "request_payment" in agents.authenticate(legal.token).tools
         assert granted == ("request_payment" in listed)
-        return "request_payment" in listed, "request_payment" in dict(tool_choices([])), "request_signature" in listed
+        choices = dict(AgentForm().fields["tools"].choices)
+        return "request_payment" in listed, "request_payment" in choices, "request_signature" in listed
 
     assert offered() == (False, False, False)
     with pytest.raises(Invalid, match="no tool"):

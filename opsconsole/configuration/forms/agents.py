@@ -1,15 +1,13 @@
-from typing import Any
-
 from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.gateway.tool_choices import own_spellings, tool_choices
+from opsconsole.gateway.tool_choices import ToolsForm, own_spellings
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
-from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, one_of
-from opsconsole.tools import Json, JsonValue
+from opsconsole.sections import UNKNOWN_NAME, any_of, one_of
+from opsconsole.tools import JsonValue
 
 
 class ToolsField(forms.MultipleChoiceField):
@@ -21,7 +19,7 @@ class ToolsField(forms.MultipleChoiceField):
         super().validate(value)
 
 
-class AgentForm(ConfigurationForm):
+class AgentForm(ToolsForm):
     section, noun = "agents", "agent"
 
     sponsor = one_of(
@@ -41,14 +39,6 @@ class AgentForm(ConfigurationForm):
     class Meta:
         model = Agent
         fields = ["name", "is_active", "sponsor", "acts_for", "tools", "groups", "rate_per_minute"]
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["tools"].choices = tool_choices(self.instance.tools)  # type: ignore[attr-defined]
-
-    @classmethod
-    def from_file(cls, entry: Json) -> Json:
-        return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
 
     def read(self, name: str) -> JsonValue:
         return own_spellings(self.instance.tools) if name == "tools" else super().read(name)

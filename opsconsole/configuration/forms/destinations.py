@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from opsconsole.gateway.http_tools.steps import calls_of, header_problem, read_steps
 from opsconsole.gateway.models import Declaration
-from opsconsole.sections import NOT_A_VARIABLE, OUR_SECRETS, VARIABLE, ConfigurationForm
+from opsconsole.sections import ConfigurationForm, sendable_variable
 from opsconsole.tools import MAIL, Json
 from outbox.destinations import destinations, encrypted
 from outbox.models import Destination
@@ -62,12 +62,7 @@ class DestinationForm(ConfigurationForm):
         return values | seconds | {"stored_credential": bool(self.instance.encrypted_credential)}
 
     def clean_credential_env(self) -> str:
-        variable: str = self.cleaned_data["credential_env"]
-        if variable and not VARIABLE.fullmatch(variable):
-            raise forms.ValidationError(NOT_A_VARIABLE)
-        if OUR_SECRETS.fullmatch(variable):
-            raise forms.ValidationError(_("%s belongs to the console, and is never sent anywhere.") % variable)
-        return variable
+        return sendable_variable(self.cleaned_data["credential_env"])
 
     def clean_credential_header(self) -> str:
         header: str = self.cleaned_data["credential_header"]

@@ -1,35 +1,25 @@
-from typing import Any
-
 from django import forms
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
 from opsconsole.gateway.models import Declaration
-from opsconsole.gateway.tool_choices import own_spellings, tool_choices
+from opsconsole.gateway.tool_choices import ToolsForm
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent, Cap, Rule
 from opsconsole.operations.policy import currencies
 from opsconsole.operations.policy.conditions import NUMERIC
-from opsconsole.sections import UNKNOWN_NAME, ConfigurationForm, any_of, one_of
+from opsconsole.sections import UNKNOWN_NAME, any_of, one_of
 from opsconsole.tools import Json, JsonValue
 
 from .conditions_field import ConditionsField, clean_number, clean_path
 
 
-class PolicyForm(ConfigurationForm):
+class PolicyForm(ToolsForm):
     """What rules and caps share: the tools that they cover, and arguments that those tools must have."""
 
     tools = forms.MultipleChoiceField(
         label=_("Tools"), required=False, error_messages=UNKNOWN_NAME, help_text=_("Choose none for every tool.")
     )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["tools"].choices = tool_choices(self.instance.tools)  # type: ignore[attr-defined]
-
-    @classmethod
-    def from_file(cls, entry: Json) -> Json:
-        return entry | {"tools": own_spellings(entry["tools"])} if "tools" in entry else entry
 
     def clean_currency(self) -> str:
         return currencies.code(self.cleaned_data["currency"])
@@ -109,6 +99,7 @@ class RuleForm(PolicyForm):
 
 class CapForm(PolicyForm):
     section, noun = "caps", "cap"
+    file_keys = {"limit": forms.Field(help_text="A whole number, or a decimal in quotes.")}
 
     agent = one_of(Agent.objects.all(), "name", label=_("Agent"))
 
@@ -123,12 +114,6 @@ class CapForm(PolicyForm):
                 "Without one, each day's total is in the currency of its first call."
             ),
         }
-
-    @classmethod
-    def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {
-            "limit": forms.Field(help_text="A whole number, or a decimal in quotes.")
-        }  # a whole number or text
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:

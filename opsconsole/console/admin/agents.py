@@ -1,11 +1,9 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
@@ -53,19 +51,15 @@ class AgentAdmin(ConfigurationAdmin):
 
     def issue(self, request: HttpRequest, agent_id: int) -> HttpResponse:
         """Issue a token and show it in this response. A redirect would have to store it in the session."""
-        if not self.has_change_permission(request):
-            raise PermissionDenied
+        self.require_right(request)
         agent = get_object_or_404(Agent, pk=agent_id)
         token = agents.issue_token(agent, user_of(request).actor)
-        context = {"title": _("New token"), "opts": self.opts, "original": agent, "token": token}
+        context = {"title": _("New token"), "original": agent, "token": token}
         context["snippets"] = agent_snippets.snippets(agent, token)
-        return TemplateResponse(
-            request, "configuration/new_token.html", self.admin_site.each_context(request) | context
-        )
+        return self.show(request, "configuration/new_token.html", context)
 
     def revoke(self, request: HttpRequest, agent_id: int, token_id: int) -> HttpResponse:
-        if not self.has_change_permission(request):
-            raise PermissionDenied
+        self.require_right(request)
         token = get_object_or_404(Token, pk=token_id, agent=agent_id)
         agents.revoke_token(token, user_of(request).actor)
         messages.success(request, _("The token %s no longer works.") % token)

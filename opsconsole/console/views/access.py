@@ -1,29 +1,26 @@
 """Where an admin sees how each user signs in, and lets back in those who cannot."""
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.people import totp_policy
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.people.auth import lockout, oidc_identities, totp
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden
 
-from ..pages import page_of, show
+from ..pages import page_of, require_safe_or_POST, show
 
 REMEDIES = {"unlock": lockout.unlock, "reset": totp.remove, "unlink": oidc_identities.unlink}
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     admin, refusal = user_of(request), None
-    if not admin.is_admin:
-        raise PermissionDenied
+    require(admin.is_admin)
     if request.method == "POST" and (remedy := REMEDIES.get(request.POST.get("remedy", ""))):
         if not (name := request.POST.get("user", "")).isprintable():
             raise Http404

@@ -5,7 +5,6 @@ from functools import wraps
 from uuid import UUID
 
 import msgspec
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -17,7 +16,7 @@ from audit import exports, masking
 from audit.bundles.export import NothingToExport, of_operation, of_period
 from audit.models import Entry
 from audit.tree import Tampered
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.store import clock
 from opsconsole.tools import Invalid, Refusal
 
@@ -36,8 +35,7 @@ COLUMNS = (
 def _for_readers[R](view: Callable[[HttpRequest, search.Filters], R]) -> Callable[[HttpRequest], R | HttpResponse]:
     @wraps(view)
     def guarded(request: HttpRequest) -> R | HttpResponse:
-        if not user_of(request).reads_everything:
-            raise PermissionDenied
+        require(user_of(request).reads_everything)
         filters = search.Filters(request.GET)
         try:
             return view(request, filters)
@@ -64,8 +62,7 @@ page = _for_readers(_list)
 @require_POST
 def reveal(request: HttpRequest, id: UUID) -> HttpResponseBase:
     """Show the unmasked details in this response, so that each look takes a POST and is audited."""
-    if not user_of(request).reads_everything:
-        raise PermissionDenied
+    require(user_of(request).reads_everything)
     entry = get_object_or_404(Entry, pk=id)
     masked_view.record_reveal_of_entry(user_of(request), entry)
     event = timeline.event_of(entry, reveal=True)

@@ -6,7 +6,6 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
-from django.views.decorators.http import require_http_methods
 
 from approvals import votes
 from opsconsole.operations import visibility
@@ -19,10 +18,10 @@ from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal
 
 from .. import queues
 from ..operation.context import plan_of
-from ..pages import show, ticked
+from ..pages import require_safe_or_POST, show, ticked
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     cache.refresh()
     try:

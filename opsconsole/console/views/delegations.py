@@ -2,17 +2,17 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from approvals import delegations
 from opsconsole.people import handover
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.tools import Refusal
 
-from ..pages import page_of, show
+from ..pages import page_of, require_safe_or_POST, show
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _show(request)

@@ -5,7 +5,6 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from approvals import seats, votes
 from opsconsole.operations import plans, visibility
@@ -20,13 +19,13 @@ from opsconsole.tools import Conflict, Invalid, Refusal
 from ..diff import differences
 from ..operation.context import plan_of
 from ..operation.edit_form import ArgumentForm
-from ..pages import show
+from ..pages import require_safe_or_POST, show
 from .operation import show_operation
 
 OVERTAKEN = ("changed", "already_decided", "expired")  # somebody else, or time, came first
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     cache.refresh()
     user, posted = user_of(request), request.POST

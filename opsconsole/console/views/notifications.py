@@ -6,7 +6,6 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.operations import visibility
 from opsconsole.operations.duplicates import twins
@@ -17,10 +16,10 @@ from opsconsole.people.notifications import mail
 from opsconsole.store import clock
 
 from .. import queues
-from ..pages import page_of, show
+from ..pages import page_of, require_safe_or_POST, show
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     if request.method == "POST" and "delivery" in request.POST:

@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from opsconsole.operations import undo_tool, visibility
 from opsconsole.operations.control import cancellation, takeover
@@ -24,10 +24,10 @@ from opsconsole.tools import Forbidden, Invalid, Refusal
 from .. import masked_view, permissions
 from ..audit.timeline import Event
 from ..operation.context import dossier
-from ..pages import onward, show
+from ..pages import onward, require_safe_or_POST, show
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     if request.method != "POST":
         return show_operation(request, id)

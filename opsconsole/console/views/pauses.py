@@ -1,16 +1,14 @@
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.operations import tool_registry
 from opsconsole.operations.models import Agent, Pause
 from opsconsole.operations.pauses import pause, resume
 from opsconsole.operations.proposals import check_json
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.store import cache
 from opsconsole.tools import Refusal
 from opsconsole.type_aliases import Context
@@ -19,15 +17,14 @@ from outbox.destinations import configured, destinations
 from outbox.models import Breaker, Message
 
 from .. import permissions
-from ..pages import show
+from ..pages import require_safe_or_POST, show
 
 Scope = Pause.Scope
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
-    if not permissions.oversees(user_of(request)):
-        raise PermissionDenied
+    require(permissions.oversees(user_of(request)))
     if request.method != "POST":
         return _show(request)
     try:

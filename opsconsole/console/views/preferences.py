@@ -4,15 +4,14 @@ from django.shortcuts import redirect
 from django.utils.translation import get_language_from_request as browser_language
 from django.utils.translation import gettext as _
 from django.utils.translation import override
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.preferences import PreferencesForm
 
-from ..pages import show
+from ..pages import require_safe_or_POST, show
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     form = PreferencesForm(request.POST if request.method == "POST" else None, instance=user)

@@ -1,26 +1,23 @@
 """The page that shows what a restore left in doubt, and ends restore mode."""
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.operations.control import restore_mode
 from opsconsole.operations.models import Restore
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.tools import Refusal
 
 from .. import permissions
-from ..pages import page_of, show
+from ..pages import page_of, require_safe_or_POST, show
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    if not (user.is_admin if request.method == "POST" else permissions.oversees(user)):
-        raise PermissionDenied
+    require(user.is_admin if request.method == "POST" else permissions.oversees(user))
     if request.method != "POST":
         return _show(request)
     try:

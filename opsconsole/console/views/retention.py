@@ -6,13 +6,12 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.retention import erasure_requests, legal_holds, purge
 from opsconsole.retention.models import Hold, Target
 from opsconsole.tools import Invalid, Refusal
@@ -22,8 +21,7 @@ from ..pages import page_of, show
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    if not user_of(request).reads_everything:
-        raise PermissionDenied
+    require(user_of(request).reads_everything)
     return _show(request)
 
 
@@ -41,8 +39,7 @@ def _admins_form(act: Callable[..., HttpResponse | None]) -> Callable[..., HttpR
     @require_POST
     @wraps(act)
     def view(request: HttpRequest, **named: object) -> HttpResponse:
-        if not user_of(request).is_admin:
-            raise PermissionDenied
+        require(user_of(request).is_admin)
         try:
             return act(request, **named) or redirect("retention")
         except Refusal as refusal:

@@ -6,14 +6,13 @@ from django.contrib.auth.forms import BaseUserCreationForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
-from django.views.decorators.cache import never_cache
-from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.people.auth import account_audit, first_admin, login
 from opsconsole.people.models import Role, User
 from opsconsole.store.change import Change
 from opsconsole.store.rows import execute
+
+from .sign_in import door, posted
 
 
 class FirstAdminForm(BaseUserCreationForm):  # type: ignore[type-arg]
@@ -22,11 +21,9 @@ class FirstAdminForm(BaseUserCreationForm):  # type: ignore[type-arg]
         fields = ("username", "email")
 
 
-@never_cache
-@sensitive_post_parameters()
-@require_http_methods(["GET", "HEAD", "POST"])
+@door
 def page(request: HttpRequest, token: str) -> HttpResponse:
-    form = FirstAdminForm(request.POST if request.method == "POST" else None)
+    form = FirstAdminForm(posted(request))
     form.fields["email"].required = not settings.PASSWORD_SIGN_IN  # single sign-on finds the user by it
     if first_admin.accepts(token) and form.is_valid() and (onward := _create(request, form, token)):
         return redirect(onward)

@@ -12,13 +12,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_GET
 
 from opsconsole.people.auth import account_audit, lockout, login, oidc_identities, password_reset, totp
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden, Refusal
 
-from ..pages import is_ours, show
+from ..pages import is_ours, require_safe_or_POST, show
 
 type View = Callable[..., HttpResponse]
 
@@ -44,7 +44,7 @@ class CodeForm(forms.Form):
 
 
 def door(view: View) -> View:
-    return never_cache(sensitive_post_parameters()(require_http_methods(["GET", "HEAD", "POST"])(view)))
+    return never_cache(sensitive_post_parameters()(require_safe_or_POST(view)))
 
 
 def posted(request: HttpRequest) -> QueryDict | None:

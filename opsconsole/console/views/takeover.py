@@ -2,14 +2,13 @@ from collections import Counter
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from opsconsole.operations.control import takeover
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.tools import Invalid, Refusal
 
 from .. import permissions, queues
@@ -35,8 +34,7 @@ def dead_letter(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
-    if not permissions.oversees(user_of(request)):
-        raise PermissionDenied
+    require(permissions.oversees(user_of(request)))
     operations = page_of(request, queues.listed(takeover.queue(), "owner").order_by("advanced_at", "id"))
     letters = page_of(request, takeover.dead_letters().order_by("dead_at", "id"), "letters")
     counts = Counter(map(takeover.likeness, operations.rows) if user_of(request).is_operator else ())

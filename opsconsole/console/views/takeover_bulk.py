@@ -3,31 +3,28 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
-from django.views.decorators.http import require_http_methods
 
 from opsconsole.operations import lifecycle
 from opsconsole.operations.control import takeover
 from opsconsole.operations.models import Operation
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.people.languages import translated
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Invalid, Refusal
 
 from ..labels import RESOLUTIONS
-from ..pages import as_id, show, ticked
+from ..pages import as_id, require_safe_or_POST, show, ticked
 
 MOST = 200
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
-    if not user_of(request).is_operator:
-        raise PermissionDenied
+    require(user_of(request).is_operator)
     cache.refresh()
     chosen: dict[UUID, str] = {}
     try:

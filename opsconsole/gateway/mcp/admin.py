@@ -1,8 +1,6 @@
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext
@@ -46,10 +44,9 @@ class ServerAdmin(ConfigurationAdmin):
         return format_html('<a class="text-link" href="{}">{}</a>', _page(server), words)
 
     def tools(self, request: HttpRequest, server_id: str) -> HttpResponse:
-        posted, refusal = request.method == "POST", None
-        if not (self.has_change_permission if posted else self.has_view_permission)(request):
-            raise PermissionDenied
-        if posted:
+        self.require_right(request)
+        refusal = None
+        if request.method == "POST":
             try:
                 return _act(request, server_id)
             except Refusal as refused:
@@ -58,7 +55,6 @@ class ServerAdmin(ConfigurationAdmin):
         items, check = catalogue.items(server), discovery.under_way(server_id).first()
         context = {
             "title": _("Tools of %s") % server_id,
-            "opts": self.opts,
             "server": server,
             "items": items,
             "held": [item for item in items if item.row and item.row.is_active and item.is_held],
@@ -67,10 +63,10 @@ class ServerAdmin(ConfigurationAdmin):
             "may_pick": self.has_change_permission(request),
             "refusal": refusal,
         }
-        return TemplateResponse(
+        return self.show(
             request,
             "configuration/mcp_tools.html",
-            self.admin_site.each_context(request) | context,
+            context,
             status=refusal.status if refusal else 200,
             headers={"Refresh": "1"} if check and not check.held and "checking" in request.GET else {},
         )

@@ -2,19 +2,18 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from uuid import UUID
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from opsconsole.console import csv_export
-from opsconsole.console.pages import page_of, show
+from opsconsole.console.pages import page_of, require_safe_or_POST, show
 from opsconsole.legalops.models import Upload
 from opsconsole.legalops.register.table import MAX_BYTES, MAX_ROWS
 from opsconsole.legalops.uploads.preview import ImportPreview
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.people.models import User
 from opsconsole.tools import Invalid, Refusal
 
@@ -29,7 +28,7 @@ OUTCOMES = {
 }
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def page(request: HttpRequest) -> HttpResponse:
     user, refused = _importer(request), None
     too_large = _("The file is larger than %(size)s MB. Split it.") % {"size": MAX_BYTES // 1_000_000}
@@ -51,7 +50,7 @@ def page(request: HttpRequest) -> HttpResponse:
 page.largest_upload = MAX_BYTES + 65_536  # type: ignore[attr-defined]  # the rest of the form needs room too
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def one(request: HttpRequest, id: UUID) -> HttpResponse:
     upload, user = _upload(request, id), user_of(request)
     if upload.state == Upload.State.DRAFT and upload.user == user:
@@ -88,8 +87,7 @@ def _report(upload: Upload) -> Iterator[list[tuple[object, ...]]]:
 
 
 def _importer(request: HttpRequest) -> User:
-    if not lifecycle.may_import(user := user_of(request)):
-        raise PermissionDenied
+    require(lifecycle.may_import(user := user_of(request)))
     return user
 
 

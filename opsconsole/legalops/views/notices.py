@@ -8,10 +8,10 @@ from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from opsconsole.console.navigation import Link
-from opsconsole.console.pages import page_of, tally
+from opsconsole.console.pages import page_of, require_safe_or_POST, tally
 from opsconsole.console.urls import Page
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, translated
@@ -37,7 +37,7 @@ def waiting(request: HttpRequest) -> HttpResponse:
     return render(request, "legalops/notices.html", admin.site.each_context(request) | context)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def of_contract(request: HttpRequest, id: int) -> HttpResponse:
     contract = contract_for(request, id)
     if request.method != "POST":

@@ -2,9 +2,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
-from opsconsole.console.pages import show
+from opsconsole.console.pages import require_safe_or_POST, show
 from opsconsole.legalops.models import Review
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, translated
@@ -22,7 +22,7 @@ def first(request: HttpRequest) -> HttpResponse:
     return _next(request, int(after) if after.isdecimal() else 0)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@require_safe_or_POST
 def one(request: HttpRequest, id: int) -> HttpResponse:
     user, refused = user_of(request), None
     posted = request.POST if request.method == "POST" else None

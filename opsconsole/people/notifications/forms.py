@@ -1,4 +1,3 @@
-import os
 from urllib.parse import urlsplit
 
 from django import forms
@@ -6,7 +5,7 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.sections import NOT_A_VARIABLE, ConfigurationForm, one_of
+from opsconsole.sections import ConfigurationForm, one_of, with_secret
 from opsconsole.tools import Json, JsonValue
 from outbox.destinations import decrypted, encrypted
 from outbox.models import Destination
@@ -19,6 +18,11 @@ LONGEST_URL = 2000
 class ChannelForm(ConfigurationForm):
     section, noun = "channels", "channel"
     admin_only = ("url",)
+    file_keys = {
+        "url_env": forms.CharField(
+            required=False, help_text="The variable from which apply reads the URL. A new channel needs it."
+        )
+    }
 
     group = one_of(Group.objects.all(), "name", label=_("Group"))
     language = forms.ChoiceField(label=_("Language"), choices=settings.LANGUAGES)
@@ -40,22 +44,8 @@ class ChannelForm(ConfigurationForm):
         fields = ["name", "group", "service", "language", "is_active"]
 
     @classmethod
-    def keys(cls) -> dict[str, forms.Field]:
-        return super().keys() | {
-            "url_env": forms.CharField(
-                required=False, help_text="The variable from which apply reads the URL. A new channel needs it."
-            )
-        }
-
-    @classmethod
     def from_file(cls, entry: Json) -> Json:
-        if (variable := entry.get("url_env")) is None:
-            return entry
-        if not variable.isidentifier():  # it may be the URL itself, which the error must not repeat
-            raise forms.ValidationError({"url_env": NOT_A_VARIABLE})
-        if not (url := os.environ.get(variable)):
-            raise forms.ValidationError({"url_env": _("The environment variable %s is not set.") % variable})
-        return entry | {"url": url}
+        return with_secret(entry, "url_env", "url", str.isidentifier)
 
     def read(self, name: str) -> JsonValue:
         channel = self.instance
@@ -92,9 +82,6 @@ class ChannelForm(ConfigurationForm):
         name = _destination_name(channel.name)
         channel.destination = Destination.objects.update_or_create(name=name, defaults=tuning)[0]
         super().write()
-
-    def secrets_changed(self) -> list[str]:
-        return ["url"] if self.cleaned_data["url"] else []
 
 
 def _destination_name(channel: str) -> str:
