@@ -19,6 +19,13 @@ UNSURE = "A proposal may or may not have been accepted: send it again with the s
 log = logging.getLogger(__name__)
 
 
+class BadToken(Refusal):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__("bad_token", "Send a valid token as 'Authorization: Bearer TOKEN'.")
+
+
 def problem(status: int, code: str, detail: str, **extra: object) -> HttpResponse:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
     response = HttpResponse(msgspec.json.encode(body | extra), status=status, content_type=CONTENT_TYPE)
@@ -29,12 +36,16 @@ def problem(status: int, code: str, detail: str, **extra: object) -> HttpRespons
     return response
 
 
+def refused(refusal: Refusal) -> HttpResponse:
+    return problem(refusal.status, refusal.code, refusal.detail, **refusal.extra)
+
+
 def from_error(request: HttpRequest, error: Any) -> HttpResponse:
     match error:
         case Refusal():
-            return problem(error.status, error.code, error.detail, **error.extra)
+            return refused(error)
         case AuthenticationError():
-            return problem(401, "bad_token", "Send a valid token as 'Authorization: Bearer TOKEN'.")
+            return refused(BadToken())
         case ValidationError():
             faults = "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)
             return problem(422, "invalid_parameters", f"Correct the request. {faults}.")

@@ -7,11 +7,12 @@ import asyncio
 import io
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.urls import get_resolver
 
@@ -43,26 +44,23 @@ class Server:
         self._api_threads = Threads(16, "api")
         self._watcher = Watcher(self._api_threads)
         self._strangers = asyncio.Semaphore(LARGE_BODIES_OF_STRANGERS)
-        self._send_response = ASGIHandler().send_response
+        self._send_response: Callable[..., Awaitable[None]] = ASGIHandler().send_response
         self._mcp: Endpoint | None = None
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":  # the one other kind says that the process has started
             watchdog.watch_loop(asyncio.get_running_loop())
             return
-        try:
-            response = await self._admit(scope, receive, send)
-        except bodies.Gone:
-            return
-        except (Overdue, bodies.TooSlow) as refusal:
-            response = _given_up(scope["path"], refusal)
-        if response is None:
-            return
-        try:
-            await self._send_response(response, send)  # type: ignore[arg-type]
-        finally:
-            if response.streaming:
-                await self._pages.close(scope, response)
+        with suppress(bodies.Gone):
+            try:
+                response = await self._admit(scope, receive, send)
+            except (Overdue, bodies.TooSlow) as refusal:
+                response = _given_up(scope["path"], refusal)
+            if isinstance(response, StreamingHttpResponse):
+                async with self._pages.download(scope["path"], response, receive):
+                    await self._send_response(response, send)
+            elif response is not None:
+                await self._send_response(response, send)
 
     async def _admit(self, scope: Event, receive: Receive, send: Send) -> HttpResponseBase | None:
         """Here and below, None means that the answer has been sent, or that nobody is left to take it."""
@@ -119,7 +117,7 @@ def _is_for_programs(path: str) -> bool:
 
 def _given_up(path: str, refusal: Overdue | bodies.TooSlow) -> HttpResponse:
     if _is_for_programs(path):
-        return problems.problem(refusal.status, refusal.code, refusal.detail, **refusal.extra)
+        return problems.refused(refusal)
     if path == "/readyz":
         return health.readiness(["database"])
     return HttpResponse(render_to_string("500.html"), status=refusal.status)

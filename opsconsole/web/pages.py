@@ -4,9 +4,11 @@ Django's ASGI handler would start a thread for each request, and read a whole ex
 asgiref and a2wsgi would hold a thread for as long as a client does not read.
 """
 
+import asyncio
 import io
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import IO
 
 from django.core.handlers.asgi import ASGIRequest
@@ -16,7 +18,7 @@ from django.urls import Resolver404, resolve
 
 from opsconsole.api.threads import Threads
 
-from .bodies import LARGEST_FORM, Body, Event
+from .bodies import LARGEST_FORM, Body, Event, Gone, Receive
 
 PUBLIC = ("/admin/login/", "/sign-in/", "/static/")
 
@@ -36,8 +38,23 @@ class Pages:
             return HttpResponse("This form is too large.", status=413, content_type="text/plain")
         return await self._ask(scope, io.BytesIO(form))
 
-    async def close(self, scope: Event, streamed: HttpResponseBase) -> None:
-        await self._threads_for(scope["path"]).start(streamed.close)
+    @asynccontextmanager
+    async def download(self, path: str, response: StreamingHttpResponse, receive: Receive) -> AsyncIterator[None]:
+        """Stream a response, holding no thread between chunks. So no transaction can span two of them."""
+        threads, chunks, heard = self._threads_for(path), iter(response), asyncio.ensure_future(receive())
+
+        async def one_at_a_time() -> AsyncIterator[bytes]:
+            while (chunk := await threads.start(next, chunks, None)) is not None:
+                if heard.done() and heard.result()["type"] == "http.disconnect":  # `send` would not say so
+                    raise Gone
+                yield chunk
+
+        response.streaming_content = one_at_a_time()
+        try:
+            yield
+        finally:
+            heard.cancel()
+            await threads.start(response.close)
 
     async def _upload(self, scope: Event, body: Body, largest: int) -> HttpResponseBase:
         """Take a large body. Nothing goes to the disk until the sender has proved able to open the page."""
@@ -52,11 +69,7 @@ class Pages:
         return response
 
     async def _ask(self, scope: Event, body: IO[bytes]) -> HttpResponseBase:
-        threads = self._threads_for(scope["path"])
-        response = await threads.run(self._call_django, _environ(scope, body))
-        if isinstance(response, StreamingHttpResponse):
-            response.streaming_content = _chunks(iter(response), threads)
-        return response
+        return await self._threads_for(scope["path"]).run(self._call_django, _environ(scope, body))
 
     def _threads_for(self, path: str) -> Threads:
         if path == "/readyz":
@@ -82,12 +95,6 @@ def _environ(scope: Event, body: IO[bytes]) -> Event:
         "wsgi.input": body,
         "wsgi.url_scheme": scope.get("scheme", "http"),
     }
-
-
-async def _chunks(chunks: Iterator[bytes], threads: Threads) -> AsyncIterator[bytes]:
-    """Stream a response, holding no thread between chunks. So no transaction can span two of them."""
-    while (chunk := await threads.start(next, chunks, None)) is not None:
-        yield chunk
 
 
 def _largest_upload(path: str) -> int:

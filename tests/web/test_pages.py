@@ -34,8 +34,10 @@ urlpatterns = [
 @pytest.fixture
 def ask(transactional_db, monkeypatch):
     def ask(path, send, body=b"", **scope):
+        events = [{"type": "http.disconnect"}, {"type": "http.request", "body": body}]
+
         async def receive():
-            return {"type": "http.request", "body": body}
+            return events.pop()
 
         scope = {"type": "http", "method": "POST" if body else "GET", "path": path, "query_string": b""} | scope
         asyncio.run(server(scope | {"headers": [(b"host", b"localhost"), *scope.get("headers", [])]}, receive, send))
@@ -81,11 +83,12 @@ def test_a_page_sees_the_request_as_it_was_sent(ask, heard):
     assert heard == BOTH_SIGNALS
 
 
-def test_a_download_that_breaks_off_is_closed(ask, heard):
+def test_a_download_whose_reader_has_gone_is_given_up_and_never_looks_whole(ask, heard):
     async def send(event):
-        if event.get("more_body"):
-            raise ConnectionResetError
+        sent.append(event)
+        assert len(sent) < 100
 
-    with pytest.raises(ConnectionResetError):
-        ask("/endless", send)
+    sent = []
+    ask("/endless", send)
+    assert all(event["more_body"] for event in sent[1:])
     assert heard == BOTH_SIGNALS

@@ -23,10 +23,10 @@ from opsconsole.operations.proposals import LARGEST_BODY
 from opsconsole.tools import Json, Refusal
 
 from ..long_poll import WORTH_WAITING, Watcher
-from ..problems import problem
+from ..problems import BadToken, problem, refused
 from ..threads import Threads, Unavailable
 from . import tools as mcp_tools
-from .tools import BadToken, Found, ToolCall
+from .tools import Found, ToolCall
 
 INSTRUCTIONS = (
     "Except for the read-only tools, a call proposes an operation. It takes effect once, after a person's approval "
@@ -66,7 +66,7 @@ class Endpoint:
             if not token or not await self._in_thread(agents.authenticate, token):
                 raise BadToken
         except Refusal as refusal:
-            return problem(refusal.status, refusal.code, refusal.detail, **refusal.extra)
+            return refused(refusal)
         if len(body) > LARGEST_BODY:
             return problem(413, "too_large", "A call may be 1 MiB at most.")
         unread = [{"type": "http.request", "body": body}]
@@ -114,7 +114,8 @@ class Endpoint:
         worth_waiting = found.seconds and operation["state"] in WORTH_WAITING
         if worth_waiting and await self._watcher.hold(operation["id"], found.seconds, hang_up):
             with suppress(Unavailable):
-                operation = await self._in_thread(partial(mcp_tools.as_it_is_now, token), operation["id"]) or operation
+                now = await self._in_thread(partial(mcp_tools.as_it_is_now, token), operation["id"])
+                operation = now or operation
         # In the message too, since that is what a model reads.
         message = f"{REPEAT} {operation['message']}" if found.replayed else operation["message"]
         return operation | {"message": message, "replayed": found.replayed}

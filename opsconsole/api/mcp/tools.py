@@ -14,10 +14,11 @@ from opsconsole.operations.intake.propose import admitted, propose
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import Proposal
 from opsconsole.store import cache, rows
-from opsconsole.tools import Invalid, Json, JsonValue, Refusal, Tool
+from opsconsole.tools import Invalid, Json, JsonValue, Tool
 from outbox import tracing
 
 from .. import readers
+from ..problems import BadToken
 from ..readers import Reader
 
 BRIEFLY = 2.0  # well under 5 seconds, after which some frameworks give up on a call
@@ -38,13 +39,6 @@ ADDED: dict[str, Json] = {
     },
 }
 READS = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
-
-
-class BadToken(Refusal):
-    status = 401
-
-    def __init__(self) -> None:
-        super().__init__("bad_token", "Send a valid token as 'Authorization: Bearer TOKEN'.")
 
 
 @dataclass(frozen=True, slots=True)
