@@ -25,8 +25,7 @@ from opsconsole.tools import Json, Refusal
 from ..long_poll import WORTH_WAITING, Watcher
 from ..problems import BadToken, problem, refused
 from ..threads import Threads, Unavailable
-from . import tools as mcp_tools
-from .tools import Found, ToolCall
+from .tools import Found, ToolCall, as_it_is_now, call, listed
 
 INSTRUCTIONS = (
     "Except for the read-only tools, a call proposes an operation. It takes effect once, after a person's approval "
@@ -86,7 +85,7 @@ class Endpoint:
     async def _list_tools(self, context: ServerRequestContext[Any, Any], params: object) -> types.ListToolsResult:
         token, *_ = _carried(context)
         try:
-            tools = await self._in_thread(mcp_tools.listed, token)
+            tools = await self._in_thread(listed, token)
         except Refusal as refusal:
             raise MCPError(types.INTERNAL_ERROR, refusal.detail) from None
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
@@ -97,9 +96,9 @@ class Endpoint:
         token, body, receive = _carried(context)
         assert context.request
         scope, in_headers = context.request.scope, ",".join(context.request.headers.getlist("traceparent"))
-        call = ToolCall(token, params.name, body, in_headers)
+        asked = ToolCall(token, params.name, body, in_headers)
         try:
-            answer = await self._in_thread(mcp_tools.call, call)
+            answer = await self._in_thread(call, asked)
         except Refusal as refusal:
             request_times.stop(scope, refusal.status)
             problem = {"status": refusal.status, "code": refusal.code, "detail": refusal.detail} | refusal.extra
@@ -114,7 +113,7 @@ class Endpoint:
         worth_waiting = found.seconds and operation["state"] in WORTH_WAITING
         if worth_waiting and await self._watcher.hold(operation["id"], found.seconds, hang_up):
             with suppress(Unavailable):
-                now = await self._in_thread(partial(mcp_tools.as_it_is_now, token), operation["id"])
+                now = await self._in_thread(partial(as_it_is_now, token), operation["id"])
                 operation = now or operation
         # In the message too, since that is what a model reads.
         message = f"{REPEAT} {operation['message']}" if found.replayed else operation["message"]
