@@ -33,7 +33,7 @@ class Threads:
         self._seconds = seconds
 
     async def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Raises `Overdue`. Work that has begun by then goes on, and work that has not is dropped."""
+        """Run work on a thread, or raise `Overdue`. Work that has begun by then goes on; other work is dropped."""
         try:
             async with asyncio.timeout(self._seconds):
                 return await self.start(work, *arguments)

@@ -23,16 +23,16 @@ class BatchQueue[Item, Result]:
     """The first thread to arrive leads: it serves a batch while the others sleep. Then the next in line leads."""
 
     def __init__(self, serve: Callable[[Sequence[Item]], Sequence[Result | None]], linger: float = 0) -> None:
-        """A batch waits for as many as there have been lately, until none has arrived for `linger` seconds."""
+        """A batch waits to reach the recent batch size, but at most `linger` seconds for each next item."""
         self._serve, self._linger = serve, linger
         self._mutex = threading.Condition(threading.Lock())
         self._leader: _Job[Item, Result] | None = None
         self._led_since = 0.0
         self._waiting: list[_Job[Item, Result]] = []
-        self._company = 0  # how many the next leader can expect
+        self._company = 0  # how many items the next batch can expect
 
     def ask(self, item: Item) -> Result | None:
-        """Its batch begins after this call. None means that the caller serves it alone, as in a transaction."""
+        """Return the item's result from a batch that begins after this call, or None if it must run alone."""
         job: _Job[Item, Result] = _Job(item)
         if not connection.in_atomic_block and self._wait_to_lead(job):
             self._lead(job)

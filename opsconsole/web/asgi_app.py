@@ -83,7 +83,7 @@ class Server:
         return await self._serve_api(scope, content, receive)
 
     async def _load_mcp(self) -> "Endpoint":
-        """The SDK takes half a second to import, and memory that a console without MCP clients can keep."""
+        """Import the MCP server on first use, since its SDK costs half a second and much memory."""
         module = await asyncio.to_thread(import_module, "opsconsole.api.mcp.server")
         self._mcp = self._mcp or module.Endpoint(self._watcher, self._api_threads)
         return self._mcp

@@ -137,7 +137,7 @@ def _guarded[Item, Result](serve: Callable[[Item], Result], item: Item) -> Resul
 
 
 def _misdirected(host: str, origin: str | None) -> HttpResponse | None:
-    """Keeps out other sites' pages, also when they have pointed a name of theirs at this address."""
+    """Refuse requests from other sites' pages, including those that use DNS rebinding."""
     if not validate_host(split_domain_port(host)[0], filter(None, settings.ALLOWED_HOSTS)):
         return problem(421, "wrong_host", "The Host header must name this console. See OPSCONSOLE_PUBLIC_URL.")
     if origin is not None and origin not in (settings.PUBLIC_URL, f"http://{host}", f"https://{host}"):

@@ -100,7 +100,7 @@ def call(asked: ToolCall) -> Found | Json:
 
 
 def as_it_is_now(token: str, id: UUID) -> Json | None:
-    """For an operation that the token's agent has already been shown. One revoked since then learns nothing new."""
+    """Read again an operation that the agent has seen. None if its token has been revoked since."""
     return for_agent(rows.by_id(Operation, [id])[id]) if agents.authenticate(token) else None
 
 
