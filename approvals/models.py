@@ -23,9 +23,6 @@ class Manager(models.Model):
         verbose_name_plural = _("managers")
         constraints = [models.UniqueConstraint(name="manager_once", fields=["group", "user"])]
 
-    def __str__(self) -> str:
-        return f"{self.user} ({self.group})"
-
 
 class Delegation(models.Model):
     """From the first day through the last, the delegate may decide whatever the manager may."""

@@ -185,9 +185,6 @@ class Breaker(models.Model):
         verbose_name = _("breaker")
         verbose_name_plural = _("breakers")
 
-    def __str__(self) -> str:
-        return self.destination
-
     @property
     def state(self) -> str:
         return "half_open" if self.probing else "open" if self.opened_at else "closed"
@@ -198,6 +195,3 @@ class Pulse(models.Model):
 
     duty = models.TextField(primary_key=True)
     at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return self.duty

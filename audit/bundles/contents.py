@@ -20,7 +20,7 @@ from .. import merkle
 from ..entries import salted_digest
 from ..exports import EXPORTED
 from ..signed_notes import BadNote, Checkpoint, Verifier
-from ..verify.entry_checks import ERASED
+from ..verify.entry_checks import ERASED, ErasureDetails
 
 LONGEST_LINE = 64 << 20
 NULL = Raw(b"null")
@@ -73,10 +73,6 @@ class Leaf(Struct):
     operation: UUID | None
     position: int | None
     details: str
-
-
-class ErasureProof(Struct):
-    entries: list[UUID] = []
 
 
 class BadBundle(ValueError):
@@ -192,7 +188,7 @@ class _Walk:
         elif len(line.salt or "") != 32 or salted_digest(details.decode(), line.salt or "") != leaf.details:
             raise BadBundle(f"the details of entry {leaf.id} differ from those that were hashed.")
         elif leaf.action == ERASED:
-            named = msgspec.json.decode(details, type=ErasureProof).entries
+            named = msgspec.json.decode(details, type=ErasureDetails).entries
             self.scratch.executemany("DELETE FROM unexplained WHERE id = ?", ([id.bytes] for id in named))
         elif leaf.id == self.export and leaf.action == EXPORTED:
             self.recorded = msgspec.json.decode(details, type=_Export).scope

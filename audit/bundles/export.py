@@ -11,8 +11,8 @@ from msgspec import Raw
 from .. import exports, merkle, periods, sealing, tree
 from ..entries import Actor
 from ..models import Entry
-from ..verify.entry_checks import ERASED
-from .contents import NULL, ErasureProof, Header, Line, Scope, Shown, Signed, Skipped, encode
+from ..verify.entry_checks import ERASED, ErasureDetails
+from .contents import NULL, Header, Line, Scope, Shown, Signed, Skipped, encode
 
 BATCH = 1000
 
@@ -100,7 +100,7 @@ class _Writer:
 def _erasures(matters: Callable[[UUID], bool]) -> Places:
     """The erasure entries that name an entry for which `matters` is true."""
     erasures = Entry.objects.filter(action=ERASED).exclude(details=None).values_list("id", "details").iterator(20)
-    named = ((id, msgspec.json.decode(details or "", type=ErasureProof).entries) for id, details in erasures)
+    named = ((id, msgspec.json.decode(details or "", type=ErasureDetails).entries) for id, details in erasures)
     return _places([id for id, entries in named if any(map(matters, entries))])
 
 

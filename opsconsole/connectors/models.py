@@ -83,18 +83,12 @@ class Sync(models.Model):
             models.UniqueConstraint(name="sync_one_running", fields=["connector"], condition=Q(state="running"))
         ]
 
-    def __str__(self) -> str:
-        return f"{self.connector_id} {self.pk}"
-
 
 class Partition(models.Model):
     sync = models.ForeignKey(Sync, models.CASCADE, related_name="partitions")
     name = models.TextField()
     expected = models.IntegerField(null=True)  # rows, as the source counts them
     problem = models.TextField(blank=True)  # why its pages cannot be trusted to be all, so that it is read anew
-
-    def __str__(self) -> str:
-        return self.name
 
 
 class Page(models.Model):

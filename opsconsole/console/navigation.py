@@ -15,8 +15,9 @@ from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.models import User
 from opsconsole.type_aliases import Context, Label
 
-from . import permissions, queues
+from . import queues
 from .pages import tally
+from .permissions import oversees
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,19 @@ class Section:
     links: tuple[Link, ...] = ()  # listed before the tables
 
 
+DESK = (
+    Link("home", _("Home"), "home"),
+    Link("approvals", _("Approvals"), "approval", count=lambda user: tally(queues.approvals(user))),
+    Link("operations", _("Operations"), "list_alt"),
+    Link("notifications", _("Notifications"), "notifications", count=lambda user: tally(queues.unread(user))),
+    Link("delegations", _("Delegation"), "swap_horiz"),
+    Link(
+        "takeover", _("Takeover"), "front_hand", oversees, lambda user: tally(takeover.queue(), takeover.dead_letters())
+    ),
+    Link("pauses", _("Pauses"), "pause_circle", oversees, lambda user: tally(Pause.objects.all())),
+    Link("retention", _("Retention and erasure"), "auto_delete", lambda user: user.reads_everything),
+    Link("preferences", _("Preferences"), "tune"),
+)
 SETUP = Section(
     _("Setup"),
     {
@@ -86,7 +100,7 @@ def sidebar(request: HttpRequest) -> list[Context]:
     setup = Section(
         SETUP.title, SETUP.tables | {label: "table" for label in readable if label not in placed}, SETUP.links
     )
-    groups: list[Context] = [{"items": _desk(request)}]
+    groups: list[Context] = [{"items": [_item(link, request) for link in DESK if link.shown_to(user_of(request))]}]
     for section in (*_of_packs, setup, RECORDS):
         items = [_item(link, request) for link in section.links if link.shown_to(user_of(request))]
         items += [
@@ -105,38 +119,7 @@ def _item(link: Link, request: HttpRequest) -> Context:
         "title": link.title,
         "icon": link.icon,
         "link": address,
-        "active": request.path.startswith(address),
+        "active": request.path == "/" if address == "/" else request.path.startswith(address),
         "badge": link.count(user_of(request)),
         "badge_variant": "primary",
     }
-
-
-def _desk(request: HttpRequest) -> list[Context]:
-    user = user_of(request)
-    pages = [
-        ("home", _("Home"), "home", ""),
-        ("approvals", _("Approvals"), "approval", tally(queues.approvals(user))),
-        ("operations", _("Operations"), "list_alt", ""),
-        ("notifications", _("Notifications"), "notifications", tally(queues.unread(user))),
-        ("delegations", _("Delegation"), "swap_horiz", ""),
-    ]
-    if permissions.oversees(user):
-        pages += [
-            ("takeover", _("Takeover"), "front_hand", tally(takeover.queue(), takeover.dead_letters())),
-            ("pauses", _("Pauses"), "pause_circle", tally(Pause.objects.all())),
-        ]
-    if user.reads_everything:
-        pages.append(("retention", _("Retention and erasure"), "auto_delete", ""))
-    pages.append(("preferences", _("Preferences"), "tune", ""))
-    here = request.path.split("/")[1]
-    return [
-        {
-            "title": title,
-            "icon": icon,
-            "link": reverse(name),
-            "active": reverse(name).strip("/") == here,
-            "badge": count,
-            "badge_variant": "primary",
-        }
-        for name, title, icon, count in pages
-    ]

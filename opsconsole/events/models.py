@@ -52,9 +52,6 @@ class Replay(models.Model):
     after = models.UUIDField(null=True)  # the last operation that is done
     queued = models.IntegerField(default=0)
 
-    def __str__(self) -> str:
-        return str(self.id)
-
 
 class Logged(models.Model):
     """What Debezium's outbox router reads. A trigger deletes each row at once: only the transaction log keeps it."""

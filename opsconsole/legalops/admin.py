@@ -26,8 +26,8 @@ from opsconsole.type_aliases import Context, Label
 
 from .contract_status import outcomes_of, standing
 from .deadlines.compute import Status
+from .labels import STATUSES
 from .providers.provider_form import ProviderForm
-from .status_labels import STATUSES
 from .views.contract_page import show_contract
 
 COLOURS = {"good": "success", "warn": "warning", "bad": "danger", "info": "info"}

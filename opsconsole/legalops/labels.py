@@ -3,9 +3,12 @@ import functools
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import gettext_noop, pgettext_lazy
 
+from opsconsole.console.labels import Sign
 from opsconsole.legalops.models import Contract
 from opsconsole.people.languages import as_phrase
 from opsconsole.phrases import Phrase
+
+from .deadlines.compute import Status
 
 # The edit form makes a label from an argument's name. These are the ones that no other page puts in the catalogue.
 ARGUMENTS = (
@@ -46,3 +49,17 @@ def _label(field: str) -> object:
 def worded(field: str) -> Phrase:
     """A field's label as a phrase, for a reason that is stored and translated later."""
     return as_phrase(_label(field))
+
+
+STATUSES = {
+    Status.OPEN: Sign(_("Open"), "event_available", "good"),
+    Status.URGENT: Sign(_("Urgent"), "alarm", "warn"),
+    Status.MISSED: Sign(_("Missed"), "event_busy", "bad"),
+    Status.EXPIRED: Sign(_("Expired"), "history"),
+    Status.OPEN_ENDED: Sign(_("Open-ended"), "all_inclusive"),
+    Status.NEEDS_REVIEW: Sign(_("Needs review"), "help", "info"),
+}
+
+
+def worded_status(status: Status) -> Phrase:
+    return as_phrase(STATUSES[status].label)

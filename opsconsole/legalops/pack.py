@@ -18,7 +18,7 @@ from .renewals import renewal_agent, stale_approvals
 from .stored_text import COLUMNS, NOTES, PROOFS, TASKS, UPLOADS
 from .tasks.tool import CreateTask
 from .uploads import launcher, lifecycle
-from .views import contract_page, home_panel, notices, upcoming
+from .views import contract_page, notices, upcoming
 
 tools = [CreateTask(), SendNotice(), TerminateContract(), RequestPayment(), RequestSignature()]
 tool_sections = [ProviderForm]
@@ -26,7 +26,7 @@ contract_page.cards.append(notices.card)
 copies = [TASKS, NOTES, UPLOADS, PROOFS, COLUMNS]
 sinks = [CONTRACTS]
 sections = [SettingsForm]
-panels = [home_panel.deadlines]
+panels = [upcoming.panel]
 duties = [stale_approvals.void_outdated, stored_deadlines.refresh_outlooks, launcher.launch_next]
 slow_duties = [renewal_agent.propose_renewals, lifecycle.forget_old]
 pages: list[Page] = [

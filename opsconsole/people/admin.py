@@ -12,7 +12,8 @@ from approvals.models import Delegation
 from .forms import GroupForm, UserForm
 from .handover import DelegationForm
 from .models import Role, User
-from .notifications import admin as channel_admin  # noqa: F401 - it registers its page
+from .models.notification import Channel
+from .notifications.forms import ChannelForm
 from .section_admin import ConfigurationAdmin
 
 admin.site.unregister(Group)
@@ -92,3 +93,21 @@ class DelegationAdmin(ConfigurationAdmin):
 
 def _listed(names: list[str]) -> str:
     return ", ".join(sorted(names)) or "-"
+
+
+@admin.register(Channel)
+class ChannelAdmin(ConfigurationAdmin):
+    purpose = _("A Slack or Teams channel can hear when a group's operations wait for a decision.")
+    form = ChannelForm
+    list_display = ["name", "group", "service", "is_active"]
+    search_fields = ["name"]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["name", "group", "language", "is_active"],
+                "description": _("The channel gets a link when one of the group's operations waits or expires."),
+            },
+        ),
+        (_("Webhook"), {"fields": ["service", "url", "allow_private"]}),
+    ]

@@ -34,9 +34,6 @@ class Retention(models.Model):
             ),
         ]
 
-    def __str__(self) -> str:
-        return str(_("Retention"))
-
 
 class Target(models.TextChoices):
     OPERATION = "operation", _("An operation, by its id")
@@ -54,9 +51,6 @@ class Hold(models.Model):
     reason = models.TextField()
     placed_at = models.DateTimeField()
 
-    def __str__(self) -> str:
-        return self.target
-
 
 class Erasure(models.Model):
     """What one erasure or purge covered, in opaque ids, so that it can be repeated after a restore."""
@@ -64,6 +58,3 @@ class Erasure(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     at = models.DateTimeField()
     scope = models.JSONField()
-
-    def __str__(self) -> str:
-        return str(self.id)

@@ -8,23 +8,3 @@ from .review import Review
 from .settings import Settings, current_settings
 from .task import Assignment, Task
 from .upload import ReportPart, Upload, UploadPart
-
-__all__ = [
-    "Assignment",
-    "Clause",
-    "Contract",
-    "Notice",
-    "Outlook",
-    "Provider",
-    "Purpose",
-    "Recheck",
-    "RenewalDecision",
-    "ReportPart",
-    "Review",
-    "Service",
-    "Settings",
-    "Task",
-    "Upload",
-    "UploadPart",
-    "current_settings",
-]

@@ -80,6 +80,3 @@ class Clause(models.Model):
         verbose_name_plural = _("clauses")
         ordering = ["position"]
         constraints = [models.UniqueConstraint(name="one_clause_per_position", fields=["contract", "position"])]
-
-    def __str__(self) -> str:
-        return self.text[:60]

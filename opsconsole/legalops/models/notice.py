@@ -37,9 +37,6 @@ class Notice(models.Model):
     mailed_at = models.DateTimeField(null=True)
     withdrawn_at = models.DateTimeField(null=True)
 
-    def __str__(self) -> str:
-        return f"{self.get_purpose_display()}: {self.contract}"
-
 
 class Service(models.Model):
     """A person's record that a notice reached the counterparty. A wrong one is struck off, and stays as history."""
@@ -78,9 +75,6 @@ class Service(models.Model):
                 condition=Q(struck_at=None),
             ),
         ]
-
-    def __str__(self) -> str:
-        return f"{self.contract}: {self.received_on}"
 
     @property
     def late(self) -> bool:

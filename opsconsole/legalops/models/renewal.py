@@ -25,9 +25,6 @@ class RenewalDecision(models.Model):
     class Meta:
         ordering = ["id"]
 
-    def __str__(self) -> str:
-        return f"{self.term_end}: {self.choice}"
-
 
 class Outlook(models.Model):
     """Where a contract stands, kept so that lists and the renewal agent need not work out the whole register.
@@ -52,9 +49,6 @@ class Outlook(models.Model):
             models.Index(name=f"outlook_{name}", fields=[name], condition=Q(**{f"{name}__isnull": False}))
             for name in ("outdated_on", "notice_deadline", "missed_deadline", "propose_at", "awaits")
         ]
-
-    def __str__(self) -> str:
-        return self.status
 
 
 class Recheck(models.Model):

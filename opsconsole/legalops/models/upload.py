@@ -32,9 +32,6 @@ class Upload(models.Model):
     class Meta:
         verbose_name_plural = _("imports")
 
-    def __str__(self) -> str:
-        return self.name
-
     @property
     def under_way(self) -> bool:
         return self.state in (self.State.WAITING, self.State.RUNNING)

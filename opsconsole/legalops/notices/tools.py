@@ -20,7 +20,7 @@ from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Pl
 
 from ..contract_status import outcomes_of, served_end
 from ..deadlines.compute import Deadline, Status, arithmetic, before, deadline, send_by_for
-from ..status_labels import worded_status
+from ..labels import worded_status
 from ..text import Unreadable, tidy
 from . import proof_of_service
 

@@ -32,9 +32,9 @@ from ..contract_status import outcomes_of, standing
 from ..deadlines.compute import Deadline, arithmetic, deadline
 from ..deadlines.periods import Period, Unit
 from ..groups import group_id, group_name, staff_of
+from ..labels import worded_status
 from ..models import Assignment, Contract, Settings, Task, current_settings
 from ..scope import described, last_day_to_act, lock_contract
-from ..status_labels import worded_status
 from ..text import tidy
 from .arguments import TaskArguments
 

@@ -12,8 +12,8 @@ from opsconsole.tools import Refusal
 
 from ..contract_status import dates_of
 from ..deadlines.compute import Status
+from ..labels import STATUSES
 from ..register import contract_review
-from ..status_labels import STATUSES
 
 
 @require_safe

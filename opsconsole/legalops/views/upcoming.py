@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -22,11 +23,12 @@ from ..contract_status import outcomes_of, standing
 from ..deadlines.calendars import DAY
 from ..deadlines.compute import Deadline, Status, Terms, deadline
 from ..groups import group_id
+from ..labels import STATUSES
 from ..models import Contract, Outlook, Task, current_settings
-from ..status_labels import STATUSES
 from ..visibility import tasks_of
 
 HORIZON = timedelta(days=120)
+ON_HOME = 5
 WHILE_WAITING = 300  # outlooks that a page works out itself; the sweep does the rest
 
 
@@ -91,3 +93,16 @@ def described(user: User, ids: Sequence[int]) -> list[Context]:
 
 def _renews(terms: Terms, dates: Deadline) -> bool:
     return dates.term_end is not None and deadline(terms, dates.term_end + DAY).status != Status.EXPIRED
+
+
+def panel(request: HttpRequest) -> str:
+    """The nearest deadlines for Home, whether or not an agent has noticed them."""
+    user = user_of(request)
+    seen = outlooks_of(user)
+    totals = counts(seen)
+    if not totals["all"]:
+        return ""
+    undecided = seen.filter(filters()["undecided"]).order_by("notice_deadline", "pk")
+    rows = described(user, list(undecided.values_list("pk", flat=True)[:ON_HOME]))
+    context = {"rows": rows, "counts": totals, "more": totals["undecided"] - len(rows)}
+    return render_to_string("legalops/home_panel.html", context)

@@ -9,20 +9,3 @@ from .pause import Pause
 from .policy import Cap, CapUse, Rule
 from .recipe import Recipe
 from .restore import Restore
-
-__all__ = [
-    "Agent",
-    "Allowance",
-    "Cap",
-    "CapUse",
-    "Forgotten",
-    "Key",
-    "LookupProof",
-    "Operation",
-    "Pause",
-    "Recipe",
-    "Restore",
-    "Rule",
-    "Segment",
-    "Token",
-]

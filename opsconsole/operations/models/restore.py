@@ -16,6 +16,3 @@ class Restore(models.Model):
     erasures = models.IntegerField(default=0)  # this and the next count what was replayed
     revocations = models.IntegerField(default=0)
     ended_at = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return f"restore of {self.restored_at:%Y-%m-%d %H:%M}"

@@ -1,12 +1,12 @@
 """Asking a receiver about one key, and reading its answer as found, not found, or neither."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
 
+from opsconsole.tools.validation_cost import objects_in
 from outbox import summaries
 from outbox.expressions import Undecidable, expression
 from outbox.models import Destination
@@ -52,15 +52,7 @@ def _what_was_found(found_when: str, reply: HttpReply, kept: str) -> str:
         reply = replace(reply, text=kept)
         found = expression(found_when).value(reply)
         found = found[0] if isinstance(found, list) and len(found) == 1 else found
-        for rounded, exact in zip(_objects(reply.body), _objects(exactly(kept)), strict=True):
+        for rounded, exact in zip(objects_in(reply.body), objects_in(exactly(kept)), strict=True):
             if rounded is found:  # expressions need floats, so its decimals come from a second reading
                 return msgspec.json.encode(exact).decode()
     return kept
-
-
-def _objects(value: object) -> Iterator[object]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _objects(each)

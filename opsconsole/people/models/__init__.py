@@ -2,5 +2,3 @@
 
 from .notification import Notification
 from .user import FailedSignIns, Role, Strikes, User, Users
-
-__all__ = ["FailedSignIns", "Notification", "Role", "Strikes", "User", "Users"]
