@@ -16,8 +16,7 @@ from opsconsole.operations import agents, proposals, tool_registry, visibility
 from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.control import cancellation
-from opsconsole.operations.intake.propose import admitted
-from opsconsole.operations.intake.propose import propose as propose_operation
+from opsconsole.operations.intake.propose import admitted, propose as propose_operation
 from opsconsole.tools import Forbidden, Invalid, Json, JsonValue, Refusal
 
 from . import inbox, problems, schemas

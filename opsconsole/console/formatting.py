@@ -6,8 +6,7 @@ import unicodedata
 
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.translation import gettext as _
-from django.utils.translation import pgettext
+from django.utils.translation import gettext as _, pgettext
 
 from audit import sensitive_patterns
 from opsconsole.people.languages import translated

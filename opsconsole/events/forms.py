@@ -14,8 +14,7 @@ from opsconsole.operations.states import State
 from opsconsole.sections import UNKNOWN_NAME, VARIABLE, Edit, sendable_variable, with_secret
 from opsconsole.store import rows
 from opsconsole.store.change import Change
-from opsconsole.tools import Json, JsonValue
-from opsconsole.type_aliases import Label
+from opsconsole.type_aliases import Json, JsonValue, Label
 from outbox import messages
 from outbox.destinations import decrypted
 from outbox.models import Destination

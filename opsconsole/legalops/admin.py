@@ -11,9 +11,6 @@ from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 from unfold.views import ChangeList
 
-from opsconsole.legalops.models import Contract, Provider, Settings, Task, current_settings
-from opsconsole.legalops.settings_form import SettingsForm
-from opsconsole.legalops.visibility import contracts_of, tasks_of
 from opsconsole.people.admin_permissions import ReadOnlyAdmin, user_of
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
@@ -27,8 +24,11 @@ from opsconsole.type_aliases import Context, Label
 from .contract_status import outcomes_of, standing
 from .deadlines.compute import Status
 from .labels import STATUSES
+from .models import Contract, Provider, Settings, Task, current_settings
 from .providers.provider_form import ProviderForm
+from .settings_form import SettingsForm
 from .views.contract_page import show_contract
+from .visibility import contracts_of, tasks_of
 
 COLOURS = {"good": "success", "warn": "warning", "bad": "danger", "info": "info"}
 

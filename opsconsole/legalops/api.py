@@ -17,7 +17,6 @@ from pydantic import Field, ValidationError
 
 from opsconsole.api.rest import AgentRequest, TooLarge
 from opsconsole.api.schemas import problems
-from opsconsole.legalops.models import Assignment, Contract, Task
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.intake import rate_limit
 from opsconsole.operations.proposals import LARGEST_BODY, read_json
@@ -28,6 +27,7 @@ from opsconsole.tools.argument_errors import from_pydantic
 
 from .contract_status import dates_of
 from .deadlines.compute import Status, arithmetic
+from .models import Assignment, Contract, Task
 from .tasks import update
 from .text import CONTROLS, quoted, tidy
 

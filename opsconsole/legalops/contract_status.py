@@ -8,12 +8,12 @@ from datetime import date, timedelta
 from django.db.models import Exists, OuterRef
 from django.db.models.expressions import RawSQL
 
-from opsconsole.legalops.models import Contract, Notice, RenewalDecision, Service, current_settings
-from opsconsole.legalops.models.notice import CLOSES
 from opsconsole.phrases import phrase
 
 from .deadlines.calendars import on_or_before
 from .deadlines.compute import Deadline, Status, Terms, deadline, missing, passed_terms
+from .models import Contract, Notice, RenewalDecision, Service, current_settings
+from .models.notice import CLOSES
 
 SERVED = "served"
 CLOSING = (RenewalDecision.Choice.RENEW, RenewalDecision.Choice.RENEGOTIATE, SERVED)  # to end, notice is still needed

@@ -5,11 +5,12 @@ from typing import Any
 
 from django.utils.translation import gettext_noop
 
-from opsconsole.legalops.groups import group_name
-from opsconsole.legalops.models import Contract
-from opsconsole.legalops.scope import described
 from opsconsole.phrases import remark
 from opsconsole.tools import Fact, Json, Plan, Risk, Run, Tool
+
+from .groups import group_name
+from .models import Contract
+from .scope import described
 
 MOVED = remark("contract %(contract)s has moved to another group since it was approved")
 RENAMED = remark("the title or the counterparty of %(contract)s has changed since it was approved")

@@ -1,14 +1,13 @@
 import functools
 
-from django.utils.translation import gettext_lazy as _
-from django.utils.translation import gettext_noop, pgettext_lazy
+from django.utils.translation import gettext_lazy as _, gettext_noop, pgettext_lazy
 
 from opsconsole.console.labels import Sign
-from opsconsole.legalops.models import Contract
 from opsconsole.people.languages import as_phrase
 from opsconsole.phrases import Phrase
 
 from .deadlines.compute import Status
+from .models import Contract
 
 # The edit form makes a label from an argument's name. These are the ones that no other page puts in the catalogue.
 ARGUMENTS = (

@@ -3,22 +3,21 @@ from django.utils.translation import gettext_lazy as _
 from opsconsole.console.navigation import Link, Section
 from opsconsole.console.pages import tally
 from opsconsole.console.urls import Page
-from opsconsole.legalops.notices.tools import SendNotice, TerminateContract
-from opsconsole.legalops.readers import readers as readers
-from opsconsole.legalops.settings_form import SettingsForm
-from opsconsole.legalops.views import imports, reviews
 
 from . import stored_deadlines
 from .api import router as router
+from .notices.tools import SendNotice, TerminateContract
 from .providers.provider_form import ProviderForm
 from .providers.tools import RequestPayment, RequestSignature
+from .readers import readers as readers
 from .register import contract_review
 from .register.sink import CONTRACTS
 from .renewals import renewal_agent, stale_approvals
+from .settings_form import SettingsForm
 from .stored_text import COLUMNS, NOTES, PROOFS, TASKS, UPLOADS
 from .tasks.tool import CreateTask
 from .uploads import launcher, lifecycle
-from .views import contract_page, notices, upcoming
+from .views import contract_page, imports, notices, reviews, upcoming
 
 tools = [CreateTask(), SendNotice(), TerminateContract(), RequestPayment(), RequestSignature()]
 tool_sections = [ProviderForm]

@@ -2,13 +2,13 @@
 
 from datetime import date
 
-from opsconsole.legalops.groups import group_name
-from opsconsole.legalops.models import Contract
 from opsconsole.phrases import phrase
 from opsconsole.store import rows
 from opsconsole.tools import Call, Forbidden, Invalid
 
 from .deadlines.compute import Deadline
+from .groups import group_name
+from .models import Contract
 
 LOCK = "SELECT {columns} FROM legalops_contract WHERE number = %s FOR NO KEY UPDATE"
 

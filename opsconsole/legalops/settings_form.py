@@ -1,5 +1,6 @@
-from opsconsole.legalops.models import Settings
 from opsconsole.sections import ConfigurationForm
+
+from .models import Settings
 
 
 class SettingsForm(ConfigurationForm):

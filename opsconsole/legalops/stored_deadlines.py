@@ -7,13 +7,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from opsconsole.legalops.models import Contract, Outlook, Settings, current_settings
 from opsconsole.people.languages import calendar_day
 from opsconsole.store import clock, rows
 
 from .contract_status import CLOSING, Outcomes, outcomes_of, standing
 from .deadlines.calendars import DAY
 from .deadlines.compute import Deadline, Status, Terms, renewals_to_reach, term_end
+from .models import Contract, Outlook, Settings, current_settings
 
 BATCH = 2000
 SETTLING = timedelta(minutes=5)  # time to put a mistaken import right before managers are asked about it

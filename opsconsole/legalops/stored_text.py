@@ -1,9 +1,10 @@
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.legalops.models import RenewalDecision, Service, Task, Upload
 from opsconsole.people.languages import calendar_day
 from opsconsole.retention.stored_text import GONE, Columns, Copy, Loose
+
+from .models import RenewalDecision, Service, Task, Upload
 
 
 def _still_ahead() -> Q:

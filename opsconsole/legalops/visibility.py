@@ -2,8 +2,9 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from opsconsole.legalops.models import Assignment, Contract, Task
 from opsconsole.people.models import User
+
+from .models import Assignment, Contract, Task
 
 
 def contracts_of(user: User) -> QuerySet[Contract]:

@@ -16,21 +16,8 @@ from opsconsole.people.models import User
 from opsconsole.phrases import in_english, phrase
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
-from opsconsole.tools import (
-    Call,
-    Conflict,
-    Forbidden,
-    Invalid,
-    Json,
-    Mail,
-    Plan,
-    Recovery,
-    Refusal,
-    Risk,
-    Run,
-    Step,
-    Tool,
-)
+from opsconsole.tools import Call, Conflict, Forbidden, Invalid, Mail, Plan, Recovery, Refusal, Risk, Run, Step, Tool
+from opsconsole.type_aliases import Json
 from outbox.destinations import destinations
 
 from . import agents, idempotency, plan_checks, tool_registry

@@ -5,8 +5,7 @@ from uuid import uuid4
 
 from django import forms
 from django.db.models import Q, QuerySet
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext, gettext_lazy as _
 from unfold.widgets import INPUT_CLASSES
 
 from approvals import delegations

@@ -8,8 +8,7 @@ from uuid import UUID
 
 from dateutil.relativedelta import relativedelta
 from django.db.models import Model, QuerySet
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext as _, gettext_lazy
 
 from audit.entries import WORKER, Actor
 from audit.erase import erasable

@@ -1,7 +1,6 @@
 """Words for the codes in the audit log. Exports and filters keep the codes, and one with no words shows as it is."""
 
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext, gettext_lazy as _
 
 from .. import labels
 

@@ -1,9 +1,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import get_language_from_request as browser_language
-from django.utils.translation import gettext as _
-from django.utils.translation import override
+from django.utils.translation import get_language_from_request as browser_language, gettext as _, override
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.preferences import PreferencesForm

@@ -8,9 +8,6 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 
 from audit.entries import WORKER, Actor, record
-from opsconsole.legalops.models import Contract, Notice, Outlook, Purpose, Service
-from opsconsole.legalops.models.notice import CLOSES, CURRENT, terms_relied_on
-from opsconsole.legalops.renewals.decide import may_decide, set_tasks, settle_tasks
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.retention import legal_holds, name_search
@@ -21,6 +18,9 @@ from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Json
 
 from ..deadlines.compute import deadline, passed_terms
+from ..models import Contract, Notice, Outlook, Purpose, Service
+from ..models.notice import CLOSES, CURRENT, terms_relied_on
+from ..renewals.decide import may_decide, set_tasks, settle_tasks
 from ..stored_text import PROOFS
 
 LOOK_BACK = timedelta(days=90)  # proof can come back after the term has renewed

@@ -5,10 +5,10 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.legalops.models import Contract, Purpose, Service
 from opsconsole.people.languages import calendar_day, day
 from opsconsole.type_aliases import Label
 
+from ..models import Contract, Purpose, Service
 from ..text import CONTROLS, tidy
 from .proof_of_service import Occasion, occasions
 

@@ -7,11 +7,6 @@ from datetime import date
 
 from django.utils.translation import gettext_noop
 
-from opsconsole.legalops.groups import group_name, staff_of
-from opsconsole.legalops.high_risk import HighRiskTool, high_risk_plan
-from opsconsole.legalops.models import Contract, Notice, Purpose
-from opsconsole.legalops.notices.arguments import NoticeArguments, TerminationArguments
-from opsconsole.legalops.scope import last_day_to_act, lock_contract
 from opsconsole.operations.models import Operation
 from opsconsole.operations.progress import Fate
 from opsconsole.people.languages import calendar_day, translated, writing_for
@@ -20,9 +15,14 @@ from opsconsole.tools import MAIL, Call, Conflict, Fact, Invalid, Json, Mail, Pl
 
 from ..contract_status import outcomes_of, served_end
 from ..deadlines.compute import Deadline, Status, arithmetic, before, deadline, send_by_for
+from ..groups import group_name, staff_of
+from ..high_risk import HighRiskTool, high_risk_plan
 from ..labels import worded_status
+from ..models import Contract, Notice, Purpose
+from ..scope import last_day_to_act, lock_contract
 from ..text import Unreadable, tidy
 from . import proof_of_service
+from .arguments import NoticeArguments, TerminationArguments
 
 NOTICE = "notice"
 ADDRESS_CHANGED = remark("the address for notices on %(contract)s has changed since it was approved")

@@ -6,8 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from datetime import date
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext as _, gettext_noop
 from msgspec.structs import replace
 
 from opsconsole.gateway.http_tools.steps import read_steps

@@ -8,9 +8,10 @@ import hmac
 from collections.abc import Collection, Sequence
 
 from opsconsole import config
-from opsconsole.legalops.models import Clause, Contract, Review
-from opsconsole.legalops.register.rows import ENDLESS, Reading
 from opsconsole.phrases import Text
+
+from ..models import Clause, Contract, Review
+from .rows import ENDLESS, Reading
 
 TERMS = (
     *("start_date", "end_date", "renewal_term", "max_renewals"),

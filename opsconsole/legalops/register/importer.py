@@ -9,9 +9,6 @@ from django.contrib.auth.models import Group
 from django.db import transaction
 
 from audit.entries import Actor, record
-from opsconsole.legalops.models import Clause, Contract
-from opsconsole.legalops.register import corrections
-from opsconsole.legalops.register.rows import ENDLESS, Progress, Reading
 from opsconsole.people.languages import translated
 from opsconsole.phrases import Text
 from opsconsole.store import clock
@@ -20,7 +17,10 @@ from opsconsole.store.rows import execute, insert, new, write
 from opsconsole.tools import Json
 
 from ..deadlines.compute import Status, deadline
+from ..models import Clause, Contract
 from ..text import fold
+from . import corrections
+from .rows import ENDLESS, Progress, Reading
 
 BATCH = 1000
 COLUMNS = [each.attname for each in Contract._meta.concrete_fields if not each.primary_key]

@@ -12,14 +12,14 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from opsconsole.legalops.labels import label, worded
-from opsconsole.legalops.register.dates import Order, readings
-from opsconsole.legalops.register.table import Row, Table, bad_register
 from opsconsole.phrases import Text, phrase
 
 from ..deadlines.calendars import read_calendar
 from ..deadlines.periods import is_endless, read_count, read_period, read_renewal, refuse_redacted
+from ..labels import label, worded
 from ..text import CONTROLS, Unreadable, fold, quoted, tidy
+from .dates import Order, readings
+from .table import Row, Table, bad_register
 
 ENDLESS = "perpetual"  # in place of an end date
 NOTHING = {"", "-", "–", "—", "na", "n/a", "null", "none", "nan", "yok"}

@@ -18,11 +18,11 @@ from pathlib import Path
 import chardet
 from django.utils.translation import gettext as _
 
-from opsconsole.legalops.register.headers import FIELDS, PERIODS, candidates, key, split_unit
 from opsconsole.tools import Invalid
 
 from ..deadlines.periods import FIGURE
 from ..text import quoted
+from .headers import FIELDS, PERIODS, candidates, key, split_unit
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 200_000

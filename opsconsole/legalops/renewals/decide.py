@@ -5,10 +5,6 @@ from datetime import date
 from django.utils.translation import gettext as _
 
 from audit.entries import record
-from opsconsole.legalops.contract_status import CLOSING, outcomes_of, served_end
-from opsconsole.legalops.deadlines.compute import deadline, passed_terms
-from opsconsole.legalops.models import Contract, RenewalDecision, Task
-from opsconsole.legalops.tasks.reassign import MOVABLE
 from opsconsole.operations import transitions
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
@@ -16,6 +12,11 @@ from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Forbidden, Invalid
+
+from ..contract_status import CLOSING, outcomes_of, served_end
+from ..deadlines.compute import deadline, passed_terms
+from ..models import Contract, RenewalDecision, Task
+from ..tasks.reassign import MOVABLE
 
 LONGEST_NOTE = 2000
 

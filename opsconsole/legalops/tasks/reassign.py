@@ -3,8 +3,6 @@
 from django.utils.translation import gettext as _
 
 from approvals import seats
-from opsconsole.legalops.groups import group_id, staff_of
-from opsconsole.legalops.models import Assignment, Contract, Task
 from opsconsole.operations import transitions
 from opsconsole.operations.models import Operation
 from opsconsole.people.directory import user_named
@@ -12,6 +10,9 @@ from opsconsole.people.models import Notification, User
 from opsconsole.people.notifications.notify import notify
 from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden, Invalid
+
+from ..groups import group_id, staff_of
+from ..models import Assignment, Contract, Task
 
 MOVABLE = (Task.State.OPEN, Task.State.MANUAL_REVIEW)
 

@@ -5,28 +5,13 @@ from datetime import date
 
 from django.conf import settings
 from django.db.models.functions import Now
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext as _, gettext_noop
 
 from opsconsole.people.directory import user_named
 from opsconsole.people.languages import day, writing_for
 from opsconsole.phrases import Phrase, Text, phrase, remark, sentences
-from opsconsole.tools import (
-    MAIL,
-    Call,
-    Conflict,
-    Fact,
-    Forbidden,
-    Invalid,
-    Json,
-    Mail,
-    Plan,
-    Recovery,
-    Risk,
-    Run,
-    Step,
-    Tool,
-)
+from opsconsole.tools import MAIL, Call, Conflict, Fact, Forbidden, Invalid, Mail, Plan, Recovery, Risk, Run, Step, Tool
+from opsconsole.type_aliases import Json
 
 from ..contract_status import outcomes_of, standing
 from ..deadlines.compute import Deadline, arithmetic, deadline

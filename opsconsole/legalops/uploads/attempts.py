@@ -8,18 +8,18 @@ from itertools import batched
 from django.db import DatabaseError, connection, transaction
 from django.utils.translation import gettext as _
 
-from opsconsole.legalops.models import Contract, ReportPart, Upload
-from opsconsole.legalops.register.dates import Order
-from opsconsole.legalops.register.rows import Progress, Reading, one_line, read_contracts
-from opsconsole.legalops.register.table import Table
-from opsconsole.legalops.uploads.preview import table_of
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.tools import Forbidden, Refusal
 
+from ..models import Contract, ReportPart, Upload
 from ..register import importer
+from ..register.dates import Order
+from ..register.rows import Progress, Reading, one_line, read_contracts
+from ..register.table import Table
 from ..text import quoted
 from . import lifecycle
+from .preview import table_of
 
 BEAT = 1  # seconds
 

@@ -11,10 +11,10 @@ from datetime import timedelta
 from django.db import connection, transaction
 from django.utils.translation import gettext as _
 
-from opsconsole.legalops.models import Upload
 from opsconsole.store import clock
 from opsconsole.store.rows import execute
 
+from ..models import Upload
 from . import lifecycle
 
 SILENCE = timedelta(seconds=45)  # after which a process counts as dead

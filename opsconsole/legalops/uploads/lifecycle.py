@@ -10,15 +10,15 @@ from typing import IO
 
 from django.contrib.auth.models import Group
 from django.db.models import Q, QuerySet
-from django.utils.translation import get_language, override
-from django.utils.translation import gettext as _
+from django.utils.translation import get_language, gettext as _, override
 
 from audit.entries import WORKER, Actor, record
-from opsconsole.legalops.models import Upload, UploadPart
 from opsconsole.people.models import User
 from opsconsole.store import clock
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Json
+
+from ..models import Upload, UploadPart
 
 PART = 1 << 20
 MOST_UNFINISHED = 5  # of one user

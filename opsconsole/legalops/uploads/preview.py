@@ -8,18 +8,17 @@ from itertools import islice
 from django import forms
 from django.forms import BoundField
 from django.http import QueryDict
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext as _, gettext_lazy
 
-from opsconsole.legalops.labels import label
-from opsconsole.legalops.models import Upload
-from opsconsole.legalops.register.dates import Order
-from opsconsole.legalops.register.headers import FIELDS, candidates
-from opsconsole.legalops.register.rows import date_orders
-from opsconsole.legalops.register.table import Table, preview_table
 from opsconsole.tools import Json, Refusal
 from opsconsole.type_aliases import Label
 
+from ..labels import label
+from ..models import Upload
+from ..register.dates import Order
+from ..register.headers import FIELDS, candidates
+from ..register.rows import date_orders
+from ..register.table import Table, preview_table
 from . import lifecycle
 
 SAMPLE = 5  # rows

@@ -23,10 +23,8 @@ from ..deadlines.compute import arithmetic
 from ..labels import STATUSES
 from ..models import Contract, Outlook, RenewalDecision, Task
 from ..renewals import renewal_agent
-from ..renewals.decide import decide as decide_term
-from ..renewals.decide import may_decide, terms_to_decide
-from ..tasks.reassign import MOVABLE, holders_for, may_reassign
-from ..tasks.reassign import reassign as reassign_task
+from ..renewals.decide import decide as decide_term, may_decide, terms_to_decide
+from ..tasks.reassign import MOVABLE, holders_for, may_reassign, reassign as reassign_task
 from ..tasks.tool import dates_relied_on
 from ..visibility import contracts_of, tasks_of
 

@@ -4,20 +4,19 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext as _, gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
 from opsconsole.console import csv_export
 from opsconsole.console.pages import page_of, require_safe_or_POST, show
-from opsconsole.legalops.models import Upload
-from opsconsole.legalops.register.table import MAX_BYTES, MAX_ROWS
-from opsconsole.legalops.uploads.preview import ImportPreview
 from opsconsole.people.admin_permissions import require, user_of
 from opsconsole.people.models import User
 from opsconsole.tools import Invalid, Refusal
 
+from ..models import Upload
+from ..register.table import MAX_BYTES, MAX_ROWS
 from ..uploads import lifecycle
+from ..uploads.preview import ImportPreview
 
 SHOWN = 50  # rows of the report
 OUTCOMES = {

@@ -5,7 +5,6 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from opsconsole.console.pages import require_safe_or_POST, show
-from opsconsole.legalops.models import Review
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, translated
 from opsconsole.tools import Refusal
@@ -13,6 +12,7 @@ from opsconsole.tools import Refusal
 from ..contract_status import dates_of
 from ..deadlines.compute import Status
 from ..labels import STATUSES
+from ..models import Review
 from ..register import contract_review
 
 

@@ -3,8 +3,7 @@ from datetime import date, timedelta
 from itertools import count
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from opsconsole.legalops.deadlines.calendars import is_business_day
 from opsconsole.legalops.deadlines.compute import Status, Terms, arithmetic, deadline, term_end

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from opsconsole.legalops.deadlines.periods import Period, Renewal, Unit, read_period, read_renewal
 from opsconsole.legalops.text import Unreadable

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 import trustme
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from outbox.outcomes import Outcome
 from outbox.transports.mail import send_mail
