@@ -1,4 +1,4 @@
-"""RFC 6962 Merkle trees: hashes, proofs and their checks. Needs no database."""
+"""RFC 6962 Merkle trees: hashes, and the subtrees that cover a run of leaves. Needs no database."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,6 @@ from hashlib import sha256
 HASH_BYTES = 32
 
 type Subtree = tuple[int, int]  # a perfect one: its level, and its index within that level
-type Stretch = tuple[int, int]  # leaves from the first index up to, and without, the second
 
 
 def leaf_hash(leaf: bytes) -> bytes:
@@ -92,23 +91,3 @@ def root_of(leaves: Iterable[bytes]) -> bytes:
     for leaf in leaves:
         frontier.push(leaf)
     return frontier.root()
-
-
-def path(index: int, size: int) -> list[Stretch]:
-    """The stretches whose roots are a leaf's inclusion proof, from the leaf up."""
-    start, end, siblings = 0, size, []
-    while end - start > 1:
-        middle = start + (1 << (end - start - 1).bit_length() - 1)
-        siblings.append((middle, end) if index < middle else (start, middle))
-        start, end = (start, middle) if index < middle else (middle, end)
-    return siblings[::-1]
-
-
-def includes(root: bytes, size: int, index: int, leaf: bytes, proof: Sequence[bytes]) -> bool:
-    """Whether the proof shows that this leaf's hash is at this index."""
-    siblings = path(index, size)
-    if not 0 <= index < size or len(proof) != len(siblings) or any(len(each) != HASH_BYTES for each in proof):
-        return False
-    for (start, _), sibling in zip(siblings, proof, strict=True):
-        leaf = node_hash(sibling, leaf) if start < index else node_hash(leaf, sibling)
-    return leaf == root

@@ -1,14 +1,13 @@
 """Reading the sealed tree: its checkpoint, where entries are in it, and proofs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any
 from uuid import UUID
 
 from opsconsole.store.rows import execute
 
 from . import keys, merkle
-from .merkle import Frontier, Stretch, Subtree
+from .merkle import Frontier, Subtree
 from .models import Head
 from .signed_notes import BadNote, Checkpoint, Verifier
 
@@ -127,15 +126,6 @@ def hashes_over(start: int, end: int) -> list[bytes]:
     subtrees = merkle.cover(start, end)
     found = subtree_hashes(subtrees)
     return [found[each] for each in subtrees]
-
-
-def inclusion_proofs(leaves: Iterable[int], size: int) -> dict[int, list[bytes]]:
-    """RFC 6962 audit paths in the tree of this size, by leaf index."""
-    paths = {index: merkle.path(index, size) for index in leaves}
-    covers: dict[Stretch, list[Subtree]] = {each: merkle.cover(*each) for each in set(chain(*paths.values()))}
-    found = subtree_hashes(chain(*covers.values()))
-    roots = {stretch: merkle.fold([found[each] for each in cover]) for stretch, cover in covers.items()}
-    return {index: [roots[stretch] for stretch in path] for index, path in paths.items()}
 
 
 def leads_to(frontier: Frontier, checkpoint: Checkpoint) -> bool:

@@ -136,10 +136,13 @@ def measure(size: int) -> None:
         log_checks.verify_slice()
     print(f"One of beat's slices: {meter.clock:.2f} s, {meter.python + meter.postgres:.2f} s of CPU")
     for leaves in (10**power for power in range(2, 9) if 10**power <= latest.size):
-        with (meter := Meter()).running():
-            proof = tree.inclusion_proofs([index := leaves // 3], leaves)[index]
-        root, [leaf] = merkle.fold(tree.hashes_over(0, leaves)), tree.hashes_between(index, index + 1)
-        assert merkle.includes(root, leaves, index, leaf, proof)
+        index = leaves // 3
+        with (meter := Meter()).running():  # as a bundle has it: the hashes before the leaf, and those after
+            before, after = tree.hashes_over(0, index), tree.hashes_over(index + 1, leaves)
+        frontier, proof = merkle.Frontier(index, list(before)), before + after
+        frontier.push(*tree.hashes_between(index, index + 1))
+        frontier.skip_to(leaves, after)
+        assert frontier.root() == merkle.fold(tree.hashes_over(0, leaves))
         print(f"A proof among {leaves:,}: {len(proof)} hashes, {32 * len(proof)} bytes, {meter.clock * 1000:.0f} ms")
 
 

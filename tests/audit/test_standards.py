@@ -24,26 +24,14 @@ NOTE = (
 )
 
 
-def proof(index, size):
-    return [merkle.root_of(HASHES[start:end]) for start, end in merkle.path(index, size)]
-
-
 def test_the_reference_tree():
     assert {size: merkle.root_of(HASHES[:size]).hex() for size in ROOTS} == ROOTS
-    assert [node.hex() for node in proof(5, 8)] == [
+    around_leaf_5 = [*merkle.cover(0, 5), *merkle.cover(6, 8)]
+    assert [merkle.root_of(HASHES[at << level :][: 1 << level]).hex() for level, at in around_leaf_5] == [
+        "d37ee418976dd95753c1c73862b9398fa2a2cf9b4ff0fdfe8b30cd95209614b7",
         "bc1a0643b12e4d2d7c77918f44e0f4f79a838b6cf9ec5b5c283e1f4d88599e6b",
         "ca854ea128ed050b41b35ffc1b87b8eb2bde461e9e3b5596ece6b9d5975a0ae0",
-        "d37ee418976dd95753c1c73862b9398fa2a2cf9b4ff0fdfe8b30cd95209614b7",
     ]
-
-
-@pytest.mark.parametrize("size", [1, 3, 5, 7, 8])
-def test_a_proof_holds_for_its_own_leaf_and_place_only(size):
-    root = bytes.fromhex(ROOTS[size])
-    for index in range(size):
-        claims = [(place, leaf) for place in range(-1, 9) for leaf in HASHES]
-        held = [claim for claim in claims if merkle.includes(root, size, *claim, proof(index, size))]
-        assert held == [(index, HASHES[index])]
 
 
 def test_the_specifications_note_verifies():

@@ -25,5 +25,7 @@ def test_stored_proofs_hold_across_batches_and_tiles(transactional_db):
     for checkpoint in checkpoints:
         assert tree.extends(latest, checkpoint)
         chosen = {0, checkpoint.size - 1, *seeded.choices(range(checkpoint.size), k=20)}
-        for index, proof in tree.inclusion_proofs(chosen, checkpoint.size).items():
-            assert merkle.includes(checkpoint.root, checkpoint.size, index, hashes[index], proof)
+        for index in chosen:
+            frontier = merkle.Frontier(index, tree.hashes_over(0, index))
+            frontier.push(hashes[index])
+            assert tree.leads_to(frontier, checkpoint)

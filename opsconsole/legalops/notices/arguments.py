@@ -2,7 +2,7 @@ from datetime import date
 from typing import Annotated, Literal
 
 from django.utils.translation import gettext_noop
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from ..tasks.arguments import ContractNumber, Optional, iso_date, plain_line
 
@@ -16,9 +16,7 @@ Day = Annotated[date, BeforeValidator(iso_date)]
 Paragraphs = Annotated[str, Field(max_length=4000), AfterValidator(plain_lines)]
 
 
-class NoticeArguments(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid")
-
+class NoticeArguments(BaseModel, strict=True, extra="forbid"):
     contract: ContractNumber
     ends_on: Day | None = Field(
         None,
@@ -32,9 +30,7 @@ class NoticeArguments(BaseModel):
     )
 
 
-class TerminationArguments(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid")
-
+class TerminationArguments(BaseModel, strict=True, extra="forbid"):
     contract: ContractNumber
     ground: Literal["notice", "cause", "agreement"] = Field(
         description=gettext_noop(

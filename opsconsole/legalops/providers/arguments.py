@@ -6,7 +6,7 @@ from typing import Annotated
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils.translation import gettext_noop
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo, field_validator
 
 from opsconsole.phrases import phrase
 
@@ -28,9 +28,7 @@ def mail_address(text: str) -> str:
     return text
 
 
-class Request(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid")
-
+class Request(BaseModel, strict=True, extra="forbid"):
     contract: ContractNumber
     counterparty: str | None = Field(
         None, description=gettext_noop("Best left out: it is the register's, and any other is refused.")

@@ -4,7 +4,7 @@ from datetime import date
 from typing import Annotated, Literal
 
 from django.utils.translation import gettext_noop
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from opsconsole.phrases import phrase
 from opsconsole.type_aliases import JsonValue
@@ -37,9 +37,7 @@ ContractNumber = Annotated[
 ]
 
 
-class TaskArguments(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid")
-
+class TaskArguments(BaseModel, strict=True, extra="forbid"):
     contract: ContractNumber
     title: Annotated[str, Field(max_length=200), Plain] = Field(
         description=gettext_noop("What is to be done, in one line.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from uuid import UUID
 
 from msgspec.structs import replace
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from opsconsole.operations import pauses, plans, transitions
 from opsconsole.operations.agents import Caller
@@ -30,10 +30,8 @@ class Unconditional(Refusal):
     status = 428
 
 
-class TaskChanges(BaseModel):
+class TaskChanges(BaseModel, strict=True, extra="forbid"):
     """What is left out, or null, stays as it is."""
-
-    model_config = ConfigDict(strict=True, extra="forbid")
 
     note: Annotated[str, Field(max_length=2000)] | None = Field(
         None, description="A remark, shown as an agent's. Empty removes it."

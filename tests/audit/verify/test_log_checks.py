@@ -283,7 +283,9 @@ def test_old_checkpoints_and_proofs_verify_after_the_key_is_rotated(log, tmp_pat
     assert new_key != old_key and audit("key", "--all") == new_key + old_key
     assert Checkpoint.opened(audit("checkpoint"), [Verifier.parse(new_key)]).size == 11
     old, leaf = Checkpoint.opened(old_note, [Verifier.parse(old_key)]), Entry.objects.get(id=log[4]).leaf
-    assert merkle.includes(old.root, 10, 4, merkle.leaf_hash(leaf.encode()), tree.inclusion_proofs([4], 10)[4])
+    frontier = merkle.Frontier(4, tree.hashes_over(0, 4))
+    frontier.push(merkle.leaf_hash(leaf.encode()))
+    assert tree.leads_to(frontier, old)
     (tmp_path / "old").write_text(old_note, "utf-8")
     assert "11 sealed entries" in audit("verify", "--checkpoint", tmp_path / "old")
 
