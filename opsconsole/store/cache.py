@@ -19,7 +19,7 @@ MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
 STAMP = "SELECT stamp FROM store_revision WHERE id AND secret_check <> ''"
 
 # One query for all the threads that ask at once.
-_stamps = BatchQueue[None, UUID](lambda askers: [clock.read_with(STAMP)] * len(askers), linger=0.002)
+_stamps = BatchQueue[None, UUID](lambda askers: [clock.read_with(STAMP)] * len(askers))
 _newest: tuple[UUID | None, dict[Hashable, Any]] = (None, {})
 _thread = threading.local()
 
