@@ -49,8 +49,8 @@ class Scheduler(beat.Scheduler):
 @signals.worker_init.connect
 def prepare_worker(**_: object) -> None:
     from opsconsole.monitoring import totals
-    from outbox.worker import Dispatching
+    from outbox.worker import DispatcherBootstep
 
-    app.steps["worker"].add(Dispatching)
+    app.steps["worker"].add(DispatcherBootstep)
     totals.keep_sharing()
     gc.freeze()

@@ -42,9 +42,9 @@ def connect() -> None:
         packs.check_names(pack)
 
     # The kinds of message that the outbox delivers.
-    topics.register(sender.Sending(), lookups.LookingUp(), lookup_trust.Proving())
+    topics.register(sender.StepTopic(), lookups.LookupTopic(), lookup_trust.LookupProofTopic())
     topics.register(mail.NotificationMail(), chat.ChatPost(), password_reset.ResetMail())
-    topics.register(handling.Handling(), delivery.Delivery(), topic.Paging(), discovery.Checking())
+    topics.register(handling.InboxTopic(), delivery.Delivery(), topic.ConnectorTopic(), discovery.ToolCheckTopic())
     topics.register(audit_checks.CheckpointPost())
 
     # Who hears of what.

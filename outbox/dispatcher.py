@@ -25,10 +25,10 @@ from .settlement import EndedCall
 from .topics import Send, topics
 
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
-# A round's length grows with the square root of its calls, so a busy worker makes larger batches. Linear growth would
+# A turn's length grows with the square root of its calls, so a busy worker makes larger batches. Linear growth would
 # cap the rate of agents that wait for each outcome.
 GATHER_SECONDS = 0.002
-LONGEST_ROUND_SECONDS = 0.03
+LONGEST_TURN_SECONDS = 0.03
 
 NOT_STARTED = Result(Outcome.HELD, "")
 
@@ -46,15 +46,15 @@ class Dispatcher:
         watchdog.watch_loop(self._loop)
         self._network = Network()
         self._calls: set[asyncio.Task[None]] = set()  # the loop itself keeps only weak references
-        self._stirred = threading.Event()
+        self._woken = threading.Event()
         self._stopping = False
         self._in_flight: Counter[str] = Counter()  # by destination, until settled
         self._ended: deque[EndedCall] = deque()
         self._unsettled: list[EndedCall] = []
-        self._handled = 0  # calls started or settled in this round
+        self._handled = 0  # calls started or settled in this turn
 
     def wake(self) -> None:
-        self._stirred.set()
+        self._woken.set()
 
     def stop(self) -> None:
         """Start nothing new. `run` returns once the calls in flight are settled."""
@@ -72,15 +72,15 @@ class Dispatcher:
                 if self._stopping and not self._calls:
                     break  # their leases end, and another worker takes them as unknown
                 time.sleep(1)
-            self._stirred.wait(POLL_SECONDS)
-            lasts = min(GATHER_SECONDS * math.sqrt(self._handled), LONGEST_ROUND_SECONDS)
+            self._woken.wait(POLL_SECONDS)
+            lasts = min(GATHER_SECONDS * math.sqrt(self._handled), LONGEST_TURN_SECONDS)
             time.sleep(max(0, started + lasts - time.monotonic()))
         self.close()
 
     def drain(self) -> None:
         """Work in this thread until nothing is due or in flight."""
         while self.turn() or self._in_flight.total():
-            self._stirred.wait(0.01)
+            self._woken.wait(0.01)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._network.close(), self._loop).result()
@@ -90,7 +90,7 @@ class Dispatcher:
 
     def turn(self) -> bool:
         """Settle what has ended and start what is due. Returns whether there was any of either."""
-        self._stirred.clear()
+        self._woken.clear()
         cache.refresh()
         settled = self._settle()
         return (not self._stopping and self._start()) or settled
@@ -102,18 +102,18 @@ class Dispatcher:
         if not self._unsettled:
             return False
         self._count_for_breakers(ended)
-        settlement.settle([report for report in self._unsettled if report.message.topic])
-        self._in_flight.subtract(report.message.destination for report in self._unsettled)
+        settlement.settle([call for call in self._unsettled if call.message.topic])
+        self._in_flight.subtract(call.message.destination for call in self._unsettled)
         self._unsettled = []
         return True
 
     def _count_for_breakers(self, ended: list[EndedCall]) -> None:
         calls, failing = defaultdict(list), breaker.failing()
-        for report in ended:
-            result, lease_until = report.result, report.message.lease_until
+        for call in ended:
+            result, lease_until = call.result, call.message.lease_until
             if lease_until and lease_until < clock.now():  # what it names may have been erased since
                 result = replace(result, summary=summaries.NOT_KEPT)
-            calls[report.message.destination].append((result, _kind_of_probe(report.message)))
+            calls[call.message.destination].append((result, _kind_of_probe(call.message)))
         for name, results in calls.items():
             if name in failing or any(result.is_outage for result, _ in results):
                 breaker.count(destinations()[name], results)
@@ -180,18 +180,18 @@ class Dispatcher:
     async def _perform(self, message: Message, send: Send | Result, destination: Destination) -> None:
         ends = clock.now() + timedelta(seconds=destination.timeout_seconds)
         if isinstance(send, Result):
-            report = EndedCall(message, send)
+            ended = EndedCall(message, send)
         elif message.lease_until and ends > message.lease_until:
-            report = EndedCall(message, NOT_STARTED)  # it could outlive the lease, and run beside its own repeat
+            ended = EndedCall(message, NOT_STARTED)  # it could outlive the lease, and run beside its own repeat
         else:
             started = time.perf_counter()
             try:
                 result = await send.perform(self._network)
-                report = EndedCall(message, result, send.request, seconds=time.perf_counter() - started)
+                ended = EndedCall(message, result, send.request, seconds=time.perf_counter() - started)
             except Exception as error:
                 log.exception("The call for message %s broke", message.id, extra=settlement.about(message))
-                report = EndedCall(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
-        self._ended.append(report)
+                ended = EndedCall(message, Result(Outcome.UNKNOWN, f"the call broke ({type(error).__name__})"))
+        self._ended.append(ended)
         self.wake()
 
 

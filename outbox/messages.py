@@ -65,7 +65,7 @@ def enqueue(
 
 
 def claim(room: Mapping[str, int], now: datetime, *, probe: bool = False) -> list[Message]:
-    """Lease up to so many due messages for each destination. The attempt is on record before its call starts."""
+    """Lease up to so many due messages for each destination. The lease commits before its call starts."""
     until = [now + lease(destinations()[name]) for name in room]
     wanted = {"names": list(room), "room": list(room.values()), "until": until}
     return rows.fetch(Message, CLAIM, {"now": now, "probe": probe, **wanted}) if room else []

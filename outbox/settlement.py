@@ -17,7 +17,7 @@ from .outcomes import UNSENT, Cause, Outcome, Result
 from .topics import topics
 
 BATCH = 200
-PASSING = (OperationalError, InterfaceError)  # the database is away, or chose us to end a deadlock
+PASSING = (OperationalError, InterfaceError)  # transient: the database is away, or chose us to end a deadlock
 LOST = Result(Outcome.UNKNOWN, summaries.LOST)
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class EndedCall:
-    message: Message  # as the reporter read it
+    message: Message  # a copy from when it was claimed or read; its row may have changed since
     result: Result
     request: str = ""
     witnessed: bool = True  # False if nobody saw the call end
@@ -46,11 +46,11 @@ def about(message: Message) -> dict[str, object]:
     }
 
 
-def settle(reports: list[EndedCall]) -> None:
-    """Safe to repeat after a passing error: a report counts only while its message is as it was."""
+def settle(calls: list[EndedCall]) -> None:
+    """Safe to repeat after a passing error: a call counts only while its message is as it was."""
     by_topic = defaultdict(list)
-    for report in reports:
-        by_topic[report.message.topic].append(report)
+    for call in calls:
+        by_topic[call.message.topic].append(call)
     for batch in by_topic.values():
         _settle_or_split(batch)
 
@@ -76,8 +76,8 @@ def _settle_or_split(batch: list[EndedCall]) -> None:
         raise
     except Exception as error:
         if len(batch) > 1:
-            for report in batch:
-                _settle_or_split([report])
+            for call in batch:
+                _settle_or_split([call])
             return
         log.exception("Could not settle message %s", batch[0].message.id, extra=about(batch[0].message))
         with Change() as change:
@@ -89,29 +89,29 @@ def _settle_or_split(batch: list[EndedCall]) -> None:
 def _settle(batch: list[EndedCall]) -> None:
     topic = topics[batch[0].message.topic]
     with Change() as change:
-        topic.lock(change, [report.message for report in batch])
-        change.lock_all(Message, [report.message.id for report in batch])
-        for report in batch:
-            message = change.lock_all(Message, [report.message.id]).get(report.message.id)
-            if message and _unchanged(message, report.message):
-                if report.result.outcome not in UNSENT:
-                    if topic.records_successes or report.result.outcome is not Outcome.APPLIED:
-                        _keep_evidence(change, report)
+        topic.lock(change, [call.message for call in batch])
+        change.lock_all(Message, [call.message.id for call in batch])
+        for call in batch:
+            message = change.lock_all(Message, [call.message.id]).get(call.message.id)
+            if message and _unchanged(message, call.message):
+                if call.result.outcome not in UNSENT:
+                    if topic.records_successes or call.result.outcome is not Outcome.APPLIED:
+                        _keep_evidence(change, call)
                     message.tries += 1
-                    message.spent += _spends_an_attempt(message, report.result)
-                topic.settle(change, message, report.result)
-                for follower in followers if report.result.outcome not in UNSENT else ():
-                    follower(change, message, report)
-            elif report.witnessed and report.result.outcome not in UNSENT and not _on_record(report):
-                kept = report if message or topic.keeps_late_words(change, report.message) else _wordless(report)
+                    message.spent += _spends_an_attempt(message, call.result)
+                topic.settle(change, message, call.result)
+                for follower in followers if call.result.outcome not in UNSENT else ():
+                    follower(change, message, call)
+            elif call.witnessed and call.result.outcome not in UNSENT and not _on_record(call):
+                kept = call if message or topic.keeps_late_words(change, call.message) else _wordless(call)
                 _keep_evidence(change, kept, late=True)
-                topic.settle_late(change, report.message, kept.result)
+                topic.settle_late(change, call.message, kept.result)
 
 
-def _wordless(report: EndedCall) -> EndedCall:
-    message = copy(report.message)
+def _wordless(call: EndedCall) -> EndedCall:
+    message = copy(call.message)
     message.payload = message.payload if message.subject else {}  # an operation's payload only names its step
-    return EndedCall(message, replace(report.result, summary=summaries.NOT_KEPT, reply="", http=None))
+    return EndedCall(message, replace(call.result, summary=summaries.NOT_KEPT, reply="", http=None))
 
 
 def _unchanged(message: Message, read: Message) -> bool:
@@ -123,16 +123,16 @@ def _spends_an_attempt(message: Message, result: Result) -> bool:
     return not (message.probe or (result.cause is Cause.ACCOUNT and result.outcome is Outcome.NOT_APPLIED))
 
 
-def _on_record(report: EndedCall) -> bool:
+def _on_record(call: EndedCall) -> bool:
     """Whether an earlier try to settle this did commit, although its connection broke."""
-    message = report.message
+    message = call.message
     assert message.started_at
     same_call = Attempt.objects.filter(subject=message.subject, message=message.id, started_at=message.started_at)
-    return same_call.filter(summary__in=[report.result.summary, summaries.NOT_KEPT]).exists()
+    return same_call.filter(summary__in=[call.result.summary, summaries.NOT_KEPT]).exists()
 
 
-def _keep_evidence(change: Change, report: EndedCall, *, late: bool = False) -> None:
-    message, result = report.message, report.result
+def _keep_evidence(change: Change, call: EndedCall, *, late: bool = False) -> None:
+    message, result = call.message, call.result
     change.add(
         rows.new(
             Attempt,
@@ -144,7 +144,7 @@ def _keep_evidence(change: Change, report: EndedCall, *, late: bool = False) -> 
             number=message.tries + 1,
             started_at=message.started_at or change.now,
             ended_at=change.now,
-            request=report.request,
+            request=call.request,
             outcome=result.outcome,
             summary=result.summary,
             reply=result.reply,

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from opsconsole.operations.steps.sender import Sending
+from opsconsole.operations.steps.sender import StepTopic
 from outbox.outcomes import Outcome
 
-_conclude = Sending.conclude
+_conclude = StepTopic.conclude
 
 
 def conclude(self, change, operation, message, result):
@@ -13,4 +13,4 @@ def conclude(self, change, operation, message, result):
     _conclude(self, change, operation, message, guessed)
 
 
-Sending.conclude = conclude
+StepTopic.conclude = conclude

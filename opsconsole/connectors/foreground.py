@@ -18,7 +18,7 @@ from outbox.topics import Send
 
 from . import syncs
 from .models import Sync
-from .topic import Paging
+from .topic import ConnectorTopic
 
 POLL_SECONDS = 0.2
 LONGEST_BREAKER_WAIT = timedelta(minutes=1)
@@ -38,7 +38,7 @@ def work(sync: Sync) -> Iterator[EndedCall]:
                 cache.refresh()
                 destination = destinations()[message.destination]
                 if _take(message, destination):
-                    [send] = Paging().prepare([message])
+                    [send] = ConnectorTopic().prepare([message])
                     if isinstance(send, Result):
                         report = EndedCall(message, send)
                     else:

@@ -20,7 +20,7 @@ from .page_request import Fetched, fetch
 QUOTA = "quota"
 
 
-class Paging(Topic):
+class ConnectorTopic(Topic):
     name = syncs.TOPIC
     records_successes = False  # the ledger has them
 

@@ -50,7 +50,7 @@ def register(*by_type: tuple[str, Handler]) -> None:
     handlers.update(by_type)
 
 
-class Handling(Topic):
+class InboxTopic(Topic):
     name = "inbox"
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:

@@ -15,7 +15,7 @@ from outbox import messages
 from outbox.transports.replies import MAX_REPLY_BYTES
 
 from . import content
-from .handling import Handling
+from .handling import InboxTopic
 from .models import Source
 from .sources import secret_of, sources, usable
 
@@ -53,7 +53,7 @@ def receive(name: str, headers: Mapping[str, str], body: bytes) -> bool:
     with Change() as change:
         if new := bool(rows.execute(STORE, [digest, change.now])):
             payload = {"source": source.name, "receipt": digest, **content.stored(id, as_written)}
-            messages.enqueue(change, Handling.name, source.queue, payload)
+            messages.enqueue(change, InboxTopic.name, source.queue, payload)
     return new
 
 

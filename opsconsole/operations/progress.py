@@ -14,11 +14,11 @@ class Fate(StrEnum):
 
 
 class Leg(Struct, omit_defaults=True):
-    """The calls made for one step, or for its undo. Only the methods below change its fate (outcome)."""
+    """The calls made for one step, or for its undo. Only the methods below change its fate."""
 
     fate: Fate = Fate.PENDING
     tries: int = 0
-    spent: int = 0
+    spent: int = 0  # the tries that count towards max_attempts
     doubted_at: datetime | None = None  # the start of the first call whose outcome is unknown
     given_up_at: datetime | None = None  # the end of the last one
     accepted: bool = False  # it counts as applied, but the receiver has only promised to carry it out

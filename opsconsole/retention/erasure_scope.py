@@ -21,7 +21,7 @@ from opsconsole.inbox import content
 from opsconsole.operations.models import LookupProof, Operation
 from opsconsole.operations.placeholders import Unfillable, fill_path
 from opsconsole.operations.steps import calls
-from opsconsole.operations.steps.lookup_trust import Proving
+from opsconsole.operations.steps.lookup_trust import LookupProofTopic
 from opsconsole.people.models import User
 from outbox.models import Attempt, Message
 from outbox.outcomes import Outcome
@@ -147,7 +147,7 @@ def around(
     for batch in batched(operations, BATCH, strict=False):
         entries |= _breakers_opened_by(batch)
         if paths := [path for each in Operation.objects.filter(pk__in=batch) for path in _lookup_paths(each)]:
-            proving = Q(subject=None, topic=Proving.name, payload__path__in=paths)
+            proving = Q(subject=None, topic=LookupProofTopic.name, payload__path__in=paths)
             proofs |= ids(LookupProof.objects.filter(witness__in=paths))
             messages |= ids(Message.objects.filter(proving))
             attempts |= ids(Attempt.objects.filter(proving))

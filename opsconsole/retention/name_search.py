@@ -17,7 +17,7 @@ from approvals.models import Delegation
 from audit import masking
 from audit.erase import erasable
 from opsconsole.inbox import content
-from opsconsole.inbox.handling import Handling
+from opsconsole.inbox.handling import InboxTopic
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import check_json
 from opsconsole.people.models import User
@@ -117,7 +117,7 @@ def in_messages(pattern: str) -> Q:
 
 def received(**conditions: object) -> Iterator[tuple[UUID, Json]]:
     """The inbox's messages, each with its payload opened."""
-    stored = Message.objects.filter(topic=Handling.name, **conditions).values_list("pk", "payload")
+    stored = Message.objects.filter(topic=InboxTopic.name, **conditions).values_list("pk", "payload")
     return ((id, content.opened(payload)) for id, payload in stored.iterator(100))
 
 

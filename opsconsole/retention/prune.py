@@ -13,10 +13,10 @@ from django.contrib.sessions.models import Session
 from django.db.models import Exists, F, Model, OuterRef, Q, TextField, UUIDField, Value
 from django.db.models.functions import Cast, Concat
 
-from opsconsole.connectors.topic import Paging
+from opsconsole.connectors.topic import ConnectorTopic
 from opsconsole.events.delivery import Delivery
-from opsconsole.gateway.mcp.discovery import Checking
-from opsconsole.inbox.handling import Handling
+from opsconsole.gateway.mcp.discovery import ToolCheckTopic
+from opsconsole.inbox.handling import InboxTopic
 from opsconsole.inbox.models import Receipt
 from opsconsole.monitoring.audit_checks import CheckpointPost
 from opsconsole.operations import idempotency
@@ -37,7 +37,7 @@ BATCH = 1000
 EVERY = timedelta(days=1)
 KEPT = timedelta(days=30)
 RECEIPTS_KEPT = timedelta(days=400)  # senders sign each retry afresh, and people replay by hand months later
-ROUTINE = [topic.name for topic in (Checking, CheckpointPost, Delivery, Handling, Paging)]
+ROUTINE = [topic.name for topic in (ToolCheckTopic, CheckpointPost, Delivery, InboxTopic, ConnectorTopic)]
 
 
 def spent_attempts(now: datetime) -> Q:

@@ -53,7 +53,7 @@ class Server:
             return
         with suppress(bodies.Gone):
             try:
-                response = await self._admit(scope, receive, send)
+                response = await self._answer(scope, receive, send)
             except (Overdue, bodies.TooSlow) as refusal:
                 response = _given_up(scope["path"], refusal)
             if isinstance(response, StreamingHttpResponse):
@@ -62,7 +62,7 @@ class Server:
             elif response is not None:
                 await self._send_response(response, send)
 
-    async def _admit(self, scope: Event, receive: Receive, send: Send) -> HttpResponseBase | None:
+    async def _answer(self, scope: Event, receive: Receive, send: Send) -> HttpResponseBase | None:
         """Here and below, None means that the answer has been sent, or that nobody is left to take it."""
         if scope["path"] == "/healthz":
             return health.alive()

@@ -141,8 +141,8 @@ def test_one_bad_row_does_not_fail_its_batch_and_is_never_sent_again_blindly(off
 def test_one_row_that_cannot_be_prepared_goes_to_a_person_alone(office, receiver, monkeypatch):
     office.offer(step())
     bad, good = office.propose(), office.propose()
-    call = sender.Sending.call
-    monkeypatch.setattr(sender.Sending, "call", lambda self, each: call(self, each) if each == good else 1 / 0)
+    call = sender.StepTopic.call
+    monkeypatch.setattr(sender.StepTopic, "call", lambda self, each: call(self, each) if each == good else 1 / 0)
     assert (office.work(bad).state, fresh(good).state) == ("needs_human", "completed")
 
 

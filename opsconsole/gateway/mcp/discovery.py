@@ -20,7 +20,7 @@ from . import server_tools
 EVERY = timedelta(minutes=5)
 
 
-class Checking(Topic):
+class ToolCheckTopic(Topic):
     name = CHECK_TOOLS
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:

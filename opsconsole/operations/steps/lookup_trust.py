@@ -63,7 +63,7 @@ def offer_witness(change: Change, operation: Operation) -> None:
                 ON CONFLICT DO NOTHING RETURNING true"""
     if rows.execute(insert, [name, witness]):
         payload = {"signature": name, "path": witness, "made_up": made_up_path(operation), "url": step.url}
-        messages.enqueue(change, Proving.name, step.destination, payload | {"found_when": step.found_when})
+        messages.enqueue(change, LookupProofTopic.name, step.destination, payload | {"found_when": step.found_when})
 
 
 def mark_proven(name: str) -> None:
@@ -88,7 +88,7 @@ async def _ask(destination: Destination, path: str, made_up: str, found_when: st
     return replace(answer, reply="")
 
 
-class Proving(Topic):
+class LookupProofTopic(Topic):
     name = "lookup_proof"
 
     def prepare(self, batch: list[Message]) -> list[Send | Result]:

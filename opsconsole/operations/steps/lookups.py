@@ -36,7 +36,7 @@ class Finding(Result):
     control: int | None = None
 
 
-class LookingUp(LegTopic):
+class LookupTopic(LegTopic):
     name = lifecycle.LOOKUP
 
     def call(self, operation: Operation) -> Send | Result:

@@ -38,7 +38,7 @@ RECHECK_JOURNAL_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
-class Sending(LegTopic):
+class StepTopic(LegTopic):
     name = lifecycle.STEP
     harmless_to_repeat = False
 
@@ -47,7 +47,7 @@ class Sending(LegTopic):
             return withheld(objection)
         return calls.build(operation, operation.progress.current)
 
-    def hold_back(self, leaving: list[Operation]) -> Result | None:
+    def before_calls(self, leaving: list[Operation]) -> Result | None:
         try:
             return None if journal_records.note_calls(leaving) else Result(Outcome.HELD, Reason.PAUSED)  # restore mode
         except journal_log.UNUSABLE as error:
@@ -117,10 +117,10 @@ def _objection(operation: Operation) -> str:
         return ""  # finding out what happened needs no authority
     if objection := approval_requests.objection(operation):
         return objection
-    return next((each for each in _changes(operation) if not _overruled(leg, each)), "")
+    return next((each for each in _overrulable_objections(operation) if not _overruled(leg, each)), "")
 
 
-def _changes(operation: Operation) -> Iterator[str]:
+def _overrulable_objections(operation: Operation) -> Iterator[str]:
     if operation.progress.overtaken:
         yield OVERTAKEN
     for check in (_lost_authority, _lost_preconditions):

@@ -45,11 +45,11 @@ class LegTopic(Topic):
         operations = rows.by_id(Operation, [message.subject for message in batch])
         prepared = [(operation := operations[message.subject], self._prepare(operation)) for message in batch]
         leaving = [operation for operation, call in prepared if isinstance(call, Send)]
-        hold = self.hold_back(leaving) if leaving else None
+        hold = self.before_calls(leaving) if leaving else None
         return [hold if hold and isinstance(call, Send) else call for _, call in prepared]
 
-    def hold_back(self, leaving: list[Operation]) -> Result | None:
-        """A result that holds back all of these calls just before they leave, or None."""
+    def before_calls(self, leaving: list[Operation]) -> Result | None:
+        """Do what has to be done before these operations' calls leave. A result holds all of them back."""
         return None
 
     def _prepare(self, operation: Operation) -> Send | Result:

@@ -15,7 +15,7 @@ PASSING = (errors.ReadOnlySqlTransaction, errors.IdleInTransactionSessionTimeout
 FIXED_LIMITS = "54"  # such as a value too long for its index. Tried again for ever, it would stop a worker
 
 
-class Sorting(DatabaseErrorWrapper):
+class ErrorClassifier(DatabaseErrorWrapper):
     """Raises OperationalError for the faults that a retry can cure, and other errors for the rest."""
 
     wrapper: "DatabaseWrapper"
@@ -42,4 +42,4 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
-        return Sorting(self)
+        return ErrorClassifier(self)
