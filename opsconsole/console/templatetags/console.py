@@ -2,6 +2,10 @@ from datetime import date, datetime
 from uuid import UUID
 
 from django import template
+from django.forms.utils import flatatt
+from django.template.defaulttags import CsrfTokenNode
+from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -57,6 +61,31 @@ def in_recovery() -> Restore | None:
 @register.simple_tag
 def header(heading: str, lead: str) -> SafeString:
     return format_html('<header class="oc-head"><h2>{}</h2> <p>{}</p></header>', heading, lead)
+
+
+@register.simple_block_tag
+def card(content: str, heading: str, id: str = "") -> SafeString:
+    return format_html('<section class="oc-card"{}><h3>{}</h3>{}</section>', _given(id=id), heading, content)
+
+
+@register.simple_block_tag
+def rows(content: str, heading: str = "", **options: object) -> SafeString:
+    """A card that is a list of `li` elements. It may have an `id`, a `page`, and words and a `symbol` for `empty`."""
+    return render_to_string("console/parts/rows.html", {"content": content, "heading": heading, **options})
+
+
+@register.simple_block_tag(takes_context=True)
+def form_card(context: template.Context, content: str, heading: str, id: str = "", to: str = "") -> SafeString:
+    """A card that posts its fields to the page named `to`, or else to its own."""
+    html, token = '<form class="oc-card" method="post"{}>{}<h3>{}</h3>{}</form>', CsrfTokenNode().render(context)
+    return format_html(html, _given(id=id, action=to and reverse(to)), token, heading, content)
+
+
+@register.simple_tag(takes_context=True)
+def reason_box(context: template.Context, label: str, id: str = "reason", rows: int = 3) -> SafeString:
+    box = '<textarea id="{0}" name="reason" rows="{2}" maxlength="4000" required>{3}</textarea>'
+    typed = context["request"].POST.get("reason", "")
+    return format_html('<div><label for="{0}">{1}</label>' + box + "</div>", id, label, rows, typed)
 
 
 @register.simple_tag
@@ -121,3 +150,7 @@ def _time(at: datetime, text: str) -> SafeString:
 
 def _badge(sign: Sign) -> SafeString:
     return chip(sign.label, sign.icon, sign.tone)
+
+
+def _given(**attributes: str) -> str:
+    return flatatt({name: value for name, value in attributes.items() if value})
