@@ -16,7 +16,7 @@ from opsconsole.operations import agents, proposals, tool_registry, visibility
 from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.control import cancellation
-from opsconsole.operations.intake.propose import admitted, propose as propose_operation
+from opsconsole.operations.intake.propose import propose as propose_operation, within_rate
 from opsconsole.tools import Forbidden, Invalid, Json, JsonValue, Refusal
 
 from . import inbox, problems, schemas
@@ -94,7 +94,7 @@ def build(pack_routers: Iterable[Router]) -> NinjaAPI:
 def propose(request: AgentRequest) -> HttpResponse:
     """201 for a new operation. 200 and `Idempotent-Replayed: true` for one that already exists, as it is now."""
     key = _idempotency_key(request.META.get("HTTP_IDEMPOTENCY_KEY") or request.META.get("HTTP_X_IDEMPOTENCY_KEY", ""))
-    with admitted(request.auth, key=key[: proposals.LONGEST_KEY]):
+    with within_rate(request.auth, key=key[: proposals.LONGEST_KEY]):
         proposal = _read(key, request.read(proposals.LARGEST_BODY + 1), request.META.get("HTTP_TRACEPARENT"))
     answer = propose_operation(request.auth, proposal)
     response = _json(for_agent(answer.operation), 200 if answer.replayed else 201)

@@ -172,7 +172,7 @@ def get_task(request: AgentRequest, response: HttpResponse, number: int) -> Json
 def update_task(request: AgentRequest, response: HttpResponse, number: int) -> Json:
     """Change a task's note, or a personal draft's title or due date, unless it has changed since it was read."""
     caller, quoted_tags = request.auth, {tag.strip() for tag in request.headers.get("If-Match", "").split(",")}
-    rate_limit.admit(caller)
+    rate_limit.count_proposal(caller)
     task = _read_task(caller, number)
     if not quoted_tags - {"", "*"}:
         raise update.Unconditional("no_if_match", "Read the task, and send its ETag as If-Match.")

@@ -10,7 +10,7 @@ from opsconsole.operations import agents, proposals, tool_registry, visibility
 from opsconsole.operations.agent_view import for_agent
 from opsconsole.operations.agents import Caller
 from opsconsole.operations.intake import rate_limit
-from opsconsole.operations.intake.propose import admitted, propose
+from opsconsole.operations.intake.propose import propose, within_rate
 from opsconsole.operations.models import Operation
 from opsconsole.operations.proposals import Proposal
 from opsconsole.store import cache, rows
@@ -89,11 +89,11 @@ def listed(token: str) -> list[Json]:
 def call(asked: ToolCall) -> Found | Json:
     caller = _authenticated(asked.token)
     if reader := _reader(caller, asked.name):
-        rate_limit.admit_read(caller)
+        rate_limit.count_read(caller)
         arguments = reader.validate(_read(asked)[0])
         found = reader.read(caller, arguments)
         return Found(found, seconds=arguments.wait) if reader is GET_OPERATION else found
-    with admitted(caller, tool=asked.name[:200]):
+    with within_rate(caller, tool=asked.name[:200]):
         proposal = _proposal(asked)
     answer = propose(caller, proposal)
     return Found(for_agent(answer.operation), answer.replayed)

@@ -107,7 +107,7 @@ def _consider(caller: Caller, contract: Contract) -> Json:
     try:
         with Change() as change:  # tried first, so that the audit log is not filled with the same refusal
             plans.make_plan(change, CreateTask(), proposal.arguments, caller, caller.sponsor, calendar_day(now))
-        rate_limit.admit(caller)
+        rate_limit.count_proposal(caller)
         return {"awaits": propose(caller, proposal).operation.id}
     except rate_limit.OverRate:
         raise

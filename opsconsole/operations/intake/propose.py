@@ -71,10 +71,10 @@ def propose(asker: Caller | User, proposal: Proposal) -> Proposed:
 
 
 @contextmanager
-def admitted(caller: Caller, **details: object) -> Iterator[None]:
-    """Counts a proposal against the agent's rate, and audits a refusal to admit it or, in the block, to read it."""
+def within_rate(caller: Caller, **details: object) -> Iterator[None]:
+    """Counts a proposal against the agent's rate, and audits a refusal by the rate or from inside the block."""
     try:
-        rate_limit.admit(caller)
+        rate_limit.count_proposal(caller)
         yield
     except Refusal as refusal:
         if not isinstance(refusal, rate_limit.OverRate) or rate_limit.first_refusal_of_the_minute(caller):

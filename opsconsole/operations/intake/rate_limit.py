@@ -30,7 +30,7 @@ class OverRate(Refusal):
     status = 429
 
 
-def admit(caller: Caller) -> None:
+def count_proposal(caller: Caller) -> None:
     bucket = caller.id, caller.rate_per_minute
     with _lock:
         if _drawn[bucket] > 0:
@@ -46,7 +46,7 @@ def admit(caller: Caller) -> None:
         _drawn[bucket] += size - 1
 
 
-def admit_read(caller: Caller) -> None:
+def count_read(caller: Caller) -> None:
     """Count a read against the rate. The count is in this process's memory, so reads write nothing."""
     minute, second = divmod(int(clock.timestamp()), MINUTE)
     with _lock:
