@@ -11,7 +11,6 @@ from opsconsole.configuration.forms.policy import CapForm, RuleForm
 from opsconsole.connectors import sinks, topic
 from opsconsole.connectors.connector_form import ConnectorForm
 from opsconsole.console import navigation
-from opsconsole.console.audit import panel
 from opsconsole.console.dashboard import panels
 from opsconsole.events import delivery, publisher
 from opsconsole.events.forms import SubscriptionForm
@@ -64,7 +63,7 @@ def connect() -> None:
     sinks.register(*packs.collect("sinks"))
     stored_text.register(*packs.collect("copies"))
     navigation.register(*packs.collect("sidebar"))
-    panels.register(panel.verification, *packs.collect("panels"))
+    panels.register(panels.verification, *packs.collect("panels"))
     config_file.register(
         GroupForm,
         UserForm,

@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -28,10 +28,7 @@ class ConnectorAdmin(ConfigurationAdmin):
         (_("Quota"), {"fields": ["quota_calls", "quota_seconds", "retries"]}),
         (_("Rows"), {"fields": ["sink", "columns", "date_order", "group"]}),
     ]
-
-    def get_urls(self) -> list[URLPattern]:
-        page = path("<str:name>/ledger/", self.admin_site.admin_view(self.ledger), name="connector_ledger")
-        return [page, *super().get_urls()]
+    own_pages = {"connector_ledger": "<str:name>/ledger/"}
 
     @admin.display(description=_("ledger"))
     def latest_sync(self, connector: Connector) -> Label:
@@ -44,8 +41,7 @@ class ConnectorAdmin(ConfigurationAdmin):
         link = reverse("admin:connector_ledger", args=[connector.pk])
         return format_html('<a class="text-link" href="{}">{}</a>', link, words)
 
-    def ledger(self, request: HttpRequest, name: str) -> HttpResponse:
-        self.require_right(request)
+    def connector_ledger(self, request: HttpRequest, name: str) -> HttpResponse:
         connector = get_object_or_404(Connector, pk=name)
         if request.method == "POST":
             start(name, user_of(request).actor, afresh="afresh" in request.POST)

@@ -29,7 +29,6 @@ from .views import (
     setup,
     sign_in,
     takeover,
-    takeover_bulk,
 )
 
 type Page = tuple[str, Callable[..., HttpResponseBase], str]  # route, view, name
@@ -46,13 +45,13 @@ SIGNED_IN: list[Page] = [
     ("operations/<uuid:id>/resolve/", operation.resolve, "resolve"),
     ("operations/", require_safe(admin.site.get_model_admin(Operation).changelist_view), "operations"),
     ("approvals/", lists.approvals, "approvals"),
-    ("approvals/several/", bulk.page, "bulk"),
+    ("approvals/several/", bulk.approve, "bulk"),
     ("approvals/after/<uuid:id>/", lists.after, "after"),
     ("notifications/", notifications.page, "notifications"),
     ("delegations/", delegations.page, "delegations"),
     ("delegations/<int:id>/end/", delegations.end, "end_delegation"),
     ("takeover/", takeover.page, "takeover"),
-    ("takeover/several/", takeover_bulk.page, "takeover_bulk"),
+    ("takeover/several/", bulk.answer, "takeover_bulk"),
     ("takeover/messages/<uuid:id>/", takeover.dead_letter, "dead_letter"),
     ("preferences/", preferences.page, "preferences"),
     ("preferences/second-factor/", second_factor.page, "second_factor"),

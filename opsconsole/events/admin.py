@@ -7,14 +7,12 @@ from django.contrib.admin.utils import quote
 from django.db.models import Count, Model, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
 from opsconsole.tools import Conflict
-from opsconsole.type_aliases import Label
+from opsconsole.type_aliases import Context, Label
 from outbox.models import Breaker, Message
 
 from . import replay, signatures
@@ -40,24 +38,14 @@ class SubscriptionAdmin(ConfigurationAdmin):
         **dict.fromkeys(["redis_env", "max_length"], "kind == 'stream'"),
     }
     change_form_outer_before_template = "events/delivery.html"  # type: ignore[assignment]
+    own_forms = {name: f"<str:name>/{name}/" for name in ("rotate_secret", "replay_events", "stop_replays")}
 
-    def get_urls(self) -> list[URLPattern]:
-        views = {"rotate_secret": self.rotate, "replay_events": self.replay, "stop_replays": self.stop}
-        own = [
-            path(f"<str:name>/{name}/", self.admin_site.admin_view(require_POST(view)), name=name)
-            for name, view in views.items()
-        ]
-        return [*own, *super().get_urls()]
-
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        if subscription := context["original"]:
-            queued = Message.objects.filter(destination=subscription.destination_id or "")
-            context["queue"] = queued.aggregate(all=Count("pk"), dead=Count("pk", filter=Q(dead_at__isnull=False)))
-            context["breaker"] = Breaker.objects.filter(destination=subscription.destination_id or "").first()
-            context |= {"replay_form": ReplayForm(auto_id="replay_%s"), "goes_to": self.goes_to(subscription)}
-        return super().render_change_form(request, context, *args, **kwargs)
+    def context_of(self, row: Subscription) -> Context:
+        queued = Message.objects.filter(destination=row.destination_id or "")
+        queue = queued.aggregate(all=Count("pk"), dead=Count("pk", filter=Q(dead_at__isnull=False)))
+        breaker = Breaker.objects.filter(destination=row.destination_id or "").first()
+        form = ReplayForm(auto_id="replay_%s")
+        return {"queue": queue, "breaker": breaker, "replay_form": form, "goes_to": self.goes_to(row)}
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
@@ -68,13 +56,13 @@ class SubscriptionAdmin(ConfigurationAdmin):
             return self._show_once(request, obj, obj.made_secret)
         return super().response_add(request, obj, post_url_continue)
 
-    def rotate(self, request: HttpRequest, name: str) -> HttpResponse:
-        subscription = self._to_change(request, name=name, kind=Subscription.Kind.WEBHOOK)
+    def rotate_secret(self, request: HttpRequest, name: str) -> HttpResponse:
+        subscription = get_object_or_404(Subscription, name=name, kind=Subscription.Kind.WEBHOOK)
         secret = signatures.rotate(name, user_of(request).actor, overlap="leaked" not in request.POST)
         return self._show_once(request, subscription, secret)
 
-    def replay(self, request: HttpRequest, name: str) -> HttpResponse:
-        subscription, form = self._to_change(request, name=name), ReplayForm(request.POST)
+    def replay_events(self, request: HttpRequest, name: str) -> HttpResponse:
+        subscription, form = get_object_or_404(Subscription, name=name), ReplayForm(request.POST)
         if form.is_valid():
             try:
                 messages.success(request, _replay(request, subscription, **form.cleaned_data))
@@ -85,8 +73,8 @@ class SubscriptionAdmin(ConfigurationAdmin):
             messages.error(request, f"{label}{errors[0]}")
         return redirect(PAGE, quote(name))
 
-    def stop(self, request: HttpRequest, name: str) -> HttpResponse:
-        replay.stop(self._to_change(request, name=name), user_of(request).actor)
+    def stop_replays(self, request: HttpRequest, name: str) -> HttpResponse:
+        replay.stop(get_object_or_404(Subscription, name=name), user_of(request).actor)
         messages.success(request, _("Replaying has stopped. What was queued already still goes."))
         return redirect(PAGE, quote(name))
 
@@ -96,10 +84,6 @@ class SubscriptionAdmin(ConfigurationAdmin):
             return Logged._meta.db_table
         is_stream = subscription.kind == Subscription.Kind.STREAM
         return subscription.stream if is_stream else subscription.destination.url + subscription.path
-
-    def _to_change(self, request: HttpRequest, **which: str) -> Subscription:
-        self.require_right(request)
-        return get_object_or_404(Subscription, **which)
 
     def _show_once(self, request: HttpRequest, subscription: Subscription, secret: str) -> HttpResponse:
         """Show the secret in this response. A redirect would have to store it in the session."""

@@ -61,11 +61,9 @@ class ContractAdmin(ReadOnlyAdmin):
     list_display = ["number", "title", "counterparty", "group", "status", "notice_deadline", "missed_deadline"]
     list_filter = [StatusFilter]
     search_fields = loosely("number", "title", "counterparty")
+    open_to_staff = True
     ordering = ["number"]
     show_full_result_count = False
-
-    def may_read(self, user: User) -> bool:
-        return True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Contract]:
         cache.refresh()
@@ -102,15 +100,13 @@ class TaskAdmin(ReadOnlyAdmin):
     list_filter = ["state", "kind", "notification_pending"]
     list_select_related = ["contract"]
     search_fields = loosely("title", "contract__number")
+    open_to_staff = True
     ordering = ["-number"]
     fieldsets = [
         (None, {"fields": ["title", "contract", "kind", "state", "assigned_to", "notification_pending", "note"]}),
         (_("Dates"), {"fields": ["due_date", "send_by", "notice_deadline", "term_end"]}),
         (_("Origin"), {"fields": ["source", "excerpt", "created_at", "operation_link"]}),
     ]
-
-    def may_read(self, user: User) -> bool:
-        return True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Task]:
         return tasks_of(user_of(request)).order_by(*self.ordering)

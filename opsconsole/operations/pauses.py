@@ -20,7 +20,8 @@ from .proposals import check_json
 from .states import Reason
 
 Scope = Pause.Scope
-HELD = Result(Outcome.HELD, Reason.PAUSED, retry_after=300)  # resuming releases them at once
+# Resuming releases them at once. The retry catches one that was being settled just then.
+HELD = Result(Outcome.HELD, Reason.PAUSED, retry_after=300)
 
 
 def pause(user: User, scope: str, name: str, reason: str) -> None:
@@ -74,9 +75,8 @@ def paused() -> Q:
 
 @remembered
 def _pauses() -> dict[tuple[str, str], Pause]:
-    restore_mode = (
-        [Pause(scope=Scope.EVERYTHING)] if lost_calls.current_restore() else []
-    )  # not a row, so nobody can resume it
+    # Restore mode is not a row, so nobody can resume it.
+    restore_mode = [Pause(scope=Scope.EVERYTHING)] if lost_calls.current_restore() else []
     return {(each.scope, each.name): each for each in (*Pause.objects.all(), *restore_mode)}
 
 

@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.models import Group
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -26,18 +25,9 @@ class GroupAdmin(ConfigurationAdmin):
     list_display = ["name", "its_managers", "its_members"]
     search_fields = ["name"]
     readonly_fields = ["its_managers", "its_members"]
-    fieldsets = [
-        (
-            None,
-            {
-                "fields": ["name", *readonly_fields],
-                "description": _("Members and managers are chosen on each user's page."),
-            },
-        )
-    ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
-        return super().get_queryset(request).prefetch_related("members", "managers__user")
+    note = _("Members and managers are chosen on each user's page.")
+    fieldsets = [(None, {"fields": ["name", *readonly_fields], "description": note})]
+    prefetch = ("members", "managers__user")
 
     @admin.display(description=_("managers"))
     def its_managers(self, group: Group) -> str:
@@ -59,9 +49,7 @@ class UserAdmin(ConfigurationAdmin):
         (None, {"fields": ["username", "email", "is_active", "new_password", "language", "time_zone", "digest_only"]}),
         (_("Authority"), {"fields": ["roles", "member_of", "manages"]}),
     ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("groups", "manages__group")
+    prefetch = ("groups", "manages__group")
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
@@ -101,13 +89,8 @@ class ChannelAdmin(ConfigurationAdmin):
     form = ChannelForm
     list_display = ["name", "group", "service", "is_active"]
     search_fields = ["name"]
+    note = _("The channel gets a link when one of the group's operations waits or expires.")
     fieldsets = [
-        (
-            None,
-            {
-                "fields": ["name", "group", "language", "is_active"],
-                "description": _("The channel gets a link when one of the group's operations waits or expires."),
-            },
-        ),
+        (None, {"fields": ["name", "group", "language", "is_active"], "description": note}),
         (_("Webhook"), {"fields": ["service", "url", "allow_private"]}),
     ]

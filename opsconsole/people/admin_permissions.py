@@ -1,9 +1,11 @@
 from typing import Any, cast
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model
-from django.http import HttpRequest
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.views.decorators.http import require_POST
 from unfold.admin import ModelAdmin
 
 from opsconsole.type_aliases import Context, Label
@@ -21,12 +23,14 @@ def require(allowed: bool) -> None:
 
 
 class ReadOnlyAdmin(ModelAdmin):
-    """Admins and auditors read; nobody writes. Override `may_read`, and scope `get_queryset`, to let staff in."""
+    """Admins and auditors read; nobody writes. Set `open_to_staff`, and scope `get_queryset`, to let staff in."""
 
     purpose: Label = ""  # what the table is for, said while it is empty
-
-    def may_read(self, user: User) -> bool:
-        return user.reads_everything
+    open_to_staff = False
+    prefetch: tuple[str, ...] = ()
+    # Further views of the table, from a method's name, which is also its URL's, to its route. Forms take only a POST.
+    own_pages: dict[str, str] = {}
+    own_forms: dict[str, str] = {}
 
     def may_write(self, user: User) -> bool:
         return False
@@ -35,7 +39,7 @@ class ReadOnlyAdmin(ModelAdmin):
         return self.has_view_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        return request.user.is_authenticated and self.may_read(user_of(request))
+        return request.user.is_authenticated and (self.open_to_staff or user_of(request).reads_everything)
 
     def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return request.user.is_authenticated and self.may_write(user_of(request))
@@ -46,9 +50,28 @@ class ReadOnlyAdmin(ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
 
-    def require_right(self, request: HttpRequest) -> None:
-        """For a page of the table's own: a POST needs the right to change, and anything else the right to view."""
-        require(self.has_change_permission(request) if request.method == "POST" else self.has_view_permission(request))
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).prefetch_related(*self.prefetch)
+
+    def get_urls(self) -> list[URLPattern]:
+        routes = (self.own_pages | self.own_forms).items()
+        return [*(path(route, self._view(name), name=name) for name, route in routes), *super().get_urls()]
+
+    def _view(self, name: str) -> Any:
+        def view(request: HttpRequest, **named: object) -> Any:
+            may = self.has_change_permission if request.method == "POST" else self.has_view_permission
+            require(may(request))
+            return getattr(self, name)(request, **named)
+
+        return self.admin_site.admin_view(require_POST(view) if name in self.own_forms else view)
+
+    def context_of(self, row: Any) -> Context:
+        """What a row's page needs besides its form."""
+        return {}
+
+    def render_change_form(self, request: HttpRequest, context: Context, *args: Any, **kwargs: Any) -> HttpResponse:
+        more = self.context_of(row) if (row := context["original"]) else {}
+        return super().render_change_form(request, context | more, *args, **kwargs)
 
     def show(self, request: HttpRequest, template: str, context: Context, **options: Any) -> TemplateResponse:
         frame = self.admin_site.each_context(request) | {"opts": self.opts}

@@ -1,12 +1,7 @@
-from typing import Any
-
 from django.contrib import admin, messages
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from opsconsole.configuration.forms.agents import AgentForm
 from opsconsole.operations import agents
@@ -14,6 +9,7 @@ from opsconsole.operations.models import Agent, Token
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.section_admin import ConfigurationAdmin
 from opsconsole.store import cache
+from opsconsole.type_aliases import Context
 
 from .. import agent_snippets
 
@@ -29,37 +25,25 @@ class AgentAdmin(ConfigurationAdmin):
         (_("Authority"), {"fields": ["tools", "groups", "acts_for"]}),
     ]
     change_form_outer_after_template = "configuration/tokens.html"  # type: ignore[assignment]
+    prefetch = ("groups",)
+    own_forms = {
+        "issue_token": "<int:agent_id>/tokens/",
+        "revoke_token": "<int:agent_id>/tokens/<int:token_id>/revoke/",
+    }
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
-        return super().get_queryset(request).prefetch_related("groups")
+    def context_of(self, row: Agent) -> Context:
+        cache.refresh()
+        return {"snippets": agent_snippets.snippets(row)}
 
-    def get_urls(self) -> list[URLPattern]:
-        issue, revoke = (self.admin_site.admin_view(require_POST(view)) for view in (self.issue, self.revoke))
-        return [
-            path("<int:agent_id>/tokens/", issue, name="issue_token"),
-            path("<int:agent_id>/tokens/<int:token_id>/revoke/", revoke, name="revoke_token"),
-            *super().get_urls(),
-        ]
-
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        if agent := context["original"]:
-            cache.refresh()
-            context["snippets"] = agent_snippets.snippets(agent)
-        return super().render_change_form(request, context, *args, **kwargs)
-
-    def issue(self, request: HttpRequest, agent_id: int) -> HttpResponse:
+    def issue_token(self, request: HttpRequest, agent_id: int) -> HttpResponse:
         """Issue a token and show it in this response. A redirect would have to store it in the session."""
-        self.require_right(request)
         agent = get_object_or_404(Agent, pk=agent_id)
         token = agents.issue_token(agent, user_of(request).actor)
         context = {"title": _("New token"), "original": agent, "token": token}
         context["snippets"] = agent_snippets.snippets(agent, token)
         return self.show(request, "configuration/new_token.html", context)
 
-    def revoke(self, request: HttpRequest, agent_id: int, token_id: int) -> HttpResponse:
-        self.require_right(request)
+    def revoke_token(self, request: HttpRequest, agent_id: int, token_id: int) -> HttpResponse:
         token = get_object_or_404(Token, pk=token_id, agent=agent_id)
         agents.revoke_token(token, user_of(request).actor)
         messages.success(request, _("The token %s no longer works.") % token)

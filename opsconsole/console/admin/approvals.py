@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -39,11 +39,15 @@ class GateAdmin(ScopedAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         title = Subquery(self.operation_of_row(user_of(request)).values("title"))
-        rows: QuerySet[Any] = super().get_queryset(request).annotate(title=title)
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(title=title, about=F(self.operation_column))
         return rows.filter(title__isnull=False)
 
     def found_by(self, user: User, operations: Q) -> Q:
         return has(self.operation_of_row(user).filter(operations))
+
+    @admin.display(description=_("operation"))
+    def operation(self, row: Any) -> str:
+        return row_link(reverse("operation", args=[row.about]), row.title)
 
     @admin.display(description=_("title"))
     def heading(self, row: Any) -> str:
@@ -91,10 +95,6 @@ class ApprovalAdmin(GateAdmin):
     fields = ("operation", "state", "asked", "opened_at", "expires_at", "closed_at")
     inlines = (DecisionInline,)
 
-    @admin.display(description=_("operation"))
-    def operation(self, approval: Any) -> str:
-        return row_link(reverse("operation", args=[approval.subject]), approval.title)
-
     @admin.display(description=_("groups"))
     def asked(self, approval: Approval) -> str:
         return formatting.visible(", ".join(filter(None, approval.panel.groups)) or "-")
@@ -108,7 +108,3 @@ class DecisionAdmin(DecisionColumns, GateAdmin):
     list_select_related = ("user", "on_behalf_of")
     list_filter = (VerdictFilter,)
     fields = ("operation", "verdict", "decided_by", "at", "why")
-
-    @admin.display(description=_("operation"))
-    def operation(self, decision: Any) -> str:
-        return row_link(reverse("operation", args=[decision.approval.subject]), decision.title)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Model, QuerySet
+from django.db.models import Model
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -30,9 +30,7 @@ class RuleAdmin(PolicyAdmin):
         (_("When"), {"fields": ["tools", "agents", "conditions", "currency"]}),
         (_("What happens"), {"fields": ["then", "approvals", "approver_group", "stage"]}),
     ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
-        return super().get_queryset(request).select_related("approver_group").prefetch_related("agents")
+    prefetch = ("approver_group", "agents")
 
     def get_fieldsets(self, request: HttpRequest, obj: Model | None = None) -> Any:
         if self.has_change_permission(request):

@@ -58,12 +58,9 @@ class RecordAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("operation"))
     def operation_link(self, row: Any) -> str:
-        id = getattr(row, self.operation_column)
-        return (
-            format_html('<a class="oc-link" href="{}">…{}</a>', reverse("operation", args=[id]), id.hex[-8:])
-            if id
-            else "-"
-        )
+        if not (id := getattr(row, self.operation_column)):
+            return "-"
+        return format_html('<a class="oc-link" href="{}">…{}</a>', reverse("operation", args=[id]), id.hex[-8:])
 
     @admin.display(description=_("content"))
     def content(self, row: Message | Attempt) -> str:
@@ -79,12 +76,8 @@ class EntryAdmin(RecordAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Context | None = None) -> HttpResponse:
         return audit.page(request)
 
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        if masking.is_masked(entry := context["original"]):
-            context["reveal_url"] = reverse("reveal_entry", args=[entry.id])
-        return super().render_change_form(request, context, *args, **kwargs)
+    def context_of(self, row: Entry) -> Context:
+        return {"reveal_url": reverse("reveal_entry", args=[row.id])} if masking.is_masked(row) else {}
 
     @admin.display(description=_("time"))
     def time(self, entry: Entry) -> str:

@@ -52,10 +52,8 @@ class Stretch(Records):
 class ScopedAdmin(RecordAdmin):
     search_help_text = _("Title, contract number, group, agent or tool")
     list_display_links = None
+    open_to_staff = True
     list_after_template = "console/parts/after_list.html"  # type: ignore[assignment]  # unfold declares it as None
-
-    def may_read(self, user: User) -> bool:
-        return True
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Records]:
         return Stretch

@@ -101,10 +101,7 @@ def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:
     """A page of each history list. The first holds the newest rows, shown oldest first."""
     entries = page_of(request, Entry.objects.filter(operation=operation.id).order_by("-position"), "entries")
     attempts = page_of(request, Attempt.objects.filter(subject=operation.id).order_by("-id"), "attempts")
-    return {
-        "entries": entries,
-        "attempts": attempts,
-    }
+    return {"entries": entries, "attempts": attempts}
 
 
 def _offers(user: User, operation: Operation, gate: Gate | None, records: list[Key], undos: list[Operation]) -> Context:

@@ -1,4 +1,6 @@
-"""Approving several routine operations after one preview. Each is a decision of its own, on the digest shown."""
+"""Approving or answering for several operations after one preview. Each is a decision of its own, on what was shown."""
+
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,29 +9,34 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _, ngettext
 
 from approvals import votes
-from opsconsole.operations import visibility
+from opsconsole.operations import lifecycle, visibility
+from opsconsole.operations.control import takeover
 from opsconsole.operations.gate import decisions
 from opsconsole.operations.models import Operation
-from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.admin_permissions import require, user_of
+from opsconsole.people.languages import translated
 from opsconsole.people.models import User
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Forbidden, Invalid, Refusal
 
 from .. import queues
+from ..labels import RESOLUTIONS
 from ..operation.context import plan_of
-from ..pages import require_safe_or_POST, show, ticked
+from ..pages import as_id, require_safe_or_POST, show, ticked
+
+MOST_ANSWERED = 200
 
 
 @require_safe_or_POST
-def page(request: HttpRequest) -> HttpResponse:
+def approve(request: HttpRequest) -> HttpResponse:
     cache.refresh()
     try:
-        return _approve(request) if request.method == "POST" else _preview(request)
+        return _approve(request) if request.method == "POST" else _preview_approvals(request)
     except Invalid as refusal:
         return show(request, "bulk", _("Approve several"), refusal)
 
 
-def _preview(request: HttpRequest) -> HttpResponse:
+def _preview_approvals(request: HttpRequest) -> HttpResponse:
     ids = ticked(request.GET.getlist("item"))
     waiting = queues.approvals(user_of(request)).filter(pk__in=ids).select_related("agent", "requester", "approval")
     items = [
@@ -66,3 +73,53 @@ def _approve_one(operation: Operation | None, user: User, digest: str) -> None:
     if not queues.is_routine(operation):
         raise Conflict("not_routine", _("It has been decided, or needs a decision on its own page."))
     decisions.decide(operation.id, user, digest, approve=True)
+
+
+@require_safe_or_POST
+def answer(request: HttpRequest) -> HttpResponse:
+    require(user_of(request).is_operator)
+    cache.refresh()
+    chosen: dict[UUID, str] = {}
+    try:
+        if request.method == "POST":
+            chosen = ticked(request.POST.getlist("item"), MOST_ANSWERED)
+            return _answer(request, chosen)
+        if (id := as_id(request.GET.get("like", ""))) and (like := Operation.objects.filter(pk=id).first()):
+            return _preview_answers(request, list(takeover.alike(like).values_list("id", flat=True)[:MOST_ANSWERED]))
+        return _preview_answers(request, list(ticked(request.GET.getlist("item"), MOST_ANSWERED)))
+    except Invalid as refusal:
+        return _preview_answers(request, list(chosen), refusal)
+
+
+def _preview_answers(request: HttpRequest, ids: list[UUID], refusal: Refusal | None = None) -> HttpResponse:
+    queued = takeover.queue().filter(pk__in=ids).select_related("owner").order_by("advanced_at", "id")
+    offered = {each: verdicts for each in queued if (verdicts := takeover.resolutions_for(each))}
+    shared = [each for each in takeover.Resolution if all(each in verdicts for verdicts in offered.values())]
+    return show(
+        request,
+        "takeover_bulk",
+        _("Answer several"),
+        refusal,
+        items=[(each, takeover.situation(each), takeover.leg_for(each)) for each in offered],
+        verdicts=[(verdict.value, RESOLUTIONS[verdict]) for verdict in shared],
+        irreversible=translated(
+            lifecycle.listed(sorted({name for each in offered for name in lifecycle.irreversible(each)}))
+        ),
+        left_out=len(ids) - len(offered),
+    )
+
+
+def _answer(request: HttpRequest, chosen: dict[UUID, str]) -> HttpResponse:
+    if request.POST.get("verdict") not in takeover.Resolution:
+        raise Invalid("no_verdict", _("Choose what should be done."))
+    verdict, reason = takeover.Resolution(request.POST.get("verdict", "")), request.POST.get("reason", "")
+    refused = takeover.resolve_all(chosen, user_of(request), verdict, reason)
+    if count := len(chosen) - len(refused):
+        words = ngettext("You answered for %(count)d operation.", "You answered for %(count)d operations.", count)
+        messages.success(request, words % {"count": count})
+    if not refused:
+        return redirect("takeover")
+    operations = Operation.objects.only("title", "digest").in_bulk(refused)
+    summary = Conflict("not_all_answered", _("Your answer was not recorded for these. Open each to see how it stands."))
+    rows = [(operations.get(id), refusal) for id, refusal in refused.items()]
+    return show(request, "takeover_bulk", _("Answer several"), summary, refused=rows)

@@ -27,24 +27,19 @@ def page(request: HttpRequest) -> HttpResponse:
     require(permissions.oversees(user_of(request)))
     if request.method != "POST":
         return _show(request)
+    target = request.POST.get("resume") or request.POST.get("target", "")
+    scope, _colon, name = target.partition(":")
     try:
-        _change(request)
+        check_json(target)
+        if "resume" in request.POST:
+            resume(user_of(request), scope, name)
+            messages.success(request, _("Resumed. What only this pause held back goes on now."))
+        else:
+            pause(user_of(request), scope, name, request.POST.get("reason", ""))
+            messages.success(request, _("Paused. Calls that are already under way will finish."))
     except Refusal as refusal:
         return _show(request, refusal)
     return redirect("pauses")
-
-
-def _change(request: HttpRequest) -> None:
-    """A target is written SCOPE:NAME."""
-    target = request.POST.get("resume") or request.POST.get("target", "")
-    check_json(target)
-    scope, _colon, name = target.partition(":")
-    if "resume" in request.POST:
-        resume(user_of(request), scope, name)
-        messages.success(request, _("Resumed. What only this pause held back goes on now."))
-    else:
-        pause(user_of(request), scope, name, request.POST.get("reason", ""))
-        messages.success(request, _("Paused. Calls that are already under way will finish."))
 
 
 def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:

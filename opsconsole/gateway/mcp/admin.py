@@ -1,7 +1,7 @@
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext, gettext_lazy as _
 
@@ -25,10 +25,7 @@ class ServerAdmin(ConfigurationAdmin):
     ordering = ["destination"]
     readonly_fields = ["its_tools"]
     fieldsets = [(None, {"fields": ["destination", "path", "approver_group", "its_tools"]})]
-
-    def get_urls(self) -> list[URLPattern]:
-        tools = path("<str:server_id>/tools/", self.admin_site.admin_view(self.tools), name="mcp_tools")
-        return [tools, *super().get_urls()]
+    own_pages = {"mcp_tools": "<str:server_id>/tools/"}
 
     def response_add(self, request: HttpRequest, obj: McpServer, post_url_continue: str | None = None) -> HttpResponse:
         return redirect(f"{_page(obj)}?checking")
@@ -42,8 +39,7 @@ class ServerAdmin(ConfigurationAdmin):
         words = _("%(offered)d offered, %(held)d held") % counts
         return format_html('<a class="text-link" href="{}">{}</a>', _page(server), words)
 
-    def tools(self, request: HttpRequest, server_id: str) -> HttpResponse:
-        self.require_right(request)
+    def mcp_tools(self, request: HttpRequest, server_id: str) -> HttpResponse:
         refusal = None
         if request.method == "POST":
             try:
@@ -62,13 +58,9 @@ class ServerAdmin(ConfigurationAdmin):
             "may_pick": self.has_change_permission(request),
             "refusal": refusal,
         }
-        return self.show(
-            request,
-            "configuration/mcp_tools.html",
-            context,
-            status=refusal.status if refusal else 200,
-            headers={"Refresh": "1"} if check and not check.held and "checking" in request.GET else {},
-        )
+        headers = {"Refresh": "1"} if check and not check.held and "checking" in request.GET else {}
+        status = refusal.status if refusal else 200
+        return self.show(request, "configuration/mcp_tools.html", context, status=status, headers=headers)
 
 
 def _act(request: HttpRequest, server_id: str) -> HttpResponse:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from opsconsole.console.pages import PAGE_SIZE
+from opsconsole.console.pages import PAGE_SIZE, show
 from opsconsole.operations import visibility
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, day
@@ -91,8 +91,6 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
     latest = {each.term_end: each for each in decisions}
     operations = visibility.visible_to(user).filter(subject=contract.number).select_related("agent", "requester")
     context: Context = {
-        "title": contract.number,
-        "refusal": refusal,
         "contract": contract,
         "dates": dates,
         "status": STATUSES[dates.status],
@@ -112,8 +110,7 @@ def show_contract(request: HttpRequest, contract: Contract, refusal: Refusal | N
         "register": _register(contract),
         "cards": [card(request, contract) for card in cards],
     }
-    status = refusal.status if refusal else 200
-    return render(request, "legalops/contract.html", admin.site.each_context(request) | context, status=status)
+    return show(request, "legalops/contract", contract.number, refusal, **context)
 
 
 def _is_outdated(task: Task) -> bool:

@@ -1,16 +1,16 @@
 """The notices that wait to be served, and a contract's page for recording service."""
 
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _, gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
 from opsconsole.console.navigation import Link
-from opsconsole.console.pages import page_of, require_safe_or_POST, tally
+from opsconsole.console.pages import page_of, require_safe_or_POST, show, tally
 from opsconsole.console.urls import Page
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day, translated
@@ -32,8 +32,7 @@ LONGEST_REASON = 1000
 @require_safe
 def waiting(request: HttpRequest) -> HttpResponse:
     notices = _unserved(user_of(request)).select_related("contract").order_by("deadline", "pk")
-    context = {"title": _("Notices to serve"), "page": page_of(request, notices)}
-    return render(request, "legalops/notices.html", admin.site.each_context(request) | context)
+    return show(request, "legalops/notices", _("Notices to serve"), page=page_of(request, notices))
 
 
 @require_safe_or_POST
@@ -88,7 +87,7 @@ def card(request: HttpRequest, contract: Contract) -> str:
     """The notices card on the contract's page."""
     context = {"contract": contract, "services": _records(contract).filter(struck_at=None)}
     context["waiting"] = proof_of_service.unserved().filter(contract=contract)
-    return render_to_string("legalops/notices_card.html", context)
+    return render_to_string("console/legalops/notices_card.html", context)
 
 
 def _records(contract: Contract) -> QuerySet[Service]:
@@ -109,8 +108,6 @@ def _show(
     may_record = may_decide(user_of(request), contract)
     dates = dates_of(contract, calendar_day())
     context = {
-        "title": _("Notices and service"),
-        "refusal": refusal,
         "contract": contract,
         "dates": dates,
         "why": translated(dates.why),
@@ -119,8 +116,10 @@ def _show(
         "may_record": may_record,
         "form": (form or ServiceForm(contract)) if may_record else None,
     }
-    status = refusal.status if refusal else 422 if form else 200
-    return render(request, "legalops/service.html", admin.site.each_context(request) | context, status=status)
+    response = show(request, "legalops/service", _("Notices and service"), refusal, **context)
+    if form and not refusal:
+        response.status_code = 422
+    return response
 
 
 LINK = Link("notices", gettext_lazy("Notices to serve"), "outgoing_mail", count=lambda user: tally(_unserved(user)))

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.contrib import admin
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from opsconsole.console.pages import page_of
+from opsconsole.console.pages import page_of, show
 from opsconsole.people.admin_permissions import user_of
 from opsconsole.people.languages import calendar_day
 from opsconsole.people.models import User
@@ -21,7 +19,7 @@ from opsconsole.type_aliases import Context
 from .. import stored_deadlines
 from ..contract_status import outcomes_of, standing
 from ..deadlines.calendars import DAY
-from ..deadlines.compute import Deadline, Status, Terms, deadline
+from ..deadlines.compute import Status, deadline
 from ..groups import group_id
 from ..labels import STATUSES
 from ..models import Contract, Outlook, Task, current_settings
@@ -40,9 +38,8 @@ def page(request: HttpRequest) -> HttpResponse:
     view = view if view in ("undecided", "missed") else "coming"
     order = "-missed_deadline" if view == "missed" else "notice_deadline"
     shown = page_of(request, seen.filter(views[view]).order_by(order, "pk").values_list("pk", flat=True))
-    context = {"title": _("Deadlines"), "view": view, "page": shown, "counts": counts(seen)}
-    context["rows"] = described(user, shown.rows)
-    return render(request, "legalops/upcoming.html", admin.site.each_context(request) | context)
+    totals, rows = counts(seen), described(user, shown.rows)
+    return show(request, "legalops/upcoming", _("Deadlines"), view=view, page=shown, counts=totals, rows=rows)
 
 
 def outlooks_of(user: User) -> QuerySet[Outlook]:
@@ -74,25 +71,20 @@ def described(user: User, ids: Sequence[int]) -> list[Context]:
     contracts, outcomes = Contract.objects.select_related("group").in_bulk(ids), outcomes_of(ids)
     open_tasks = tasks_of(user).filter(contract__in=ids, kind=Task.Kind.RENEWAL, state=Task.State.OPEN)
     tasks = {(task.contract_id, task.term_end): task for task in open_tasks}
-    found = []
-    for pk in ids:
+
+    def row(pk: int) -> Context:
         terms = contracts[pk].terms
         dates = standing(terms, outcomes[pk], today, lead_days)
-        found.append(
-            {
-                "contract": contracts[pk],
-                "dates": dates,
-                "status": STATUSES[dates.status],
-                "renews": _renews(terms, dates),
-                "outcome": dates.term_end and outcomes[pk].get(dates.term_end),
-                "task": tasks.get((pk, dates.term_end)),
-            }
-        )
-    return found
+        return {
+            "contract": contracts[pk],
+            "dates": dates,
+            "status": STATUSES[dates.status],
+            "renews": dates.term_end and deadline(terms, dates.term_end + DAY).status != Status.EXPIRED,
+            "outcome": dates.term_end and outcomes[pk].get(dates.term_end),
+            "task": tasks.get((pk, dates.term_end)),
+        }
 
-
-def _renews(terms: Terms, dates: Deadline) -> bool:
-    return dates.term_end is not None and deadline(terms, dates.term_end + DAY).status != Status.EXPIRED
+    return [row(pk) for pk in ids]
 
 
 def panel(request: HttpRequest) -> str:
@@ -105,4 +97,4 @@ def panel(request: HttpRequest) -> str:
     undecided = seen.filter(filters()["undecided"]).order_by("notice_deadline", "pk")
     rows = described(user, list(undecided.values_list("pk", flat=True)[:ON_HOME]))
     context = {"rows": rows, "counts": totals, "more": totals["undecided"] - len(rows)}
-    return render_to_string("legalops/home_panel.html", context)
+    return render_to_string("console/legalops/home_panel.html", context)

@@ -159,10 +159,8 @@ class Operation(models.Model):
 
     def step_of(self, leg: str) -> Step:
         """The step, or the step's undo, that a leg is for."""
-        steps = self.plan.steps
-        return ({undo_leg(step.name): step.undo for step in steps if step.undo} | {step.name: step for step in steps})[
-            leg
-        ]
+        undos = {undo_leg(step.name): step.undo for step in self.plan.steps if step.undo}
+        return (undos | {step.name: step for step in self.plan.steps})[leg]
 
     def fate_of(self, leg: str) -> Fate:
         return self.progress.legs[leg].fate if leg in self.progress.legs else Fate.PENDING

@@ -22,7 +22,6 @@ from ..states import Reason
 from . import calls
 
 MOVED = remark("the address of %(destination)s has changed since it was approved")
-RECHECK_PAUSE_SECONDS = 300  # resuming releases them at once; this catches one that was being settled just then
 
 
 def withheld(why: str) -> Result:
@@ -55,7 +54,7 @@ class LegTopic(Topic):
     def _prepare(self, operation: Operation) -> Send | Result:
         step = operation.step_of(operation.progress.current)
         if pauses.covering(operation, step.destination):
-            return Result(Outcome.HELD, Reason.PAUSED, retry_after=RECHECK_PAUSE_SECONDS)
+            return pauses.HELD
         if destinations()[step.destination].url != step.url:
             return withheld(MOVED % {"destination": step.destination})
         try:
