@@ -19,7 +19,7 @@ from outbox.outcomes import Outcome
 @dataclass(frozen=True, slots=True)
 class Sign:
     label: Label
-    icon: str
+    icon: str = ""
     tone: str = "plain"  # or good, bad, warn, info
     meaning: Label = ""
 
@@ -88,39 +88,29 @@ RECOVERIES = {
 }
 RESOLUTIONS = {
     Resolution.HAPPENED: Sign(
-        _("It happened"),
-        "check",
-        meaning=_("The step counts as done and is not sent again. The operation goes on from there."),
+        _("It happened"), meaning=_("The step counts as done and is not sent again. The operation goes on from there.")
     ),
     Resolution.SEND_AGAIN: Sign(
         _("It did not happen: send again"),
-        "send",
         meaning=_("If it did happen after all, it may happen twice. At high risk an approver has to agree first."),
     ),
     Resolution.COMPENSATE: Sign(
         _("Compensate"),
-        "undo",
         meaning=_("What was or may have been done is undone, last step first. What has no undo stands."),
     ),
     Resolution.ABANDON: Sign(
-        _("Abandon"),
-        "stop_circle",
-        meaning=_("The operation ends for good. Nothing more is sent, and nothing is undone."),
+        _("Abandon"), meaning=_("The operation ends for good. Nothing more is sent, and nothing is undone.")
     ),
     Resolution.TOOK_EFFECT: Sign(
         _("It took effect"),
-        "check",
         meaning=_("It counts as done, and the state follows. Nothing is sent. While it stands, a repeat is stopped."),
     ),
     Resolution.NO_EFFECT: Sign(
         _("It did not take effect"),
-        "close",
         meaning=_("It counts as not done, and the state follows. If nothing else stands, it can be proposed again."),
     ),
     Resolution.SEEN: Sign(
-        _("I have dealt with the late answer"),
-        "visibility",
-        meaning=_("The alert is cleared. Nothing else changes."),
+        _("I have dealt with the late answer"), meaning=_("The alert is cleared. Nothing else changes.")
     ),
 }
 

@@ -1,5 +1,5 @@
 """Each module registers its pages with the admin site."""
 
-from . import agents, approvals, destinations, operations, policy, records
+from . import approvals, configuration, operations, records
 
-__all__ = ["agents", "approvals", "destinations", "operations", "policy", "records"]
+__all__ = ["approvals", "configuration", "operations", "records"]

@@ -64,13 +64,20 @@ def header(heading: str, lead: str) -> SafeString:
 
 
 @register.simple_block_tag
+def notice(content: str, tone: str, symbol: str, role: str = "") -> SafeString:
+    return format_html(
+        '<div class="oc-notice oc-{}"{}>{}<p>{}</p></div>', tone, _given(role=role), icon(symbol), content
+    )
+
+
+@register.simple_block_tag
 def card(content: str, heading: str, id: str = "") -> SafeString:
     return format_html('<section class="oc-card"{}><h3>{}</h3>{}</section>', _given(id=id), heading, content)
 
 
 @register.simple_block_tag
 def rows(content: str, heading: str = "", **options: object) -> SafeString:
-    """A card that is a list of `li` elements. It may have an `id`, a `page`, and words and a `symbol` for `empty`."""
+    """A card that is a list of `li` elements. Its template shows the options."""
     return render_to_string("console/parts/rows.html", {"content": content, "heading": heading, **options})
 
 

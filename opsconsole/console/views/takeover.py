@@ -15,11 +15,6 @@ from .. import permissions, queues
 from ..pages import page_of, show
 
 
-@require_safe
-def page(request: HttpRequest) -> HttpResponse:
-    return _show(request)
-
-
 @require_POST
 def dead_letter(request: HttpRequest, id: UUID) -> HttpResponse:
     try:
@@ -40,3 +35,6 @@ def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     counts = Counter(map(takeover.likeness, operations.rows) if user_of(request).is_operator else ())
     rows = [(each, counts[takeover.likeness(each)]) for each in operations.rows]
     return show(request, "takeover", _("Takeover"), refusal, page=operations, rows=rows, letters=letters)
+
+
+page = require_safe(_show)

@@ -16,18 +16,8 @@ from audit import sensitive_patterns
 from audit.masking import each_text
 from opsconsole.people.directory import user_named
 from opsconsole.phrases import phrase, unless_changed
-from opsconsole.tools import Conflict, Json, JsonValue, Mail, Plan, Refusal, Step, Tool
-from opsconsole.tools.sensitivity import (
-    DISTINCTIVE,
-    MASK,
-    SECRET,
-    SHORTEST_SOUGHT,
-    STAND_IN,
-    Redactor,
-    mask,
-    replaced,
-    value_at,
-)
+from opsconsole.tools import Conflict, Json, JsonValue, Mail, Plan, Refusal, Step, Tool, sensitivity
+from opsconsole.tools.sensitivity import DISTINCTIVE, MASK, SECRET, STAND_IN, Redactor, mask, replaced, value_at
 from outbox.destinations import decrypted, encrypted
 from outbox.network import Network
 from outbox.outcomes import Result
@@ -133,7 +123,7 @@ def _without_secrets_of(plan: Plan, text: str) -> str:
     if not secrets:
         return text
     text = Redactor((each, MASK) for each in secrets if len(each) >= DISTINCTIVE)(text)
-    for short in {each for each in secrets if SHORTEST_SOUGHT <= len(each) < DISTINCTIVE}:
+    for short in {each for each in secrets if sensitivity.SHORTEST_SOUGHT <= len(each) < DISTINCTIVE}:
         shape = "".join(r"\d" if each.isdecimal() else r"[^\W\d]" if each.isalpha() else r"\D" for each in short)
         text = re.sub(rf"(?<![^\W_]){shape}(?![^\W_])", MASK, text)
     return text

@@ -1,0 +1,137 @@
+"""The pages on which admins set up agents, rules, caps and destinations."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext_lazy as _
+
+from opsconsole.configuration.forms.agents import AgentForm
+from opsconsole.configuration.forms.destinations import DestinationForm
+from opsconsole.configuration.forms.policy import CapForm, RuleForm
+from opsconsole.operations import agents
+from opsconsole.operations.models import Agent, Cap, Rule, Token
+from opsconsole.operations.policy import rules
+from opsconsole.people.admin_permissions import user_of
+from opsconsole.people.section_admin import ConfigurationAdmin
+from opsconsole.store import cache
+from opsconsole.type_aliases import Context, Label
+from outbox.models import Destination
+
+from .. import agent_snippets
+
+
+@admin.register(Agent)
+class AgentAdmin(ConfigurationAdmin):
+    purpose = _("An agent is a program that proposes operations on a user's behalf.")
+    form = AgentForm
+    list_display = ["name", "sponsor", "its_tools", "its_groups", "is_active"]
+    search_fields = ["name"]
+    fieldsets = [
+        (None, {"fields": ["name", "is_active", "sponsor", "rate_per_minute"]}),
+        (_("Authority"), {"fields": ["tools", "groups", "acts_for"]}),
+    ]
+    change_form_outer_after_template = "configuration/tokens.html"  # type: ignore[assignment]
+    prefetch = ("groups",)
+    own_forms = {
+        "issue_token": "<int:agent_id>/tokens/",
+        "revoke_token": "<int:agent_id>/tokens/<int:token_id>/revoke/",
+    }
+
+    def context_of(self, row: Agent) -> Context:
+        cache.refresh()
+        return {"snippets": agent_snippets.snippets(row)}
+
+    def issue_token(self, request: HttpRequest, agent_id: int) -> HttpResponse:
+        """Issue a token and show it in this response. A redirect would have to store it in the session."""
+        agent = get_object_or_404(Agent, pk=agent_id)
+        token = agents.issue_token(agent, user_of(request).actor)
+        context = {"title": _("New token"), "original": agent, "token": token}
+        context["snippets"] = agent_snippets.snippets(agent, token)
+        return self.show(request, "configuration/new_token.html", context)
+
+    def revoke_token(self, request: HttpRequest, agent_id: int, token_id: int) -> HttpResponse:
+        token = get_object_or_404(Token, pk=token_id, agent=agent_id)
+        agents.revoke_token(token, user_of(request).actor)
+        messages.success(request, _("The token %s no longer works.") % token)
+        return redirect("admin:operations_agent_change", agent_id)
+
+    @admin.display(description=_("tools"))
+    def its_tools(self, agent: Agent) -> str:
+        return ", ".join(agent.tools) or "-"
+
+    @admin.display(description=_("groups"))
+    def its_groups(self, agent: Agent) -> str:
+        return ", ".join(sorted(group.name for group in agent.groups.all())) or "-"
+
+
+class PolicyAdmin(ConfigurationAdmin):
+    search_fields = ["name"]
+
+    @admin.display(description=_("tools"))
+    def its_tools(self, row: Rule | Cap) -> Label:
+        return ", ".join(row.tools) or _("All")
+
+
+@admin.register(Rule)
+class RuleAdmin(PolicyAdmin):
+    purpose = _("A rule raises a proposal's risk, adds approvers or denies it: for an amount over a limit, say.")
+    form = RuleForm
+    list_display = ["name", "its_tools", "its_agents", "in_words", "is_active"]
+    fieldsets = [
+        (None, {"fields": ["name", "is_active"]}),
+        (_("When"), {"fields": ["tools", "agents", "conditions", "currency"]}),
+        (_("What happens"), {"fields": ["then", "approvals", "approver_group", "stage"]}),
+    ]
+    prefetch = ("approver_group", "agents")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Model | None = None) -> Any:
+        if self.has_change_permission(request):
+            return self.fieldsets
+        return [(None, {"fields": [*self.list_display, "approver_group"]})]
+
+    @admin.display(description=_("agents"))
+    def its_agents(self, rule: Rule) -> Label:
+        return ", ".join(sorted(agent.name for agent in rule.agents.all())) or _("All")
+
+    @admin.display(description=_("what it says"))
+    def in_words(self, rule: Rule) -> str:
+        return rules.in_words(rules.ruling_of(rule))
+
+
+@admin.register(Cap)
+class CapAdmin(PolicyAdmin):
+    purpose = _("A cap limits what an agent does unasked in a day. The rest goes to a person.")
+    form = CapForm
+    list_display = ["name", "agent", "its_tools", "sum_of", "limit", "currency", "is_active"]
+    fieldsets = [(None, {"fields": ["name", "is_active", "agent", "tools", "sum_of", "limit", "currency"]})]
+
+
+@admin.register(Destination)
+class DestinationAdmin(ConfigurationAdmin):
+    purpose = _("A destination is another system that approved operations are sent to.")
+    form = DestinationForm
+    list_display = ["name", "url", "credential_in_use", "allow_private"]
+    search_fields = ["name", "url"]
+    readonly_fields = ["credential_in_use"]
+    fieldsets = [
+        (None, {"fields": ["name", "url", "allow_private"]}),
+        (
+            _("Credential"),
+            {"fields": ["credential_in_use", "credential_header", "credential_env", "credential", "forget_credential"]},
+        ),
+        (
+            _("Calls"),
+            {"fields": ["timeout_seconds", "settle_seconds", "max_attempts", "backoff_seconds", "concurrency"]},
+        ),
+        (_("Replies"), {"fields": ["applied_when", "refused_when", "retry_when"]}),
+        (_("Breaker"), {"fields": ["breaker_failures", "breaker_reset_seconds", "health_path"]}),
+    ]
+
+    @admin.display(description=_("credential in use"))
+    def credential_in_use(self, destination: Destination) -> Label:
+        if destination.credential_env:
+            return _("From %s") % destination.credential_env
+        return _("Stored, encrypted") if destination.encrypted_credential else _("Not set")
