@@ -39,11 +39,6 @@ PROOFS = Loose(
     spared=Q(pk__isnull=False),
 )
 COLUMNS = Columns(
-    erased={
-        "legalops.upload": "name choices counts error",
-        "legalops.reportpart": "rows",
-        "legalops.uploadpart": "data",
-    },
     configured={
         "legalops.clause": "text",
         "legalops.provider": (
@@ -52,17 +47,5 @@ COLUMNS = Columns(
         ),
         "legalops.review": "cells",
         "legalops.contract": "number title counterparty notice_email unread",
-    },
-    impersonal={
-        "legalops.review": "said corrected",
-        "legalops.upload": "sha256 state",
-        "legalops.contract": "renewal_term notice_period notice_opens calendar",
-        "legalops.outlook": "status refused",
-        "legalops.renewaldecision": "choice",
-        "legalops.notice": "purpose",
-        "legalops.provider": "tool recovery undo_recovery",
-        "legalops.service": "purpose terms method file_sha256",
-        "legalops.settings": "failed_notification",
-        "legalops.task": "kind state",
     },
 )

@@ -1,4 +1,4 @@
-"""Where text is stored, and what erasure does about each column. A test fails for a column that is not named here."""
+"""Where text is stored, and what erasure does about each column. A test fails for a column that nobody classified."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -97,15 +97,6 @@ copies = [
 loose: list[Loose] = []
 columns = [
     Columns(
-        erased={
-            "approvals.delegation": "name",
-            "audit.entry": "details salt",
-            "operations.lookupproof": "witness",
-            "operations.operation": "detail rationale context shown digest title subject progress result",
-            "outbox.breaker": "last_failure",
-            "outbox.message": "payload error",
-            "people.user": "username email password roles language time_zone totp_secret recovery_codes sso_subject",
-        },
         configured={
             "auth.group": "name",
             "connectors.connector": "name path partitions columns group",
@@ -123,54 +114,6 @@ columns = [
             "operations.rule": "name conditions currency",
             "outbox.destination": "name url health_path applied_when refused_when retry_when",
             "people.channel": "name",
-        },
-        impersonal={
-            "admin.logentry": "object_id object_repr change_message",  # never written
-            "approvals.approval": "rule panel state",
-            "audit.batch": "hashes tags",
-            "audit.entry": "action outcome actor leaf mac",
-            "audit.head": "note frontier",
-            "audit.node": "hash",
-            "audit.verdict": "problem sent",
-            "auth.permission": "name codename",
-            "connectors.call": "destination",
-            "connectors.connector": "items total next sink date_order",
-            "connectors.page": "state",
-            "connectors.sighting": "key cells",
-            "connectors.sync": "signature state learned",
-            "console.figure": "group state",
-            "contenttypes.contenttype": "app_label model",
-            "events.logged": "aggregatetype aggregateid type payload",  # always empty
-            "events.subscription": "kind tools states path encrypted_secret encrypted_old_secret retired_secrets",
-            "gateway.declaration": "risk lookalike_key",
-            "inbox.receipt": "digest",
-            "inbox.source": "secret_env encrypted_secret",
-            "maintenance.erasure": "scope",
-            "maintenance.hold": "kind",
-            "monitoring.total": "series",
-            "operations.agent": "tools",
-            "operations.cap": "tools sum_of limit",
-            "operations.capuse": "sum_of currency",
-            "operations.forgotten": "key kind calls",
-            "operations.key": "kind digest fingerprint",
-            "operations.lookupproof": "signature",
-            "operations.operation": "tool state reason alert risk group approver_groups fingerprint seed traceparent",
-            "operations.pause": "scope name",
-            "operations.recipe": "tool kind names",
-            "operations.rule": "tools then",
-            "operations.token": "digest hint",
-            "outbox.attempt": "topic destination outcome",
-            "outbox.breaker": "destination",
-            "outbox.destination": "credential_header credential_env encrypted_credential",
-            "outbox.message": "topic destination held ordering_key",
-            "outbox.pulse": "duty",
-            "people.announcement": "kind",
-            "people.channel": "service language encrypted_url",
-            "people.contact": "key",
-            "people.notification": "kind",
-            "people.strikes": "account scope",
-            "sessions.session": "session_key session_data",
-            "store.revision": "secret_check",
         },
     )
 ]

@@ -36,6 +36,7 @@ from outbox.outcomes import Outcome, Result
 from tests.erasure import NAME, SURNAME, erase, lines_with, signed_in
 from tests.office import GROUP, Pay, fresh, later, step
 from tests.receiver import answer
+from tests.retention.columns import UNLISTED
 
 
 def command(*arguments):
@@ -64,10 +65,10 @@ def test_every_text_column_is_classified():
     }
     blanked = (*stored_text.copies, *stored_text.loose)
     classified = {(copy.model._meta.label_lower, name) for copy in blanked for name in copy.blanks}
-    for each in stored_text.columns:
+    for each in (*stored_text.columns, UNLISTED):
         for label, names in (*each.erased.items(), *each.configured.items(), *each.impersonal.items()):
             classified |= {(label, name) for name in names.split()}
-    assert stored - classified == set(), "Say in retention/stored_text.py, or in the pack's copies, what erasure does."
+    assert stored - classified == set(), "Say in a stored_text.py, or in tests/retention/columns.py, what erasure does."
     assert classified - stored == set()
 
 
