@@ -19,7 +19,7 @@ from django.db import connection
 
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
-from tests.servers import without_settings
+from tests.servers import running, without_settings
 
 ROUND = 10_000  # what a sweep finds at 5,000 entries a second
 STATEMENT = 20  # entries that are inserted together
@@ -154,7 +154,7 @@ def main() -> None:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="opsconsole-benchmark-") as directory:
         home = open_home(Path(directory))
-        with servers.running(servers.embedded(home)) as urls:
+        with running(servers.embedded(home)) as urls:
             os.environ.update(urls, OPSCONSOLE_HOME=str(home.path), DJANGO_SETTINGS_MODULE="opsconsole.settings")
             django.setup()
             with redirect_stdout(io.StringIO()):  # the link for a first admin

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.seeding import seed
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
+from tests.servers import running
 from tests.stack import Stack
 
 SETUP = """
@@ -49,7 +50,7 @@ def main(sizes: list[int], folder: Path) -> None:
     env, file = {"OPSCONSOLE_JOURNAL": str(folder / "journal")}, folder / "backup"
     source = Stack(folder / "source", env=env)
     (folder / "setup.toml").write_text(SETUP)
-    with servers.running(servers.embedded(open_home(source.home))) as urls:
+    with running(servers.embedded(open_home(source.home))) as urls:
         source.run("apply", folder / "setup.toml")
         source.run("shell", "--command", PROPOSE)
         for size in sorted(sizes):

@@ -9,7 +9,8 @@ from benchmarks.seeding import seed
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
 from tests.receiver import Receiver, answer
-from tests.stack import Stack
+from tests.servers import running
+from tests.stack import CHECKOUT, Stack
 
 SETUP = """
 groups = [{ name = "Finance" }]
@@ -35,7 +36,7 @@ lookup_path = "/charges/{key}"
 PROPOSE = """
 from opsconsole.operations import agents, decisions, models, proposals, proposing
 from opsconsole.people.models import User
-from outbox.dispatcher import Dispatcher
+from tests.dispatcher import Dispatcher
 caller = agents.caller(models.Agent.objects.get().pk)
 for payee in ("Ada Waiting", "Bora Paid"):
     call = {"tool": "pay_invoice", "arguments": {"payee": payee}}
@@ -83,8 +84,8 @@ erase("text", "Bora Paid")  # all the rest
 
 
 def measure(size: int, folder: Path) -> str:
-    stack = Stack(folder, env={"OPSCONSOLE_JOURNAL": str(folder / "journal")})
-    with Receiver() as receiver, servers.running(servers.embedded(open_home(stack.home))) as urls:
+    stack = Stack(folder, env={"OPSCONSOLE_JOURNAL": str(folder / "journal"), "PYTHONPATH": str(CHECKOUT)})
+    with Receiver() as receiver, running(servers.embedded(open_home(stack.home))) as urls:
         receiver.script("/charges", answer(429))
         (folder / "setup.toml").write_text(SETUP.replace("URL", receiver.url))
         stack.run("apply", "setup.toml")

@@ -19,6 +19,7 @@ import xlsxwriter
 
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
+from tests.servers import running
 from tests.stack import Stack
 
 HEADER = [
@@ -81,7 +82,7 @@ def measure(count: int, kind: str) -> list[dict[str, str]]:
     with tempfile.TemporaryDirectory(prefix="opsconsole-benchmark-") as directory:
         path = Path(directory, f"register.{kind}")
         {"csv": write_csv, "xlsx": write_xlsx}[kind](path, count)
-        with servers.running(servers.embedded(open_home(Path(directory, "servers")))) as urls:
+        with running(servers.embedded(open_home(Path(directory, "servers")))) as urls:
             stack = Stack(directory, dict(urls))
             stack.run("deadlines")  # migrates
             label = f"{count:,} as {kind.upper()}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.register import write_csv
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
+from tests.servers import running
 from tests.stack import Stack
 
 TIMINGS = "from benchmarks.renewal_timings import run; run()"
@@ -16,7 +17,7 @@ TIMINGS = "from benchmarks.renewal_timings import run; run()"
 def measure(count: int) -> None:
     with tempfile.TemporaryDirectory(prefix="opsconsole-benchmark-") as directory:
         write_csv(path := Path(directory, "register.csv"), count)
-        with servers.running(servers.embedded(open_home(Path(directory, "servers")))) as urls:
+        with running(servers.embedded(open_home(Path(directory, "servers")))) as urls:
             stack = Stack(directory, dict(urls) | {"PYTHONPATH": str(Path(__file__).parents[1])})
             subprocess.run([*stack.program, "import_contracts", path], env=stack.env, check=True, capture_output=True)
             print(f"{count:,} contracts", flush=True)

@@ -20,6 +20,7 @@ from opsconsole.launcher import postgres, servers
 from opsconsole.launcher.home import open_home
 from opsconsole.launcher.locks import wait_until
 from opsconsole.launcher.ports import LOOPBACK, free_port
+from tests.servers import running
 
 SOURCE = Path(__file__).parent / "peers"
 PACKAGES = platformdirs.user_cache_path("opsconsole") / "peers"
@@ -67,7 +68,7 @@ def rivals(receiver_url: str) -> Iterator[list[Rival]]:
     postgres.SETTINGS["shared_buffers"] = "256MB"
     with ExitStack() as stack:
         home = open_home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="opsconsole-peers-"))))
-        urls = stack.enter_context(servers.running(servers.embedded(home)))
+        urls = stack.enter_context(running(servers.embedded(home)))
         variables = os.environ | NO_TELEMETRY | urls | {"RECEIVER_URL": f"{receiver_url}/charges"}
         yield [_start(stack, name, recipe, variables) for name, recipe in RECIPES.items()]
 

@@ -77,11 +77,6 @@ class Dispatcher:
             time.sleep(max(0, started + lasts - time.monotonic()))
         self.close()
 
-    def drain(self) -> None:
-        """Work in this thread until nothing is due or in flight."""
-        while self.turn() or self._in_flight.total():
-            self._woken.wait(0.01)
-
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._network.close(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)

@@ -9,7 +9,7 @@ from django.test import TransactionTestCase
 from opsconsole.launcher import journal_folder
 from opsconsole.operations import tool_registry
 from opsconsole.store import cache, clock
-from outbox.dispatcher import Dispatcher
+from tests.dispatcher import Dispatcher
 from tests.mailserver import MailServer
 from tests.office import Office
 from tests.receiver import Receiver

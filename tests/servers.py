@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -25,6 +25,14 @@ def without_settings(environment):
     }
 
 
+@contextmanager
+def running(needed):
+    """Start these servers, and yield their URLs by environment variable."""
+    with servers.claimed(needed) as urls:
+        servers.start(needed)
+        yield urls
+
+
 @pytest.hookimpl(tryfirst=True)  # before pytest-django reads the settings
 def pytest_load_initial_conftests(early_config):
     stack = ExitStack()
@@ -35,4 +43,4 @@ def pytest_load_initial_conftests(early_config):
         del os.environ[name]
     os.environ["OPSCONSOLE_HOME"] = str(home.path)
     os.environ["OPSCONSOLE_BACKUP_PASSPHRASE"] = PASSPHRASE
-    os.environ.update(stack.enter_context(servers.running(servers.embedded(home))))
+    os.environ.update(stack.enter_context(running(servers.embedded(home))))

@@ -23,13 +23,6 @@ def embedded(home: Home) -> list[Server]:
 
 
 @contextmanager
-def running(servers: Sequence[Server]) -> Iterator[dict[str, str]]:
-    with claimed(servers) as urls:
-        start(servers)
-        yield urls
-
-
-@contextmanager
 def claimed(servers: Sequence[Server]) -> Iterator[dict[str, str]]:
     """Register as a user of these servers, without starting them. Yields their URLs, by environment variable."""
     with ExitStack() as stack:

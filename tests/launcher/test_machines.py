@@ -22,7 +22,7 @@ from opsconsole.launcher.home import open_home
 from opsconsole.launcher.locks import wait_until
 from opsconsole.launcher.ports import free_port
 from tests.receiver import hang
-from tests.servers import without_settings
+from tests.servers import running, without_settings
 from tests.stack import CHECKOUT, PATIENCE
 
 pytestmark = pytest.mark.slow
@@ -114,7 +114,7 @@ class Agents:
 def test_two_of_each_role_pay_each_invoice_once_through_restarts_and_an_outage(tmp_path, receiver):
     with ExitStack() as stack:
         postgres, _ = shared = servers.embedded(open_home(tmp_path / "servers"))
-        env = without_settings(os.environ) | stack.enter_context(servers.running(shared))
+        env = without_settings(os.environ) | stack.enter_context(running(shared))
         env |= {"OPSCONSOLE_SECRET": "s" * 32, "OPSCONSOLE_PUBLIC_URL": "http://127.0.0.1"}
         webs, workers, beats = (
             [Machine(role, tmp_path / f"{role}-{number}", env) for number in (1, 2)]

@@ -9,6 +9,7 @@ from opsconsole.config import Config
 from opsconsole.launcher import servers
 from opsconsole.launcher.home import open_home
 from opsconsole.launcher.valkey import Valkey
+from tests.servers import running
 
 
 def test_postgresql_is_durable_speaks_utf8_and_listens_on_loopback_only():
@@ -33,7 +34,7 @@ def test_both_servers_ask_for_their_password():
 
 def test_the_first_user_starts_a_server_and_the_last_one_stops_it(tmp_path):
     valkey = Valkey(open_home(tmp_path))
-    first, second = servers.running([valkey]), servers.running([valkey])
+    first, second = running([valkey]), running([valkey])
     urls = first.__enter__()
     pid = valkey.child.pid()
     with second as same_urls:
@@ -48,10 +49,10 @@ def test_a_long_odd_path_under_a_closed_directory_works_and_stays_closed(tmp_pat
     home = open_home(tmp_path / ("it's ş " + "x" * 120))
     umask = os.umask(0o077)
     try:
-        with servers.running(servers.embedded(home)) as urls, psycopg.connect(urls["DATABASE_URL"]) as connection:
+        with running(servers.embedded(home)) as urls, psycopg.connect(urls["DATABASE_URL"]) as connection:
             connection.execute("CREATE TABLE kept AS SELECT 7")
     finally:
         os.umask(umask)
-    with servers.running(servers.embedded(home)) as urls, psycopg.connect(urls["DATABASE_URL"]) as connection:
+    with running(servers.embedded(home)) as urls, psycopg.connect(urls["DATABASE_URL"]) as connection:
         assert connection.execute("TABLE kept").fetchall() == [(7,)]
     assert [stat.S_IMODE(path.stat().st_mode) for path in (tmp_path, home.path)] == [0o700, 0o700]

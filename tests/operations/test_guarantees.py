@@ -35,10 +35,10 @@ from opsconsole.operations.steps import calls
 from opsconsole.store import cache, clock
 from opsconsole.tools import Conflict, Http, NotFound, Recovery, Step
 from outbox import messages
-from outbox.dispatcher import Dispatcher
 from outbox.models import Attempt, Message
 from tests.backup.copy import Backup
 from tests.conftest import delete_everything
+from tests.dispatcher import Dispatcher
 from tests.office import GROUP, Office, fresh
 from tests.receiver import Receiver, answer, drop
 

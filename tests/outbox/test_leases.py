@@ -14,8 +14,8 @@ from opsconsole.operations.models import Operation
 from opsconsole.operations.steps import sender
 from opsconsole.store import rows
 from outbox import dispatcher, messages
-from outbox.dispatcher import Dispatcher
 from outbox.models import Attempt, Message, Pulse
+from tests.dispatcher import Dispatcher
 from tests.office import at_once, fresh, later, run_tasks, step
 from tests.operations.ready import ready
 from tests.receiver import hang

@@ -13,11 +13,11 @@ from django.utils import timezone
 from opsconsole.store import cache, rows
 from opsconsole.store.change import Change
 from outbox import messages, settlement, topics
-from outbox.dispatcher import Dispatcher
 from outbox.models import Message
 from outbox.outcomes import Outcome, Result
 from outbox.settlement import EndedCall
 from outbox.topics import Send, Topic
+from tests.dispatcher import Dispatcher
 from tests.office import at_once, later
 
 

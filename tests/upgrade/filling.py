@@ -36,8 +36,8 @@ from opsconsole.operations.gate import reminders
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.retention import erasure_requests, legal_holds
-from outbox.dispatcher import Dispatcher
 from tests.connectors.source import Source
+from tests.dispatcher import Dispatcher
 from tests.gateway.mcp_servers import Scripted
 from tests.mailserver import MailServer
 from tests.office import GROUP, Office, later

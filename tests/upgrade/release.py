@@ -15,7 +15,7 @@ from pathlib import Path
 from opsconsole.launcher import servers
 from opsconsole.launcher.download import programs
 from opsconsole.launcher.home import open_home
-from tests.servers import PASSPHRASE, without_settings
+from tests.servers import PASSPHRASE, running, without_settings
 from tests.stack import CHECKOUT, PATIENCE
 
 HERE = Path(__file__).resolve().parent
@@ -42,7 +42,7 @@ def regenerate():
     secret = f"for-tests-only-{secrets.token_hex(16)}"
     with (
         tempfile.TemporaryDirectory() as path,
-        servers.running(servers.embedded(home := open_home(Path(path)))) as urls,
+        running(servers.embedded(home := open_home(Path(path)))) as urls,
     ):
         facts = json.loads(in_installation("tests.upgrade.filling", home.path, urls, secret))
         dump = run(programs() / "pg_dump", "--no-owner", "--no-privileges", urls["DATABASE_URL"])

@@ -18,8 +18,8 @@ from opsconsole.inbox import content
 from opsconsole.operations.models import Operation
 from opsconsole.people.models import User
 from opsconsole.store import clock
-from outbox.dispatcher import Dispatcher
 from outbox.models import Message
+from tests.dispatcher import Dispatcher
 from tests.mailserver import MailServer
 from tests.office import Office
 from tests.receiver import Receiver
