@@ -75,7 +75,7 @@ class ValidationCost:
         if reference not in self._targets:
             fragment = reference.partition("#")[2]
             bases = [self._document, *filter(_has_id, self._objects[1:])]
-            anchored = [each for each in self._objects if fragment and fragment in _anchors(each)]
+            anchored = [each for each in self._objects if fragment and fragment in anchors(each)]
             self._targets[reference] = anchored or [pointed_at(base, f"#{fragment}") for base in bases]
         return self._targets[reference]
 
@@ -92,7 +92,7 @@ def _has_id(schema: Json) -> bool:
     return isinstance(schema.get("$id", schema.get("id")), str)
 
 
-def _anchors(schema: Json) -> list[str]:
+def anchors(schema: Json) -> list[str]:
     return [str(schema.get(name, "")).removeprefix("#") for name in ("$anchor", "$dynamicAnchor", "$id", "id")]
 
 

@@ -1,9 +1,10 @@
 """What a JSON Schema expects at one place, as far as a form needs to know. The tool itself does the validating."""
 
 from typing import Any
-from urllib.parse import unquote
 
 from opsconsole.tools import Json, JsonValue
+from opsconsole.tools.sensitivity import pointed_at
+from opsconsole.tools.validation_cost import anchors, objects_in
 
 TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", dict: "object", list: "array"}
 MOST_PARTS = 200  # a schema may refer to itself
@@ -67,11 +68,10 @@ def _merged(part: JsonValue, own: Json) -> Json:
     return merged
 
 
-def _target(reference: str, document: Json) -> Any:
-    target: Any = document
-    for part in unquote(reference).split("/")[1:]:
-        target = target.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-    return target
+def _target(reference: str, document: Json) -> JsonValue:
+    fragment = reference.partition("#")[2]
+    anchored = (each for each in objects_in(document) if (fragment or reference) in anchors(each))
+    return pointed_at(document, f"#{fragment}" if fragment else reference) or next(anchored, None)
 
 
 def _fit(option: Json, value: Any) -> tuple[bool, int]:

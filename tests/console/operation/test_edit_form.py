@@ -62,6 +62,19 @@ def test_a_form_that_comes_back_untouched_changes_nothing(schema):
     assert json.dumps(form.filled(posted).arguments, sort_keys=True) == json.dumps(arguments, sort_keys=True)
 
 
+@pytest.mark.parametrize("reference", ["#size", "#/$defs/size", "urn:order#size", "urn:order#/$defs/size"])
+def test_a_field_follows_a_reference_by_anchor_or_pointer(reference):
+    size = {"$anchor": "size", "type": "string", "enum": ["small", "large"]}
+    schema = {
+        "$id": "urn:order",
+        "type": "object",
+        "properties": {"size": {"$ref": reference}},
+        "$defs": {"size": size},
+    }
+    [field] = ArgumentForm(schema, {"size": "small"}).root.children
+    assert field.shape["enum"] == ["small", "large"]
+
+
 def test_too_many_values_are_refused():
     with pytest.raises(Refusal, match="too many values"):
         ArgumentForm({}, {"many": [0] * 1000})
