@@ -36,13 +36,7 @@ def unfinished() -> Q:
 
 
 def erase(
-    change: Change,
-    actor: Actor,
-    scope: Scope,
-    action: str = REPLAYED,
-    *,
-    id: UUID | None = None,
-    **details: object,
+    change: Change, actor: Actor, scope: Scope, action: str = REPLAYED, *, id: UUID | None = None, **details: object
 ) -> Erasure:
     """The one way in which data is removed. It skips what is missing or erased, so a scope can be replayed."""
     change.begin()

@@ -111,6 +111,11 @@ def pointed_at(document: Json, reference: str) -> JsonValue:
     return target
 
 
+def item_schema(schema: Json, index: int) -> JsonValue:
+    leading = schema.get("prefixItems", ())
+    return leading[index] if index < len(leading) else schema.get("items")
+
+
 def _found(value: JsonValue, nodes: list[Node], path: Path, rank: int) -> Iterator[tuple[Path, str]]:
     nodes = _applying(nodes)
     rank = max([rank, *(LEVELS.index(schema[KEYWORD]) for _document, schema in nodes if KEYWORD in schema)])
@@ -141,8 +146,7 @@ def _applying(nodes: list[Node]) -> list[Node]:
 
 def _below(schema: Json, part: str | int) -> list[Any]:
     if isinstance(part, int):
-        leading = schema.get("prefixItems", ())
-        return [leading[part] if part < len(leading) else schema.get("items")]
+        return [item_schema(schema, part)]
     return [schema.get("properties", {}).get(part, schema.get("additionalProperties"))]
 
 

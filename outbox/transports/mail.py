@@ -13,17 +13,8 @@ from email.message import EmailMessage
 from email.utils import format_datetime, formataddr, parseaddr
 from urllib.parse import quote, unquote, urlsplit
 
+import aiosmtplib
 import idna
-from aiosmtplib import (
-    SMTP,
-    SMTPException,
-    SMTPHeloError,
-    SMTPRecipientRefused,
-    SMTPResponse,
-    SMTPResponseException,
-    SMTPSenderRefused,
-    SMTPServerDisconnected,
-)
 
 from opsconsole.store import clock
 from outbox import summaries
@@ -77,7 +68,7 @@ async def send_mail(
             result = await dialogue.deliver(origin, recipients, message)
         in_step = True
     except Exception as error:
-        result, in_step = dialogue.broken_off(error), isinstance(error, SMTPResponseException)
+        result, in_step = dialogue.broken_off(error), isinstance(error, aiosmtplib.SMTPResponseException)
     finally:
         with closing(smtp), suppress(Exception):  # the outcome is settled, whatever becomes of the goodbye
             if in_step:
@@ -90,10 +81,10 @@ async def send_mail(
 class _Dialogue:
     """One conversation with the server. How far it got decides what a failure means."""
 
-    smtp: SMTP
+    smtp: aiosmtplib.SMTP
     secrets: list[str] = field(repr=False)
     refused: list[str]
-    refusal: SMTPRecipientRefused | None = None  # the latest
+    refusal: aiosmtplib.SMTPRecipientRefused | None = None  # the latest
     admitted: bool = False
     body_sent: bool = False
     reached: int = 0  # recipients of the transactions that the server has confirmed
@@ -112,18 +103,18 @@ class _Dialogue:
             return self._replied(Outcome.REFUSED, self.refusal.code, self.refusal.message)
         return self._replied(Outcome.APPLIED, confirmation.code, confirmation.message)
 
-    async def _hand_over(self, message: bytes) -> SMTPResponse:
+    async def _hand_over(self, message: bytes) -> aiosmtplib.SMTPResponse:
         # Not SMTP.data(), whose errors do not tell whether the body had left.
         reply = await self.smtp.execute_command(b"DATA")
         if reply.code != 354:
-            raise SMTPResponseException(reply.code, reply.message)
+            raise aiosmtplib.SMTPResponseException(reply.code, reply.message)
         if not (protocol := self.smtp.protocol):
-            raise SMTPServerDisconnected("Connection lost")
+            raise aiosmtplib.SMTPServerDisconnected("Connection lost")
         self.body_sent = True
         protocol.write(message.replace(b"\r\n.", b"\r\n..") + b".\r\n")
         reply = await protocol.read_response()
         if not 200 <= reply.code < 300:
-            raise SMTPResponseException(reply.code, reply.message)
+            raise aiosmtplib.SMTPResponseException(reply.code, reply.message)
         return reply
 
     async def _offer(self, waiting: deque[str]) -> int:
@@ -133,7 +124,7 @@ class _Dialogue:
             try:
                 await _positive(self.smtp.rcpt(waiting[0]))
                 accepted += 1
-            except SMTPRecipientRefused as refusal:
+            except aiosmtplib.SMTPRecipientRefused as refusal:
                 if accepted and TOO_MANY.search(refusal.message):
                     break
                 if not _is_final(refusal):
@@ -150,12 +141,14 @@ class _Dialogue:
         return result
 
     def _failed(self, error: Exception) -> Result:
-        if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
+        if isinstance(error, aiosmtplib.SMTPResponseException) and 400 <= error.code < 600:
             # A server that will not greet or admit us has said nothing about this message.
-            for_good = self.admitted and not isinstance(error, SMTPHeloError) and _is_final(error)
+            for_good = self.admitted and not isinstance(error, aiosmtplib.SMTPHeloError) and _is_final(error)
             result = self._replied(Outcome.REFUSED if for_good else Outcome.NOT_APPLIED, error.code, error.message)
             return replace(result, cause=Cause.ACCOUNT) if _is_about_us(error) else result
-        trouble = network_trouble(error) or (str(error) if isinstance(error, SMTPException) else type(error).__name__)
+        trouble = network_trouble(error) or (
+            str(error) if isinstance(error, aiosmtplib.SMTPException) else type(error).__name__
+        )
         if self.body_sent:
             return self.result(Outcome.UNKNOWN, summaries.UNANSWERED % {"why": trouble})
         return self.result(Outcome.NOT_APPLIED, summaries.NOT_SENT % {"why": trouble})
@@ -170,31 +163,31 @@ class _Dialogue:
         return Result(outcome, one_line(summary), code, storable(reply, self.secrets))
 
 
-async def _positive(command: Awaitable[SMTPResponse]) -> None:
+async def _positive(command: Awaitable[aiosmtplib.SMTPResponse]) -> None:
     """Whether a reply is a success, by its first digit (RFC 5321, 4.2). aiosmtplib accepts fewer codes."""
     try:
         await command
-    except SMTPResponseException as error:
+    except aiosmtplib.SMTPResponseException as error:
         if not 200 <= error.code < 300:
             raise
 
 
-def _is_about_us(error: SMTPResponseException) -> bool:
+def _is_about_us(error: aiosmtplib.SMTPResponseException) -> bool:
     """Whether the refusal is about our account (password, sender or quota) and not about this message."""
-    sender_refused = isinstance(error, SMTPSenderRefused) and error.code >= 500
+    sender_refused = isinstance(error, aiosmtplib.SMTPSenderRefused) and error.code >= 500
     return sender_refused or error.code in ABOUT_CREDENTIALS or bool(ABOUT_SENDER_OR_QUOTA.search(error.message))
 
 
-def _is_final(error: SMTPResponseException) -> bool:
+def _is_final(error: aiosmtplib.SMTPResponseException) -> bool:
     if _is_about_us(error):
         return False
-    if isinstance(error, SMTPRecipientRefused) and error.code == 552:
+    if isinstance(error, aiosmtplib.SMTPRecipientRefused) and error.code == 552:
         # Old servers answer 552 for 452 (RFC 5321, 4.5.3.1.10), unless an enhanced code says otherwise.
         return error.message.startswith("5.") and not TOO_MANY.search(error.message)
     return 500 <= error.code < 600
 
 
-def _client(url: str, domain: str) -> tuple[SMTP, list[str]]:
+def _client(url: str, domain: str) -> tuple[aiosmtplib.SMTP, list[str]]:
     """An unconnected client, and its password in each form in which the server will see it."""
     parts = urlsplit(url)
     default_port = PORTS[parts.scheme]
@@ -202,7 +195,7 @@ def _client(url: str, domain: str) -> tuple[SMTP, list[str]]:
         raise ValueError("not just a server")  # such as a password with a bare slash, which would be read as the host
     user, password = unquote(parts.username or ""), unquote(parts.password or "")
     if_offered = None  # smtp:// is plain, but a password is not sent in the clear when there is a choice
-    smtp = SMTP(
+    smtp = aiosmtplib.SMTP(
         hostname=parts.hostname,
         port=parts.port or default_port,
         username=user or None,

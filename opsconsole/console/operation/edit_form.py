@@ -17,9 +17,10 @@ from opsconsole.operations.proposals import DEEPEST, LARGEST_NUMBER
 from opsconsole.people.languages import translated
 from opsconsole.tools import Conflict, InvalidArguments, Json, JsonValue, Refusal
 from opsconsole.tools.argument_errors import Complaint
+from opsconsole.tools.sensitivity import item_schema
 
 from ..formatting import ARGUMENTS, label_of, revealed
-from .schema_fields import item_schema, shape_of
+from .schema_fields import shape_of
 
 MOST_FIELDS = 900  # Django reads 1,000 from one request
 LONG_TEXT = 80

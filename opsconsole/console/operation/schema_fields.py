@@ -26,11 +26,6 @@ def shape_of(schema: JsonValue, value: JsonValue, document: Json) -> Json:
     return shape | {"type": kind, "nullable": any(_takes_null(each) for each in options)}
 
 
-def item_schema(shape: Json, index: int) -> JsonValue:
-    leading = shape.get("prefixItems", ())
-    return leading[index] if index < len(leading) else shape.get("items")
-
-
 def _takes_null(option: Json) -> bool:
     return option.get("type") == "null" or None in option.get("enum", ())
 

@@ -14,7 +14,7 @@ from opsconsole.phrases import Text, phrase
 from opsconsole.text.json_walk import leaves
 from opsconsole.tools import MOST_COMPLAINTS, Fact, Invalid, InvalidArguments, Json, JsonValue
 from opsconsole.tools.argument_errors import Complaint, in_plain_words
-from opsconsole.tools.sensitivity import KEYWORD, LEVELS, SECRET, Marks, pointed_at, reachable
+from opsconsole.tools.sensitivity import KEYWORD, LEVELS, SECRET, Marks, item_schema, pointed_at, reachable
 from opsconsole.tools.validation_cost import ValidationCost, objects_in
 
 MOST_VALUES = 5000  # each is a line for an approver to read
@@ -71,7 +71,7 @@ class Schema:
             raise InvalidArguments(Complaint("", detail))
         schema = self._resolved(schema)
         if isinstance(value, list):
-            return [self.completed(each, _item(schema, index), depth + 1) for index, each in enumerate(value)]
+            return [self.completed(each, item_schema(schema, index), depth + 1) for index, each in enumerate(value)]
         known = {name: self._resolved(each) for name, each in schema.get("properties", {}).items()}
         given = {name: each["default"] for name, each in known.items() if "default" in each} | value
         return {name: self.completed(given[name], known.get(name), depth + 1) for name in sorted(given)}
@@ -92,7 +92,7 @@ class Schema:
         schema = self._resolved(schema)
         if isinstance(value, list):
             for index, each in enumerate(value):
-                yield from self._facts(each, _item(schema, index), f"{label} {index + 1}")
+                yield from self._facts(each, item_schema(schema, index), f"{label} {index + 1}")
             return
         known = schema.get("properties", {})
         for name in (*(name for name in known if name in value), *(name for name in value if name not in known)):
@@ -175,11 +175,6 @@ def in_words(value: JsonValue) -> Text:
     if value in (None, "", [], {}):
         return phrase("(none)") if value is None else phrase("(empty)")
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _item(schema: Json, index: int) -> JsonValue:
-    leading = schema.get("prefixItems", ())
-    return leading[index] if index < len(leading) else schema.get("items")
 
 
 def _complaint(error: jsonschema_rs.ValidationError) -> Complaint:

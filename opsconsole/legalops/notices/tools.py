@@ -28,11 +28,7 @@ NOTICE = "notice"
 ADDRESS_CHANGED = remark("the address for notices on %(contract)s has changed since it was approved")
 DEADLINE_CHANGED = remark("the deadline of %(contract)s has changed since it was approved")
 KEPT = remark("staff have decided to keep %(contract)s since it was approved")
-GROUNDS = {
-    "notice": phrase("with notice"),
-    "cause": phrase("for cause"),
-    "agreement": phrase("by agreement"),
-}
+GROUNDS = {"notice": phrase("with notice"), "cause": phrase("for cause"), "agreement": phrase("by agreement")}
 AGAINST = {
     "renew": phrase("Staff have decided to renew this contract."),
     "renegotiate": phrase("Staff have decided to renegotiate this contract."),
