@@ -30,12 +30,14 @@ schema = { type = "object", properties = { invoice = { type = "string" }, amount
 steps = [{ name = "charge", destination = "billing", path = "/charges" }]
 """
 PROPOSE = """
-from opsconsole.operations import agents, cancelling, models, proposals, proposing
+from opsconsole.operations import agents, models, proposals
+from opsconsole.operations.control import cancellation
+from opsconsole.operations.intake.propose import propose
 caller = agents.caller(models.Agent.objects.get().pk)
 for invoice in "AB":
     call = {"tool": "pay_invoice", "arguments": {"invoice": invoice, "amount": "10.00"}}
-    answer = proposing.propose(caller, proposals.read_proposal(invoice, call))
-cancelling.cancel(answer.operation.id, caller.actor)
+    answer = propose(caller, proposals.read_proposal(invoice, call))
+cancellation.cancel(answer.operation.id, caller.actor)
 """
 
 

@@ -34,13 +34,15 @@ recovery = "lookup"
 lookup_path = "/charges/{key}"
 """
 PROPOSE = """
-from opsconsole.operations import agents, decisions, models, proposals, proposing
+from opsconsole.operations import agents, models, proposals
+from opsconsole.operations.gate import decisions
+from opsconsole.operations.intake.propose import propose
 from opsconsole.people.models import User
 from tests.dispatcher import Dispatcher
 caller = agents.caller(models.Agent.objects.get().pk)
 for payee in ("Ada Waiting", "Bora Paid"):
     call = {"tool": "pay_invoice", "arguments": {"payee": payee}}
-    operation = proposing.propose(caller, proposals.read_proposal(payee, call)).operation
+    operation = propose(caller, proposals.read_proposal(payee, call)).operation
 decisions.decide(operation.id, User.objects.get(username="manager"), operation.digest, approve=True)
 dispatcher = Dispatcher()
 while not models.Operation.objects.exclude(ended_at=None).exists():
@@ -52,7 +54,8 @@ import time, time_machine
 from datetime import timedelta
 from django.utils import timezone
 from audit.entries import COMMAND_LINE
-from opsconsole.maintenance import applying, holding, previewing, retention, scopes
+from opsconsole.configuration import config_file
+from opsconsole.retention import erasure_requests, erasure_scope, legal_holds, purge
 from opsconsole.store import clock
 
 clock.timestamp = time.time  # which time-machine moves
@@ -63,22 +66,23 @@ def timed(name, act):
     return result
 
 def erase(kind, target):
-    found = timed(f"{kind}: preview", lambda: previewing.preview(kind, target))
-    timed("erase", lambda: previewing.confirm(COMMAND_LINE, kind, target, found.code, "A benchmark"))
+    found = timed(f"{kind}: preview", lambda: erasure_requests.preview(kind, target))
+    timed("erase", lambda: erasure_requests.confirm(COMMAND_LINE, kind, target, found.code, "A benchmark"))
 
-def purge(batches):
+def purge_batches(batches):
     for _ in range(batches):
-        retention.purge()
+        purge.purge()
 
-erase("operation", str(scopes.unerased().exclude(ended_at=None).latest("pk").pk))
-timed("search for an unknown name", lambda: previewing.preview("text", "Nobody Known"))
-holds = [holding.place(COMMAND_LINE, *each, "A benchmark") for each in (("text", "Nobody Known"), ("subject", "SZL-7"))]
-applying.apply(b"retention = { medium_months = 6, other_months = 6 }", COMMAND_LINE)
-timed("purge with nothing due", retention.purge)
+erase("operation", str(erasure_scope.unerased().exclude(ended_at=None).latest("pk").pk))
+timed("search for an unknown name", lambda: erasure_requests.preview("text", "Nobody Known"))
+held = [("text", "Nobody Known"), ("subject", "SZL-7")]
+holds = [legal_holds.place(COMMAND_LINE, *each, "A benchmark") for each in held]
+config_file.apply(b"retention = { medium_months = 6, other_months = 6 }", COMMAND_LINE)
+timed("purge with nothing due", purge.purge)
 with time_machine.travel(timezone.now() + timedelta(300)):
-    timed("purge of 1,000", lambda: purge(1000 // retention.BATCH))
+    timed("purge of 1,000", lambda: purge_batches(1000 // purge.BATCH))
 for hold in holds:
-    holding.release(COMMAND_LINE, hold.pk)
+    legal_holds.release(COMMAND_LINE, hold.pk)
 erase("text", "Bora Paid")  # all the rest
 """
 

@@ -107,6 +107,18 @@ def key(purpose: str) -> bytes:
     return hmac.digest(secret.encode(), purpose.encode(), "sha256")
 
 
+def keyed_hash(purpose: str, text: bytes) -> str:
+    """HMAC-SHA-256 under a purpose's key, in hex. `hmac.digest` would let other threads in, which costs far more."""
+    mac = _keyed(purpose).copy()
+    mac.update(text)
+    return mac.hexdigest()
+
+
+@functools.cache
+def _keyed(purpose: str) -> hmac.HMAC:
+    return hmac.new(key(purpose), digestmod="sha256")
+
+
 def stored_secret(path: Path) -> str:
     """The secret in this file, which is made on first use and readable by its owner alone."""
     if not path.exists():

@@ -27,7 +27,7 @@ from .topics import Send, topics
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
 # A turn's length grows with the square root of its calls, so a busy worker makes larger batches. Linear growth would
 # cap the rate of agents that wait for each outcome.
-GATHER_SECONDS = 0.002
+GATHER_SECONDS = 0.003
 LONGEST_TURN_SECONDS = 0.03
 
 NOT_STARTED = Result(Outcome.HELD, "")

@@ -19,6 +19,7 @@ from .topics import topics
 BATCH = 200
 PASSING = (OperationalError, InterfaceError)  # transient: the database is away, or chose us to end a deadlock
 LOST = Result(Outcome.UNKNOWN, summaries.LOST)
+UNTOLD = "SELECT {columns} FROM outbox_message WHERE destination = %s AND held = '' AND due_at IS NOT NULL LIMIT %s"
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def reap() -> int:
 
 def hold_all(destination: str, reason: str) -> int:
     """Record the reason on every message that waits for a destination which takes none now."""
-    untold = Message.objects.filter(destination=destination, held="", due_at__isnull=False)[:BATCH]
+    untold = rows.fetch(Message, UNTOLD, [destination, BATCH])
     settle([EndedCall(message, Result(Outcome.HELD, reason), witnessed=False) for message in untold])
     return len(untold)
 

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from opsconsole import watchdog
-from opsconsole.store import timeouts
+from opsconsole.store import timeouts, together
 from opsconsole.tools import Refusal
 
 ANSWER_SECONDS = 10
+LARGEST_BATCH = 64
+PATIENCE = 0.1  # seconds, after which the next batch begins on another thread, beside a slow one
 
 
 class Unavailable(Refusal):
@@ -47,3 +49,33 @@ class Threads:
         longest = self._seconds + 5  # by then, nobody is waiting for the answer
         with watchdog.watched(longest), timeouts.each_statement_within(longest):
             return work(*arguments)
+
+
+class BatchThreads(Threads):
+    """Work that arrives during one batch makes up the next, and runs on one thread. Nothing waits for company."""
+
+    def __init__(self, count: int, name: str, seconds: float = ANSWER_SECONDS) -> None:
+        super().__init__(count, name, seconds)
+        self._waiting: list[Callable[[], None]] = []
+        self._serving: asyncio.Task[None] | None = None
+
+    def start[Result](self, work: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
+        answer: Future[Result] = Future()
+
+        def request() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(work(*arguments))
+                except Exception as error:
+                    answer.set_exception(error)
+
+        self._waiting.append(request)
+        if not self._serving or self._serving.done():
+            self._serving = asyncio.create_task(self._serve())
+        return asyncio.wrap_future(answer)
+
+    async def _serve(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting[:LARGEST_BATCH], self._waiting[LARGEST_BATCH:]
+            await asyncio.wait([super().start(together.run, batch)], timeout=PATIENCE)
+            await asyncio.sleep(0)  # the answers go out before the next batch takes the interpreter

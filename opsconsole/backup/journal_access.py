@@ -1,6 +1,5 @@
 """Journalling credentials and rights, so that a restore does not bring back any that were withdrawn."""
 
-import hmac
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -68,7 +67,7 @@ HOLDERS = [
 
 def name_of(model: type[Model], identity: str) -> str:
     """A name for the row. Its id will not do, since a restored database gives ids out again."""
-    return hmac.digest(config.key("journal"), f"{model._meta.model_name} {identity}".encode(), "sha256").hex()[:32]
+    return config.keyed_hash("journal", f"{model._meta.model_name} {identity}".encode())[:32]
 
 
 def present(known: Access) -> Access:

@@ -68,7 +68,7 @@ def is_retired(subscription: Subscription, secret: str) -> bool:
 
 
 def _hashed(secret: str) -> str:
-    return hmac.digest(config.key("retired secrets"), _key(secret), "sha256").hex()
+    return config.keyed_hash("retired secrets", _key(secret))
 
 
 def _key(secret: str) -> bytes:

@@ -1,17 +1,16 @@
 """Recognising a repeated proposal by its idempotency key, business key or fingerprint."""
 
-import hmac
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-import rfc8785
 from django.db.models import F
 
 from opsconsole import config
 from opsconsole.store import clock, rows
 from opsconsole.store.change import Change
+from opsconsole.text.canonical_json import canonical_json
 from opsconsole.tools import Json, Plan, Risk
 
 from .models import Key, Operation
@@ -46,7 +45,7 @@ class Slot:
 
 
 def fingerprint(tool: str, arguments: Json) -> str:
-    return _hmac(rfc8785.dumps([tool, arguments]))
+    return _hmac(canonical_json([tool, arguments]))
 
 
 def fingerprints_of(operation: Operation) -> set[str]:
@@ -65,11 +64,11 @@ def derived_key(asker: object, fingerprint: str, on_behalf_of: str | None) -> st
 
 
 def business_key(plan: Plan) -> str:
-    return _hmac(b"business " + rfc8785.dumps([plan.tool, list[Any](plan.business_key)])) if plan.business_key else ""
+    return _hmac(b"business " + canonical_json([plan.tool, list[Any](plan.business_key)])) if plan.business_key else ""
 
 
 def recipe_key(kind: Kind, tool: str, values: Json) -> str:
-    return _hmac(b"recipe " + rfc8785.dumps([kind.value, tool, values]))
+    return _hmac(b"recipe " + canonical_json([kind.value, tool, values]))
 
 
 def content_key(fingerprint: str, requester_id: int) -> str:
@@ -175,4 +174,4 @@ def _holders(kind: Kind, digest: str, besides: Operation | None) -> tuple[Key, .
 
 
 def _hmac(text: bytes) -> str:
-    return hmac.digest(config.key("keys"), text, "sha256").hex()[:40]
+    return config.keyed_hash("keys", text)[:40]

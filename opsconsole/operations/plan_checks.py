@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 
 import msgspec
-import rfc8785
 from django.utils.translation import gettext as _
 
 from opsconsole.phrases import in_english, phrase
+from opsconsole.text.canonical_json import canonical_json
 from opsconsole.text.json_walk import map_strings
 from opsconsole.tools import MAIL, Conflict, InvalidArguments, Json, JsonValue, Mail, Plan, Recovery, Step, Tool
 from opsconsole.tools.argument_errors import Complaint
@@ -72,8 +72,8 @@ def about_step(step: object, key: str, problem: object) -> str:
 def _problems(tool: Tool, plan: Plan) -> Iterator[str]:
     try:
         _read_back(msgspec.json.encode(plan, enc_hook=in_english))  # a struct does not check its fields' types
-        rfc8785.dumps(plan.business_key)
-    except (msgspec.MsgspecError, rfc8785.CanonicalizationError, TypeError, UnicodeError) as error:
+        canonical_json(list(plan.business_key))
+    except (msgspec.MsgspecError, TypeError, ValueError) as error:
         yield f"{error}."
         return
     if plan.approvals < 1:

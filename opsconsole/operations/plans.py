@@ -4,7 +4,6 @@ import hashlib
 from datetime import date
 
 import msgspec
-import rfc8785
 from django.contrib.auth.models import Group
 from django.utils.translation import gettext as _
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from opsconsole.people.models import User
 from opsconsole.phrases import in_english, phrase
 from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
+from opsconsole.text.canonical_json import canonical_json
 from opsconsole.tools import Call, Conflict, Forbidden, Invalid, Mail, Plan, Recovery, Refusal, Risk, Run, Step, Tool
 from opsconsole.type_aliases import Json
 from outbox.destinations import destinations
@@ -126,7 +126,7 @@ def _addressed(step: Step) -> Step:
 
 
 def canonical(plan: Plan) -> str:
-    return rfc8785.dumps(msgspec.to_builtins(plan, enc_hook=in_english)).decode()
+    return canonical_json(msgspec.to_builtins(plan, enc_hook=in_english)).decode()
 
 
 def digest_of(shown: str) -> str:

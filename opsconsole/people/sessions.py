@@ -1,5 +1,6 @@
 """Who is signed in, at the cost of two prepared statements. Every page and every decision starts with this."""
 
+from collections.abc import Sequence
 from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,7 +12,7 @@ from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 
-from opsconsole.store import cache, clock
+from opsconsole.store import cache, clock, together
 from opsconsole.store.rows import execute
 from opsconsole.type_aliases import Json
 
@@ -19,7 +20,7 @@ from . import totp_policy
 from .directory import user_by_id
 from .models import User
 
-LIVE = "SELECT session_data FROM django_session WHERE session_key = %s AND expire_date > %s"
+LIVE = "SELECT session_key, session_data FROM django_session WHERE session_key = ANY(%s) AND expire_date > %s"
 
 
 def is_signed_in(request: HttpRequest) -> bool:
@@ -35,11 +36,15 @@ def end_all(user: User) -> None:
     Session.objects.filter(pk__in=theirs).delete()
 
 
+def _stored(keys: Sequence[str]) -> list[str | None]:
+    return list(map(dict(execute(LIVE, [list(keys), clock.now()])).get, keys))
+
+
 class SessionStore(db.SessionStore):
     def load(self) -> Json:
         key = self.session_key or ""
-        if key.isalnum() and (found := execute(LIVE, [key, clock.now()])):
-            return self.decode(found[0][0])
+        if key.isalnum() and (found := together.ask(_stored, key) or _stored([key])[0]):
+            return self.decode(found)
         self._session_key = None
         return {}
 

@@ -1,7 +1,6 @@
 """What an erasure covers. Names are resolved to ids here, so that the erasure itself needs none."""
 
 import hashlib
-import hmac
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -82,7 +81,7 @@ def of_user(user: User, pattern: str) -> Scope:
 
 
 def hashed(username: str) -> str:
-    return hmac.digest(config.key("erased users"), username.encode(), "sha256").hex()[:32]
+    return config.keyed_hash("erased users", username.encode())[:32]
 
 
 def erased_usernames() -> set[str]:

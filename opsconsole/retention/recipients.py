@@ -1,7 +1,6 @@
 """Erasing a person from an operation that only notified them. The rest of it stays."""
 
 import copy
-import hmac
 import json
 import re
 from collections.abc import Callable, Collection
@@ -66,7 +65,7 @@ def remove(change: Change, actor: Actor, operation: Operation, hashes: Collectio
 
 
 def _hashed(operation: Operation, text: str) -> str:
-    return hmac.digest(config.key("erased recipients"), f"{operation.id} {text}".encode(), "sha256").hex()[:32]
+    return config.keyed_hash("erased recipients", f"{operation.id} {text}".encode())[:32]
 
 
 def _plan_without(plan: Plan, goes: Goes) -> Plan:

@@ -1,6 +1,6 @@
-"""The batcher: threads that run the same action at the same moment share its round trips and its commit.
+"""The batcher: requests that run the same action together share its round trips and its commit.
 
-Whatever does not succeed in a batch is run again alone, by its own thread, and that outcome counts.
+Whatever does not succeed in a batch is run again alone, and that outcome counts.
 """
 
 import logging
@@ -11,8 +11,7 @@ from django.db import connection
 from django.db.models import Model
 from psycopg.pq import TransactionStatus
 
-from . import cache, rows
-from .batch_queue import BatchQueue
+from . import cache, rows, together
 from .change import Change
 
 type FindUsed = Callable[[Iterable[str]], set[str]]
@@ -25,32 +24,28 @@ class Batcher[Item, Result]:
 
     Two hooks make one statement of what each item would ask by itself. `lock_ahead` locks the rows that the items
     will want, without waiting. `find_used` says which of the keys given to `Change.assume_unused` are in use.
-    `linger` is how long a batch waits for its next item under load, since a full one costs far less for each.
     """
 
     def __init__(
         self,
         action: Callable[[Change, Item], Result],
         *,
-        linger: float,
         lock_ahead: Callable[[Change, Sequence[Item]], None] = lambda change, items: None,
         find_used: FindUsed = lambda keys: set(),
     ) -> None:
         self._action, self._lock_ahead, self._find_used = action, lock_ahead, find_used
-        self._queue = BatchQueue(self.share, linger)
 
     def run(self, item: Item) -> Result:
         """Returns the action's result once that is committed, or raises what it raised."""
-        if (result := self._queue.ask(item)) is not None:
+        if (result := together.ask(self.share, item)) is not None:
             return result
         cache.refresh()
         with Change(begin=False) as change:
             return self._action(change, item)
 
     def share(self, items: Sequence[Item]) -> list[Result | None]:
-        """Run one batch. None stands for an item that has to run alone."""
+        """Run one batch. Its items have refreshed the cache. None stands for one that has to run alone."""
         try:
-            cache.refresh()
             with _Batch(self._find_used) as batch:
                 self._lock_ahead(batch, items)
                 parts = [_Part(batch) for _ in items]

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -11,15 +11,12 @@ from django.db.migrations import RunSQL
 
 from opsconsole import config
 
-from . import clock
-from .batch_queue import BatchQueue
+from . import clock, together
 from .rows import execute
 
 MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
 STAMP = "SELECT stamp FROM store_revision WHERE id AND secret_check <> ''"
 
-# One query for all the threads that ask at once.
-_stamps = BatchQueue[None, UUID](lambda askers: [clock.read_with(STAMP)] * len(askers))
 _newest: tuple[UUID | None, dict[Hashable, Any]] = (None, {})
 _thread = threading.local()
 
@@ -31,13 +28,17 @@ def refresh() -> None:
     global _newest
     for precondition in preconditions:
         precondition()
-    found = _stamps.ask(None) or clock.read_with(STAMP)
+    found = together.ask(_one_stamp, None) or clock.read_with(STAMP)
     stamp, memory = _newest
     if not found or found != stamp or len(memory) > MOST_REMEMBERED:
         _check_secret()
         _newest = stamp, memory = found, {}
     # A new dictionary, so that a slow thread cannot store stale values under the new stamp.
     _thread.memory = memory
+
+
+def _one_stamp(askers: Sequence[None]) -> list[UUID | None]:
+    return [clock.read_with(STAMP)] * len(askers)
 
 
 def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:

@@ -19,7 +19,7 @@ from django.urls import get_resolver
 from opsconsole import watchdog
 from opsconsole.api import problems
 from opsconsole.api.long_poll import Unfinished, Watcher, too_many_waiters
-from opsconsole.api.threads import Overdue, Threads
+from opsconsole.api.threads import BatchThreads, Overdue
 from opsconsole.monitoring import request_times
 from opsconsole.operations.proposals import LARGEST_BODY
 
@@ -40,8 +40,8 @@ class Server:
     def __init__(self) -> None:
         self._resolver = get_resolver()
         self._resolver.check()  # loads every view now, not in the first request
-        self._pages = Pages()
-        self._api_threads = Threads(16, "api")
+        self._api_threads = BatchThreads(8, "api")
+        self._pages = Pages(self._api_threads)  # decisions share their batches, which are larger for it
         self._watcher = Watcher(self._api_threads)
         self._strangers = asyncio.Semaphore(LARGE_BODIES_OF_STRANGERS)
         self._send_response: Callable[..., Awaitable[None]] = ASGIHandler().send_response

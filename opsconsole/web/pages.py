@@ -6,6 +6,7 @@ asgiref and a2wsgi would hold a thread for as long as a client does not read.
 
 import asyncio
 import io
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,18 +17,20 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import Resolver404, resolve
 
-from opsconsole.api.threads import Threads
+from opsconsole.api.threads import BatchThreads, Threads
 
 from .bodies import LARGEST_FORM, Body, Event, Gone, Receive
 
 PUBLIC = ("/admin/login/", "/sign-in/", "/static/")
+DECISION = re.compile("/operations/[0-9a-f-]{36}/")  # the one form that arrives in crowds
 
 
 class Pages:
-    def __init__(self) -> None:
+    def __init__(self, decision_threads: BatchThreads) -> None:
         self._django = WSGIHandler()
+        self._decision_threads = decision_threads
         # Apart, so that none can hold up another.
-        self._page_threads = Threads(16, "page", seconds=300)
+        self._page_threads = Threads(8, "page", seconds=300)
         self._public_threads = Threads(2, "public", seconds=25)
         self._probe_thread = Threads(1, "probe", seconds=4)
 
@@ -69,7 +72,9 @@ class Pages:
         return response
 
     async def _ask(self, scope: Event, body: IO[bytes]) -> HttpResponseBase:
-        return await self._threads_for(scope["path"]).run(self._call_django, _environ(scope, body))
+        deciding = scope["method"] == "POST" and DECISION.fullmatch(scope["path"])
+        threads = self._decision_threads if deciding else self._threads_for(scope["path"])
+        return await threads.run(self._call_django, _environ(scope, body))
 
     def _threads_for(self, path: str) -> Threads:
         if path == "/readyz":

@@ -4,7 +4,6 @@ A correction stands until the register's cell changes, and then the register win
 it stands against each of their versions.
 """
 
-import hmac
 from collections.abc import Collection, Sequence
 
 from opsconsole import config
@@ -97,4 +96,4 @@ def _noted(review: Review, reading: Reading, name: str, cell: str) -> str:
 
 
 def _hashed(cell: str) -> str:
-    return cell and hmac.digest(config.key("register cells"), cell.encode(errors="replace"), "sha256").hex()[:32]
+    return cell and config.keyed_hash("register cells", cell.encode(errors="replace"))[:32]

@@ -117,7 +117,7 @@ def _lock_ahead(change: Change, requests: Sequence[DecisionRequest]) -> None:
     change.lock_all(Approval, [each.approval_id for each in operations.values() if each.approval_id], wait=False)
 
 
-batcher = Batcher(decide_in, linger=0.02, lock_ahead=_lock_ahead)
+batcher = Batcher(decide_in, lock_ahead=_lock_ahead)
 
 
 def show_again(change: Change, operation: Operation, plan: Plan) -> None:

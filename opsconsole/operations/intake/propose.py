@@ -128,7 +128,7 @@ def _propose(change: Change, asked: tuple[Caller | User, Proposal]) -> Proposed:
     return Proposed(operation, replayed=False)
 
 
-batcher = Batcher(_propose, linger=0.005, find_used=idempotency.used)
+batcher = Batcher(_propose, find_used=idempotency.used)
 
 
 def _look_up(change: Change, asker: Caller | User, proposal: Proposal, fingerprint: str) -> Request:

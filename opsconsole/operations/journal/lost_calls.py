@@ -1,6 +1,5 @@
 """Calls that a restore or a failover may have forgotten, and how the journal's records of them are recognised."""
 
-import hmac
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -40,7 +39,7 @@ def _ever() -> bool:
 def calls_of(operation: Operation) -> str:
     """A digest that is equal for operations which make equal calls under equal step keys."""
     made_of = msgspec.json.encode([operation.seed, operation.plan.arguments], order="sorted")
-    return hmac.digest(config.key("journal"), made_of, "sha256").hex()[:16]
+    return config.keyed_hash("journal", made_of)[:16]
 
 
 def recognise(operation: Operation, now: datetime, digests: Iterable[str] | None = None) -> set[Kind]:

@@ -1,7 +1,6 @@
 """Proving that a look-up can find things. A mistyped path finds nothing, and would have every lost call sent again."""
 
 import asyncio
-import hmac
 import os
 import secrets
 from dataclasses import replace
@@ -35,7 +34,7 @@ def signature(operation: Operation) -> str:
     destination = destinations()[step.destination]
     credential = destination.encrypted_credential, os.environ.get(destination.credential_env)
     proved = operation.tool, leg, step.url, step.request, step.lookup_path + step.found_when, credential
-    return hmac.digest(config.key("look-up proofs"), repr(proved).encode(), "sha256").hex()
+    return config.keyed_hash("look-up proofs", repr(proved).encode())
 
 
 def lookup_path(operation: Operation, key: str | None = None) -> str:

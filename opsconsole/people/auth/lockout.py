@@ -1,6 +1,5 @@
 """Locking out after failed sign-ins, counted in the database. Unknown names lock just as real ones do."""
 
-import hmac
 import ipaddress
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -129,4 +128,4 @@ def _of(username: str) -> QuerySet[Strikes]:
 
 
 def _hashed(text: str) -> str:
-    return hmac.digest(config.key("lockout"), text.encode(errors="replace"), "sha256").hex()[:32]
+    return config.keyed_hash("lockout", text.encode(errors="replace"))[:32]

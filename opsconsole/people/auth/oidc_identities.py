@@ -1,7 +1,5 @@
 """Which user an identity provider's claims stand for. Nobody is ever created here."""
 
-import hmac
-
 from django.conf import settings
 
 from audit.entries import Actor, record
@@ -49,4 +47,4 @@ def _comparable(address: str) -> bool:
 
 
 def _hashed(text: str) -> str:
-    return hmac.digest(config.key("subjects"), text.encode(errors="replace"), "sha256").hex()[:32]
+    return config.keyed_hash("subjects", text.encode(errors="replace"))[:32]

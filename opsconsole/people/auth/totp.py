@@ -110,4 +110,4 @@ def _plain(code: str) -> str:
 
 
 def _hashed(code: str) -> str:
-    return hmac.digest(config.key("recovery codes"), code.encode(), "sha256").hex()
+    return config.keyed_hash("recovery codes", code.encode())

@@ -1,18 +1,21 @@
+import asyncio
 import threading
-import time
 from functools import partial
 
 import pytest
+from django.db import connection
 
 from approvals.models import Decision
 from audit.models import Entry
+from opsconsole.api.threads import BatchThreads
 from opsconsole.operations import agents
 from opsconsole.operations.gate import decisions
 from opsconsole.operations.intake.propose import batcher
 from opsconsole.operations.models import Agent, Cap, CapUse, Operation
 from opsconsole.operations.proposals import read_proposal
-from opsconsole.store import batch_queue, rows
+from opsconsole.store import rows
 from opsconsole.store.change import Change
+from opsconsole.tools import Invalid
 from tests.office import actions, at_once, fresh, step
 from tests.operations.ready import ready
 
@@ -106,29 +109,45 @@ def test_a_batch_that_loses_a_race_stores_nothing(office, post, monkeypatch):
     assert Operation.objects.count() == 1
 
 
-def test_threads_that_arrive_during_a_batch_share_the_next(office, post, monkeypatch):
-    monkeypatch.setattr(batch_queue, "PATIENCE", 60)
-    planned_on, begun = [], threading.Event()
+def served(threads, *works):
+    async def serve():
+        return await asyncio.gather(*(threads.run(work) for work in works), return_exceptions=True)
 
-    def wait_for_the_others(invoice):
-        planned_on.append(threading.get_ident())
-        begun.set()
-        while invoice == "First" and len(batcher._queue._waiting) < 3:
-            time.sleep(0.001)
-
-    before_planning(office.offer(step(), business_key=("invoice",)), wait_for_the_others)
-    first = partial(office.propose, arguments={"invoice": "First"})
-    assert set(at_once(first, *[lambda: begun.wait() and office.propose()] * 3)) == set(Operation.objects.all())
-    assert (len(planned_on), len(set(planned_on))) == (4, 2)
+    return asyncio.run(serve())
 
 
-def test_a_slow_tool_does_not_hold_up_other_proposals(office, post, monkeypatch):
-    monkeypatch.setattr(batch_queue, "PATIENCE", 0.01)
-    meanwhile = []
+def closing(work):
+    def request():
+        try:
+            return work()
+        finally:
+            connection.close()
+
+    return request
+
+
+def test_requests_that_arrive_together_share_a_commit_and_a_bad_one_fails_alone(office, post):
+    bad = partial(office.propose, arguments={"colour": "red"})
+    first, refusal, *others = served(BatchThreads(1, "test"), *map(closing, [office.propose, bad, office.propose]))
+    assert isinstance(refusal, Invalid) and {first, *others} == set(Operation.objects.all())
+    assert rows.execute("SELECT count(*), count(DISTINCT xmin::text) FROM operations_operation") == [(2, 1)]
+
+
+def test_a_slow_tool_does_not_hold_up_later_proposals(office, post):
+    begun, overtaken, threads = threading.Event(), threading.Event(), BatchThreads(2, "test")
     tool = office.offer(step(), business_key=("invoice",))
-    before_planning(tool, lambda invoice: invoice == "Slow" and meanwhile.extend(at_once(office.propose)))
-    slow = office.propose(arguments={"invoice": "Slow"})
-    assert set(Operation.objects.all()) == {slow, *meanwhile} and len(meanwhile) == 1
+    before_planning(tool, lambda invoice: invoice == "Slow" and (begun.set(), overtaken.wait(30)))
+
+    async def serve():
+        slow = threads.start(closing(partial(office.propose, arguments={"invoice": "Slow"})))
+        await asyncio.to_thread(begun.wait)
+        await threads.run(closing(office.propose))
+        assert not slow.done()
+        overtaken.set()
+        await slow
+
+    asyncio.run(serve())
+    assert Operation.objects.count() == 2
 
 
 def test_decisions_share_a_commit_unless_one_is_refused(office, billing):
