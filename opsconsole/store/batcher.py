@@ -46,6 +46,8 @@ class Batcher[Item, Result]:
     def share(self, items: Sequence[Item]) -> list[Result | None]:
         """Run one batch. Its items have refreshed the cache. None stands for one that has to run alone."""
         try:
+            if cache.reconnected():
+                cache.refresh()
             with _Batch(self._find_used) as batch:
                 self._lock_ahead(batch, items)
                 parts = [_Part(batch) for _ in items]

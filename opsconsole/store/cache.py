@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ImproperlyConfigured
+from django.db import connection
 from django.db.migrations import RunSQL
 
 from opsconsole import config
@@ -26,9 +27,9 @@ preconditions: list[Callable[[], None]] = []  # wiring adds what has to be done 
 def refresh() -> None:
     """Forget what has changed, and read the clock. Every action starts with this."""
     global _newest
-    for precondition in preconditions:
-        precondition()
-    found = together.ask(_one_stamp, None) or clock.read_with(STAMP)
+    found = together.ask(_one_stamp, None)
+    if not found or reconnected():
+        [found] = _one_stamp([None])
     stamp, memory = _newest
     if not found or found != stamp or len(memory) > MOST_REMEMBERED:
         _check_secret()
@@ -37,7 +38,16 @@ def refresh() -> None:
     _thread.memory = memory
 
 
+def reconnected() -> bool:
+    """Whether the connection was replaced since the last refresh. The new one may lead to another server."""
+    connection.ensure_connection()
+    return connection.connection is not getattr(_thread, "connection", None)
+
+
 def _one_stamp(askers: Sequence[None]) -> list[UUID | None]:
+    for precondition in preconditions:
+        precondition()
+    _thread.connection = connection.connection
     return [clock.read_with(STAMP)] * len(askers)
 
 
