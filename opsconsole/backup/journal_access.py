@@ -11,6 +11,7 @@ from approvals.models import Delegation
 from audit.entries import COMMAND_LINE, record
 from opsconsole import config
 from opsconsole.events.models import Subscription
+from opsconsole.gateway.models import Declaration
 from opsconsole.inbox.models import Source
 from opsconsole.operations.models import Agent
 from opsconsole.people.models import User
@@ -62,6 +63,13 @@ HOLDERS = [
     Holder(Source, carried=("secret_env", "encrypted_secret")),
     Holder(Subscription, carried=("encrypted_secret", "retired_secrets")),
     Holder(Channel, terms=("encrypted_url",)),
+    Holder(
+        Declaration,
+        terms=(
+            *("risk", "approver_group__name", "approvals", "business_key", "lookalike_key", "repeatable"),
+            *("schema", "steps", "errors_have_no_effect"),
+        ),
+    ),
 ]
 
 
@@ -88,7 +96,8 @@ def take_back(change: Change, last: Access) -> int:
                 shown = [name for name in after if name not in UNAUDITED]
                 edit = {"before": {name: state[name] for name in shown}, "after": {name: after[name] for name in shown}}
                 details = {"name": state[holder.identity], "changed": list(after), **edit}
-                record(change, COMMAND_LINE, f"{holder.model._meta.model_name}.changed", details=details)
+                noun = "tool" if holder.model is Declaration else holder.model._meta.model_name
+                record(change, COMMAND_LINE, f"{noun}.changed", details=details)
                 count += 1
     return count
 

@@ -115,6 +115,7 @@ def _replay(
         journal_holds.reinstate(last.holds, last.periods)
     doubted = restore_mode.doubt_open(COMMAND_LINE, since)
     restore_mode.doubt_undone(COMMAND_LINE, since)
+    restore_mode.doubt_failed(COMMAND_LINE, since)
     with Change() as change:
         details = {
             "backed_up_at": since,

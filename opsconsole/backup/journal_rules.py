@@ -1,4 +1,4 @@
-"""Journalling rules, caps and pauses, so that they can be put back after a restore."""
+"""Journalling rules, caps, pauses and the recipes of keys, so that they can be put back after a restore."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,7 +9,8 @@ from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef
 
 from audit.entries import COMMAND_LINE, record
-from opsconsole.operations.models import Agent, Cap, Pause, Rule
+from opsconsole.operations.duplicates import key_recipes
+from opsconsole.operations.models import Agent, Cap, Pause, Recipe, Rule
 from opsconsole.people.models import User
 from opsconsole.store.change import Change
 from opsconsole.tools import Json
@@ -21,11 +22,13 @@ class Restrictions(msgspec.Struct, frozen=True):
     rules: list[Json] = []
     caps: list[Json] = []
     pauses: list[tuple[str, str, str, str, datetime]] = []
+    recipes: list[tuple[str, str, list[str]]] = []
 
 
 def present() -> Restrictions:
     pauses = Pause.objects.order_by("pk").values_list("scope", "name", "reason", "paused_by__username", "paused_at")
-    return Restrictions(list(_rules()), list(_caps()), list(pauses))
+    recipes = Recipe.objects.order_by("pk").values_list("tool", "kind", "names")
+    return Restrictions(list(_rules()), list(_caps()), list(pauses), list(recipes))
 
 
 def _rules() -> Iterator[Json]:
@@ -70,6 +73,8 @@ def put_back(change: Change, last: Restrictions) -> list[str]:
         by = {"reason": reason, "paused_by": user, "paused_at": at}
         if user and Pause.objects.get_or_create(scope=scope, name=name, defaults=by)[1]:
             record(change, COMMAND_LINE, "pause.started", details={"scope": scope, "name": name})
+    for recipe in last.recipes:
+        key_recipes.store(*recipe)
     return incomplete
 
 

@@ -7,6 +7,11 @@ import unicodedata
 
 # What `unaccented` makes equal in Turkish, for patterns that the database matches.
 ALIKE = ("iIıİîÎ", "sSşŞ", "gGğĞ", "cCçÇ", "oOöÖ", "uUüÜûÛ", "aAâÂ")
+# Cyrillic letters, then Greek ones, and the Latin letters that they look like.
+LOOK_LATIN = str.maketrans(
+    "АВЕЅІЈКМНОРԚСТԜХУҮӀасԁеһіјӏорԛѕԝхук" + "ΑΒΕϜΖΗΙͿΚϺΜΝΟΡΤΥΧαγιϳκνορυχ",
+    "ABESIJKMHOPQCTWXYYIacdehijlopqswxyk" + "ABEFZHIJKMMNOPTYXayijkvopux",
+)
 
 
 def lowered(text: str) -> str:
@@ -21,6 +26,14 @@ def folded(value: object) -> str:
         letters = lowered(unicodedata.normalize("NFKC", text))
         text = "".join(each for each in letters if unicodedata.category(each) != "Cf")
     return " ".join(text.casefold().split())
+
+
+def readings(value: object) -> set[str]:
+    """The folded text, and also what a reader takes it for if it has letters that only look Latin."""
+    text = str(value)
+    if text.isascii():
+        return {folded(text)}
+    return {folded(text), folded(unicodedata.normalize("NFKD", text).translate(LOOK_LATIN))}
 
 
 def unaccented(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -9,13 +10,16 @@ from django.contrib.auth.models import Group
 
 from approvals import delegations, seats
 from approvals.models import Approval, Delegation, Manager
+from audit.entries import COMMAND_LINE
 from opsconsole.operations import visibility
+from opsconsole.operations.control import restore_mode
 from opsconsole.operations.gate import edits
 from opsconsole.operations.models import Rule
 from opsconsole.operations.policy import quorums
 from opsconsole.people.models.notification import Announcement, Channel
 from opsconsole.store import cache
 from opsconsole.tools import Conflict, Forbidden, Invalid, Quorum, Refusal
+from tests.backup.copy import Backup
 from tests.finance import applied
 from tests.office import GROUP, at_once, fresh, later, step
 from tests.receiver import drop
@@ -244,6 +248,27 @@ def test_sending_high_risk_again_takes_one_person_of_each_group(office, pay, fin
     again = office.resolve(office.work(operation), "send_again")
     assert office.work(office.approve(again)).state == "needs_human"
     assert (office.work(office.approve(again, second)).state, len(receiver.effects)) == ("completed", 1)
+
+
+@pytest.mark.parametrize("rule_comes", ["before the backup", "after it"])
+def test_a_restore_skips_no_stage_and_pays_nothing_again(office, pay, finance, receiver, rule_comes):
+    if rule_comes == "before the backup":
+        rule("Finance", stage=2)
+    operation, backup = pay(), Backup()
+    rule("Finance", stage=2)
+
+    def approve_in_turn():
+        with suppress(Conflict):  # a new rule makes the page be shown again
+            office.approve(fresh(operation))
+        if not asked(finance)[0]:
+            office.approve(fresh(operation))
+        assert office.work(operation).state == "awaiting_approval"
+        return office.work(office.approve(fresh(operation), finance)).state
+
+    assert approve_in_turn() == "completed"
+    backup.restore()
+    restore_mode.end(COMMAND_LINE, "Checked")
+    assert (approve_in_turn(), len(receiver.requests)) == ("needs_human", 1)
 
 
 def test_an_undo_asks_the_same_groups(office, staged, finance):

@@ -1,6 +1,7 @@
 """The database goes back in time, and the journal does not. The receiver drops no repeats."""
 
 import os
+from unittest.mock import patch
 
 import pytest
 from django.db import connection
@@ -8,8 +9,9 @@ from django.db import connection
 from audit.entries import COMMAND_LINE
 from audit.verify import log_checks
 from opsconsole.backup import journal
+from opsconsole.gateway.models import Declaration
 from opsconsole.launcher import LaunchError, journal_folder
-from opsconsole.operations import agent_view, agents, pauses
+from opsconsole.operations import agent_view, agents, pauses, tool_registry
 from opsconsole.operations.control import restore_mode, takeover
 from opsconsole.operations.control.cancellation import cancel
 from opsconsole.operations.gate import edits
@@ -17,12 +19,14 @@ from opsconsole.operations.intake.propose import batcher
 from opsconsole.operations.journal import journal_log, lost_calls
 from opsconsole.operations.models import Cap, Forgotten, Operation, Pause, Restore, Rule, Token
 from opsconsole.operations.proposals import read_proposal
+from opsconsole.operations.steps import calls, receiver_reports
 from opsconsole.people.models import Notification
 from opsconsole.retention.purge import purge
 from opsconsole.store import cache
+from opsconsole.store.change import Change
 from opsconsole.tools import Forbidden
 from tests.backup.copy import Backup
-from tests.finance import applied
+from tests.finance import applied, finance_file
 from tests.office import fresh, later, step
 from tests.receiver import answer
 
@@ -173,12 +177,39 @@ def test_an_operator_records_a_forgotten_refund(office, billing, go_back):
     assert office.resolve(paid, "took_effect").state == "compensated" and not takeover.queue()
 
 
-def test_a_forgotten_correction_keeps_a_payment_from_being_made_again(office, billing, receiver, go_back):
+@pytest.mark.parametrize("word", ["correction", "report", "correction that is journalled late"])
+def test_a_forgotten_correction_keeps_a_payment_from_being_made_again(office, billing, receiver, go_back, word):
     office.offer(step(), business_key=("invoice",))
     receiver.script("/charge", answer(422, apply=True))
     failed, backup = office.work(office.propose(arguments=A)), Backup()
-    office.resolve(failed, "took_effect")
+    if word == "report":
+        report = receiver_reports.ReceiverReport("billing", calls.key_of(failed, "charge"), True)
+        with Change() as change:
+            receiver_reports.hear(change, COMMAND_LINE, report)
+    elif word == "correction":
+        office.resolve(failed, "took_effect")
+    else:
+        with patch.object(journal_log, "append", side_effect=OSError):
+            office.resolve(failed, "took_effect")
+        journal.catch_up()
     go_back(backup)
+    assert fresh(failed).in_doubt and "nothing happened" not in said(failed)
+    again = office.work(office.propose(arguments=A))
+    assert again.state == "awaiting_approval"
+    assert office.resolve(failed, "took_effect").state == "completed"
+    assert (office.work(again).state, len(receiver.effects)) == ("cancelled", 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(("invoice",), ("invoice", "amount")), ((), ("invoice",)), (("invoice",), ())]
+)
+def test_a_forgotten_payment_is_known_after_its_business_key_changes(office, billing, receiver, go_back, old, new):
+    office.offer(step(), business_key=old)
+    backup = Backup()
+    office.work(office.propose(arguments=A))
+    journal.catch_up()
+    go_back(backup)
+    office.offer(step(), business_key=new)
     assert (office.work(office.propose(arguments=A)).state, len(receiver.effects)) == ("needs_human", 1)
 
 
@@ -250,6 +281,22 @@ def test_a_pause_a_rule_a_cap_and_a_revocation_stand(office, billing, go_back):
     with pytest.raises(Forbidden):
         office.propose(arguments=A)
     assert Restore.objects.get().incomplete == [Rule.objects.get(is_active=False).name]
+
+
+@pytest.mark.parametrize(
+    ("change", "stays_on"), [("is_active = false", False), ("approvals = 2", False), ('description = "Pay."', True)]
+)
+def test_a_tool_whose_change_was_lost_is_switched_off(office, client, go_back, change, stays_on):
+    applied(finance_file())
+    backup = Backup()
+    applied(f'tools = [{{ name = "pay_invoice", {change} }}]')
+    pauses.pause(office.operator, "destination", "billing", "So that a failover loses something in every case")
+    go_back(backup)
+    assert Declaration.objects.get().is_active is stays_on
+    cache.refresh()
+    assert bool(tool_registry.find("pay_invoice")) is stays_on
+    client.force_login(office.operator)
+    assert ("pay_invoice" in client.get("/recovery/").text) is not stays_on
 
 
 def test_a_failover_tells_people_once(office, billing, client):

@@ -11,6 +11,7 @@ from opsconsole.operations import tool_registry
 from opsconsole.operations.agent_view import for_agent
 from opsconsole.tools import Http, Personal, Refusal, Secret
 from tests.console.forms import read
+from tests.erasure import NAME, SURNAME, erase, lines_with
 from tests.office import Pay, fresh, step
 from tests.receiver import answer
 
@@ -62,6 +63,15 @@ def test_the_reason_is_masked(office, receiver, monkeypatch):
     operation = office.work(office.propose(arguments={"invoice": "A-1", "person": hidden[0], "password": hidden[1]}))
     said = quoted(for_agent(operation)["message"])
     assert "Cannot take" in said and not [each for each in hidden if each in said]
+
+
+def test_a_name_that_only_the_reason_has_is_erased(office, billing, receiver):
+    office.offer(step())
+    receiver.script("/charge", answer(422, body={"error": f"The account belongs to {NAME}"}))
+    operation = office.work(office.propose())
+    assert SURNAME in for_agent(operation)["message"]
+    erase("text", NAME)
+    assert lines_with(SURNAME) == []
 
 
 def test_the_reason_outlasts_the_undo_but_not_a_later_success(office, receiver):

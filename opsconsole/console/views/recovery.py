@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
+from opsconsole.gateway.models import Declaration
 from opsconsole.operations.control import restore_mode
 from opsconsole.operations.models import Restore
 from opsconsole.people.admin_permissions import require, user_of
@@ -31,4 +32,5 @@ def page(request: HttpRequest) -> HttpResponse:
 def _show(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     restore = Restore.objects.order_by("restored_at").last()
     doubted = page_of(request, restore_mode.in_doubt().order_by("id"))
-    return show(request, "recovery", _("Recovery"), refusal, restore=restore, page=doubted)
+    off = Declaration.objects.filter(is_active=False).order_by("name").values_list("name", flat=True)
+    return show(request, "recovery", _("Recovery"), refusal, restore=restore, page=doubted, tools_off=off)

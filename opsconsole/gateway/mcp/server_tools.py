@@ -14,6 +14,7 @@ from opsconsole.people.directory import with_role
 from opsconsole.people.models import Notification, Role
 from opsconsole.people.notifications.notify import notify
 from opsconsole.sections import take_turn
+from opsconsole.store import journal_hooks
 from opsconsole.store.change import Change
 from opsconsole.tools import Conflict, Invalid, Json
 
@@ -61,6 +62,7 @@ def pick(change: Change, actor: Actor, server: McpServer, names: Collection[str]
             row.is_active = name in names
             row.save(update_fields=["is_active"])
             record(change, actor, "tool.offered" if row.is_active else "tool.withdrawn", details={"name": row.name})
+            journal_hooks.announce(change)
 
 
 def _offer(change: Change, actor: Actor, server: McpServer, name: str) -> None:

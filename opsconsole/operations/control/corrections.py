@@ -15,6 +15,7 @@ from opsconsole.tools import Conflict, Invalid
 from .. import idempotency, lifecycle, plans, replies, tool_registry, transitions
 from ..duplicates import key_recipes, twins
 from ..gate import approval_requests
+from ..journal import journal_records
 from ..models import Operation
 from ..progress import Fate, Leg, undo_leg
 from ..states import Reason, State
@@ -30,6 +31,7 @@ def raise_alert(change: Change, operation: Operation, leg: str) -> None:
     if not idempotency.taken_by(operation):
         _take_missing_keys(change, operation)
         _hold_successors(change, operation, WORKER)
+        journal_records.note_effect(change, operation)
 
 
 def correctable(operation: Operation) -> bool:

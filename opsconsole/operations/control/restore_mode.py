@@ -24,6 +24,7 @@ from ..models import Forgotten, Key, Operation, Restore
 from ..progress import Fate, Leg, undo_leg
 from ..proposals import checked_reason
 from ..states import Reason, State
+from . import corrections
 
 Kind = Forgotten.Kind
 
@@ -122,6 +123,18 @@ def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:
                 operation.alert = undo_leg(operation.plan.steps[-1].name)
                 transitions.record(change, operation, actor, "restore.doubted", backed_up_at=backed_up_at)
                 lifecycle.call_operators(change, operation)
+
+
+def doubt_failed(actor: Actor, backed_up_at: datetime) -> None:
+    """Alert operators to failed operations that a late answer or a correction has since said took effect."""
+    sent = Forgotten.objects.filter(kind=Kind.SENT, at__gte=backed_up_at)
+    own = Key.objects.filter(kind__in=(Key.Kind.REQUEST, Key.Kind.DERIVED), digest__in=sent.values("key"))
+    failed = own.filter(operation__state=State.FAILED, operation__alert="").values_list("operation", flat=True)
+    with Change() as change:
+        for operation in change.lock_all(Operation, set(failed)).values():
+            if operation.plan.steps:
+                corrections.raise_alert(change, operation, operation.plan.steps[0].name)
+                transitions.record(change, operation, actor, "restore.doubted", backed_up_at=backed_up_at)
 
 
 def end_erased(change: Change, actor: Actor, ids: list[UUID]) -> None:

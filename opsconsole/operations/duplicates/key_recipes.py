@@ -78,6 +78,11 @@ def is_own(parts: Parts, plan: Plan) -> bool:
     return parts.kind == Kind.BUSINESS and bool(parts.names) and _rekeyed(parts, plan) == plan
 
 
+def business_key_by(parts: Parts, plan: Plan) -> str:
+    """The business key that the plan would have had while its tool went by this recipe."""
+    return idempotency.business_key(_rekeyed(parts, plan))
+
+
 def slots_of(operation: Operation) -> set[Slot]:
     """The keys that an operation with an effect holds by its tool's recipes. None can be made once it is erased."""
     recipes = () if operation.erased else known(operation.tool)
@@ -93,12 +98,17 @@ def once_ready[T](action: Callable[[], T]) -> T:
             _prepare(wanted.tool, wanted.parts)
 
 
+def store(tool: str, kind: str, names: list[str]) -> Recipe:
+    take_turn()
+    recipe, is_new = Recipe.objects.get_or_create(tool=tool, kind=kind, names=names)
+    if is_new:  # after the commit, whatever was proposed without the recipe is either stored or tried again
+        rows.execute(WAIT_FOR_PROPOSALS)
+    return recipe
+
+
 def _prepare(tool: str, parts: Parts) -> None:
     with Change():
-        take_turn()
-        recipe, is_new = Recipe.objects.get_or_create(tool=tool, kind=parts.kind, names=list(parts.names))
-        if is_new:  # after this commit, whatever was proposed without the recipe is either stored or tried again
-            rows.execute(WAIT_FOR_PROPOSALS)
+        recipe = store(tool, parts.kind, list(parts.names))
     deadline = time.monotonic() + PATIENCE
     while not recipe.ready:
         if time.monotonic() > deadline:
@@ -146,7 +156,7 @@ def _slots(parts: Parts, operation: Operation, *, rejected: bool) -> Iterator[Sl
     plan, requester = operation.plan, operation.requester_id
     fingerprints = idempotency.fingerprints_of(operation)
     if rejected:
-        business = idempotency.business_key(_rekeyed(parts, plan))
+        business = business_key_by(parts, plan)
         yield from (Slot(Kind.REJECTION, idempotency.rejection_key(each, business)) for each in fingerprints)
     elif parts.kind == Kind.CONTENT:
         yield from (Slot(Kind.CONTENT, idempotency.content_key(each, requester)) for each in fingerprints)

@@ -79,6 +79,11 @@ class Search:
         needless = {made for parts, made in self._by_recipe.items() if key_recipes.is_own(parts, self._plan)}
         return [slot for digest, slot in taking.items() if digest not in needless]
 
+    def former_keys(self) -> set[str]:
+        """The call's keys under its tool's other recipes. A call that only the journal knows was given no newer one."""
+        others = {parts: made for parts, made in self._by_recipe.items() if made not in self._compared}
+        return {key_recipes.business_key_by(parts, self._plan) or made for parts, made in others.items()}
+
     def _surely_the_same(self, earlier: Operation, *, by_recipe: bool) -> bool:
         if by_recipe and tool_registry.coded(self._tool.name):  # its code might have given the earlier call no such key
             return False

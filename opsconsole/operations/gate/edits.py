@@ -173,7 +173,7 @@ def _take_keys(change: Change, operation: Operation, plan: Plan) -> tuple[Operat
         idempotency.take_for(change, taking[digest], operation)
     if search.business not in ("", former):
         operation.seed = idempotency.seed(slots[search.business])
-    return found.suspected, list(slots)
+    return found.suspected, [*slots, *search.former_keys()]
 
 
 def _fingerprints(tool: str, arguments: Json, schema: Json) -> list[str]:

@@ -124,7 +124,7 @@ def _propose(change: Change, asked: tuple[Caller | User, Proposal]) -> Proposed:
         idempotency.take_for(change, slot, operation)
     for digest, each in derived.items():
         idempotency.take(change, slots[digest], operation, each, request.agent_id, requester.pk)
-    _ask_or_admit(change, request, operation, plan, found, [request.slot.digest, *slots])
+    _ask_or_admit(change, request, operation, plan, found, [request.slot.digest, *slots, *search.former_keys()])
     return Proposed(operation, replayed=False)
 
 

@@ -54,9 +54,14 @@ def note_decision(change: Change, operation: Operation, entry: Entry) -> None:
         return
     if operation.reason == Reason.CORRECTED:
         if operation.may_have_effect():
-            change.after_commit(partial(_note_after_commit, _calls, operation))
+            note_effect(change, operation)
     elif operation.state in STOPPED or operation.progress.cancelled_by or operation.reason in STOPPING:
         change.after_commit(partial(_note_after_commit, _stops, operation))
+
+
+def note_effect(change: Change, operation: Operation) -> None:
+    """Journal its calls again, since a backup may have it as ended without effect."""
+    change.after_commit(partial(_note_after_commit, _calls, operation))
 
 
 def _note_after_commit(records: Callable[[list[Operation]], Iterator[Record]], operation: Operation) -> None:
@@ -69,7 +74,8 @@ def _note_after_commit(records: Callable[[list[Operation]], Iterator[Record]], o
 
 def stops_since(since: datetime) -> list[Record]:
     ended = Operation.objects.filter(risk__in=list(Risk), ended_at__gte=since).exclude(digest="")  # as the index has it
-    return list(_stops(list(ended.filter(state__in=STOPPED))))
+    corrected = ended.filter(reason=Reason.CORRECTED, affected=True)
+    return [*_stops(list(ended.filter(state__in=STOPPED))), *_calls(list(corrected))]
 
 
 def _stops(operations: list[Operation]) -> Iterator[Record]:

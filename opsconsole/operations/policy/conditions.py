@@ -1,14 +1,14 @@
 """Comparing a call's arguments with a rule's values. None means that they cannot be compared."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import cached_property
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from opsconsole.text.folding import folded
+from opsconsole.text.folding import folded, readings
 from opsconsole.tools import Condition, Json, JsonValue
 from opsconsole.tools.sensitivity import is_stand_in
 
@@ -59,11 +59,11 @@ class Values:
 
     @cached_property
     def identities(self) -> frozenset[Decimal | str]:
-        return frozenset(map(_identity, self.plain))
+        return _identities(self.plain)
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(map(folded, self.plain))
+        return "\n".join(text for each in self.plain for text in readings(each))
 
 
 def checker(condition: Condition) -> Callable[[Values], bool | None]:
@@ -77,10 +77,10 @@ def checker(condition: Condition) -> Callable[[Values], bool | None]:
             limit = Decimal(first)
             return lambda each: _answer(bool(each.numbers) and each.numbers[0] < limit, each.all_numbers)
         case Comparison.CONTAINS:
-            part = folded(first)
-            return lambda each: _answer(part in each.text, each.all_plain)
+            parts = readings(first)
+            return lambda each: _answer(any(part in each.text for part in parts), each.all_plain)
         case Comparison.EQUALS | Comparison.ONE_OF:
-            wanted = frozenset(map(_identity, condition.values))
+            wanted = _identities(condition.values)
             return lambda each: _answer(not wanted.isdisjoint(each.identities), each.all_plain)
 
 
@@ -105,6 +105,10 @@ def as_decimal(value: JsonValue) -> Decimal | None:
     if type(value) in (int, float):
         value = f"{Decimal(str(value)):f}"
     return Decimal(value) if isinstance(value, str) and DECIMAL.fullmatch(value) else None
+
+
+def _identities(values: Iterable[JsonValue]) -> frozenset[Decimal | str]:
+    return frozenset(_identity(one) for each in values for one in (readings(each) if isinstance(each, str) else [each]))
 
 
 def _identity(value: JsonValue) -> Decimal | str:

@@ -51,6 +51,11 @@ def test_conditions_compare_exactly_or_say_that_they_cannot():
     assert holds({"b": 5}, equals="5.00") is holds({"b": True}, equals="Yes") is True
     assert holds({"b": " İRAN\u200b"}, one_of=["x", "iran"]) is holds({"b": ["a FESİH"]}, contains="fesih") is True
     assert holds({"b": "Iraq"}, one_of=["Iran"]) is holds({"b": []}, contains="x") is False
+    for disguised in ["K\u0420", "\u041a\u0420", "\u039a\u03a1", "k\u0440"]:  # Cyrillic and Greek letters
+        assert holds({"b": disguised}, one_of=["KP"]) is holds({"b": f"to {disguised}."}, contains="kp") is True
+    assert holds({"b": "\u0410-17"}, equals="A-17") is holds({"b": "s\u04e7zleşme"}, equals="Sözleşme") is True
+    assert holds({"b": "M\u043eсква"}, equals="Москва") is holds({"b": "МОСКВА"}, equals="Москва") is True
+    assert holds({"b": "Москва"}, equals="Tehran") is holds({"b": "5 μg"}, contains="kg") is False
 
 
 def test_the_strictest_rule_wins_and_is_audited(office, pay):
