@@ -249,7 +249,8 @@ def test_only_an_admin_ends_recovery(office, billing, client, restore):
 
 
 APPROVE = """
-from opsconsole.operations import decisions, models
+from opsconsole.operations import models
+from opsconsole.operations.gate import decisions
 from opsconsole.people.models import User
 for each in models.Operation.objects.filter(state="awaiting_approval"):
     decisions.decide(each.id, User.objects.get(username="finance-manager"), each.digest, approve=True)
