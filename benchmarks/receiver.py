@@ -62,6 +62,9 @@ class Receiver:
         if head.startswith(b"GET "):
             _answer(connection, 200 if head.split(b" ", 2)[1].rpartition(b"/")[2] in self._keys else 404)
             return
+        if head.startswith(b"HEAD "):  # an open breaker's probe
+            _answer(connection, 200, body=b"")
+            return
         self.calls += 1
         fault = self._next_fault()
         if fault is Fault.DROPS_CALL:

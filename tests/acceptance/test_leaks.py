@@ -43,7 +43,8 @@ path = "/hire/{{arguments.name}}/{{arguments.password}}"
 recovery = "resend"
 """
 APPROVE = """
-from opsconsole.operations import decisions, models
+from opsconsole.operations import models
+from opsconsole.operations.gate import decisions
 from opsconsole.people.models import User
 each = models.Operation.objects.get()
 decisions.decide(each.id, User.objects.get(username="manager"), each.digest, approve=True)

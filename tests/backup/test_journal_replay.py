@@ -125,6 +125,17 @@ def test_a_step_that_was_done_at_the_backup_and_undone_since_is_in_doubt(office,
     assert (operation.state, operation.progress.current, operation.leg.fate) == ("needs_human", "reserve", "unknown")
 
 
+@pytest.mark.parametrize("undo", [None, "human"])
+def test_a_payment_that_was_denied_since_the_backup_is_not_called_done(office, billing, go_back, undo):
+    office.offer(step(undo=undo), business_key=("invoice",))
+    operation = office.work(office.propose(arguments=A))
+    backup = Backup()
+    office.resolve(operation, "no_effect")
+    go_back(backup)
+    assert fresh(operation).in_doubt and "Done" not in said(operation)
+    assert office.resolve(operation, "no_effect", about="charge").state == "failed"
+
+
 def test_an_edit_into_a_forgotten_payment_is_not_sent(office, billing, receiver, go_back):
     office.offer(step(), risk="medium", business_key=("invoice",))
     backup = Backup()
@@ -207,7 +218,6 @@ def test_a_forgotten_payment_is_known_after_its_business_key_changes(office, bil
     office.offer(step(), business_key=old)
     backup = Backup()
     office.work(office.propose(arguments=A))
-    journal.catch_up()
     go_back(backup)
     office.offer(step(), business_key=new)
     assert (office.work(office.propose(arguments=A)).state, len(receiver.effects)) == ("needs_human", 1)

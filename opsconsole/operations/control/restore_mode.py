@@ -112,7 +112,7 @@ def _doubt(change: Change, operation: Operation, actor: Actor, backed_up_at: dat
 
 
 def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:
-    """Alert operators to completed operations that may have been undone since the backup."""
+    """Alert operators to completed operations that may have been undone or corrected since the backup."""
     undone = Forgotten.objects.filter(kind=Kind.UNDONE, at__gte=backed_up_at)
     holders = Key.objects.filter(digest__in=undone.values("key"), operation__state=State.COMPLETED, operation__alert="")
     calls = set(undone.values_list("calls", flat=True))
@@ -120,7 +120,8 @@ def doubt_undone(actor: Actor, backed_up_at: datetime) -> None:
         for operation in change.lock_all(Operation, set(holders.values_list("operation", flat=True))).values():
             if lost_calls.calls_of(operation) in calls:
                 operation.progress.forgotten_since = backed_up_at
-                operation.alert = undo_leg(operation.plan.steps[-1].name)
+                last = operation.plan.steps[-1]
+                operation.alert = undo_leg(last.name) if last.undo else last.name
                 transitions.record(change, operation, actor, "restore.doubted", backed_up_at=backed_up_at)
                 lifecycle.call_operators(change, operation)
 

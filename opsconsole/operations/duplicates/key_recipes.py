@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from opsconsole.phrases import phrase
 from opsconsole.sections import take_turn
-from opsconsole.store import cache, rows
+from opsconsole.store import cache, journal_hooks, rows
 from opsconsole.store.change import Change
 from opsconsole.text.folding import bare
 from opsconsole.tools import Conflict, Plan, Tool
@@ -107,8 +107,9 @@ def store(tool: str, kind: str, names: list[str]) -> Recipe:
 
 
 def _prepare(tool: str, parts: Parts) -> None:
-    with Change():
+    with Change() as change:
         recipe = store(tool, parts.kind, list(parts.names))
+        journal_hooks.announce(change)  # or a restore could not tell which keys the forgotten calls went by
     deadline = time.monotonic() + PATIENCE
     while not recipe.ready:
         if time.monotonic() > deadline:

@@ -41,26 +41,27 @@ def _calls(operations: list[Operation]) -> Iterator[Record]:
     now, held = clock.now(), _keys_of(operations)
     for operation in operations:
         calls = lost_calls.calls_of(operation)
+        # A correction that denies an effect takes it away, as an undo does.
+        denied = operation.reason == Reason.CORRECTED and operation.state != State.COMPLETED
         for kind, digest in held[operation.id]:
-            if operation.progress.undoing:
+            if operation.progress.undoing or denied:
                 yield Record(Kind.UNDONE, digest, calls, None)  # as an undo's business key, it lasts for good
-            else:
+            if not operation.progress.undoing and (operation.affected or operation.alert or not denied):
                 yield Record(Kind.SENT, digest, calls, _until(kind, operation, now))
 
 
 def note_decision(change: Change, operation: Operation, entry: Entry) -> None:
-    """After the commit, journal a stop, or a correction that says that a call did take effect."""
+    """After the commit, journal a stop or a correction."""
     if entry.action not in (f"operation.{operation.state}", "cancellation.requested"):
         return
     if operation.reason == Reason.CORRECTED:
-        if operation.may_have_effect():
-            note_effect(change, operation)
+        note_effect(change, operation)
     elif operation.state in STOPPED or operation.progress.cancelled_by or operation.reason in STOPPING:
         change.after_commit(partial(_note_after_commit, _stops, operation))
 
 
 def note_effect(change: Change, operation: Operation) -> None:
-    """Journal its calls again, since a backup may have it as ended without effect."""
+    """Journal its calls again, since a backup may have it as ended in another way."""
     change.after_commit(partial(_note_after_commit, _calls, operation))
 
 
@@ -74,7 +75,7 @@ def _note_after_commit(records: Callable[[list[Operation]], Iterator[Record]], o
 
 def stops_since(since: datetime) -> list[Record]:
     ended = Operation.objects.filter(risk__in=list(Risk), ended_at__gte=since).exclude(digest="")  # as the index has it
-    corrected = ended.filter(reason=Reason.CORRECTED, affected=True)
+    corrected = ended.filter(reason=Reason.CORRECTED)
     return [*_stops(list(ended.filter(state__in=STOPPED))), *_calls(list(corrected))]
 
 
