@@ -148,6 +148,12 @@ class World(RuleBasedStateMachine):
         forgot_undo = undo_leg(leg) not in operation.progress.legs and self.applied(operation, undo_leg(leg))
         return self.applied(operation, leg) and not forgot_undo
 
+    def stands_under_another_key(self, operation):
+        """A forgotten operation has carried out the current step, which the operator finds at the receiver."""
+        return (operation.tool, operation.title, operation.progress.current) in {
+            self.keys[key][0] for key in self.standing_keys()
+        }
+
     def standing_keys(self):
         """Of the steps that have taken effect, or are about to, and have not been undone."""
         order = [effect.key for effect in self.receiver.effects] + [key for _, key, _ in self.running]
@@ -234,6 +240,8 @@ class World(RuleBasedStateMachine):
         elif choice == "truth":
             self.receiver_catches_up()
             choice = "happened" if self.happened(operation, operation.progress.current) else "send_again"
+            if choice == "send_again" and self.stands_under_another_key(operation):
+                choice = "abandon"
         if choice in takeover.resolutions_for(operation):
             with suppress(Conflict):  # a call is under way
                 self.office.resolve(operation, choice)
@@ -452,3 +460,15 @@ def test_the_guarantees_hold_whatever_happens_in_whatever_order(office):
         report_multiple_bugs=False,
     )
     run_state_machine_as_test(World, settings=search)
+
+
+def test_a_payment_that_was_undone_forgotten_made_again_and_forgotten_again_stands_once(office):
+    world = World()
+    with world.cleanup:
+        world.back_up()
+        world.propose("low_lookup", ["none", "refuses"], then_work=True)
+        for how in ("fail_over", "restore"):
+            world.database_goes_back(how, then_end=True)
+            world.everything_ends_once_the_faults_stop()
+        paths = [effect.path.rpartition("/")[2] for effect in world.receiver.effects]
+        assert paths == ["reserve", "undo-reserve", "reserve", "charge"]
