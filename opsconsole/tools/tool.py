@@ -16,7 +16,7 @@ from opsconsole.type_aliases import Json
 from .aliases import Aliases
 from .argument_errors import NOT_VALID, Complaint, from_pydantic
 from .errors import MOST_COMPLAINTS, InvalidArguments
-from .plan import Mail, Mcp, Plan, Step
+from .plan import Mail, Mcp, Plan, Risk, Step
 from .sensitivity import CONFIDENTIAL, KEYWORD, PERSONAL, SECRET, Marks
 from .validation_cost import ValidationCost
 
@@ -59,7 +59,7 @@ class Tool(ABC):
     long_integers = False  # whether `validate` decides where an integer of 2^53 or more may stand
     additive = False  # whether it only adds, and never changes or removes what is there
     reversible = False  # whether `undo` reverses `apply`
-    is_high_risk = False  # for a declared tool: an admin has made every call of it so
+    declared_risk, declared_approvals = Risk.LOW, 1  # for a declared tool: what an admin has set for every call of it
     only_reads = False  # for a tool of an MCP server: its calls pass straight through, and make no operation
     switched_off = False  # it takes no new call, and its operations wait
 

@@ -62,7 +62,8 @@ class DeclaredTool(Tool):
         self._row = row
         self.name, self.description = row.name, row.description
         self.version, self.repeatable = str(row.version), row.repeatable
-        self.lookalike_key, self.is_high_risk = tuple(row.lookalike_key), row.risk == Risk.HIGH
+        self.lookalike_key = tuple(row.lookalike_key)
+        self.declared_risk, self.declared_approvals = Risk(row.risk), row.approvals
 
     def schema(self) -> Json:
         schema: Json = json.loads(self._row.schema)
@@ -94,9 +95,9 @@ class DeclaredTool(Tool):
         return Plan(
             _short(title),
             arguments,
-            Risk(row.risk),
+            self.declared_risk,
             group=self._group,
-            approvals=row.approvals,
+            approvals=self.declared_approvals,
             subject=subject,
             business_key=tuple(arguments[name] for name in row.business_key),
             facts=self._schema.facts(arguments),

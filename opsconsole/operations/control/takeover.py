@@ -168,15 +168,16 @@ def _carry_out(
 
 
 def _order_resend(change: Change, operation: Operation, actor: Actor, reason: str) -> None:
-    progress = operation.progress
-    plan = operation.plan if progress.undoing else rules.judged(operation.plan, operation.agent_id)
+    progress, plan = operation.progress, operation.plan
+    if not progress.undoing:
+        plan = rules.judged(rules.at_its_tools_risk(plan), operation.agent_id)
     addressed = plans.addressed(plan)
     intact = operation.digest if progress.only_rules_differ else progress.approved
     progress.only_rules_differ = addressed == plan and plans.digest_of(operation.shown) == intact
     plans.show(operation, addressed)
     change.save(operation, *plans.SHOWN)
     stands = operation.digest == operation.approved_digest and not approval_requests.objection(operation)
-    needs_approval = progress.approvers or operation.allowed_by or operation.plan.rulings
+    needs_approval = progress.approvers or operation.risk != Risk.LOW
     if operation.risk == Risk.HIGH or (needs_approval and not stands):
         transitions.move(change, operation, operation.hand_over, actor, Reason.RESEND_NEEDS_APPROVAL, reason)
         approval_requests.ask(change, operation, actor, Reason.RESEND_NEEDS_APPROVAL, reason, one_of_each=stands)

@@ -16,11 +16,13 @@ from opsconsole.phrases import as_remark, phrase, remark, sentences
 from opsconsole.store.cache import remembered
 from opsconsole.tools import Condition, Forbidden, Json, Plan, Risk, Ruling
 
+from .. import tool_registry
 from ..models import Rule
 from . import currencies, quorums
 from .conditions import NUMERIC, Arguments, Comparison, Values, checker, from_declared, plain_checker
 
 STRICTER = remark("a rule now asks for more approval than it had")
+RISKIER = remark("its tool now has a higher risk than it had")
 EVERY_TOOL = ""
 RANK = {risk: rank for rank, risk in enumerate(Risk)}
 
@@ -112,12 +114,23 @@ def under(plan: Plan, rulings: tuple[Ruling, ...]) -> Plan:
     return quorums.given(ruled, quorums.under(rulings, plan, ruled.group))
 
 
+def at_its_tools_risk(plan: Plan) -> Plan:
+    """The plan itself or, if its tool has since got a higher risk, the plan with that risk and before any rule."""
+    tool = tool_registry.find(plan.tool)
+    if not tool or RANK[tool.declared_risk] <= RANK[plan.risk]:
+        return plan
+    own = replace(plan, risk=tool.declared_risk, approvals=tool.declared_approvals, group=tool.group_now(plan))
+    return replace(own, quorums=(), rulings=())
+
+
 def objection(plan: Plan, agent_id: int | None, rule_set: RuleSet | None = None) -> str:
-    """Why today's rules would stop a plan that was already approved, if they would."""
+    """Why today's rules, or its tool's risk, would stop a plan that was already approved, if they would."""
     try:
         now = judged(plan, agent_id, rule_set)
     except Forbidden as refusal:
         return as_remark(refusal.words)
+    if at_its_tools_risk(plan) is not plan:
+        return RISKIER
     return STRICTER if now.risk != plan.risk or quorums.asks_more(now, than=plan) else ""
 
 

@@ -54,4 +54,4 @@ def _as_its_tool_is_now(plan: Plan) -> Plan:
     """No person has seen this call, so it needs one if its tool has since become high risk or another group's."""
     if not (tool := tool_registry.find(plan.tool)):
         return plan
-    return replace(plan, risk=Risk.HIGH if tool.is_high_risk else plan.risk, group=tool.group_now(plan))
+    return replace(rules.at_its_tools_risk(plan), group=tool.group_now(plan))

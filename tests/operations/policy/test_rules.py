@@ -4,12 +4,14 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
+from audit.entries import COMMAND_LINE
 from audit.models import Entry
-from opsconsole.operations import pauses, tool_registry
-from opsconsole.operations.models import CapUse, Operation, Rule
+from opsconsole.operations import agents, pauses, tool_registry
+from opsconsole.operations.models import Agent, CapUse, Operation, Rule
 from opsconsole.operations.policy import conditions, rules
+from opsconsole.people.directory import user_named
 from opsconsole.tools import Conflict, Forbidden, Invalid
-from tests.finance import applied
+from tests.finance import applied, finance_file
 from tests.office import GROUP, Pay, at_once, fresh, later, step
 from tests.receiver import answer, drop
 
@@ -136,6 +138,46 @@ def test_a_rule_added_later_stops_what_is_not_yet_sent(office, pay, then):
         office.resolve(large, "send_again")
         assert office.work(large).reason == "resend_needs_approval"
         assert office.work(office.approve(fresh(large))).state == "completed"
+
+
+@pytest.fixture
+def invoice(office, receiver):
+    """Declares a tool at this risk, and returns a call of it that has passed the gate and is not yet sent."""
+
+    def invoice(risk):
+        applied(finance_file(receiver.url).replace('"high"', f'"{risk}"'))
+        token = agents.issue_token(Agent.objects.get(name="billing-agent"), COMMAND_LINE)
+        operation = office.propose("pay_invoice", {"invoice": "A", "amount": "1"}, token=token)
+        return office.approve(operation, user_named("finance-manager")) if asks(operation) else operation
+
+    return invoice
+
+
+@pytest.mark.parametrize(("before", "after"), [("low", "medium"), ("low", "high"), ("medium", "high")])
+def test_raising_a_tools_risk_stops_what_is_not_yet_sent(office, receiver, invoice, before, after):
+    operation = invoice(before)
+    applied(f'tools = [{{ name = "pay_invoice", risk = "{after}", approver_group = "{GROUP}" }}]')
+    withheld = office.work(operation)
+    assert (withheld.state, withheld.digest) == ("needs_human", operation.digest)
+    assert withheld.detail == "its tool now has a higher risk than it had"
+    office.reject(office.resolve(operation, "send_again"))
+    asked = office.work(office.resolve(operation, "send_again"))
+    assert (asked.reason, asked.risk, asked.group, receiver.requests) == ("resend_needs_approval", after, GROUP, [])
+    assert (office.work(office.approve(asked)).state, len(receiver.effects)) == ("completed", 1)
+
+
+def test_a_raised_risk_asks_as_many_people_as_the_tool_now_does(office, invoice):
+    operation = invoice("low")
+    applied('tools = [{ name = "pay_invoice", risk = "medium", approvals = 2 }]')
+    asked = office.resolve(office.work(operation), "send_again")
+    assert office.work(office.approve(asked, user_named("finance-manager"))).reason == "resend_needs_approval"
+
+
+@pytest.mark.parametrize(("risk", "change"), [("high", 'risk = "low"'), ("low", "approvals = 2")])
+def test_a_change_that_raises_no_risk_stops_nothing(office, invoice, risk, change):
+    operation = invoice(risk)
+    applied(f'tools = [{{ name = "pay_invoice", {change} }}]')
+    assert (office.work(operation).state, fresh(operation).digest) == ("completed", operation.digest)
 
 
 def test_what_waited_out_a_pause_is_judged_again(office, pay):
