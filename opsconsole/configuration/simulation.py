@@ -37,7 +37,13 @@ from .simulation_result import Simulation
 DAYS = 90
 MOST_DAYS = 3660
 AT_ONCE = 5000
-HELD_ANYWAY = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.IN_RECOVERY, Reason.STOPPED_BEFORE)
+HELD_ANYWAY = (
+    Reason.SUSPECTED_DUPLICATE,
+    Reason.REPEATS_COMPENSATED,
+    Reason.IN_RECOVERY,
+    Reason.STOPPED_BEFORE,
+    Reason.CAP_IN_DOUBT,
+)
 
 _decode_plan = msgspec.json.Decoder(Plan).decode
 

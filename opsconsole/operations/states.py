@@ -36,6 +36,10 @@ class Reason(models.TextChoices):
     SUSPECTED_DUPLICATE = "suspected_duplicate", _("It looks like a repeat of operation {}.")
     REPEATS_COMPENSATED = "repeats_compensated", _("It repeats operation {}, which was undone.")
     OVER_CAP = "over_cap", _("It does not fit within the agent's daily cap “{}”.")
+    CAP_IN_DOUBT = (
+        "cap_in_doubt",
+        _("The console was in recovery today, and cannot be sure how much of the agent's daily cap “{}” is used."),
+    )
     SAMPLED = "sampled", _("The standing approval “{}” sends some calls to a person as a sample, and this is one.")
     IN_RECOVERY = (
         "in_recovery",
@@ -100,5 +104,5 @@ class Reason(models.TextChoices):
             parts = _("What changed: %s.") % translated(declared(detail))
             return f"{self.label} {parts}"
         a_persons = self in (Reason.OVER_CAP, Reason.REJECTED, Reason.BY_OPERATOR, Reason.RESEND_NEEDS_APPROVAL)
-        a_persons = a_persons or self in (Reason.CORRECTED, Reason.SAMPLED)
+        a_persons = a_persons or self in (Reason.CORRECTED, Reason.SAMPLED, Reason.CAP_IN_DOUBT)
         return str(self.label).format(detail if a_persons else translated(declared(detail)))

@@ -287,10 +287,28 @@ def test_a_pause_a_rule_a_cap_and_a_revocation_stand(office, billing, go_back):
         caps = [{ name = "Ten", agent = "contract-agent", limit = 10 }]""")
     go_back(backup)
     assert (Pause.objects.get().reason, Cap.objects.get().limit, agents.authenticate(spare)) == ("Fraud", "10", None)
-    assert office.work(office.propose()).reason == "paused"
+    assert office.work(office.approve(office.propose())).reason == "paused"  # its cap's total is in doubt
     with pytest.raises(Forbidden):
         office.propose(arguments=A)
     assert Restore.objects.get().incomplete == [Rule.objects.get(is_active=False).name]
+
+
+@pytest.mark.parametrize("cap_is_lost_too", [False, True])
+def test_a_daily_cap_is_not_spent_twice(office, billing, receiver, client, go_back, cap_is_lost_too):
+    office.offer(step())
+    without_cap = Backup()
+    applied('caps = [{ name = "One", agent = "contract-agent", tools = ["pay"], limit = 1 }]')
+    backup = without_cap if cap_is_lost_too else Backup()
+    office.work(office.propose())
+    go_back(backup)
+    second = office.work(office.propose())
+    assert (second.state, second.reason, len(receiver.effects)) == ("awaiting_approval", "cap_in_doubt", 1)
+    assert "cannot be sure how much of the agent's daily cap “One” is used" in said(second)
+    client.force_login(office.user("admin", roles=["admin"]))
+    assert "Not certain" in client.get(f"/admin/operations/cap/{Cap.objects.get().pk}/change/").text
+    assert office.work(office.approve(second)).state == "completed"
+    with later(days=1):
+        assert [office.propose().reason for _ in range(2)] == ["", "over_cap"]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,10 @@ class Proposed:
         return [(each, _people(self.panel, each)) for each in self.panel.quorums] if self.panel else []
 
     @property
+    def cap_in_doubt(self) -> bool:
+        return caps.in_doubt(calendar_day())
+
+    @property
     def has_stages(self) -> bool:
         return len({quorum.stage for quorum, _people in self.approvers}) > 1
 

@@ -31,6 +31,7 @@ from . import approval_requests, approver_coverage, reminders
 from .plan_changes import what_changed
 
 EXPIRING_AT_ONCE = 200
+OUTLAST_A_CHANGE = (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.OVER_CAP, Reason.CAP_IN_DOUBT)
 
 UNDECIDED = remark("nobody decided in time")
 
@@ -145,10 +146,9 @@ def show_again(change: Change, operation: Operation, plan: Plan) -> None:
     if idempotency.business_key(plan) != idempotency.business_key(operation.plan):
         outdate(change, operation)
         return
-    suspected = operation.reason in (Reason.SUSPECTED_DUPLICATE, Reason.REPEATS_COMPENSATED, Reason.OVER_CAP)
     rule, detail = (
         (Reason(operation.reason), operation.detail)
-        if suspected
+        if operation.reason in OUTLAST_A_CHANGE
         else (Reason.CHANGED, what_changed(operation.plan, plan))
     )
     plans.show(operation, plan)

@@ -204,7 +204,8 @@ def _admit_within_caps(
     change: Change, request: Request, operation: Operation, plan: Plan, standing: Rule | None = None
 ) -> None:
     if cap := caps.spend(change, plan, request.agent_id):
-        approval_requests.ask(change, operation, request.actor, Reason.OVER_CAP, cap)
+        why = Reason.CAP_IN_DOUBT if caps.in_doubt(calendar_day(change.now)) else Reason.OVER_CAP
+        approval_requests.ask(change, operation, request.actor, why, cap)
         return
     if standing:
         operation.allowed_by = standing.name

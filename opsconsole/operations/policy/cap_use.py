@@ -7,6 +7,7 @@ from decimal import Decimal
 from opsconsole.people.languages import calendar_day
 
 from ..models import Cap, CapUse
+from .caps import in_doubt
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,7 @@ class Use:
     cap: Cap
     used: Decimal
     currency: str
+    in_doubt: bool
 
     @property
     def amount(self) -> str:
@@ -29,9 +31,10 @@ class Use:
 
 
 def today(caps: Collection[Cap]) -> list[Use]:
+    day = calendar_day()
     totals = {
         (each.cap, each.agent, each.sum_of): (each.used, each.currency)
-        for each in CapUse.objects.filter(cap__in=[cap.pk for cap in caps], day=calendar_day())
+        for each in CapUse.objects.filter(cap__in=[cap.pk for cap in caps], day=day)
     }
     found = ((cap, totals.get((cap.pk, cap.agent_id, cap.sum_of), (Decimal(), ""))) for cap in caps)
-    return [Use(cap, used, cap.currency or currency or "") for cap, (used, currency) in found]
+    return [Use(cap, used, cap.currency or currency or "", in_doubt(day)) for cap, (used, currency) in found]

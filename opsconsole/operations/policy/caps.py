@@ -15,7 +15,7 @@ from opsconsole.store.cache import remembered
 from opsconsole.store.change import Change
 from opsconsole.tools import Plan
 
-from ..models import Cap
+from ..models import Cap, Restore
 from . import currencies
 from .conditions import Values
 
@@ -43,7 +43,20 @@ def spend(change: Change, plan: Plan, agent_id: int | None) -> str:
     """Count the plan against all of the agent's caps, or against none and name one that has no room for it."""
     if isinstance(amounts := _amounts(plan, agent_id, change.now), str):
         return amounts
+    for total, _ in amounts:
+        if in_doubt(total.day):
+            return total.cap.name
     return "" if not amounts or change.assume(_room_for_all, amounts) else _add(change, amounts)
+
+
+@remembered
+def in_doubt(day: date) -> bool:
+    """Whether the day's totals may be too low, so that no cap is known to have room.
+
+    A database that went back in time lacks what was spent since, up to the end of recovery: the old installation may
+    have gone on until then.
+    """
+    return any(not end or calendar_day(end) >= day for end in Restore.objects.values_list("ended_at", flat=True))
 
 
 class Rehearsal:

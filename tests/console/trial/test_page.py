@@ -11,8 +11,9 @@ from django.urls import reverse
 from audit.entries import COMMAND_LINE
 from opsconsole.gateway.models import Declaration
 from opsconsole.operations import agents
-from opsconsole.operations.models import Agent
+from opsconsole.operations.models import Agent, Restore
 from opsconsole.people.models import User
+from opsconsole.store import clock
 from tests.admin_forms import url
 from tests.finance import applied, finance_file
 from tests.gateway.mcp_servers import Crm
@@ -126,6 +127,12 @@ def test_it_says_which_rules_and_caps_apply_and_who_would_approve(page):
     Declaration.objects.update(is_active=False)
     assert "Too few people can approve" in tried(page, amount="2000").text
     assert "The tool is not active" in page.text
+
+
+def test_it_says_that_a_caps_use_is_not_certain_after_a_restore(page):
+    now = clock.now()
+    Restore.objects.create(backed_up_at=now, restored_at=now, ended_at=now, with_journal=True)
+    assert "use of the cap “Daily” is not certain" in plain(tried(page, amount="1").text)
 
 
 def test_a_pasted_reply_is_judged_by_the_rules(page):
