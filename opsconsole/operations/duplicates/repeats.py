@@ -53,27 +53,24 @@ class Search:
         rival = suspected = None
         for digest, key in self._holders(slots, Kind.BUSINESS):
             earlier, parts = key.operation, self._compared.get(digest)
-            replaced = self._replaced_in(earlier)
             if parts and not parts.names:  # equal arguments, under a key that is more than its arguments
                 if earlier.erased or idempotency.business_key(earlier.plan) != self.business:
                     suspected = suspected or (None if plans.keeps_its_key(self._tool, earlier) else earlier)
-            elif not idempotency.taken_by(earlier) or (
-                replaced and idempotency.business_key(earlier.plan) != self.business
-            ):
+            elif not idempotency.taken_by(earlier):
                 suspected = suspected or earlier
-            elif not replaced and not set(self.fingerprints).isdisjoint(idempotency.fingerprints_of(earlier)):
+            elif idempotency.fingerprints_of(earlier).intersection(self.fingerprints) and self._answered_by(earlier):
                 return Found(same=earlier)
             elif not key.lifted_at and self._surely_the_same(earlier, by_recipe=bool(parts)):
                 rival = rival or earlier
             else:  # also under a key that an edit has left behind: its operation now does something else
                 suspected = suspected or earlier
         # Without a business key nothing says that two people mean the same thing.
-        rejections = (key for _, key in self._holders(slots, Kind.REJECTION) if not self._replaced_in(key.operation))
-        binding = (key.operation for key in rejections if self.business or key.user_id == self._requester_id)
+        rejections = self._holders(slots, Kind.REJECTION)
+        binding = [key.operation for _, key in rejections if self.business or key.user_id == self._requester_id]
         alike = (key.operation for _, key in self._holders(slots, Kind.LOOKALIKE))
         equal = filter(None, (_suspect(each, now) for each in self._slots(slots, Kind.CONTENT)))
-        suspected = suspected or next(alike, None) or next(equal, None)
-        return Found(rival=rival, rejected=next(binding, None), suspected=suspected)
+        suspected = suspected or next(alike, None) or next(equal, None) or next(iter(binding), None)
+        return Found(rival=rival, rejected=next(filter(self._answered_by, binding), None), suspected=suspected)
 
     def to_take(self, slots: dict[str, Slot]) -> list[Slot]:
         """The keys to store: the call's own, and one for each recipe that its tool has had."""
@@ -87,11 +84,17 @@ class Search:
         others = {parts: made for parts, made in self._by_recipe.items() if made not in self._compared}
         return {key_recipes.business_key_by(parts, self._plan) or made for parts, made in others.items()}
 
-    def _replaced_in(self, earlier: Operation) -> bool:
-        """Whether another requester's agent has replaced its proposal by one that this call does not ask for."""
-        if not earlier.progress.replaced or earlier.requester_id == self._requester_id:
+    def _answered_by(self, earlier: Operation) -> bool:
+        """Whether an operation that has had this call's arguments still answers it. It may have others by now."""
+        if not (earlier.progress.edited or earlier.progress.replaced):
+            return True
+        if idempotency.fingerprint(earlier.tool, earlier.plan.arguments) in self.fingerprints:
+            return True
+        if earlier.progress.replaced:  # the agent took them back itself, so it may well mean something new
             return False
-        return idempotency.fingerprint(earlier.tool, earlier.plan.arguments) not in self.fingerprints
+        # Those who had asked for them may not know of the edit, and are trying again.
+        had_joined = earlier.keys.filter(user=self._requester_id, fingerprint__in=self.fingerprints)
+        return earlier.requester_id == self._requester_id or had_joined.exists()
 
     def _surely_the_same(self, earlier: Operation, *, by_recipe: bool) -> bool:
         if by_recipe and tool_registry.coded(self._tool.name):  # its code might have given the earlier call no such key

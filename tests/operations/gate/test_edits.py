@@ -129,6 +129,41 @@ def test_the_key_that_an_edit_left_does_not_say_that_other_work_is_done(office):
     assert office.propose(arguments={"invoice": "A", "amount": "1"}).reason == "suspected_duplicate"
 
 
+@pytest.fixture
+def colleague(office):
+    """The token of another requester's agent."""
+    return office.add_agent("other", sponsor=office.user("ada", member_of=[GROUP]))[1]
+
+
+@pytest.mark.parametrize("rejected", [False, True])
+def test_an_edit_does_not_answer_another_requester_who_asks_for_the_first_arguments(
+    office, deputy, colleague, rejected
+):
+    office.offer(step(), risk="high", business_key=("invoice",))
+    first = edit(office.propose(arguments={"invoice": "A"}), office.manager, invoice="B")
+    (office.reject if rejected else office.approve)(first, user=deputy)
+    assert office.propose(arguments={"invoice": "B"}, token=colleague) == first
+    theirs = office.propose(arguments={"invoice": "A"}, token=colleague)
+    assert (theirs.plan.arguments["invoice"], theirs.reason) == ("A", "suspected_duplicate")
+    assert theirs.detail == str(first.id)
+    assert office.propose(arguments={"invoice": "A"}, token=colleague) == theirs
+
+
+def test_an_edit_under_the_same_business_key_refuses_another_requester(office, colleague):
+    office.offer(step(), risk="medium", business_key=("invoice",))
+    first = edit(office.propose(arguments={"invoice": "A"}), office.manager, amount="7.00")
+    assert refused(office.propose, arguments={"invoice": "A"}, token=colleague) == "business_key_taken"
+    assert office.propose(arguments={"invoice": "A"}) == first
+
+
+def test_an_edit_answers_whoever_had_asked_for_the_same_before_it(office, colleague):
+    office.offer(step(), risk="medium", business_key=("invoice",))
+    first = office.propose(arguments={"invoice": "A"})
+    assert office.propose(arguments={"invoice": "A"}, token=colleague) == first
+    edit(first, office.manager, invoice="B")
+    assert office.propose(arguments={"invoice": "A"}, token=colleague) == first
+
+
 def test_an_edit_adds_its_fingerprint(office):
     first, second = (office.propose(arguments={"invoice": each}) for each in "AB")
     wanted = edits.Edit(first.id, office.manager, first.digest, {"invoice": "B", "amount": "10.00"})

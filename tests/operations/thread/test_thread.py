@@ -88,7 +88,7 @@ def test_a_replacement_is_approved_afresh_and_is_what_runs(office, operation, as
 def test_what_was_replaced_does_not_answer_another_requester(office, operation, ask, rest, rejected):
     rest(f"{operation.id}/answer", question=ask(operation), text="The other one.", arguments={"invoice": "B-2"})
     (office.reject if rejected else office.approve)(fresh(operation))
-    assert office.propose(arguments=A1) == operation
+    assert office.propose(arguments=A1, key="k") == operation
     token = office.add_agent("other", sponsor=office.user("ada", member_of=[GROUP]))[1]
     theirs = office.propose(arguments=A1, token=token)
     assert (theirs.plan.arguments["invoice"], theirs.state) == ("A-1", "awaiting_approval")
