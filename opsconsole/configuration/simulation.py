@@ -139,7 +139,7 @@ def simulate(tried: RuleSet, days: int = DAYS) -> Simulation:
 
     shares_a_cap = Q(agent__in=Cap.objects.filter(is_active=True).values("agent"))
     held = set(Approval.objects.filter(opened_at__gte=since, rule__in=HELD_ANYWAY).values_list("subject", flat=True))
-    proposed, edited = _as_proposed(recent)
+    proposed = _as_proposed(recent)
     asks_more = cache(Verdict.asks_more)
     for past in _in_order(recent.filter(concerned | shares_a_cap) if concerned else recent):
         plan = own.of(past)
@@ -153,7 +153,7 @@ def simulate(tried: RuleSet, days: int = DAYS) -> Simulation:
             result.looser.add(past.id)
             if not after.needs_person and past.state == State.REJECTED:
                 result.looser_but_rejected.add(past.id)
-            elif not after.needs_person and past.id in edited:
+            elif not after.needs_person and past.id in proposed:
                 result.looser_but_edited.add(past.id)
 
     still_open = Operation.objects.filter(concerned, ended_at=None)
@@ -198,16 +198,12 @@ def _concerned(*rule_sets: RuleSet) -> Q:
     return Q(tool__in=set().union(*tools)) if all(tools) else Q()
 
 
-def _as_proposed(operations: QuerySet[Operation]) -> tuple[dict[UUID, Json], set[UUID]]:
-    """The first arguments, which are all that the gate would have seen, and which operations a person edited."""
+def _as_proposed(operations: QuerySet[Operation]) -> dict[UUID, Json]:
+    """The first arguments of those that were edited or replaced, which are all that the gate would have seen."""
     revised = operations.filter(progress__has_any_keys=["edited", "replaced"]).exclude(digest="")
     entries = Entry.objects.filter(operation__in=revised.values("pk"), action__in=[EDITED, REPLACED])
-    proposed, edited = {}, set()
-    for id, action, details in entries.order_by("-position").values_list("operation", "action", "details"):
-        if id and details:
-            proposed[id] = json.loads(details)["before"]
-            edited |= {id} if action == EDITED else set()
-    return proposed, edited
+    latest_first = entries.order_by("-position").values_list("operation", "details")
+    return {id: json.loads(details)["before"] for id, details in latest_first if id and details}
 
 
 def _in_order(operations: QuerySet[Operation]) -> Iterator[Past]:

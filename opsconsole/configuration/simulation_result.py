@@ -56,7 +56,7 @@ class Simulation:
     def sections(self) -> list[tuple[str, list[tuple[str, Found]]]]:
         past = [
             (_("Let through, though a person rejected it"), self.looser_but_rejected),
-            (_("Let through, though a person edited it"), self.looser_but_edited),
+            (_("Let through, though it was edited or replaced"), self.looser_but_edited),
             (_("Asked for less approval, counting those above"), self.looser),
             (_("Asked for more approval"), self.stricter),
             (_("Denied"), self.denied),

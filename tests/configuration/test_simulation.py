@@ -83,15 +83,19 @@ def test_an_edited_operation_is_tried_as_it_was_proposed(office, pay, simulate):
     operation = pay("10")
     edit = edits.Edit(operation.id, office.manager, operation.digest, {"invoice": "0", "amount": "70"})
     edits.edit_and_approve(edit, edits.preview(edit).preview_digest)
-    assert "a person edited it: 1" in simulate(SMALL)
+    assert "though it was edited or replaced: 1" in simulate(SMALL)
 
 
-def test_a_replaced_operation_is_tried_as_it_was_proposed(office, pay, simulate):
+@pytest.mark.parametrize(
+    ("decision", "though"), [("reject", "a person rejected it"), ("approve", "it was edited or replaced")]
+)
+def test_a_replaced_operation_is_tried_as_it_was_proposed(office, pay, simulate, decision, though):
     operation, caller = pay("10"), agents.authenticate(office.token)
     questions.ask(operation.id, office.manager, str(caller.actor), "Is that all?")
     [question] = fresh(operation).progress.questions
-    office.reject(answers.answer_as_agent(operation.id, caller, question, "No.", {"invoice": "0", "amount": "70"}))
-    assert simulate(SMALL, "--json")["looser_but_rejected"] == 1
+    replaced = answers.answer_as_agent(operation.id, caller, question, "No.", {"invoice": "0", "amount": "70"})
+    getattr(office, decision)(replaced)
+    assert f"though {though}: 1" in simulate(SMALL)
 
 
 def test_it_says_what_becomes_of_waiting_work(office, pay, simulate):

@@ -34,8 +34,9 @@ WITH proposed AS NOT MATERIALIZED (
            o.progress ? 'approvers' AND o.state NOT IN ('awaiting_approval', 'rejected', 'expired') AS approved,
            -- After an erasure only the audit log tells of an edit. It is asked about those that had several versions.
            CASE WHEN o.digest = '' AND o.progress ? 'versions'
-                THEN (SELECT count(*) > 0 FROM audit_entry WHERE operation = o.id AND action = 'proposal.edited')
-                ELSE o.progress ? 'edited' END AS edited,
+                THEN (SELECT count(*) > 0 FROM audit_entry
+                      WHERE operation = o.id AND action IN ('proposal.edited', 'proposal.replaced'))
+                ELSE o.progress ?| '{edited,replaced}' END AS edited,
            o.state = 'rejected' AS rejected,
            o.state = 'compensated' AS undone,
            o.state = 'uncertain' OR o.reason = 'unknown' OR o.alert <> '' OR doubted.id IS NOT NULL AS uncertain,

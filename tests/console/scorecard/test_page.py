@@ -9,13 +9,15 @@ import pytest
 from audit.entries import COMMAND_LINE
 from opsconsole.console.scorecard import count
 from opsconsole.console.templatetags.scorecard import duration, share_of
+from opsconsole.operations import agents
 from opsconsole.operations.gate import edits
 from opsconsole.operations.models import Cap, Operation, Rule
 from opsconsole.operations.progress import Progress
+from opsconsole.operations.thread import answers, questions
 from opsconsole.retention.erase import erase
 from opsconsole.retention.erasure_scope import Scope
 from opsconsole.store.change import Change
-from tests.office import GROUP, later, step
+from tests.office import GROUP, fresh, later, step
 from tests.receiver import drop
 
 OLD, NEW = {"model": "small", "prompt_version": 1}, {"model": "large", "prompt_version": "v2"}
@@ -128,6 +130,20 @@ def test_what_an_agent_says_is_text_and_is_masked_and_erased(office, auditor):
     with Change() as change:
         erase(change, COMMAND_LINE, Scope([operation.id]))
     assert totals(auditor, "model") == {"(erased)": 1}
+
+
+def test_a_proposal_that_its_agent_replaced_counts_as_edited_even_once_erased(office, auditor):
+    office.offer(step(), risk="medium")
+    operation, caller = office.propose(), agents.authenticate(office.token)
+    questions.ask(operation.id, office.manager, str(caller.actor), "Which invoice?")
+    [question] = fresh(operation).progress.questions
+    office.work(office.approve(answers.answer_as_agent(operation.id, caller, question, "B.", {"invoice": "B"})))
+    count.recount()
+    assert behind(auditor, only="edited") == behind(auditor, only="approved") == [operation.id]
+    with Change() as change:
+        erase(change, COMMAND_LINE, Scope([operation.id]))
+    count.recount()
+    assert behind(auditor, only="edited") == [operation.id]
 
 
 def test_an_erased_operation_counts_as_edited_only_if_it_was(auditor, story):
