@@ -23,9 +23,12 @@ class Resembles(IRegex):
     lookup_name = "resembles"
 
     def as_sql(self, compiler, connection):  # type: ignore[no-untyped-def]
-        word = re.sub(MARK, "", unicodedata.normalize("NFC", self.rhs[:LONGEST]))
-        pattern = "".join(_PATTERNS.get(letter) or re.escape(letter) for letter in word)
-        return compiler.compile(IRegex(self.lhs, pattern))
+        return compiler.compile(IRegex(self.lhs, _pattern(self.rhs)))
+
+
+def _pattern(word: str) -> str:
+    word = re.sub(MARK, "", unicodedata.normalize("NFC", word[:LONGEST]))
+    return "".join(_PATTERNS.get(letter) or re.escape(letter) for letter in word)
 
 
 def loosely(*fields: str) -> list[str]:
@@ -36,6 +39,11 @@ def loosely(*fields: str) -> list[str]:
 def matching(words: str, *fields: str) -> Q:
     """Rows that have every word in one of these fields."""
     return Q(*(Q(*((lookup, word) for lookup in loosely(*fields)), _connector=Q.OR) for word in words.split()))
+
+
+def matches(words: str, *texts: str) -> bool:
+    """As `matching`, for texts that are at hand."""
+    return all(any(re.search(_pattern(word), text, re.IGNORECASE) for text in texts) for word in words.split())
 
 
 def lowered(text: F | Value) -> Lower:

@@ -78,7 +78,8 @@ class EntryAdmin(RecordAdmin):
         return audit.page(request)
 
     def context_of(self, row: Entry) -> Context:
-        return {"reveal_url": reverse("reveal_entry", args=[row.id])} if masking.is_masked(row) else {}
+        is_masked = masking.is_masked(row) or timeline.event_of(row).masked_since
+        return {"reveal_url": reverse("reveal_entry", args=[row.id])} if is_masked else {}
 
     @admin.display(description=_("time"))
     def time(self, entry: Entry) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from audit.models import Entry
 from opsconsole.operations.models import Operation
@@ -38,10 +38,11 @@ class AuditReport:
     continues_after: UUID | None
 
 
-def part_of(entries: QuerySet[Entry], after: UUID | None) -> AuditReport:
-    found = list(entries.filter(Q(pk__gt=after) if after else Q()).order_by("id")[: PART + 1])
-    shown, events = found[:PART], defaultdict(list)
-    for event in timeline.events_of(shown):
+def part_of(filters: search.Filters, after: UUID | None) -> AuditReport:
+    found = list(filters.entries().filter(Q(pk__gt=after) if after else Q()).order_by("id")[: PART + 1])
+    shown, events = [], defaultdict(list)
+    for event in filters.events(found[:PART]):
+        shown.append(event.entry)
         events[event.entry.operation].append(event)
     others = events.pop(None, [])
     operations = search.operations_of(shown).select_related("agent", "requester").in_bulk()
@@ -50,4 +51,4 @@ def part_of(entries: QuerySet[Entry], after: UUID | None) -> AuditReport:
         for id, its in events.items()
         if id
     ]
-    return AuditReport(chains, others, shown, shown[-1].id if found[PART:] else None)
+    return AuditReport(chains, others, shown, found[PART - 1].id if found[PART:] else None)

@@ -13,12 +13,13 @@ from audit.models import Entry
 from opsconsole.operations.models import Agent, Operation
 from opsconsole.people.models import User
 from opsconsole.text.folding import lowered
-from opsconsole.text.search import in_any_case, matching
+from opsconsole.text.search import in_any_case, matches, matching
 from opsconsole.type_aliases import Label
 
 from .. import queues
 from ..pages import PAGE_SIZE, STRETCH, SearchForm, as_id, stretch_of
 from .action_labels import SERVICES
+from .timeline import Event, events_of
 
 LONG_STRETCH = 100_000  # entries that one page looks through when it compares only their columns
 BATCH = 1000
@@ -68,6 +69,13 @@ class Filters(SearchForm):
         if not self.is_valid():
             return Entry.objects.none()
         return self.period().filter(*(CONDITIONS[name](self.chosen[name]) for name in CONDITIONS.keys() & self.chosen))
+
+    def events(self, found: list[Entry]) -> list[Event]:
+        """The events of what `entries` found, but none that was found by words which have been masked since."""
+        events, words = events_of(found), self.chosen.get("q")
+        if not words or as_id(words):
+            return events
+        return [each for each in events if not each.masked_since or matches(words, each.details, each.entry.action)]
 
 
 def _words(words: str) -> Q:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+import msgspec
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext, gettext_lazy as _
 
@@ -13,7 +14,7 @@ from audit import masking
 from audit.models import Entry
 from opsconsole.operations.gate.edits import EDITED
 from opsconsole.operations.models import Agent
-from opsconsole.operations.privacy.masking import FREE_TEXT
+from opsconsole.operations.privacy.masking import Hindsight
 from opsconsole.operations.states import Reason
 from opsconsole.operations.thread import messages
 from opsconsole.people.languages import translated
@@ -25,7 +26,7 @@ from outbox.models import Attempt
 
 from ..diff import Difference, differences
 from ..labels import OUTCOMES, STATES, Sign, leg_name, outcome_sign
-from ..masked_view import REVEALED, Veil
+from ..masked_view import REVEALED
 from . import detail_labels
 from .action_labels import ELSEWHERE, SERVICES, action_in_words
 
@@ -86,7 +87,13 @@ class Event:
     sign: Sign
     remark: str
     facts: Json
-    is_vague: bool = False  # partly erased, so two that read the same may differ
+    masked_since: Json  # the facts that are masked further than when they were written
+    is_vague: bool  # partly erased, so two that read the same may differ
+
+    @property
+    def details(self) -> str:
+        """The entry's details as JSON, masked."""
+        return msgspec.json.encode(masking.shown(self.entry) | self.masked_since, enc_hook=str).decode()
 
     @property
     def differences(self) -> list[Difference]:
@@ -105,7 +112,7 @@ class Event:
         return detail_labels.outline(self.facts, edited=self.entry.action in REVISIONS)
 
 
-def events_of(entries: Iterable[Entry], *, reveal: bool = False, veil: Veil | None = None) -> list[Event]:
+def events_of(entries: Iterable[Entry], *, reveal: bool = False) -> list[Event]:
     """The timeline's events. For an erased entry, the step comes from the attempt that was stored with it."""
     entries = list(entries)
     erased = {entry.operation for entry in entries if not entry.details and entry.action in ONCE_ERASED}
@@ -116,22 +123,25 @@ def events_of(entries: Iterable[Entry], *, reveal: bool = False, veil: Veil | No
             "subject", "ended_at", "payload__leg", "destination", "number"
         )
     }
+    hindsight = Hindsight.of(entries, reveal=reveal)
     return [
-        event_of(
+        _event(
             each,
-            reveal=reveal,
-            veil=veil,
-            call=calls.get((each.operation, each.at)) if each.action in ONCE_ERASED else None,
+            masking.shown(each, reveal=reveal),
+            hindsight.get(each.operation),
+            calls.get((each.operation, each.at)) if each.action in ONCE_ERASED else None,
         )
         for each in entries
     ]
 
 
-def event_of(entry: Entry, *, reveal: bool = False, veil: Veil | None = None, call: Json | None = None) -> Event:
-    """`veil` also masks what became a marked value only after the entry was written."""
-    facts = masking.shown(entry, reveal=reveal)
-    if veil:
-        facts |= {name: veil.over(facts[name]) for name in FREE_TEXT if name in facts}
+def event_of(entry: Entry, *, reveal: bool = False) -> Event:
+    return events_of([entry], reveal=reveal)[0]
+
+
+def _event(entry: Entry, facts: Json, hindsight: Hindsight | None, call: Json | None) -> Event:
+    masked_since = hindsight.masks(facts) if hindsight else {}
+    facts |= masked_since
     if "by" not in facts or entry.actor in SERVICES:
         facts["by"] = _name_of(entry.actor)
     told = (call or {}) | facts
@@ -147,7 +157,7 @@ def event_of(entry: Entry, *, reveal: bool = False, veil: Veil | None = None, ca
         if known
         else Sign(action_in_words(entry.action), "circle")
     )
-    return Event(entry, sign, _remark(entry, facts), facts, bool(unnamed or words.keys() - told.keys()))
+    return Event(entry, sign, _remark(entry, facts), facts, masked_since, bool(unnamed or words.keys() - told.keys()))
 
 
 def _name_of(actor: str) -> str:
@@ -172,9 +182,9 @@ def choices() -> list[tuple[str, str]]:
     return sorted((actions | {action.partition(".")[0]: "" for action in actions}).items())
 
 
-def runs(entries: Iterable[Entry], *, reveal: bool = False, veil: Veil | None = None) -> list[list[Event]]:
+def runs(entries: Iterable[Entry], *, reveal: bool = False) -> list[list[Event]]:
     """Group neighbours that read the same, so that an agent's retries do not bury the rest."""
-    return [list(run) for _words, run in groupby(events_of(entries, reveal=reveal, veil=veil), _reading)]
+    return [list(run) for _words, run in groupby(events_of(entries, reveal=reveal), _reading)]
 
 
 def _reading(event: Event) -> object:

@@ -53,12 +53,12 @@ def dossier(request: HttpRequest, operation: Operation, *, revealing: bool = Fal
         "revealing": revealing,
         "tokens": with_tokens(user, operation),
         "may_reveal": permissions.oversees(user),
-        "runs": timeline.runs(reversed(history["entries"].rows), reveal=reveal, veil=veil),
+        "runs": timeline.runs(reversed(history["entries"].rows), reveal=reveal),
         "sign": headline(operation, others),
         "twins": others,
         "follow_seconds": None if revealing else FOLLOW_SECONDS.get(operation.state),
         "gate": gate,
-        "thread": thread_of(operation, gate, user, reveal=reveal, veil=veil),
+        "thread": thread_of(operation, gate, user, reveal=reveal),
         "undos": undos,
         "keys": [(key, idempotency.expires_at(key)) for key in records],
         "edits": _edits(operation, reveal),
@@ -99,7 +99,7 @@ def _edits(operation: Operation, reveal: bool) -> list[timeline.Event]:
     newest = Entry.objects.filter(operation=operation.id, action__in=timeline.REVISIONS).order_by("-position")[
         :PAGE_SIZE
     ]
-    return [timeline.event_of(entry, reveal=reveal) for entry in newest]
+    return timeline.events_of(newest, reveal=reveal)
 
 
 def _history(request: HttpRequest, operation: Operation) -> dict[str, Any]:

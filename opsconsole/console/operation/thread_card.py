@@ -8,7 +8,6 @@ from opsconsole.operations.thread import messages, questions
 from opsconsole.people.models import User
 
 from ..audit.timeline import Event, events_of
-from ..masked_view import Veil
 from .gate_card import Gate
 
 
@@ -26,9 +25,9 @@ class Thread:
     addressees: list[tuple[str, str]]  # whom this user may ask
 
 
-def thread_of(operation: Operation, gate: Gate | None, user: User, *, reveal: bool, veil: Veil | None) -> Thread:
+def thread_of(operation: Operation, gate: Gate | None, user: User, *, reveal: bool) -> Thread:
     entries = [] if operation.erased else messages.entries_of(operation, *messages.QUESTIONS, *messages.ANSWERS)
-    events, yours = events_of(entries, reveal=reveal, veil=veil), messages.questions_for(operation, user.actor)
+    events, yours = events_of(entries, reveal=reveal), messages.questions_for(operation, user.actor)
     exchanges = [
         Exchange(
             asked,

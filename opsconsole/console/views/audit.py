@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from uuid import UUID
 
-import msgspec
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -12,7 +11,7 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from audit import exports, masking, tree
+from audit import exports, tree
 from audit.bundles.export import MOST_FOUND, NothingToExport, TooMuchToExport, of_operation, of_period, of_search
 from audit.entries import Actor
 from audit.models import Entry
@@ -51,7 +50,7 @@ def _list(request: HttpRequest, filters: search.Filters, refusal: Refusal | None
     found = search.newest(filters, as_id(request.GET.get("before", "")))
     operations = search.operations_of(found.entries).only("title", "digest").in_bulk()
     context = {
-        "rows": [(event, operations.get(event.entry.operation)) for event in timeline.events_of(found.entries)],
+        "rows": [(event, operations.get(event.entry.operation)) for event in filters.events(found.entries)],
         "actions": timeline.choices(),
         "outcomes": sorted(OUTCOMES),
         "suggestions": search.suggestions(),
@@ -78,15 +77,16 @@ def table(request: HttpRequest, filters: search.Filters) -> HttpResponseBase:
     _check(filters)
     export = exports.record(user_of(request).actor, "csv", filters.recorded)
     batches = search.batches(filters.entries().filter(pk__lte=export.id))
-    return _download(csv_export.stream(COLUMNS, map(_rows, batches)), "csv", "text/csv; charset=utf-8")
+    rows = (_rows(filters, each) for each in batches)
+    return _download(csv_export.stream(COLUMNS, rows), "csv", "text/csv; charset=utf-8")
 
 
-def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
+def _rows(filters: search.Filters, entries: list[Entry]) -> Iterator[Sequence[object]]:
     subjects, zone = dict(search.operations_of(entries).values_list("id", "subject")), timezone.get_current_timezone()
     agents: dict[int | None, str] = dict(Agent.objects.values_list("pk", "name"))
-    for event in timeline.events_of(entries):
+    for event in filters.events(entries):
         entry = event.entry
-        details = entry.details and msgspec.json.encode(masking.shown(entry), enc_hook=str).decode()
+        details = entry.details and event.details
         yield (
             *(entry.at.astimezone(zone).isoformat(), event.sign.label, event.facts.get("by"), entry.action),
             *(entry.outcome, entry.actor, agents.get(entry.agent), entry.operation, entry.position),
@@ -98,7 +98,7 @@ def _rows(entries: list[Entry]) -> Iterator[Sequence[object]]:
 @_for_readers
 def report(request: HttpRequest, filters: search.Filters) -> HttpResponseBase:
     _check(filters)
-    part = part_of(filters.entries(), as_id(request.GET.get("after", "")))
+    part = part_of(filters, as_id(request.GET.get("after", "")))
     export = exports.record(user_of(request).actor, "report", filters.recorded | {"count": len(part.entries)})
     return show(request, "report", _("Audit report"), report=part, filters=filters, scope=filters.chosen, export=export)
 

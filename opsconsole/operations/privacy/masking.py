@@ -2,18 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 import msgspec
+from cryptography.fernet import InvalidToken
+from django.db.models import Q
 from msgspec.structs import replace as amended
 
 from audit import sensitive_patterns
 from audit.masking import each_text
+from audit.models import Entry
 from opsconsole.people.directory import user_named
 from opsconsole.phrases import phrase, unless_changed
 from opsconsole.text.json_walk import strings
@@ -121,9 +124,7 @@ def reason_to_keep(operation: Operation, text: str) -> str:
 
 def _without_secrets_of(operation: Operation, text: str) -> str:
     """Mask its secrets. For a short one, mask all words of its shape, so that guessing reveals nothing."""
-    plan, secrets = amended(operation.plan, sealed=operation.plan.sealed | operation.progress.former_secrets), []
-    with suppress(Conflict):  # if they cannot be decrypted, a person must still be able to end the operation
-        secrets = [str(each) for each in secret_arguments.secrets_of(plan).values() if not isinstance(each, bool)]
+    secrets = _secrets_of(operation)
     if not secrets:
         return text
     text = Redactor((each, MASK) for each in secrets if len(each) >= DISTINCTIVE)(text)
@@ -131,6 +132,19 @@ def _without_secrets_of(operation: Operation, text: str) -> str:
         shape = "".join(r"\d" if each.isdecimal() else r"[^\W\d]" if each.isalpha() else r"\D" for each in short)
         text = re.sub(rf"(?<![^\W_]){shape}(?![^\W_])", MASK, text)
     return text
+
+
+def _secrets_of(operation: Operation) -> list[str]:
+    plan = amended(operation.plan, sealed=operation.plan.sealed | operation.progress.former_secrets)
+    with suppress(Conflict):  # if they cannot be decrypted, a person must still be able to end the operation
+        return [str(each) for each in secret_arguments.secrets_of(plan).values() if not isinstance(each, bool)]
+    return []
+
+
+def drop_secrets(operation: Operation) -> None:
+    """Take the secrets of its present plan out of the rationale and the context, as when it was proposed."""
+    redact = Redactor((each, name) for name, each in secret_arguments.secrets_of(operation.plan).items())
+    operation.rationale, operation.context = redact(operation.rationale), each_text(operation.context, redact)
 
 
 def about_refusal(proposal: Proposal, refusal: Refusal) -> Json:
@@ -173,6 +187,35 @@ def masked_details(operation: Operation, details: Json) -> Json | None:
     masked = {name: _in_values(replaced(each, paths[name], mask), redact) for name, each in versions.items()}
     said = {name: msgspec.to_builtins(details[name], enc_hook=str) for name in FREE_TEXT if name in details}
     return masked | {name: each_text(each, redact) for name, each in said.items()}
+
+
+class Hindsight:
+    """Masks, as an operation's entries are read, what was marked only after they were written. They cannot change."""
+
+    def __init__(self, operation: Operation, *, reveal: bool = False) -> None:
+        private, secrets = [], _secrets_of(operation)
+        if not reveal:
+            private = _private_values(operation.plan)
+            with suppress(InvalidToken):  # the log has to open under another installation secret too
+                private += masked_too(operation)
+        self._in_text = Redactor((each, MASK) for each in (*private, *secrets))
+        # An argument may equal a short secret by chance, and a mask would give that away.
+        distinctive = [each for each in secrets if len(each) >= DISTINCTIVE]
+        self._in_arguments = Redactor((each, MASK) for each in (*private, *distinctive))
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], *, reveal: bool = False) -> dict[UUID | None, Self]:
+        """One for each of these entries' operations that has, or has had, a marked argument."""
+        marked = Q(shown__contains='"private":') | Q(shown__contains='"sealed":')
+        marked |= Q(progress__has_any_keys=["masked_too", "former_secrets"])
+        operations = Operation.objects.filter(marked, pk__in={each.operation for each in entries if each.operation})
+        return {each.id: cls(each, reveal=reveal) for each in operations.only("shown", "progress")}
+
+    def masks(self, details: Json) -> Json:
+        """Other values for those details that hold something marked."""
+        masked = {name: _in_values(details[name], self._in_arguments) for name in ARGUMENTS if name in details}
+        masked |= {name: each_text(details[name], self._in_text) for name in FREE_TEXT if name in details}
+        return {name: each for name, each in masked.items() if each != details[name]}
 
 
 def masked_text(operation: Operation, text: str) -> str:

@@ -9,6 +9,7 @@ from opsconsole.tools import Json
 from .. import visibility
 from ..agents import Caller
 from ..models import Operation
+from ..privacy.masking import Hindsight
 from ..states import State
 
 AGENT_ASKED, AGENT_ANSWERED = "question.asked", "question.answered"
@@ -49,8 +50,10 @@ def read_by(caller: Caller, operation: Operation) -> list[Json]:
         return []
     thread: list[Json] = []
     notes = set()  # an edit and its approval have the same one
+    hindsight = Hindsight(operation)
     for entry in entries_of(operation, *KINDS):
         kind, facts = KINDS[entry.action], masking.shown(entry)
+        facts |= hindsight.masks(facts)
         if kind == "note":
             if not facts.get("note") or (entry.actor, facts["note"]) in notes:
                 continue

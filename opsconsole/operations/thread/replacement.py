@@ -7,6 +7,7 @@ from .. import idempotency, plans, tool_registry, transitions
 from ..agents import Caller
 from ..gate import edits
 from ..models import Key, Operation
+from ..privacy import masking
 from ..proposals import check_json
 from . import messages
 
@@ -29,6 +30,8 @@ def replace(change: Change, operation: Operation, caller: Caller, plan: Plan) ->
     operation.progress.former_secrets = operation.progress.former_secrets | former
     repeated = edits.take_plan(change, operation, plan)
     operation.progress.replaced = True
+    masking.drop_secrets(operation)
+    change.save(operation, "rationale", "context")
     details = {"before": before, "after": plan.arguments, "risk": plan.risk, "digest": operation.digest}
     transitions.record(change, operation, caller.actor, messages.REPLACED, "replaced", **details)
     edits.ask_again(change, operation, caller.actor, repeated, tell=True)
