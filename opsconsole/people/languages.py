@@ -18,8 +18,6 @@ from opsconsole.store import clock
 if TYPE_CHECKING:
     from .models import User
 
-NOT_PLACES = {"Factory", "localtime"}
-
 
 def languages() -> list[tuple[str, str]]:
     return settings.LANGUAGES
@@ -27,7 +25,9 @@ def languages() -> list[tuple[str, str]]:
 
 @functools.cache
 def time_zones() -> list[tuple[str, str]]:
-    return [(name, name.replace("_", " ")) for name in sorted(zoneinfo.available_timezones() - NOT_PLACES)]
+    # A machine's zone folder also has files that are no place, such as "localtime". IANA's names start with a capital.
+    places = {name for name in zoneinfo.available_timezones() if name[0].isupper()} - {"Factory"}
+    return [(name, name.replace("_", " ")) for name in sorted(places)]
 
 
 @contextmanager

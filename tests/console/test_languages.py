@@ -5,7 +5,7 @@ import time_machine
 from django.utils import timezone, translation
 
 from audit.models import Entry
-from opsconsole.people.languages import translated, writing_for
+from opsconsole.people.languages import time_zones, translated, writing_for
 from opsconsole.people.models import User
 from opsconsole.phrases import counted, lines, phrase
 from opsconsole.tools import Invalid
@@ -46,6 +46,12 @@ def test_the_browser_chooses_until_the_user_does(office, client, client_of):
 def test_an_unknown_language_or_zone_is_refused(office, client_of, fields):
     assert list(choose(client_of(office.clerk), **fields).context["form"].errors) == list(fields)
     assert User.objects.values_list("language", "time_zone").get(pk=office.clerk.pk) == ("", "")
+
+
+def test_only_places_are_offered_as_zones(monkeypatch):
+    on_this_machine = {"America/New_York", "UTC", "Factory", "localtime", "build/etc/localtime"}
+    monkeypatch.setattr("zoneinfo.available_timezones", lambda: on_this_machine)
+    assert time_zones.__wrapped__() == [("America/New_York", "America/New York"), ("UTC", "UTC")]
 
 
 def test_apply_sets_both_and_text_for_the_user_follows(office):
