@@ -128,15 +128,15 @@ def test_a_remembered_answer_follows_its_watched_table(stack, token, tmp_path):
 
 
 def test_the_other_files_are_valid(stack, tmp_path):
-    webhook, _stream, source = examples("events.md", "toml")
     contracts = examples("contracts.md", "toml")
     [calendar] = [each for each in contracts if "default_calendar" in each]
     contracts.remove(calendar)  # a file may have the table [legalops] only once
     (tmp_path / "calendar.toml").write_text(calendar)
     assert "default_calendar" in stack.run("apply", tmp_path / "calendar.toml", "--dry-run")
-    others = [*examples("policy.md", "toml"), *contracts, *examples("retention.md", "toml")]
+    others = [*examples("events.md", "toml"), *examples("policy.md", "toml"), *contracts]
+    others += examples("retention.md", "toml")
     others += [*examples("configuration.md", "toml")[1:], *examples("tools.md", "toml")[1:3]]
-    (tmp_path / "others.toml").write_text("\n".join([webhook, source, *others]))
+    (tmp_path / "others.toml").write_text("\n".join(others))
     assert "Disputed invoices" in stack.run("apply", tmp_path / "others.toml", "--dry-run")
 
 
@@ -144,4 +144,4 @@ def test_the_register_gives_the_dates_that_the_page_says(stack, tmp_path):
     (tmp_path / "register.csv").write_text(examples("contracts.md", "csv")[0])
     stack.run("import_contracts", tmp_path / "register.csv")
     [dates] = json.loads(stack.run("deadlines", "--json", "--today", "2026-10-01"))
-    assert (dates["notice_deadline"], dates["send_by"], dates["task_due"]) == ("2026-11-28", "2026-11-27", "2026-11-18")
+    assert (dates["notice_deadline"], dates["send_by"], dates["task_due"]) == ("2029-09-30", "2029-09-28", "2029-09-20")
