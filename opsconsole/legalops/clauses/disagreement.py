@@ -1,5 +1,6 @@
 """Where a clause plainly says something else than a contract's terms. Each reason gives both sides."""
 
+import functools
 from contextlib import suppress
 from datetime import date
 
@@ -93,6 +94,7 @@ def _among(period: Period, others: tuple[Period, ...]) -> bool:
     return _in_small_units(period) in map(_in_small_units, others)
 
 
+@functools.lru_cache(maxsize=256)
 def _in_small_units(period: Period) -> Period:
     times, unit = {Unit.YEAR: (12, Unit.MONTH), Unit.WEEK: (7, Unit.DAY)}.get(period.unit, (1, period.unit))
     return Period(period.count * times, unit)

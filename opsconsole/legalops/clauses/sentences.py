@@ -1,5 +1,6 @@
 """A clause as plain sentences: without case, accents or punctuation, and with every number in figures."""
 
+import functools
 import re
 from contextlib import suppress
 
@@ -11,9 +12,11 @@ WORD = rf"(?!on\b(?! (?:\(10\)|bir|iki|uc|dort|bes|alti|yedi|sekiz|dokuz|gun|is 
 SPELLED = re.compile(rf"\b{WORD}(?:(?: |(?<=hundred) and )?{WORD}){{0,4}}\b")
 TWICE = re.compile(r"\b(\d{1,5}) ?\( ?(\d{1,5}) ?\)")
 RANGE = re.compile(r"\b(less than \d{1,5})( \w{1,4} (?:not? )?more than \d{1,5} )((?:business )?\w{1,9})")
-FULL_STOP = re.compile(r";|(?<!\bno)(?<!\binc)(?<!\bltd)\.(?!\w)")
+# These two look behind only once they have found their mark, which is several times quicker.
+DASH = re.compile(r"[-‐‑–](?:(?<!\d.)|(?!\d))")  # but not between figures
+FULL_STOP = re.compile(r";|\.(?<!\bno\.)(?<!\binc\.)(?<!\bltd\.)(?!\w)")
+SHORT_MONTH = re.compile(r"\b(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)t?\b\.?(?= \d)")
 IDIOMS = {
-    re.compile(r"\b(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)t?\b\.?(?= \d)"): r"\1",
     re.compile(r"\bhalf (?:a )?year|\byarim yil"): "6 month",
     re.compile(r"\b(\d{1,3})(?:s?er|s?ar)\b"): r"ardisik \1",  # 2'şer: two at a time
     re.compile(r"\b(bir|iki|uc|bes|alti)(?:s?er|s?ar)\b"): r"ardisik \1",
@@ -21,14 +24,19 @@ IDIOMS = {
 
 
 def sentences_of(clause: str) -> list[str]:
-    text = re.sub(r"['’]", "", re.sub(r"(?<!\d)[-‐‑–]|[-‐‑–](?!\d)", " ", fold(clause)))
+    text = DASH.sub(" ", fold(clause)).replace("'", "").replace("’", "")
+    return [*map(_plain, FULL_STOP.split(SHORT_MONTH.sub(r"\1", text)))]
+
+
+@functools.lru_cache(maxsize=256)  # clauses that differ still share most of their sentences
+def _plain(text: str) -> str:
     for idiom, plain in IDIOMS.items():
         text = idiom.sub(plain, text)
     text = SPELLED.sub(_figures, " ".join(text.split()))
     # Of "sixty (90) days" the longer counts, since it gives the earlier deadline.
     text = TWICE.sub(lambda both: str(max(int(both[1]), int(both[2]))), text)
     text = RANGE.sub(r"\1 \3\2\3", text)  # not less than 60 nor more than 90 days
-    return [" ".join(re.findall(r"\w+(?:[.,/-]\d+)*", sentence)) for sentence in FULL_STOP.split(text)]
+    return " ".join(re.findall(r"\w+(?:[.,/-]\d+)*", text))
 
 
 def _figures(spelled: re.Match[str]) -> str:

@@ -1,12 +1,10 @@
 """From a contract's terms to the day by which notice must be given. Nothing here reads the clock or the database."""
 
-import functools
+from calendar import monthrange
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import StrEnum
-
-from dateutil.relativedelta import relativedelta
 
 from opsconsole.phrases import Text, lines, phrase, sentences
 
@@ -17,6 +15,7 @@ from .periods import Period, Renewal, Unit
 LEAD_DAYS = 10
 FEWEST_DAYS = {Unit.DAY: 1, Unit.BUSINESS_DAY: 1, Unit.WEEK: 7, Unit.MONTH: 28, Unit.YEAR: 365}
 MOST_DAYS = {Unit.DAY: 1, Unit.WEEK: 7, Unit.MONTH: 31, Unit.YEAR: 366}
+MONTHS = {Unit.MONTH: 1, Unit.YEAR: 12}
 
 
 class Status(StrEnum):
@@ -254,14 +253,10 @@ def _opens(end: date, period: Period, calendar: str) -> date:
     return opening_day(end, period.count, calendar) if period.unit is Unit.BUSINESS_DAY else _shifted(end, period, -1)
 
 
-@functools.lru_cache(maxsize=4096)  # adding months is slow, and one deadline asks for the same sum several times
 def _shifted(day: date, period: Period, times: int) -> date:
-    return day + _span(period, times)
-
-
-@functools.lru_cache(maxsize=4096)
-def _span(period: Period, times: int) -> timedelta | relativedelta:
+    """Months are added here, since `relativedelta` would take a third of a deadline's time."""
     count = period.count * times
-    if period.unit in (Unit.MONTH, Unit.YEAR):
-        return relativedelta(months=count * 12 if period.unit is Unit.YEAR else count)
-    return timedelta(count * MOST_DAYS[period.unit])
+    if period.unit not in MONTHS:
+        return day + timedelta(count * MOST_DAYS[period.unit])
+    year, month = divmod(day.year * 12 + day.month - 1 + count * MONTHS[period.unit], 12)
+    return date(year, month + 1, day.day if day.day <= 28 else min(day.day, monthrange(year, month + 1)[1]))

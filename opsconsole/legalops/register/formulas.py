@@ -3,10 +3,12 @@
 import re
 import zipfile
 from collections import defaultdict
+from typing import IO
 from xml.etree import ElementTree
 
 NO_RESULT = "#UNCALCULATED!"  # stands in such a cell, like a spreadsheet's own errors
 FORMULA = re.compile(rb"[<:]f[ >/]")
+PIECE = 2**16  # bytes
 
 
 def uncalculated(file: str, sheet: str) -> dict[int, list[int]]:
@@ -19,7 +21,7 @@ def uncalculated(file: str, sheet: str) -> dict[int, list[int]]:
         # Programs that do not calculate save a 0, and ask the spreadsheet to calculate on opening.
         zeros = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
         part = _part(archive, book, sheet)
-        if not FORMULA.search(archive.read(part)):
+        if not _has_formula(archive.open(part)):
             return found
         row = -1
         for _event, element in ElementTree.iterparse(archive.open(part)):
@@ -31,6 +33,15 @@ def uncalculated(file: str, sheet: str) -> dict[int, list[int]]:
                         found[row].append(column)
                 element.clear()
     return found
+
+
+def _has_formula(part: IO[bytes]) -> bool:
+    """Read in pieces, since a large sheet would take twice its size to unpack at once."""
+    text = b""
+    while piece := part.read(PIECE):
+        if FORMULA.search(text := text[-2:] + piece):  # a tag may begin in the piece before
+            return True
+    return False
 
 
 def _lacks_result(cell: ElementTree.Element, zeros: bool) -> bool:

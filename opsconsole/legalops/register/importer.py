@@ -24,6 +24,7 @@ from .table import Skipped
 
 BATCH = 1000
 COLUMNS = [each.attname for each in Contract._meta.concrete_fields if not each.primary_key]
+EMPTY = {each.name: each.get_default() for each in Contract._meta.concrete_fields}
 
 
 def take_turn() -> None:
@@ -154,10 +155,8 @@ def store(
 
 def update(contract: Contract, reading: Reading, groups: dict[str, int], *, no_renewals: bool = False) -> Json:
     """Set the fields that the register has a column for, and return [before, after] for those that changed."""
-    values = {name: value for name, value in reading.values.items() if name not in ("group", "clause")}
-    for name in values:
-        if values[name] is None:
-            values[name] = Contract._meta.get_field(name).get_default()  # type: ignore[union-attr]
+    given = ((name, value) for name, value in reading.values.items() if name not in ("group", "clause"))
+    values = {name: EMPTY[name] if value is None else value for name, value in given}
     if "group" in reading.values:
         values["group_id"] = groups.get(reading.values["group"])
     if "end_date" in values:

@@ -88,6 +88,9 @@ class Readings(Mapping[str, Reading]):
     def __iter__(self) -> Iterator[str]:
         return (self[key].values["number"] for key in self._packed)
 
+    def values(self) -> Iterator[Reading]:  # type: ignore[override]
+        return map(self.__getitem__, self._packed)  # going by number would unpack each twice
+
     def __len__(self) -> int:
         return len(self._packed)
 

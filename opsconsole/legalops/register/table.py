@@ -1,6 +1,7 @@
 """A CSV or XLSX file as rows of named cells, whatever its encoding, separator and title rows."""
 
 import csv
+import hashlib
 import io
 import json
 import re
@@ -51,7 +52,7 @@ def bad_register(detail: str, **extra: object) -> Invalid:
 
 @dataclass(frozen=True)
 class Table:
-    data: bytes  # the file as it was given
+    sha256: str  # of the file as it was given
     text: bytes  # as CSV
     encoding: str
     separator: str
@@ -160,8 +161,12 @@ def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "", encod
         ) from None
     if len(data) > MAX_BYTES:
         raise _too_large()
+    sha256 = hashlib.sha256(data).hexdigest()
     if data.startswith(ZIP):
-        return _choose_sheet(data, mapping, sheet)
+        with tempfile.TemporaryDirectory(prefix="opsconsole-register-") as folder:
+            (copy := Path(folder, "workbook")).write_bytes(data)
+            del data  # an import takes the most memory while the workbook is read
+            return _choose_sheet(sha256, _sheets(copy), mapping, sheet)
     if data.startswith(OLD_OR_LOCKED_WORKBOOK):
         raise bad_register(_("The file is an old XLS workbook or has a password. Save it as XLSX, without one."))
     if sheet:
@@ -169,16 +174,14 @@ def preview_table(path: Path, mapping: Mapping[str, str], sheet: str = "", encod
     encoding = encoding or encodings.detected(data)
     if encoding is None:
         raise bad_register(_("The file is not text. Save the register as CSV or XLSX."))
-    if table := _under_header(data, data, encoding, mapping):
+    if table := _under_header(sha256, data, encoding, mapping):
         return table
     raise bad_register(_("The file has no header row."))
 
 
-def _choose_sheet(data: bytes, mapping: Mapping[str, str], wanted: str) -> Table:
+def _choose_sheet(sha256: str, sheets: dict[str, bytes], mapping: Mapping[str, str], wanted: str) -> Table:
     """The one sheet with contract numbers and dates or terms. Between two such sheets a person chooses."""
-    tables = [
-        table for name, text in _sheets(data).items() if (table := _under_header(data, text, "utf-8", mapping, name))
-    ]
+    tables = [table for name, text in sheets.items() if (table := _under_header(sha256, text, "utf-8", mapping, name))]
     if not tables:
         raise bad_register(_("The file has no header row."))
     if wanted:
@@ -195,34 +198,34 @@ def _choose_sheet(data: bytes, mapping: Mapping[str, str], wanted: str) -> Table
     return replace(chosen[0], other_sheets=tuple(name for name in names if name != chosen[0].sheet))
 
 
-def _sheets(data: bytes) -> dict[str, bytes]:
+def _sheets(file: Path) -> dict[str, bytes]:
+    """Each sheet as CSV, by name. They are written beside the file."""
     from opsconsole.legalops.register import workbook
 
     damaged = bad_register(_("The file is not text, nor a workbook that can be read. Save it again as CSV or XLSX."))
     try:
-        parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        with zipfile.ZipFile(file) as archive:
+            parts = archive.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
         raise damaged from None
     if sum(part.file_size for part in parts) > MAX_BYTES:
         raise _too_large()
-    with tempfile.TemporaryDirectory(prefix="opsconsole-register-") as folder:
-        (file := Path(folder, "workbook")).write_bytes(data)
-        try:
-            done = capped_process.run(workbook.__name__, file, folder, MAX_BYTES, seconds=120)
-        except subprocess.TimeoutExpired:
-            raise damaged from None
-        if done.returncode in (workbook.TOO_WIDE, -signal.SIGABRT):  # calamine aborts for lack of memory
-            raise bad_register(_("A sheet is too large to read. Delete any cells that lie far outside the register."))
-        if done.returncode:
-            raise _too_large() if done.returncode == workbook.TOO_LARGE else damaged
-        return {name: Path(folder, f"{n}.csv").read_bytes() for n, name in enumerate(json.loads(done.stdout))}
+    try:
+        done = capped_process.run(workbook.__name__, file, file.parent, MAX_BYTES, seconds=120)
+    except subprocess.TimeoutExpired:
+        raise damaged from None
+    if done.returncode in (workbook.TOO_WIDE, -signal.SIGABRT):  # calamine aborts for lack of memory
+        raise bad_register(_("A sheet is too large to read. Delete any cells that lie far outside the register."))
+    if done.returncode:
+        raise _too_large() if done.returncode == workbook.TOO_LARGE else damaged
+    return {name: file.with_name(f"{n}.csv").read_bytes() for n, name in enumerate(json.loads(done.stdout))}
 
 
 def _too_large() -> Invalid:
     return bad_register(_("The file is larger than %s MB when unpacked. Split it.") % (MAX_BYTES // 1_000_000))
 
 
-def _under_header(data: bytes, text: bytes, encoding: str, mapping: Mapping[str, str], sheet: str = "") -> Table | None:
+def _under_header(sha256: str, text: bytes, encoding: str, mapping: Mapping[str, str], sheet: str = "") -> Table | None:
     """The header is the row that names the most fields; with none named, the first wide row, for the error to show."""
     best, found = (0, 0, 0, 0), None
     for separator in "," if sheet else SEPARATORS:
@@ -237,7 +240,7 @@ def _under_header(data: bytes, text: bytes, encoding: str, mapping: Mapping[str,
                 if width and rank > best:
                     columns = {field: each[0] for field, each in places.items() if len(each) == 1}
                     line = row if sheet else reader.line_num
-                    best, found = rank, Table(data, text, encoding, separator, header, line, columns, sheet)
+                    best, found = rank, Table(sha256, text, encoding, separator, header, line, columns, sheet)
     return found
 
 

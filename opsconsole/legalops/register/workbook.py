@@ -22,8 +22,7 @@ INEXACT = 10**15  # a spreadsheet keeps fifteen digits
 
 def convert(file: str, folder: Path, room: int) -> None:
     """Sheet number N goes to N.csv, and the names to standard output."""
-    with Path(file).open("rb") as opened:
-        workbook = CalamineWorkbook.from_filelike(opened)
+    workbook = CalamineWorkbook.from_path(file)
     names = [
         sheet.name
         for sheet in workbook.sheets_metadata

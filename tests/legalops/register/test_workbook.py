@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 import xlsxwriter
 
-from opsconsole.legalops.register import table
+from opsconsole.legalops.register import formulas, table
 from opsconsole.legalops.register.rows import read_contracts
 from opsconsole.tools import Invalid
 
@@ -57,6 +57,13 @@ def test_a_formula_that_was_never_calculated_is_not_taken_for_an_empty_cell(book
     contracts = read(book)
     assert "no saved result" in str(contracts["K-1"].unread["notice_period"])
     assert contracts["K-2"].values["notice_period"] == "90 days"
+
+
+def test_a_formula_is_found_across_the_pieces_in_which_a_sheet_is_read(book, monkeypatch):
+    book.add_worksheet("Register").write_formula("B3", "=30*3")
+    book.close()
+    monkeypatch.setattr(formulas, "PIECE", 1)
+    assert formulas.uncalculated(book.filename, "Register") == {2: [1]}
 
 
 def test_a_cell_merged_down_a_column_counts_for_each_row(book):

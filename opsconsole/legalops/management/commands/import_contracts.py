@@ -1,5 +1,4 @@
 import gc
-import hashlib
 from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from dataclasses import replace
@@ -58,9 +57,9 @@ class Command(BaseCommand):
         if not readings:
             skipped = [f"Line {row.line} is skipped: {row.why}" for row in readings.skipped[:10]]
             raise CommandError("\n".join(["The file has a header but no contracts.", *skipped]))
-        source = {"file": file.name, "sha256": hashlib.sha256(table.data).hexdigest(), "map": mapping}
+        source = {"file": file.name, "sha256": table.sha256, "map": mapping}
         source |= {"sheet": table.sheet} if table.sheet else {}
-        table = replace(table, data=b"", text=b"")  # frees the file's bytes, a tenth of an import's memory
+        table = replace(table, text=b"")  # frees the file's bytes, a tenth of an import's memory
         report = import_contracts(
             COMMAND_LINE,
             readings,
