@@ -12,10 +12,10 @@ WORD = rf"(?!on\b(?! (?:\(10\)|bir|iki|uc|dort|bes|alti|yedi|sekiz|dokuz|gun|is 
 SPELLED = re.compile(rf"\b{WORD}(?:(?: |(?<=hundred) and )?{WORD}){{0,4}}\b")
 TWICE = re.compile(r"\b(\d{1,5}) ?\( ?(\d{1,5}) ?\)")
 RANGE = re.compile(r"\b(less than \d{1,5})( \w{1,4} (?:not? )?more than \d{1,5} )((?:business )?\w{1,9})")
-# These two look behind only once they have found their mark, which is several times quicker.
+# These three look behind only once they have found their mark, which is quicker than at every letter.
 DASH = re.compile(r"[-‐‑–](?:(?<!\d.)|(?!\d))")  # but not between figures
 FULL_STOP = re.compile(r";|\.(?<!\bno\.)(?<!\binc\.)(?<!\bltd\.)(?!\w)")
-SHORT_MONTH = re.compile(r"\b(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)t?\b\.?(?= \d)")
+SHORT_MONTH = re.compile(r"(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(?<=\b...)t?\b\.?(?= \d)")
 IDIOMS = {
     re.compile(r"\bhalf (?:a )?year|\byarim yil"): "6 month",
     re.compile(r"\b(\d{1,3})(?:s?er|s?ar)\b"): r"ardisik \1",  # 2'şer: two at a time

@@ -6,7 +6,7 @@ from itertools import batched
 import msgspec
 
 from audit.entries import Actor, record
-from opsconsole.people.languages import translated
+from opsconsole.people.languages import calendar_day, translated
 from opsconsole.phrases import Text, phrase, sentences
 from opsconsole.store import clock
 from opsconsole.store.change import Change
@@ -120,7 +120,7 @@ def store(
     clauses = Clause.objects.filter(position=Clause.FROM_REGISTER)
     texts = dict(clauses.filter(contract__in=stored.values()).values_list("contract", "text"))
     created: list[Contract] = []
-    updated, new_texts, today = {}, [], clock.today()
+    updated, new_texts, today, day = {}, [], clock.today(), calendar_day()
     for number, reading in zip(numbers, batch, strict=True):
         contract = stored.get(number) or new(Contract, number=number, renewal_unknown=reading.line > 0)
         differences = update(contract, reading, groups, no_renewals=no_renewals)
@@ -128,7 +128,7 @@ def store(
             differences["clause"] = [texts.get(contract.pk), text]
             new_texts.append((contract, text))
         if reading.line:
-            clause_check.recheck(contract, reading.values.get("clause", texts.get(contract.pk)), differences)
+            clause_check.recheck(contract, reading.values.get("clause", texts.get(contract.pk)), differences, day)
         if contract.pk is None:
             created.append(contract)
         elif differences:

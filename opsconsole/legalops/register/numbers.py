@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import msgspec
 from django.db.models import BooleanField, QuerySet
 from django.db.models.expressions import RawSQL
 
@@ -28,7 +29,7 @@ STORED_AS = f"""
 SELECT given, (
     SELECT number FROM legalops_contract WHERE {ANY_CASE.format("number")} = {ANY_CASE.format("given")}
     ORDER BY number = given DESC, id LIMIT 1
-) FROM unnest(%s::text[]) given
+) FROM json_array_elements_text(%s::json) given
 """
 
 
@@ -57,9 +58,15 @@ def provisional(values: Sequence[object], taken: Counter[str]) -> str:
 
 def numbered(numbers: Iterable[str]) -> QuerySet[Contract]:
     """What `number__in` gives, with one parameter. Parsing a thousand would take a tenth of an import's time."""
-    return Contract.objects.filter(RawSQL("legalops_contract.number = ANY(%s)", [list(numbers)], BooleanField()))
+    among = "legalops_contract.number = ANY(ARRAY(SELECT json_array_elements_text(%s::json)))"
+    return Contract.objects.filter(RawSQL(among, [_as_json(numbers)], BooleanField()))
 
 
 def stored_as(numbers: Sequence[str]) -> dict[str, str]:
     """The stored spelling of each of these numbers that a contract has, in any case."""
-    return {given: stored for given, stored in execute(STORED_AS, [list(numbers)]) if stored}
+    return {given: stored for given, stored in execute(STORED_AS, [_as_json(numbers)]) if stored}
+
+
+def _as_json(numbers: Iterable[str]) -> str:
+    """Much quicker than psycopg's way with a list."""
+    return msgspec.json.encode(list(numbers)).decode()

@@ -32,6 +32,7 @@ NONE_OR_NO_LIMIT = {"na", "n/a", "none", "yok"}  # as the most renewals
 SHEET_ERRORS = {"#REF!", "#N/A", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 IDENTIFYING = ("title", "counterparty", "group", "start_date", "end_date")  # a row that has no number
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+MAIL_ADDRESS = re.compile(r"[^\s@,;<>]+@[^\s@,;<>.]+(\.[^\s@,;<>.]+)+")
 TYPED_DATE = re.compile(r"\d{4}-\d\d-(\d\d)")  # as a sheet's date cells arrive
 LONGEST_KEPT = 2000  # characters of a cell that could not be read
 REPORT_EVERY = 2000  # rows
@@ -155,29 +156,31 @@ def _read_cell(name: str, text: str, orders: dict[str, Order]) -> object:
         raise Unreadable(phrase("is a formula with no saved result: open the file in a spreadsheet and save it"))
     if text in SHEET_ERRORS and name not in DESCRIPTIVE and name != "clause":
         raise Unreadable(phrase("is a spreadsheet's error"))
-    if len(text) > LENGTHS.get(name, len(text)):
+    if name in READERS or name in YEARS:
+        return _read_term(name, text, orders.get(name))
+    if name in LENGTHS and len(text) > LENGTHS[name]:
         raise Unreadable(phrase("is longer than %(most)s characters", most=LENGTHS[name]))
-    if name not in READERS and name not in YEARS and name != "notice_email":
+    if name != "notice_email":
         return text or None
+    if text.lower() in NOTHING:
+        return None
+    if not MAIL_ADDRESS.fullmatch(text):
+        raise Unreadable(phrase("is not one mail address"))
+    return text
+
+
+@functools.lru_cache(maxsize=65_536)  # a register repeats a few spellings
+def _read_term(name: str, text: str, order: Order | None) -> object:
     if name == "max_renewals" and text.lower() in NONE_OR_NO_LIMIT:
         raise Unreadable(phrase("may mean none or no limit: write 0, or leave it empty"))
     if text.lower() in NOTHING and (name, text.lower()) != ("calendar", "na"):
         return None
-    if name == "notice_email":
-        if not re.fullmatch(r"[^\s@,;<>]+@[^\s@,;<>.]+(\.[^\s@,;<>.]+)+", text):
-            raise Unreadable(phrase("is not one mail address"))
-        return text
     if len(text) > 200:
         raise Unreadable(phrase("is too long to be one value"))
-    return _read_term(name, text, orders.get(name, Order.DMY))
-
-
-@functools.lru_cache(maxsize=65_536)  # a register repeats a few spellings
-def _read_term(name: str, text: str, order: Order) -> object:
     refuse_redacted(text)
     if name == "end_date" and not text[0].isdigit() and is_endless(text):
         return ENDLESS
-    return _read_date(text, order, YEARS[name]) if name in YEARS else READERS[name](text)
+    return _read_date(text, order or Order.DMY, YEARS[name]) if name in YEARS else READERS[name](text)
 
 
 def _read_renewal(text: str) -> str | None:
