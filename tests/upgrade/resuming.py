@@ -73,7 +73,8 @@ def keep_the_rules_on_repeats(office):
     assert office.propose("pay_invoice", rejected.plan.arguments) == rejected
     assert office.propose("file_record", {"invoice": "with-a-person"}).reason == "suspected_duplicate"
     config_file.apply((HERE / "setup.toml").read_text().replace("$port", str(PORT)).encode(), COMMAND_LINE)
-    assert office.propose("pay_invoice", {"invoice": "new", "amount": "1", "unnamed": "taken"}).state == "processing"
+    accepted = office.propose("pay_invoice", {"invoice": "new", "amount": "1", "unnamed": "taken"})
+    assert accepted.reason == "cap_in_doubt"  # the release ended a recovery on this day
     config_file.apply(b'tools = [{name = "pay_invoice", business_key = ["invoice", "amount"]}]', COMMAND_LINE)
     assert [office.propose("pay_invoice", each.plan.arguments) for each in (paid, rejected)] == [paid, rejected]
 
