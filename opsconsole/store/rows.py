@@ -31,6 +31,7 @@ def execute(
 ) -> list[tuple[Any, ...]]:
     """Run a statement on Django's connection, where its transaction, query log and execute wrappers all apply."""
     database = connections[DEFAULT_DB_ALIAS]
+    database.close_if_health_check_failed()
     database.ensure_connection()
     with database.wrap_database_errors:
         cursor = _Cursor(database.connection)

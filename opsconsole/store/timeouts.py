@@ -1,5 +1,6 @@
 """How long a thread waits for PostgreSQL. A frozen server keeps its connections alive, and enforces no timeout."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,12 +26,15 @@ def each_statement_within(seconds: float) -> Iterator[None]:
 
 
 class Connection(psycopg.Connection[Any]):
+    used_at = 0.0  # on the monotonic clock
+
     @classmethod
     def connect(cls, *arguments: Any, **options: Any) -> Self:
         with watchdog.excused():
             return super().connect(*arguments, **options)
 
     def wait[Result](self, gen: PQGen[Result], interval: float = 0.1, timeout: float | None = None) -> Result:
+        self.used_at = time.monotonic()
         if timeout is not None:
             return super().wait(gen, interval, timeout)
         try:

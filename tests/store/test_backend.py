@@ -1,9 +1,12 @@
+import time
+
 import psycopg
 import pytest
-from django.db import OperationalError, connection, transaction
+from django.db import OperationalError, close_old_connections, connection, transaction
 
 from opsconsole.people.models import User
 from opsconsole.store import rows
+from opsconsole.store.backend.base import TRUSTED_SECONDS
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 
@@ -22,6 +25,15 @@ def test_a_broken_connection_fails_once_and_is_replaced(ask):
     end(before := server_process())
     with pytest.raises(OperationalError):
         ask()
+    ask()
+    assert server_process() != before
+
+
+@pytest.mark.parametrize("ask", [server_process, User.objects.count], ids=["prepared", "orm"])
+def test_a_page_does_not_fail_on_a_connection_that_broke_before_it(ask):
+    end(before := server_process())
+    time.sleep(TRUSTED_SECONDS)
+    close_old_connections()  # as Django does when a request starts
     ask()
     assert server_process() != before
 

@@ -1,5 +1,6 @@
 """Django's PostgreSQL backend, which also replaces a broken connection and tells passing faults from lasting ones."""
 
+import time
 from functools import cached_property
 from types import SimpleNamespace, TracebackType
 
@@ -12,6 +13,7 @@ from opsconsole.store.timeouts import Connection
 
 # A failover, a full disk at a hosted service, a process that stood still.
 PASSING = (errors.ReadOnlySqlTransaction, errors.IdleInTransactionSessionTimeout, errors.TransactionTimeout)
+TRUSTED_SECONDS = 0.1  # no server stops and is back in less
 FIXED_LIMITS = "54"  # such as a value too long for its index. Tried again for ever, it would stop a worker
 
 
@@ -39,6 +41,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if self.connection and self.connection.closed and not self.in_atomic_block:
             self.close()
         super().ensure_connection()
+
+    def close_if_health_check_failed(self) -> None:
+        """Django tests the connection once for each page. One that is in constant use needs no test."""
+        if not self.health_check_done and self.connection:
+            self.health_check_done = time.monotonic() - self.connection.used_at < TRUSTED_SECONDS
+            super().close_if_health_check_failed()
 
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
