@@ -85,6 +85,8 @@ class SubscriptionForm(OwnDestinationForm, ToolsForm):
         fields: dict[str, Any] = self.fields
         for field, model in (("agents", Agent), ("groups", Group)):
             fields[field].choices = list(model.objects.order_by("name").values_list("name", "name"))
+        if not self.is_new:  # a file may still name another kind, and is told why not
+            fields["kind"].widget.choices = [(self.instance.kind, self.instance.get_kind_display())]
 
     @classmethod
     def from_file(cls, entry: Json) -> Json:

@@ -101,6 +101,7 @@ def test_an_admin_subscribes_replays_and_rotates_in_a_browser(office, subscribe,
     page.click("[name=_save]")
     secret = page.inner_text("#secret")
     page.get_by_role("link", name="Back to the subscription").click()
+    assert page.locator("[name=kind] option").evaluate_all("all => all.map(each => each.value)") == ["webhook"]
     page.fill("[name=operation]", str(operation.id))
     assert secret not in page.content()
     page.get_by_role("button", name="Replay", exact=True).click()
