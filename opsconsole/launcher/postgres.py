@@ -22,6 +22,7 @@ SETTINGS = {
     "max_slot_wal_keep_size": "10GB",  # a reader that has gone must not fill the disk
     "log_min_error_statement": "panic",  # a statement quotes people's data, and no erasure reaches a log
     "log_error_verbosity": "terse",  # as do an error's details
+    "default_toast_compression": "lz4",  # the default would take half of PostgreSQL's time for large arguments
     "jit": "off",
     "timezone": "UTC",
 }

@@ -1,5 +1,6 @@
 """Refusing a plan that could not be carried out as it reads, before anyone approves it or a first step is sent."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -9,7 +10,6 @@ from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
 from opsconsole.phrases import in_english, phrase
-from opsconsole.text.canonical_json import canonical_json
 from opsconsole.text.json_walk import map_strings
 from opsconsole.tools import (
     MAIL,
@@ -68,9 +68,16 @@ def check_filling(steps: tuple[Step, ...], arguments: Json) -> None:
     try:
         for step in filter(None, (*steps, *(each.undo for each in steps))):
             for request in requests_of(step).values():
-                _check_request(request, values)
+                if not _takes_any_arguments(request):
+                    _check_request(request, values)
     except Unfillable as error:
         raise InvalidArguments(Complaint("", error.args[0])) from None
+
+
+def _takes_any_arguments(request: Http) -> bool:
+    """Whether the arguments stand nowhere but, whole, as a JSON body."""
+    in_address = request.query or "{" in KNOWN_LATER.sub("", request.path)
+    return not in_address and request.encoding == "json" and request.body in (None, "{arguments}")
 
 
 def _check_request(request: Http, values: Json) -> None:
@@ -101,7 +108,8 @@ def step_problems(steps: tuple[Step, ...], *, has_effect: bool = False) -> Itera
 def _problems(tool: Tool, plan: Plan) -> Iterator[str]:
     try:
         _read_back(msgspec.json.encode(plan, enc_hook=in_english))  # a struct does not check its fields' types
-        canonical_json(list(plan.business_key))
+        if not set(map(type, plan.business_key)) <= {str}:
+            json.dumps(plan.business_key, allow_nan=False)
     except (msgspec.MsgspecError, TypeError, ValueError) as error:
         yield f"{error}."
         return

@@ -1,14 +1,12 @@
 """Reading a proposal and checking its limits. Anything ambiguous is refused."""
 
 import json
-import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from django.utils.translation import gettext as _
+from msgspec import Struct
 
 from opsconsole.phrases import phrase
-from opsconsole.text.json_walk import leaves
 from opsconsole.tools import Invalid, Json, JsonValue, Refusal
 from outbox import tracing
 
@@ -21,24 +19,21 @@ LARGEST_CONTEXT = 20_000
 LARGEST_NUMBER = 2**53  # beyond this JSON numbers lose digits, and RFC 8785 has no form for them
 MOST_DIGITS = 100  # of an integer, for a tool that takes larger ones
 
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     key: str  # empty if it is to be derived from the content
     tool: str
     arguments: Json
     rationale: str = ""
     on_behalf_of: str | None = None
-    context: Json = field(default_factory=dict)
+    context: Json = {}
     traceparent: str = ""
     reference: str = ""  # by which the agent finds its run again
 
 
 def read_proposal(key: str | None, body: JsonValue, traceparent: object = None) -> Proposal:
     """Read a body that has passed `read_json` or `check_json`. If `key` is None, one is derived from the content."""
-    if key is not None and (not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key)):
+    if key is not None and (not key.strip() or len(key) > LONGEST_KEY or not is_storable(key)):
         detail = f"Send an Idempotency-Key header of 1 to {LONGEST_KEY} characters, and the same one with every retry."
         raise Refusal("bad_key", detail)
     if not isinstance(body, dict):
@@ -81,22 +76,33 @@ def check_json(value: JsonValue, depth: int = 0, *, long_integers: bool = False)
     `long_integers` is for arguments. Whether their tool takes those is checked when it is planned.
     """
     if isinstance(value, str):
-        if UNSTORABLE.search(value):
+        if not is_storable(value):
             raise Invalid("unstorable_text", phrase("Text must hold no NUL character and no lone surrogate."))
-    elif isinstance(value, dict | list):
+    elif isinstance(value, (dict, list)):
         if depth > DEEPEST:
             raise _too_deep()
         for each in (*value, *value.values()) if isinstance(value, dict) else value:
             check_json(each, depth + 1, long_integers=long_integers)
-    elif isinstance(value, int | float) and not abs(value) < LARGEST_NUMBER:
+    elif isinstance(value, (int, float)) and not abs(value) < LARGEST_NUMBER:
         if not (long_integers and isinstance(value, int)):
             raise _too_large()
         if abs(value) >= 10**MOST_DIGITS:
             raise Invalid("number_too_large", f"An integer may have {MOST_DIGITS} digits at most.")
 
 
+def is_storable(text: str) -> bool:
+    """PostgreSQL takes no NUL character, and UTF-8 no lone surrogate."""
+    try:
+        return b"\0" not in text.encode()
+    except UnicodeEncodeError:
+        return False
+
+
 def check_integers(value: JsonValue) -> None:
-    if any(isinstance(each, int) and abs(each) >= LARGEST_NUMBER for each in leaves(value)):
+    if isinstance(value, (dict, list, tuple)):
+        for each in value.values() if isinstance(value, dict) else value:
+            check_integers(each)
+    elif isinstance(value, int) and abs(value) >= LARGEST_NUMBER:
         raise _too_large()
 
 

@@ -4,20 +4,27 @@ import json
 import re
 from typing import Any
 
+import msgspec
 import rfc8785
 
-# The standard library is ten times as fast, and gives the same text but for fractions, numbers of 16 digits, and the
-# order of names with letters beyond U+FFFF. Text that only looks like one of those costs time, and nothing else.
-_plainly = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, allow_nan=False, sort_keys=True, separators=(",", ":")
-).encode
-ODD_NUMBER = re.compile(r"[:,\[]-?(?:[0-9]+[.e]|[0-9]{16})")
+# msgspec is many times as fast, and gives the same text but for fractions, numbers of 16 digits, and the order of
+# names with letters beyond U+FFFF. Text that only looks like one of those costs time, and nothing else.
+_plainly = msgspec.json.Encoder(order="sorted", enc_hook=str.__str__).encode  # the hook takes subclasses of str
+# They are sought in the text's shape, where what stands before a value is a colon and each digit is 0. A pattern that
+# starts with fixed characters is many times quicker than one that starts with a choice.
+SHAPES = bytes.maketrans(b",[-123456789e\xf1\xf2\xf3\xf4", b"::0000000000.\xf0\xf0\xf0\xf0")
+ODD_NUMBER = re.compile(rb":0(?:0*+\.|0{15})")
+BEYOND_FFFF = b"\xf0"
 
 
 def canonical_json(value: dict[str, Any] | list[Any]) -> bytes:
     text = _plainly(value)
-    may_differ = ODD_NUMBER.search(text) or (not text.isascii() and max(text) > "\uffff")
-    return _exactly(value) if may_differ else text.encode()
+    shape = text.translate(SHAPES)
+    if ODD_NUMBER.search(shape) or BEYOND_FFFF in shape:
+        return _exactly(value)
+    if b"null" in text:  # which msgspec also writes for NaN and infinity
+        json.dumps(value, allow_nan=False)
+    return text
 
 
 def _exactly(value: Any) -> bytes:

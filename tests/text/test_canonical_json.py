@@ -17,6 +17,8 @@ values = st.recursive(
 @example({"\ufb33": 1, "\U0001f600": 2})
 @example("".join(map(chr, range(0x2100))))
 @example([1.0, -0.0, 1e21, 1e-7])
+@example({"a": -1e21})
+@example({"\ufb33": 1, "\U0010ffff": 2})
 def test_it_is_what_the_reference_library_writes(value):
     assert canonical_json([value]) == rfc8785.dumps([value])
 
@@ -26,7 +28,7 @@ def test_a_long_integer_keeps_every_digit_and_the_rest_its_spelling():
     assert canonical_json(value).decode() == '{"\U0001f600":1234567890123456789,"\ufb33":[1,-9007199254740993]}'
 
 
-@pytest.mark.parametrize("value", [float("nan"), "\ud800"])
+@pytest.mark.parametrize("value", [float("nan"), {"a": float("-inf")}, "\ud800"])
 def test_what_has_no_canonical_form_is_refused(value):
     with pytest.raises(ValueError):
         canonical_json([value])
