@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from opsconsole import config
-from opsconsole.phrases import Phrase, phrase_to_store, unless_changed, with_phrase
+from opsconsole.phrases import Phrase, Remark, phrase_to_store, unless_changed, with_phrase
 from opsconsole.type_aliases import Json, JsonValue
 
 from . import sensitive_patterns
@@ -45,7 +45,8 @@ def is_masked(entry: Entry) -> bool:
 
 def stored(details: Mapping[str, object], masked: Mapping[str, object] | None = None) -> str:
     """The text to keep. `masked` has other values for the details that hold something personal or confidential."""
-    phrases = {name: words for name, each in details.items() if (words := phrase_to_store(each))}
+    remarks = details.items() if Remark in map(type, details.values()) else ()
+    phrases = {name: words for name, each in remarks if (words := phrase_to_store(each))}
     text = _encode(details)
     # A shortcut for speed: one look at the encoded text spares most entries the walk through their values.
     if not masked and not sensitive_patterns.suspect(text):
@@ -70,7 +71,7 @@ def _each_text(value: JsonValue, change: Callable[[str], str]) -> JsonValue:
         return unless_changed(value, change(value))
     if isinstance(value, dict):
         return {change(name): _each_text(each, change) for name, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_each_text(each, change) for each in value]
     if type(value) in (int, float) and (changed := change(str(value))) != str(value):
         return changed

@@ -55,9 +55,8 @@ def only_accepted(result: Result) -> bool:
 def _judged(result: Result, rules: dict[str, str]) -> Result:
     if not (reply := result.http):
         return result
-    if (reply.is_success and reply.whole) or reply.status in ABOUT_ONE_CALL or result.outcome is Outcome.REFUSED:
-        result = replace(result, cause=Cause.CALL)
-    result = replace(result, http=None)
+    prompt = (reply.is_success and reply.whole) or reply.status in ABOUT_ONE_CALL or result.outcome is Outcome.REFUSED
+    result = replace(result, http=None, cause=Cause.CALL if prompt else result.cause)
     # An MCP error comes inside a 2xx. A rule may say that it had no effect, but never that it is a success.
     mcp_error = reply.is_success and result.outcome is not Outcome.APPLIED
     for key, text in rules.items():

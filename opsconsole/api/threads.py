@@ -59,17 +59,17 @@ class BatchThreads(Threads):
         super().__init__(max(1, count - 1), name, seconds)
         self._usual = ThreadPoolExecutor(1, name)
         self._on_usual: Future[None] | None = None
-        self._waiting: dict[object, list[tuple[Callable[[], None], asyncio.Event]]] = {}  # by kind, in turn
+        self._waiting: dict[object, list[tuple[Callable[[], None], asyncio.Future[None]]]] = {}  # by kind, in turn
         self._serving: asyncio.Task[None] | None = None
 
     async def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """The event loop hears once of a whole batch. Only what outlasts its batch gets a timer and a callback."""
         outcome: Future[Result] = Future()
-        deadline, batch_over = time.monotonic() + self._seconds, asyncio.Event()
+        deadline, batch_over = time.monotonic() + self._seconds, asyncio.get_running_loop().create_future()
         self._waiting.setdefault(work, []).append((partial(_fulfil, outcome, work, arguments), batch_over))
         if not self._serving or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
-        await batch_over.wait()
+        await batch_over
         if outcome.done():
             return outcome.result()
         return await _within(deadline - time.monotonic(), asyncio.wrap_future(outcome))
@@ -81,7 +81,8 @@ class BatchThreads(Threads):
                 batch, self._waiting[kind] = batch[:LARGEST_BATCH], batch[LARGEST_BATCH:]
             await asyncio.wait([self._start_batch([request for request, _ in batch])], timeout=PATIENCE)
             for _, batch_over in batch:
-                batch_over.set()
+                if not batch_over.cancelled():
+                    batch_over.set_result(None)
             await asyncio.sleep(0)  # the answers go out before the next batch takes the interpreter
 
     def _start_batch(self, requests: list[Callable[[], None]]) -> asyncio.Future[None]:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 
 from audit.entries import Actor, record
 from opsconsole.people.directory import user_by_id, user_named
@@ -16,7 +17,7 @@ from . import tool_registry
 from .models import Agent, Token
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Caller:
     """An agent. It may do only what both it and the user it acts for may."""
 
@@ -31,16 +32,16 @@ class Caller:
     open_to: frozenset[str] = frozenset()  # the groups whose members' assistants may act as it
     person: User | None = None  # whose assistant is calling, if one is
 
-    @property
+    @cached_property
     def actor(self) -> Actor:
         return Actor("agent", self.id, self.name)
 
-    @property
+    @cached_property
     def user(self) -> User:
         """Whom it acts for when it names nobody."""
         return self.person or self.sponsor
 
-    @property
+    @cached_property
     def owner(self) -> str:
         """Whose its keys are, and whatever else a caller names itself. Colleagues share an agent, and not these."""
         return f"{self.actor}/{self.person.actor}" if self.person else str(self.actor)

@@ -95,10 +95,11 @@ def send(change: Change, operation: Operation, actor: Actor, due_at: datetime | 
         due_at = max(due_at or change.now, _settled_at(operation) or change.now)
     message = enqueue(change, operation, STEP, due_at)
     message.tries, message.spent = operation.leg.tries, operation.leg.spent
-    if not operation.progress.undoing:
+    if operation.progress.undoing:
+        if operation.state != State.COMPENSATING:
+            transitions.move(change, operation, operation.compensate, actor)
+    elif operation.state != State.PROCESSING or operation.reason:
         transitions.move(change, operation, operation.process, actor)
-    elif operation.state != State.COMPENSATING:
-        transitions.move(change, operation, operation.compensate, actor)
 
 
 def resend_approved(change: Change, operation: Operation, actor: Actor, approvers: list[int]) -> None:

@@ -26,7 +26,7 @@ class Unfillable(ValueError):
 def fill_path(template: str, values: Json) -> str:
     def escaped(match: re.Match[str]) -> str:
         value = _value(match[1], values)
-        if value is None or isinstance(value, dict | list) or value in ("", ".", ".."):
+        if value is None or isinstance(value, (dict, list)) or value in ("", ".", ".."):
             raise Unfillable(phrase("%(placeholder)s cannot stand in a path", placeholder=match[0]))
         return quote(as_text(value), safe="")
 
@@ -37,7 +37,7 @@ def fill_body(template: JsonValue, values: Json) -> Any:
     """A string that is one placeholder becomes its value, type and all. A member with no argument is left out."""
     if isinstance(template, dict):
         return {name: fill_body(each, values) for name, each in template.items() if not is_absent(each, values)}
-    if isinstance(template, list | tuple):
+    if isinstance(template, (list, tuple)):
         return [fill_body(each, values) for each in template]
     if not isinstance(template, str):
         return template
@@ -79,6 +79,6 @@ def _value(name: str, values: Any) -> Any:
 
 
 def as_text(value: JsonValue) -> str:
-    if isinstance(value, msgspec.Raw | dict | list):  # a reply's decimals are kept as they were written
+    if isinstance(value, (msgspec.Raw, dict, list)):  # a reply's decimals are kept as they were written
         return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,7 +1,6 @@
 """Who is signed in, at the cost of two prepared statements. Every page and every decision starts with this."""
 
 from collections.abc import Sequence
-from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -12,8 +11,7 @@ from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 
-from opsconsole.store import cache, clock, together
-from opsconsole.store.rows import execute
+from opsconsole.store import cache, clock, rows, together
 from opsconsole.type_aliases import Json
 
 from . import totp_policy
@@ -42,7 +40,7 @@ def _owner(session: Json) -> str:
 
 
 def _stored(keys: Sequence[str]) -> list[str | None]:
-    return list(map(dict(execute(LIVE, [list(keys), clock.now()])).get, keys))
+    return list(map(dict(rows.execute(LIVE, [list(keys), clock.now()])).get, keys))
 
 
 class SessionStore(db.SessionStore):
@@ -68,7 +66,7 @@ class Backend(ModelBackend):
     def get_user(self, user_id: int) -> User | None:
         cache.refresh()
         try:
-            user = copy(user_by_id(user_id))  # the request may change its own
+            user = rows.copy(user_by_id(user_id))  # the request may change its own
         except User.DoesNotExist:
             return None
         return user if self.user_can_authenticate(user) and not totp_policy.lacks(user) else None

@@ -18,6 +18,7 @@ from .rows import execute
 MOST_REMEMBERED = 50_000  # names that callers make up must not fill the memory
 STAMP = "SELECT stamp FROM store_revision WHERE id AND secret_check <> ''"
 
+_UNKNOWN = object()
 _newest: tuple[UUID | None, dict[Hashable, Any]] = (None, {})
 _thread = threading.local()
 
@@ -60,9 +61,9 @@ def remembered[**P, T](load: Callable[P, T]) -> Callable[P, T]:
         if not hasattr(_thread, "memory"):
             refresh()
         memory, question = _thread.memory, (load, arguments)
-        if question not in memory:
-            memory[question] = load(*arguments)  # type: ignore[call-arg]
-        answer: T = memory[question]
+        answer: T = memory.get(question, _UNKNOWN)
+        if answer is _UNKNOWN:
+            answer = memory[question] = load(*arguments)  # type: ignore[call-arg]
         return answer
 
     return recall  # type: ignore[return-value]

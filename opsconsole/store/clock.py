@@ -25,7 +25,7 @@ def now() -> datetime:
 
 def today(zone: tzinfo | None = None) -> date:
     """Today in this time zone, or else in the active one."""
-    return timezone.localdate(now(), zone)
+    return datetime.fromtimestamp(timestamp(), zone or timezone.get_current_timezone()).date()
 
 
 def timestamp() -> float:

@@ -48,23 +48,35 @@ def array(values: Iterable[object]) -> str:
 
 def fetch[M: Model](model: type[M], sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[M]:
     """The instances that a statement returns. It names their columns as {columns}."""
-    instances = []
+    instances, names, converters = [], _names(model), _converters(model)
     for row in execute(sql.replace("{columns}", _columns(model)), parameters):
-        values = dict(zip(_names(model), row, strict=True))
-        for name, convert in _converters(model):
+        values = dict(zip(names, row, strict=True))
+        for name, convert in converters:
             values[name] = convert(values[name], None, None)
-        instances.append(instance := _instance(model, values))
-        instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+        instances.append(_stored(model, values))
     return instances
 
 
 def new[M: Model](model: type[M], **columns: Any) -> M:
     """What `model(**columns)` gives. Give a foreign key by its id."""
     constant, made = _defaults(model)
-    values = constant | {name: make() for name, make in made.items() if name not in columns} | columns
+    values = constant | columns
+    for name in made.keys() - columns.keys():
+        values[name] = made[name]()
     if len(values) > len(constant) + len(made):
         raise TypeError(f"{model.__name__} has no column {min(values.keys() - constant.keys() - made.keys())}")
     return _instance(model, values)
+
+
+def copy[M: Model](row: M) -> M:
+    """Another instance of a stored row, without the related rows that this one has fetched."""
+    return _stored(type(row), dict(vars(row)))
+
+
+def _stored[M: Model](model: type[M], values: dict[str, Any]) -> M:
+    row = _instance(model, values)
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
 
 
 def _instance[M: Model](model: type[M], values: dict[str, Any]) -> M:

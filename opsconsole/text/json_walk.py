@@ -7,7 +7,7 @@ from opsconsole.type_aliases import JsonValue
 
 
 def leaves(value: JsonValue) -> Iterator[JsonValue]:
-    if value and isinstance(value, dict | list | tuple):
+    if value and isinstance(value, (dict, list, tuple)):
         for each in value.values() if isinstance(value, dict) else value:
             yield from leaves(each)
     else:
@@ -21,6 +21,6 @@ def strings(value: JsonValue) -> Iterator[str]:
 def map_strings[V: JsonValue](value: V, change: Callable[[str], str]) -> V:
     if isinstance(value, dict):
         return cast(V, {name: map_strings(each, change) for name, each in value.items()})
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return cast(V, [map_strings(each, change) for each in value])
     return cast(V, change(value)) if isinstance(value, str) else value

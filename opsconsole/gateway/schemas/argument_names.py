@@ -18,7 +18,8 @@ class ArgumentNames:
         self._patterns = [Pattern(part, pattern) for part in parts for pattern in part.get("patternProperties", ())]
 
     def complaints(self, arguments: Json) -> list[Complaint]:
-        others = () if self._takes_others else sorted(arguments.keys() - self._named)
+        if self._takes_others or not (others := sorted(arguments.keys() - self._named)):
+            return []
         with time_limit():
             unnamed = [name for name in others if not any(pattern.matches(name) for pattern in self._patterns)]
         return [Complaint(name, phrase("This tool has no such argument")) for name in unnamed]

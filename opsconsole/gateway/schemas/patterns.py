@@ -5,7 +5,7 @@ Most patterns match in linear time. Those that look around or refer back cannot,
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -76,6 +76,9 @@ class Patterns:
         """For `jsonschema_rs.validator_for`."""
         engine = RegexOptions() if self._names_are_linear else FancyRegexOptions(backtrack_limit=MOST_BACKTRACKS)
         return {"pattern_options": engine} | ({} if self._are_linear else {"keywords": {"pattern": Pattern}})
+
+    def time_limit(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._are_linear else time_limit()
 
     def check_names(self, value: JsonValue) -> None:
         if not self._names_are_linear and any(len(name) > LONGEST_NAME for each in objects_in(value) for name in each):

@@ -1,5 +1,6 @@
 """A declared tool's JSON Schema: checking arguments, filling in defaults, and putting both into words."""
 
+import functools
 import json
 from collections.abc import Iterator
 from itertools import islice
@@ -18,7 +19,7 @@ from opsconsole.tools.sensitivity import KEYWORD, LEVELS, SECRET, Marks, item_sc
 from opsconsole.tools.validation_cost import ValidationCost, objects_in
 
 from ..nested_keys import WrongKey
-from .patterns import Patterns, time_limit
+from .patterns import Patterns
 
 MOST_VALUES = 5000  # each is a line for an approver to read
 LONGEST_LABEL = 500
@@ -42,12 +43,12 @@ class Schema:
 
     def validate(self, arguments: Json) -> Json:
         complete: Json = self.completed(arguments, self.document)
-        if sum(1 for _value in islice(leaves(complete), MOST_VALUES + 1)) > MOST_VALUES:
+        if list(islice(leaves(complete), MOST_VALUES, MOST_VALUES + 1)):
             raise InvalidArguments(
                 Complaint("", phrase("Send at most %(most)s values in one call", most=f"{MOST_VALUES:,}"))
             )
         self._patterns.check_names(complete)
-        with time_limit():
+        with self._patterns.time_limit():
             is_valid = self._validator.is_valid(complete)
         if not is_valid:
             raise InvalidArguments(*self.complaints(complete))
@@ -56,7 +57,7 @@ class Schema:
     def complaints(self, arguments: Json) -> list[Complaint]:
         """Why the arguments are invalid. The detail is left out where it would cost too much to work out."""
         self._patterns.check_names(arguments)
-        with time_limit():
+        with self._patterns.time_limit():
             return self._complaints(arguments)
 
     def _complaints(self, arguments: Json) -> list[Complaint]:
@@ -74,7 +75,7 @@ class Schema:
 
     def completed(self, value: JsonValue, schema: JsonValue, depth: int = 0) -> Any:
         """The value with defaults, in its canonical form, so that planning it again gives the same plan."""
-        if not isinstance(value, dict | list):
+        if not isinstance(value, (dict, list)):
             return int(value) if isinstance(value, float) and value.is_integer() else value
         if depth > DEEPEST:
             detail = phrase("With their defaults they are nested deeper than %(most)s levels", most=DEEPEST)
@@ -96,7 +97,7 @@ class Schema:
     def _facts(self, value: JsonValue, schema: JsonValue, label: str) -> Iterator[Fact]:
         if len(label) > LONGEST_LABEL:
             raise InvalidArguments(Complaint(label, phrase("Use shorter names")))
-        if not value or not isinstance(value, dict | list):
+        if not value or not isinstance(value, (dict, list)):
             yield Fact(label, in_words(value))
             return
         schema = self._resolved(schema)
@@ -105,7 +106,7 @@ class Schema:
                 yield from self._facts(each, item_schema(schema, index), f"{label} {index + 1}")
             return
         known = schema.get("properties", {})
-        for name in (*(name for name in known if name in value), *(name for name in value if name not in known)):
+        for name in filter(value.__contains__, known | value):  # in the schema's order
             # Quoted, so that a name which the agent made up cannot pass for one of the schema's.
             own = self._resolved(known[name]).get("title") or as_label(name) if name in known else f"“{name}”"
             yield from self._facts(value[name], known.get(name), f"{label} › {own}" if label else own)
@@ -174,17 +175,20 @@ def _check_marks(document: Json) -> None:
         raise ValidationError(_("In a schema with x-sensitivity, write each reference as #/$defs/NAME."))
 
 
+@functools.lru_cache(maxsize=4096)
 def as_label(name: str) -> str:
     words = name.replace("_", " ").replace("-", " ")
     return words[:1].upper() + words[1:]
 
 
 def in_words(value: JsonValue) -> Text:
+    if value and isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return phrase("Yes") if value else phrase("No")
     if value in (None, "", [], {}):
         return phrase("(none)") if value is None else phrase("(empty)")
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _complaint(error: jsonschema_rs.ValidationError) -> Complaint:

@@ -50,6 +50,8 @@ class Search:
         self.wanted |= dict.fromkeys(self.rejections, Kind.REJECTION)
 
     def found(self, slots: dict[str, Slot], now: datetime) -> Found:
+        if not any(slot.holders for slot in slots.values()):
+            return Found()
         rival = suspected = None
         for digest, key in self._holders(slots, Kind.BUSINESS):
             earlier, parts = key.operation, self._compared.get(digest)

@@ -10,7 +10,7 @@ from opsconsole.tools import Plan, Quorum, Risk, Ruling
 
 def of(plan: Plan) -> tuple[Quorum, ...]:
     """The quorums that approve this plan, the lowest stage first."""
-    return merged(plan.quorums) or _implied(plan)
+    return merged(plan.quorums) if plan.quorums else _implied(plan)
 
 
 def given(plan: Plan, quorums: Iterable[Quorum]) -> Plan:
@@ -52,7 +52,8 @@ def asks_more(plan: Plan, than: Plan) -> bool:
 
 
 def _implied(plan: Plan) -> tuple[Quorum, ...]:
-    return merged([Quorum(plan.group, plan.approvals), *_named_by(plan.rulings)])
+    own = Quorum(plan.group, plan.approvals)
+    return merged([own, *_named_by(plan.rulings)]) if plan.rulings else (own,)
 
 
 def _named_by(rulings: Sequence[Ruling]) -> list[Quorum]:

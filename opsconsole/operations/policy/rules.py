@@ -131,7 +131,7 @@ def objection(plan: Plan, agent_id: int | None, rule_set: RuleSet | None = None)
         return as_remark(refusal.words)
     if at_its_tools_risk(plan) is not plan:
         return RISKIER
-    return STRICTER if now.risk != plan.risk or quorums.asks_more(now, than=plan) else ""
+    return STRICTER if now is not plan and (now.risk != plan.risk or quorums.asks_more(now, than=plan)) else ""
 
 
 def ruling_of(rule: Rule) -> Ruling:

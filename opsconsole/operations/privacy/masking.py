@@ -111,7 +111,7 @@ def without_secrets(proposal: Proposal) -> Proposal:
 
     context = proposal.context and each_text(proposal.context, clean)
     key, reference = clean(proposal.key), proposal.reference and clean(proposal.reference)
-    return replace(proposal, key=key, reference=reference, rationale=clean(proposal.rationale), context=context)
+    return amended(proposal, key=key, reference=reference, rationale=clean(proposal.rationale), context=context)
 
 
 def reason_to_keep(operation: Operation, text: str) -> str:
@@ -257,14 +257,14 @@ def _in_values(value: JsonValue, redact: Callable[[str], str]) -> Any:
 
 
 def _finder(proposal: Proposal, *, everything: bool) -> Callable[[str], str] | None:
+    tool = tool_registry.find(proposal.tool)
+    if not tool or not (tool.marks or tool.name == UNDO):
+        return None
     name, arguments = tool_registry.respelled(proposal.tool, proposal.arguments)
     if name == UNDO:
         with suppress(ValueError, Operation.DoesNotExist):
             original = Operation.objects.get(pk=UUID(str(arguments.get("operation"))))
             return partial(_without_secrets_of, original)
-    tool = tool_registry.find(name)
-    if not (tool and tool.marks):
-        return None
     found = [(value_at(arguments, path), level) for path, level in tool.marks.found(arguments).items()]
     if everything:
         return Redactor((each, MASK) for each, _level in found)
