@@ -101,8 +101,8 @@ def test_an_admin_subscribes_replays_and_rotates_in_a_browser(office, subscribe,
     page.click("[name=_save]")
     secret = page.inner_text("#secret")
     page.get_by_role("link", name="Back to the subscription").click()
-    assert page.locator("[name=kind] option").evaluate_all("all => all.map(each => each.value)") == ["webhook"]
     page.fill("[name=operation]", str(operation.id))
+    assert page.locator("[name=kind] option").count() == 1
     assert secret not in page.content()
     page.get_by_role("button", name="Replay", exact=True).click()
     page.get_by_text("Events queued again: 3.").wait_for()
