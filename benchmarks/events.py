@@ -1,6 +1,6 @@
 """What one subscription costs: automatic operations end to end, until the last event is delivered too.
 
-python -m benchmarks.events [--operations 3000]
+python -m benchmarks.events [--operations 3000] [--rounds 5]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import os
 import secrets
 import time
 from collections import defaultdict
+from statistics import median
 
 import uvloop
 
@@ -34,7 +35,7 @@ class Subscriber(Receiver):
         _answer(connection, 200)
 
 
-async def main(operations: int) -> None:
+async def main(operations: int, rounds: int) -> None:
     receiver, subscriber = Receiver(), Subscriber()
     await subscriber.start()
     os.environ["EVENTS_SECRET"] = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
@@ -58,16 +59,20 @@ async def main(operations: int) -> None:
             await until(lambda: subscriber.calls >= expected)
             return time.perf_counter() - started
 
-        for kind in kinds:
+        rates = defaultdict(list)
+        for kind in [*kinds] * rounds:
             declare(kind, "true")
             await seconds_for(WARM_UP, kind)
             before = cpu_seconds(stack)
-            speed = operations / await seconds_for(operations, kind)
+            rates[kind].append(speed := operations / await seconds_for(operations, kind))
             spent = cpu_seconds(stack) - before
             parts = ", ".join(f"{role} {seconds * 1000 / operations:.2f}" for role, seconds in spent.most_common())
             print(f"{kind}: {speed:.0f} a second; {spent.total() * 1000 / operations:.2f} ms of CPU each ({parts})")
             declare(kind, "false")
     subscriber.stop()
+    for kind in kinds.keys() - {"none"}:
+        share = median(its / plain for its, plain in zip(rates[kind], rates["none"], strict=True))
+        print(f"{kind} keeps {share:.0%} of the rate, as the median of {rounds} rounds")
     if wrong := sum(states != ["processing", "completed"] for states in subscriber.states.values()):
         raise RuntimeError(f"{wrong} operations' events were missing, repeated or out of order.")
 
@@ -75,4 +80,5 @@ async def main(operations: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--operations", type=int, default=3000)
-    uvloop.run(main(parser.parse_args().operations))
+    parser.add_argument("--rounds", type=int, default=5)
+    uvloop.run(main(**vars(parser.parse_args())))
