@@ -103,7 +103,7 @@ class Books:
 
 async def run(operations: int, kills: int, seed: int = 1, without: str | None = None) -> Report:
     chance, receiver = random.Random(seed), Receiver(FAULTS, LATE_SECONDS, seed)
-    env = {"OPSCONSOLE_PACKS": "benchmarks.unguarded"} if without == "unknown" else {}
+    env = {"OPSCONSOLE_PACKS": "opsconsole.legalops,benchmarks.unguarded"} if without == "unknown" else {}
     destination = DESTINATION | ({"settle_seconds": 0} if without == "settle-window" else {})
     victims = list(itertools.islice(itertools.cycle(VICTIMS), kills))
     chance.shuffle(victims)
