@@ -20,6 +20,7 @@ from .outcomes import Cause, HttpReply, Outcome, Result
 # In the order in which they are tried.
 RULES = {"retry_when": Outcome.NOT_APPLIED, "refused_when": Outcome.REFUSED, "applied_when": Outcome.APPLIED}
 EXPRESSIONS = (*RULES, "found_when", "not_found_when")
+ANY_TOOL_ERROR = "body.isError"  # what `errors_have_no_effect` stands for. No admin wrote it, so no summary names it
 OBJECT_BEGUN = re.compile(r'\s*+\{\s*+("|$)')
 NO = (False, "false")
 # Prompt answers about one call, besides a 2xx or a refusal.
@@ -62,6 +63,8 @@ def _judged(result: Result, rules: dict[str, str]) -> Result:
     for key, text in rules.items():
         try:
             if not (mcp_error and key == "applied_when") and _settles(key, text, reply):
+                if mcp_error and text == ANY_TOOL_ERROR:
+                    return replace(result, outcome=RULES[key])
                 return _as(RULES[key], result, summaries.RULE_MATCHES, key)
         except Undecidable:
             return _as(Outcome.UNKNOWN, result, summaries.RULE_FAILS, key)

@@ -26,6 +26,7 @@ from opsconsole.tools import (
 from opsconsole.tools.argument_errors import Complaint
 from opsconsole.tools.sensitivity import Marks
 from outbox.models import Destination
+from outbox.reply_rules import ANY_TOOL_ERROR
 from outbox.transports import mcp_definitions
 
 from ..models import Declaration
@@ -179,7 +180,7 @@ class McpTool(DeclaredTool):
         row, server = self._row, self._row.server
         assert server
         call = Mcp(server.path, tool=row.remote_name, fingerprint=json.loads(row.accepted)["fingerprint"])
-        return (Step("call", server.pk, call, refused_when="body.isError" if row.errors_have_no_effect else ""),)
+        return (Step("call", server.pk, call, refused_when=ANY_TOOL_ERROR if row.errors_have_no_effect else ""),)
 
 
 class FunctionTool(DeclaredTool):

@@ -159,7 +159,8 @@ def test_apply_picks_tools_and_lowers_a_risk_but_leaves_the_definition_to_the_se
 def test_a_tools_error_is_unknown_unless_it_is_declared_to_have_no_effect(office, crm, lead, declared, state):
     office.destination(crm.url, "crm", breaker_failures=1, applied_when="status == `200`")
     applied(f'[[tools]]\nname = "crm_crash"\nrisk = "low"\nerrors_have_no_effect = {declared}')
-    assert office.work(office.propose("crm_crash", {})).state == state
+    ended = office.work(office.propose("crm_crash", {}))
+    assert (ended.state, ended.detail) == (state, "crm: the tool reported an error")
     assert office.work(office.approve(lead())).state == "completed"
 
 
