@@ -27,9 +27,9 @@ from .topics import Send, topics
 POLL_SECONDS = 1  # how late work can start when nobody wakes the worker
 # A turn's length grows with the square root of its calls, so a busy worker makes larger batches. Linear growth would
 # cap the rate of agents that wait for each outcome.
-GATHER_SECONDS = 0.006
+GATHER_SECONDS = 0.012
 HURRIED_GATHER_SECONDS = 0.002  # while an agent waits for an outcome, or calls wait for room at their destination
-LONGEST_TURN_SECONDS = 0.04
+LONGEST_TURN_SECONDS = 0.06
 
 NOT_STARTED = Result(Outcome.HELD, "")
 
